@@ -1,0 +1,32 @@
+# Unmodified MPI libraries and libfabric tools, run over the provider. `ctest -L interop -LE full` is the
+# quick subset; `run.py --help` shows how to run a suite, or a part of one, by hand.
+
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+# add_interop_test(NAME TIMEOUT seconds [LABELS label...] RUN suite [program...]), once for each layout.
+# The timeout leaves room for the downloads and builds that the first test on a cold cache does.
+function(add_interop_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "LABELS;RUN")
+  foreach(layout shm tcp mixed)
+    add_test(NAME interop.${name}/${layout}
+             COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py ${layout} ${arg_RUN}
+                     --provider-dir $<TARGET_FILE_DIR:sennit-fi>)
+    set_tests_properties(interop.${name}/${layout} PROPERTIES
+                         SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT ${arg_TIMEOUT})
+    set_property(TEST interop.${name}/${layout} PROPERTY LABELS interop ${arg_LABELS})
+  endforeach()
+endfunction()
+
+add_test(NAME interop.proof COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/proof_test.py)
+set_tests_properties(interop.proof PROPERTIES LABELS interop TIMEOUT 60)
+
+foreach(suite pingpong-libfabric1 pingpong-libfabric2 openmpi4-example openmpi5-example mpich-example netpipe)
+  add_interop_test(${suite} TIMEOUT 600 RUN ${suite})
+endforeach()
+add_interop_test(mpich-pt2pt-sample TIMEOUT 900
+                 RUN mpich-pt2pt anyall bsend5 cancelanysrc isendself mprobe rcancel rqfreeb sendall)
+add_interop_test(mpich-coll-sample TIMEOUT 900 RUN mpich-coll allred2 alltoallv gather icbarrier nonblocking2)
+
+add_interop_test(hpcc TIMEOUT 900 LABELS full RUN hpcc)
+add_interop_test(mpich-pt2pt TIMEOUT 3600 LABELS full RUN mpich-pt2pt)
+add_interop_test(mpich-coll TIMEOUT 3600 LABELS full RUN mpich-coll)

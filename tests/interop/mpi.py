@@ -1,0 +1,61 @@
+"""The MPI libraries, each launched so that all its messages go through one libfabric provider.
+
+In a layout with two hosts, the ranks alternate between them.
+"""
+
+from pathlib import Path
+
+from job import Setting
+from tools import HERE, conda_env, debian_program
+
+AGENT = str(HERE / "on-node")
+
+
+class Mpich:
+    def __init__(self) -> None:
+        self.prefix = conda_env("mpich")
+        self.rpath = f"-Wl,-rpath,{self.prefix}/lib"
+        self.compiler = [str(self.prefix / "bin/mpicc"), self.rpath]
+
+    def launcher(self, setting: Setting, ranks: int) -> list[str]:
+        return [
+            "env",
+            "MPIR_CVAR_CH4_NETMOD=ofi",
+            # Otherwise neighbours use MPICH's own shared memory.
+            "MPIR_CVAR_NOLOCAL=1",
+            str(self.prefix / "bin/mpiexec"),
+            *("-launcher", "rsh", "-launcher-exec", AGENT),
+            *("-hosts", ",".join(setting.nodes), "-n", str(ranks)),
+        ]
+
+
+class OpenMpi:
+    def __init__(self, compiler: Path, mpirun: Path) -> None:
+        self.compiler = [str(compiler)]
+        self.mpirun = mpirun
+
+    def launcher(self, setting: Setting, ranks: int) -> list[str]:
+        parameters = {
+            "pml": "cm",
+            "mtl": "ofi",
+            "btl": "self",
+            "mtl_ofi_provider_include": setting.provider,
+            "plm_rsh_agent": AGENT,
+            # The hosts share their cores, which Open MPI cannot know.
+            "mpi_yield_when_idle": "1",
+        }
+        return [
+            str(self.mpirun),
+            *("--allow-run-as-root", "--bind-to", "none", "--map-by", "node", "-n", str(ranks)),
+            *("--host", ",".join(f"{node}:{ranks}" for node in setting.nodes)),
+            *(word for name, value in parameters.items() for word in ("--mca", name, value)),
+        ]
+
+
+def open_mpi_4() -> OpenMpi:
+    return OpenMpi(debian_program("mpicc.openmpi"), debian_program("mpirun.openmpi"))
+
+
+def open_mpi_5() -> OpenMpi:
+    prefix = conda_env("openmpi")
+    return OpenMpi(prefix / "bin/mpicc", prefix / "bin/mpirun")

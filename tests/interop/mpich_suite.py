@@ -1,0 +1,112 @@
+"""MPICH's own test/mpi suite: builds its programs in the cache and turns its lists into jobs."""
+
+import fcntl
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from job import Job, Setting
+from mpi import Mpich
+from tools import CACHE, HERE, SetupError, step
+
+TREE = CACHE / "mpich-tests"
+LISTS = {
+    "pt2pt": "pt2pt/testlist",
+    "coll": "coll/testlist",
+    # Sweeps over derived datatypes.
+    "pt2pt-dtp": "pt2pt/testlist.dtp",
+    "coll-dtp": "coll/testlist.dtp",
+    # The coll programs again, once for each algorithm that MPICH has.
+    "coll-cvar": "coll/testlist.cvar",
+}
+# These need a send to be cancelled, which MPICH does not do over libfabric. They run only if named.
+SEND_CANCEL = {"scancel", "pscancel", "cancelrecv", "scancel_unmatch"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of a list: PROGRAM RANKS KEY=VALUE..."""
+
+    program: str
+    ranks: int
+    options: tuple[str, ...]
+
+    def values(self, key: str) -> list[str]:
+        return [option.partition("=")[2] for option in self.options if option.startswith(f"{key}=")]
+
+    def __str__(self) -> str:
+        return " ".join([self.program, str(self.ranks), *self.values("arg"), *self.values("env")])
+
+
+def configure(mpich: Mpich) -> None:
+    """Makes the tree anew unless a stamp, written last, says that it is whole and for this MPICH."""
+    stamp = TREE / ".whole"
+    made_for = (mpich.prefix / ".whole").read_text()
+    if stamp.exists() and stamp.read_text() == made_for:
+        return
+    print(f"fetching and configuring MPICH's tests in {TREE}", flush=True)
+    shutil.rmtree(TREE, ignore_errors=True)
+    step(HERE / "fetch-mpich-tests", TREE)
+    features = ["--disable-fortran", "--disable-cxx", "--disable-romio", "--enable-strictmpi"]
+    flags = ["CFLAGS=-O1", f"LDFLAGS={mpich.rpath}"]
+    step("./configure", f"--with-mpi={mpich.prefix}", *features, *flags, cwd=TREE)
+    step("make", "-C", TREE / "util", "libmtest_single.la")
+    step("make", "-C", TREE / "dtpools")
+    stamp.write_text(made_for)
+
+
+def read_list(path: Path, max_ranks: int) -> list[Entry]:
+    """Gives larger entries max_ranks ranks, and drops the repeats that result."""
+    lines = (line.partition("#")[0].split() for line in path.read_text().splitlines())
+    entries = (Entry(words[0], min(int(words[1]), max_ranks), tuple(words[2:])) for words in lines if words)
+    return list({str(entry): entry for entry in entries}.values())
+
+
+def select(entries: list[Entry], names: list[str]) -> list[Entry]:
+    if unknown := set(names) - {entry.program for entry in entries}:
+        raise SetupError(f"not in this list: {' '.join(sorted(unknown))}")
+    if names:
+        return [entry for entry in entries if entry.program in names]
+
+    gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    selected = []
+    for entry in entries:
+        if entry.program in SEND_CANCEL:
+            print(f"left out {entry}: MPICH cannot cancel sends")
+        elif any(float(need) > gigabytes for need in entry.values("mem")):
+            print(f"left out {entry}: it needs more memory than this machine has")
+        else:
+            selected.append(entry)
+    return selected
+
+
+def says_only_no_errors(output: str) -> bool:
+    return re.fullmatch(r"\s*No [Ee]rrors\s*", output) is not None
+
+
+def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int) -> list[Job]:
+    mpich = Mpich()
+    path = TREE / LISTS[list_name]
+    with open(CACHE / "mpich-tests.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        configure(mpich)
+        entries = select(read_list(path, max_ranks), names)
+        step("make", "-C", path.parent, *sorted({entry.program for entry in entries}))
+
+    return [
+        Job(
+            name=str(entry),
+            command=[
+                *mpich.launcher(setting, entry.ranks),
+                str(path.parent / entry.program),
+                *entry.values("arg"),
+            ],
+            ranks=entry.ranks,
+            succeeded=says_only_no_errors,
+            seconds=int(next(iter(entry.values("timeLimit")), Job.seconds)),
+            environment=dict(value.split("=", 1) for value in entry.values("env")),
+        )
+        for entry in entries
+    ]

@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Runs an outside suite over Sennit in private namespaces, and proves which links carried it.
+
+layouts:
+  shm, tcp  one host, with SENNIT_LINKS set to that link
+  mixed     the default links, with the ranks alternating between two hosts joined by a veth pair
+
+examples:
+  run.py shm mpich-pt2pt                   a whole list of MPICH's
+  run.py mixed mpich-coll allred gather    some programs of it
+  run.py tcp mpich-pt2pt --provider tcp    the same on libfabric's own provider, without the proof
+
+Exits with 0 if every job passed, and with 77 if this machine cannot run the suite.
+"""
+
+import argparse
+import dataclasses
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import mpich_suite
+import programs
+from job import Job, Setting, run
+from mpi import Mpich, open_mpi_4, open_mpi_5
+from tools import HERE, ROOT, SKIPPED, SetupError, Skip, step
+
+PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
+    "mpich-example": lambda setting: programs.example(setting, Mpich()),
+    "openmpi4-example": lambda setting: programs.example(setting, open_mpi_4()),
+    "openmpi5-example": lambda setting: programs.example(setting, open_mpi_5()),
+    "hpcc": programs.hpcc,
+    "netpipe": programs.netpipe,
+    "pingpong-libfabric1": lambda setting: programs.pingpong(setting, "1"),
+    "pingpong-libfabric2": lambda setting: programs.pingpong(setting, "2"),
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    suites = [*PROGRAMS, *(f"mpich-{name}" for name in mpich_suite.LISTS)]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("layout", choices=["shm", "tcp", "mixed"])
+    add("suite", choices=suites, metavar="suite", help=", ".join(suites))
+    add("names", nargs="*", default=[], metavar="program", help="run only these of an MPICH list")
+    add("--provider", default="sennit", help="the libfabric provider (default: sennit)")
+    add(
+        "--provider-dir",
+        type=Path,
+        default=ROOT / "build/release/lib/libfabric",
+        help="where libsennit-fi.so is",
+    )
+    add("--max-ranks", type=int, default=4, help="for the entries of an MPICH list (default: 4)")
+    add("--timeout", type=int, help="seconds for each job, instead of its own limit")
+    add("-v", "--verbose", action="store_true", help="show all the output of every job")
+    arguments = parser.parse_intermixed_args()
+    if arguments.names and arguments.suite in PROGRAMS:
+        parser.error(f"{arguments.suite} has no programs to choose from")
+    if arguments.max_ranks < 1:
+        parser.error("--max-ranks must be at least 1")
+    return arguments
+
+
+def prepare(arguments: argparse.Namespace, setting: Setting) -> list[Job]:
+    step(HERE / "sandbox", str(len(setting.nodes)), "true")
+    if setting.provider == "sennit" and not (setting.provider_dir / "libsennit-fi.so").exists():
+        raise SetupError(f"no libsennit-fi.so in {setting.provider_dir}: build it, or pass --provider-dir")
+    if arguments.suite in PROGRAMS:
+        jobs = PROGRAMS[arguments.suite](setting)
+    else:
+        list_name = arguments.suite.removeprefix("mpich-")
+        jobs = mpich_suite.jobs(setting, list_name, arguments.names, arguments.max_ranks)
+    return [dataclasses.replace(job, seconds=arguments.timeout or job.seconds) for job in jobs]
+
+
+def run_all(jobs: list[Job], setting: Setting, verbose: bool) -> bool:
+    failed = []
+    for job in jobs:
+        start = time.monotonic()
+        outcome = run(job, setting)
+        verdict = "pass" if outcome.passed else "FAIL"
+        print(f"{verdict} {time.monotonic() - start:6.1f} s  {job.name}: {outcome.reason}")
+        if not outcome.passed:
+            failed.append(job.name)
+        if verbose or not outcome.passed:
+            for line in outcome.output.splitlines()[0 if verbose else -40 :]:
+                print(f"    | {line}")
+        sys.stdout.flush()
+
+    print(f"{len(jobs) - len(failed)} passed, {len(failed)} failed")
+    for name in failed:
+        print(f"failed: {name}")
+    return bool(jobs) and not failed
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory(prefix="sennit-interop-") as scratch:
+        setting = Setting(
+            arguments.layout, arguments.provider, arguments.provider_dir.resolve(), Path(scratch)
+        )
+        try:
+            jobs = prepare(arguments, setting)
+        except Skip as reason:
+            print(f"skipped: {reason}")
+            return SKIPPED
+        except SetupError as error:
+            print(error, file=sys.stderr)
+            return 1
+        return 0 if run_all(jobs, setting, arguments.verbose) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
