@@ -6,7 +6,7 @@ In a layout with two hosts, the ranks alternate between them.
 from pathlib import Path
 
 from job import Setting
-from tools import HERE, conda_env, debian_program
+from tools import HERE, conda_env, debian_program, step
 
 AGENT = str(HERE / "on-node")
 
@@ -18,11 +18,17 @@ class Mpich:
         self.compiler = [str(self.prefix / "bin/mpicc"), self.rpath]
 
     def launcher(self, setting: Setting, ranks: int) -> list[str]:
+        # Unless it is given this file, mpiexec makes one in /tmp and leaves it there when a job fails.
+        topology = setting.scratch / "topology.xml"
+        if not topology.exists():
+            step(self.prefix / "bin/lstopo-no-graphics", topology)
         return [
             "env",
             "MPIR_CVAR_CH4_NETMOD=ofi",
             # Otherwise neighbours use MPICH's own shared memory.
             "MPIR_CVAR_NOLOCAL=1",
+            f"HWLOC_XMLFILE={topology}",
+            "HWLOC_THISSYSTEM=1",
             str(self.prefix / "bin/mpiexec"),
             *("-launcher", "rsh", "-launcher-exec", AGENT),
             *("-hosts", ",".join(setting.nodes), "-n", str(ranks)),

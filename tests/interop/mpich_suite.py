@@ -23,6 +23,8 @@ LISTS = {
 }
 # These need a send to be cancelled, which MPICH does not do over libfabric. They run only if named.
 SEND_CANCEL = {"scancel", "pscancel", "cancelrecv", "scancel_unmatch"}
+# These abort unless the number of ranks divides ten.
+DIVIDE_TEN = {"coll2", "coll6", "coll7", "gatherv", "nbcoll2", "p_gatherv"}
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,17 @@ def configure(mpich: Mpich) -> None:
     stamp.write_text(made_for)
 
 
+def parse_entry(words: list[str], max_ranks: int) -> Entry:
+    program, ranks = words[0], min(int(words[1]), max_ranks)
+    while program in DIVIDE_TEN and 10 % ranks != 0:
+        ranks -= 1
+    return Entry(program, ranks, tuple(words[2:]))
+
+
 def read_list(path: Path, max_ranks: int) -> list[Entry]:
-    """Gives larger entries max_ranks ranks, and drops the repeats that result."""
+    """Shrinks the entries with more than max_ranks ranks, and drops the repeats that result."""
     lines = (line.partition("#")[0].split() for line in path.read_text().splitlines())
-    entries = (Entry(words[0], min(int(words[1]), max_ranks), tuple(words[2:])) for words in lines if words)
+    entries = (parse_entry(words, max_ranks) for words in lines if words)
     return list({str(entry): entry for entry in entries}.values())
 
 
@@ -74,7 +83,7 @@ def select(entries: list[Entry], names: list[str]) -> list[Entry]:
     selected = []
     for entry in entries:
         if entry.program in SEND_CANCEL:
-            print(f"left out {entry}: MPICH cannot cancel sends")
+            print(f"left out {entry}: MPICH does not cancel sends")
         elif any(float(need) > gigabytes for need in entry.values("mem")):
             print(f"left out {entry}: it needs more memory than this machine has")
         else:

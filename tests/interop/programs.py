@@ -1,13 +1,10 @@
 """The suites that consist of one program: the example, HPC Challenge, NetPIPE and fi_pingpong."""
 
 import re
-from pathlib import Path
 
 from job import Job, Setting
 from mpi import Mpich, OpenMpi, open_mpi_4
-from tools import HERE, ROOT, SetupError, conda_env, debian_program, step
-
-HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+from tools import HERE, ROOT, conda_env, debian_program, step
 
 
 def example(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
@@ -25,16 +22,16 @@ def example(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
 
 def hpcc(setting: Setting) -> list[Job]:
     program = debian_program("hpcc")
-    if not HPCC_INPUT.exists():
-        raise SetupError(f"{HPCC_INPUT} is missing: reinstall hpcc with its documentation")
     # Two ranks on each host, in a grid with a row for each.
     rows = len(setting.nodes)
-    grid = re.sub(r"(?m)^\d+(?=\s+Ps$)", str(rows), HPCC_INPUT.read_text())
+    grid = (HERE / "hpccinf.txt.in").read_text().replace("@ROWS@", str(rows))
     (setting.scratch / "hpccinf.txt").write_text(grid)
 
     def succeeded(_: str) -> bool:
         report = setting.scratch / "hpccoutf.txt"
-        return report.exists() and "Success=1" in report.read_text().splitlines()
+        # hpcc falls back on sizes of its own if it cannot read the input.
+        wanted = {"Success=1", "HPL_N=1000", f"HPL_nprow={rows}"}
+        return report.exists() and wanted <= set(report.read_text().splitlines())
 
     command = [*open_mpi_4().launcher(setting, 2 * rows), str(program)]
     return [Job(f"hpcc {2 * rows}", command, 2 * rows, succeeded, seconds=600)]
