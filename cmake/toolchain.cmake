@@ -1,0 +1,29 @@
+# Compiler settings that every target shares.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(sennit_warnings INTERFACE)
+target_compile_options(sennit_warnings INTERFACE
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${SENNIT_WERROR}>:-Werror>)
+
+if(SENNIT_SANITIZE)
+  add_compile_options(-fsanitize=${SENNIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${SENNIT_SANITIZE})
+endif()
+
+# The small-message path crosses several files, and is fast only when they are optimized as one.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT SENNIT_HAS_IPO LANGUAGES CXX)
+function(sennit_optimize_as_one target)
+  if(SENNIT_HAS_IPO AND NOT SENNIT_SANITIZE)
+    set_target_properties(${target} PROPERTIES
+      INTERPROCEDURAL_OPTIMIZATION_RELEASE ON INTERPROCEDURAL_OPTIMIZATION_RELWITHDEBINFO ON)
+  endif()
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt)
+endfunction()

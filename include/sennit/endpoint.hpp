@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sennit/address.hpp"
+#include "sennit/operation.hpp"
+#include "sennit/status.hpp"
+
+namespace sennit {
+inline namespace v1 {
+
+struct EndpointOptions {
+  /// Settings that override the environment, such as {"SENNIT_LINKS", "tcp"}.
+  std::map<std::string, std::string> settings{};
+  std::array<std::uint64_t, 4> reserved{};
+};
+
+/// What close() could not confirm.
+struct [[nodiscard]] CloseReport {
+  struct Unconfirmed {
+    Peer peer;
+    Errc reason;  ///< `timed_out`, or how the peer went.
+  };
+  /// The peers that may lack a message that was accepted for them.
+  std::vector<Unconfirmed> unconfirmed;
+
+  [[nodiscard]] bool ok() const noexcept { return unconfirmed.empty(); }
+};
+
+/// One party to communication. It reaches each peer over the best link that works.
+///
+/// An endpoint is used by one thread at a time, in the process that opened it, and moves messages inside
+/// its calls. A call that returns a failed Status had no effect. An accepted operation ends exactly once,
+/// and its buffers are the endpoint's until then. Messages from one peer match in the order sent.
+class SENNIT_API Endpoint {
+ public:
+  static Result<Endpoint> open(const EndpointOptions& options = {});
+
+  Endpoint(Endpoint&& other) noexcept;
+  Endpoint& operator=(Endpoint&& other) noexcept;
+  /// Closes the endpoint if it is still open.
+  ~Endpoint();
+
+  [[nodiscard]] const Address& address() const noexcept;
+
+  /// Makes a peer known, without any traffic. The same address always gives the same peer.
+  Result<Peer> add_peer(const Address& address);
+  /// The address of a peer, which may be one that became known by sending to this endpoint.
+  Result<Address> address_of(Peer peer) const;
+  /// The link that carries sends to `peer` ("self", "shm", "tcp"), or nothing before the first contact.
+  [[nodiscard]] std::string_view link_to(Peer peer) const noexcept;
+
+  Status send(Peer to, Tag tag, Bytes message, const SendOptions& options = {});
+  /// Sends the pieces as one message. The list itself is free when the call returns.
+  Status send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options = {});
+  /// Sends at most max_inject_size bytes. The buffer is free at once, and only a failure completes.
+  Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options = {});
+
+  /// Posts a receive. `from` may be any_peer.
+  Status receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options = {});
+  Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
+                 const ReceiveOptions& options = {});
+  /// Posts a buffer that takes matching messages end to end, each with its own completion, until fewer than
+  /// `min_free` bytes are left or the next message does not fit.
+  Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
+                      const ReceiveOptions& options = {});
+  /// Ends the oldest unmatched receive, or else watch, with this context as `cancelled`. Else `not_found`.
+  Status cancel(void* context);
+
+  /// Makes progress, then describes the message that such a receive would get. Else `not_found`.
+  Result<Envelope> probe(Peer from, Tag tag, std::uint64_t ignore = 0);
+  /// Like probe(), and sets the message aside so that no receive matches it.
+  Result<Claim> claim(Peer from, Tag tag, std::uint64_t ignore = 0);
+  Status receive(const Claim& claim, MutableBytes buffer, const ReceiveOptions& options = {});
+  Status receive(const Claim& claim, std::span<const MutableBytes> pieces,
+                 const ReceiveOptions& options = {});
+  /// Drops a claimed message. Its sender sees a success.
+  Status discard(const Claim& claim);
+
+  /// Completes when every earlier send to `peer` (to every peer, for any_peer) has reached the level.
+  Status flush(Peer peer, const FlushOptions& options = {});
+  /// Contacts `peer`, and completes when it has gone, with a status that says how.
+  Status watch(Peer peer, void* context = nullptr);
+
+  /// Makes progress without blocking. Returns the front of `scratch`, filled with completions.
+  std::span<Completion> poll(std::span<Completion> scratch);
+  /// Like poll(), but sleeps until there is a completion. Returns nothing after `timeout`, after
+  /// interrupt(), and when a call that was `busy` is worth trying again.
+  std::span<Completion> wait(std::span<Completion> scratch, Duration timeout = forever);
+  /// Makes progress, sleeping if need be, until `counter` has counted `total` operations, failed ones
+  /// included. Else `timed_out`, or `cancelled` after interrupt().
+  Status wait(const Counter& counter, std::uint64_t total, Duration timeout = forever);
+  /// Ends the current or the next wait. Any thread may call this.
+  void interrupt() noexcept;
+
+  /// Cancels the receives, waits until every accepted send has reached its peer's host, and says goodbye.
+  /// It needs no barrier. Afterwards poll() still yields the last completions.
+  CloseReport close(Duration timeout);
+  /// Closes within SENNIT_CLOSE_TIMEOUT.
+  CloseReport close();
+
+ private:
+  class Impl;
+  explicit Endpoint(std::unique_ptr<Impl> impl) noexcept;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace v1
+}  // namespace sennit

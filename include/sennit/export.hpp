@@ -1,0 +1,3 @@
+#pragma once
+
+#define SENNIT_API __attribute__((visibility("default")))

@@ -1,0 +1,138 @@
+#pragma once
+
+// The vocabulary of operations: whom they name, what they take and how they end.
+//
+// Write option structs with designated initializers, and leave `reserved` alone: new members take its place.
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "sennit/status.hpp"
+
+namespace sennit {
+inline namespace v1 {
+
+using Bytes = std::span<const std::byte>;
+using MutableBytes = std::span<std::byte>;
+
+using Duration = std::chrono::nanoseconds;
+inline constexpr Duration forever = Duration::max();
+
+/// The longest message that inject() and SendOptions::copy take.
+inline constexpr std::size_t max_inject_size = 4096;
+/// The most pieces in one scatter or gather list.
+inline constexpr std::size_t max_segments = 32;
+/// Sends in flight, and completions not yet collected, past which a send is `busy`.
+inline constexpr std::size_t max_outstanding_sends = 65536;
+/// Posted receives past which a receive is `too_large`.
+inline constexpr std::size_t max_posted_receives = 1 << 20;
+
+/// Another endpoint, as one endpoint knows it. Peers are numbered from 0 as they become known.
+enum class Peer : std::uint32_t {};
+inline constexpr Peer any_peer{0xffffffff};
+
+/// A 64-bit tag, or `untagged`. Tagged and untagged messages never match each other.
+class Tag {
+ public:
+  constexpr Tag() noexcept = default;
+  constexpr Tag(std::uint64_t value) noexcept  // NOLINT(google-explicit-constructor)
+      : value_(value), tagged_(true) {}
+
+  [[nodiscard]] constexpr bool tagged() const noexcept { return tagged_; }
+  [[nodiscard]] constexpr std::uint64_t value() const noexcept { return value_; }
+
+ private:
+  std::uint64_t value_ = 0;
+  bool tagged_ = false;
+};
+inline constexpr Tag untagged{};
+
+/// What the completion of a send or a flush proves.
+enum class Level : std::uint8_t {
+  reusable = 0,   ///< The buffer is the caller's again.
+  arrived = 1,    ///< The message has reached the peer's host and no longer needs this process.
+  delivered = 2,  ///< The peer's endpoint has it: in a receive buffer, or kept for a later receive.
+};
+
+/// Counts the operations that name it as they end. It must outlive them. Any thread may read it.
+struct Counter {
+  std::atomic<std::uint64_t> succeeded{0};
+  std::atomic<std::uint64_t> failed{0};
+};
+
+struct SendOptions {
+  void* context = nullptr;              ///< Comes back in the completion.
+  std::optional<std::uint64_t> data{};  ///< Appears in the receiver's completion.
+  Level level = Level::reusable;
+  bool quiet = false;  ///< Yield a completion only on failure.
+  bool copy = false;   ///< The buffer is free when the call returns. At most max_inject_size bytes.
+  Counter* counter = nullptr;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+struct InjectOptions {
+  std::optional<std::uint64_t> data{};
+  Counter* counter = nullptr;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+struct ReceiveOptions {
+  void* context = nullptr;
+  std::uint64_t ignore = 0;  ///< Tag bits that take no part in matching.
+  bool quiet = false;        ///< Yield a completion only on failure.
+  Counter* counter = nullptr;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+struct FlushOptions {
+  void* context = nullptr;
+  Level level = Level::arrived;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+enum class Operation : std::uint8_t {
+  send = 0,
+  receive = 1,
+  flush = 2,
+  watch = 3,
+  release = 4,  ///< A multi-receive buffer comes back without a message.
+};
+
+/// The end of one operation.
+struct Completion {
+  void* context = nullptr;
+  std::byte* buffer = nullptr;  ///< Receives: where the first byte went.
+  std::uint64_t size = 0;       ///< Bytes sent, or bytes placed.
+  std::uint64_t cut = 0;        ///< Bytes that did not fit, when `truncated`.
+  std::uint64_t tag = 0;        ///< The message's tag, if `tagged`.
+  std::uint64_t data = 0;       ///< The sender's completion data, if `has_data`.
+  Peer peer = any_peer;         ///< The destination or the source.
+  Errc status = Errc::ok;
+  Operation operation = Operation::send;
+  bool tagged = false;
+  bool has_data = false;
+  bool released = false;  ///< The last completion of a multi-receive buffer: it is the caller's again.
+  std::array<std::uint8_t, 7> reserved{};
+};
+
+/// What is known of a message before it is received.
+struct Envelope {
+  Peer peer = any_peer;
+  std::uint64_t tag = 0;
+  std::uint64_t size = 0;
+  std::optional<std::uint64_t> data{};
+};
+
+/// A message set aside by Endpoint::claim(). Good for one receive() or discard().
+struct Claim {
+  Envelope envelope{};
+  std::uint64_t id = 0;
+};
+
+}  // namespace v1
+}  // namespace sennit

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "sennit/address.hpp"
+#include "sennit/endpoint.hpp"
+#include "sennit/log.hpp"
+#include "sennit/operation.hpp"
+#include "sennit/status.hpp"

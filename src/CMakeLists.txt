@@ -1,0 +1,72 @@
+# The library's objects, which go into libsennit.so and, statically, into the provider.
+add_library(sennit_core OBJECT
+  base/contact.cpp
+  base/crypto.cpp
+  base/fd.cpp
+  base/ip.cpp
+  base/log.cpp
+  base/reactor.cpp
+  base/settings.cpp
+  base/status.cpp
+  base/text.cpp
+  engine/channels.cpp
+  engine/closer.cpp
+  engine/deliveries.cpp
+  engine/departures.cpp
+  engine/directory.cpp
+  engine/engine.cpp
+  engine/engine_calls.cpp
+  engine/engine_frames.cpp
+  engine/ledger.cpp
+  engine/offers.cpp
+  engine/overdraft.cpp
+  engine/receiver.cpp
+  engine/sender.cpp
+  engine/transfers.cpp
+  link/hello.cpp
+  link/listener.cpp
+  link/self/self_link.cpp
+  link/shm/doorway.cpp
+  link/shm/inlet.cpp
+  link/shm/outlet.cpp
+  link/shm/process.cpp
+  link/shm/ring_memory.cpp
+  link/shm/shm_link.cpp
+  link/shm/shm_wireup.cpp
+  link/tcp/dial.cpp
+  link/tcp/flusher.cpp
+  link/tcp/framing.cpp
+  link/tcp/interfaces.cpp
+  link/tcp/outlet.cpp
+  link/tcp/socket.cpp
+  link/tcp/tcp_link.cpp
+  link/tcp/tcp_wireup.cpp
+  runtime/driver.cpp
+  runtime/endpoint.cpp
+  runtime/endpoint_impl.cpp
+  runtime/exit_drain.cpp
+  runtime/links.cpp)
+target_include_directories(sennit_core
+  PUBLIC ${PROJECT_SOURCE_DIR}/include
+  PRIVATE . ${SODIUM_INCLUDE_DIR})
+target_compile_definitions(sennit_core PRIVATE SENNIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sennit_core
+  PRIVATE fmt::fmt-header-only sennit_warnings
+  PUBLIC ${SODIUM_ARCHIVE} Threads::Threads)
+sennit_optimize_as_one(sennit_core)
+
+add_library(sennit SHARED)
+add_library(sennit::sennit ALIAS sennit)
+target_link_libraries(sennit PRIVATE sennit_core)
+target_include_directories(sennit INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(sennit INTERFACE cxx_std_20)
+# It registers handlers for exit and fork, so it must not be unloaded.
+target_link_options(sennit PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
+set_target_properties(sennit PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+sennit_optimize_as_one(sennit)
+
+install(TARGETS sennit)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sennit TYPE INCLUDE)

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <bit>
+#include <cstring>
+#include <type_traits>
+
+#include "sennit/operation.hpp"
+
+namespace sennit::detail {
+
+static_assert(std::endian::native == std::endian::little, "wire structs are copied as they lie in memory");
+
+template <typename T>
+requires std::is_trivially_copyable_v<T> Bytes bytes_of(const T& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+template <typename T>
+requires std::is_trivially_copyable_v<T> T load(const std::byte* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <typename T>
+requires std::is_trivially_copyable_v<T> std::byte* store(std::byte* to, const T& value) {
+  std::memcpy(to, &value, sizeof value);
+  return to + sizeof value;
+}
+
+/// Moves a T off the front of `bytes`, if that many are there.
+template <typename T>
+bool take(Bytes& bytes, T& value) {
+  if (bytes.size() < sizeof value) return false;
+  value = load<T>(bytes.data());
+  bytes = bytes.subspan(sizeof value);
+  return true;
+}
+
+/// memcpy that spares short messages the call, and takes null pointers with a size of 0.
+inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
+  if (size > 16) {
+    std::memcpy(to, from, size);
+  } else if (size >= 8) {
+    std::memcpy(to, from, 8);
+    std::memcpy(to + size - 8, from + size - 8, 8);
+  } else if (size >= 4) {
+    std::memcpy(to, from, 4);
+    std::memcpy(to + size - 4, from + size - 4, 4);
+  } else if (size > 0) {
+    to[0] = from[0];
+    to[size / 2] = from[size / 2];
+    to[size - 1] = from[size - 1];
+  }
+}
+
+/// Copies the pieces end to end.
+inline void gather(std::byte* to, std::span<const Bytes> pieces) {
+  for (const Bytes piece : pieces) {
+    copy_bytes(to, piece.data(), piece.size());
+    to += piece.size();
+  }
+}
+
+template <typename Piece>
+std::size_t total_size(std::span<const Piece> pieces) {
+  std::size_t size = 0;
+  for (const Piece& piece : pieces) size += piece.size();
+  return size;
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,123 @@
+#include "base/settings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "base/text.hpp"
+
+namespace sennit::detail {
+namespace {
+
+bool set_links(std::string_view value, Settings& settings) {
+  const std::vector<std::string> words = split_list(value);
+  for (const std::string& word : words) {
+    const std::string link = squeeze(word);
+    if (link != "shm" && link != "tcp" && link != "self") return false;
+    settings.shm |= link == "shm";
+    settings.tcp |= link == "tcp";
+  }
+  return !words.empty();
+}
+
+bool set_log(std::string_view value, Settings& settings) {
+  constexpr std::array<std::string_view, 5> names{"off", "error", "warn", "info", "debug"};
+  const std::string word = squeeze(value);
+  const auto* found = std::ranges::find(names, word == "warning" ? "warn" : word);
+  if (found == names.end()) return false;
+  settings.log = static_cast<LogLevel>(found - names.begin());
+  return true;
+}
+
+bool set_interfaces(std::string_view value, Settings& settings) {
+  if (squeeze(value) != "all") settings.interfaces = split_list(value);
+  return true;
+}
+
+bool set_shm_pull(std::string_view value, Settings& settings) {
+  const std::string word = squeeze(value);
+  settings.shm_pull = word == "on" || word == "1" || word == "true" || word == "yes";
+  return settings.shm_pull || word == "off" || word == "0" || word == "false" || word == "no";
+}
+
+template <auto member, auto parse>
+bool set_parsed(std::string_view value, Settings& settings) {
+  const auto parsed = parse(value);
+  if (parsed) settings.*member = *parsed;
+  return parsed.has_value();
+}
+
+bool set_unreachable_timeout(std::string_view value, Settings& settings) {
+  return set_parsed<&Settings::unreachable_timeout, parse_duration>(value, settings) &&
+         settings.unreachable_timeout >= std::chrono::seconds(2);
+}
+
+constexpr std::string_view a_time = "a time such as 500ms, 30s or inf";
+
+constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or debug",
+                              "What is written to stderr. `info` says which link each peer got, and why.",
+                              set_log};
+
+constexpr std::array table{
+    Setting{"SENNIT_LINKS", "shm,tcp", "a comma list of shm and tcp",
+            "The links that may be used. `self` is always on.", set_links},
+    log_setting,
+    Setting{"SENNIT_INTERFACES", "all", "all, or a comma list of interface names",
+            "The network interfaces whose addresses are offered to other hosts, best first.", set_interfaces},
+    Setting{"SENNIT_SHM_PULL", "on", "on or off",
+            "Whether a receiver may read a large message straight from a local sender's memory.",
+            set_shm_pull},
+    Setting{"SENNIT_UNEXPECTED_LIMIT", "1GiB", "a size such as 64k or 2GiB",
+            "The most memory that an endpoint spends on unwanted messages in order to reach a wanted one.",
+            set_parsed<&Settings::unexpected_limit, parse_size>},
+    Setting{"SENNIT_FLOOD_TIMEOUT", "10s", a_time,
+            "How long a receive may stay blocked at that limit before it fails as `flooded`.",
+            set_parsed<&Settings::flood_timeout, parse_duration>},
+    Setting{"SENNIT_CLOSE_TIMEOUT", "30s", a_time, "How long close waits for accepted sends to arrive.",
+            set_parsed<&Settings::close_timeout, parse_duration>},
+    Setting{"SENNIT_UNREACHABLE_TIMEOUT", "30s", "a time of at least 2s, or inf",
+            "How long a peer's host may leave packets unanswered before the peer is unreachable.",
+            set_unreachable_timeout},
+};
+
+std::string_view from_environment(const Setting& setting) {
+  const char* value = std::getenv(setting.name.data());  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+std::span<const Setting> setting_table() { return table; }
+
+Result<Settings> read_settings(const std::map<std::string, std::string>& overrides) {
+  std::map<std::string_view, std::string_view> values;
+  for (const Setting& setting : table) values[setting.name] = from_environment(setting);
+  for (const auto& [name, value] : overrides) {
+    const auto* setting =
+        std::ranges::find(table, squeeze(name), [](const Setting& each) { return squeeze(each.name); });
+    if (setting == table.end()) {
+      return Status(Errc::invalid_argument, fmt::format("there is no setting called {:?}", name));
+    }
+    values[setting->name] = value;
+  }
+
+  Settings settings;
+  for (const Setting& setting : table) {
+    const std::string_view value = values[setting.name];
+    if (!setting.apply(squeeze(value).empty() ? setting.default_value : value, settings)) {
+      return Status(Errc::invalid_argument,
+                    fmt::format("{} is {:?}, but must be {}", setting.name, value, setting.form));
+    }
+  }
+  return settings;
+}
+
+LogLevel log_level_from_environment() noexcept {
+  Settings settings;
+  if (!set_log(from_environment(log_setting), settings)) set_log(log_setting.default_value, settings);
+  return settings.log;
+}
+
+}  // namespace sennit::detail

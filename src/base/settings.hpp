@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sennit/log.hpp"
+#include "sennit/operation.hpp"
+
+namespace sennit::detail {
+
+/// The values of the settings in setting_table(), which also holds their defaults.
+struct Settings {
+  bool shm = false;
+  bool tcp = false;
+  LogLevel log = LogLevel::off;
+  std::vector<std::string> interfaces;
+  bool shm_pull = false;
+  std::uint64_t unexpected_limit = 0;
+  Duration flood_timeout{};
+  Duration close_timeout{};
+  Duration unreachable_timeout{};
+};
+
+struct Setting {
+  std::string_view name;
+  std::string_view default_value;
+  std::string_view form;  ///< What it accepts, for the docs and for refusals.
+  std::string_view help;
+  bool (*apply)(std::string_view value, Settings& settings);
+};
+
+std::span<const Setting> setting_table();
+
+/// Each setting from `overrides`, else the environment, else its default. An empty value counts as unset.
+Result<Settings> read_settings(const std::map<std::string, std::string>& overrides);
+
+/// SENNIT_LOG alone, for messages that belong to no endpoint. A bad value gives the default.
+LogLevel log_level_from_environment() noexcept;
+
+}  // namespace sennit::detail

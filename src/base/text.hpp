@@ -1,0 +1,23 @@
+#pragma once
+
+// Values as people type or paste them. Letter case and surrounding white space never matter.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sennit/operation.hpp"
+
+namespace sennit::detail {
+
+/// In lower case, without any white space.
+std::string squeeze(std::string_view text);
+/// The words between commas or white space.
+std::vector<std::string> split_list(std::string_view text);
+/// "4096", "64k", "64 KiB", "1.5G". Every unit is a power of 1,024.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+/// "30" (seconds), "1.5s", "200 ms", "2min", "inf".
+std::optional<Duration> parse_duration(std::string_view text);
+
+}  // namespace sennit::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <list>
+
+#include "engine/credit.hpp"
+#include "engine/receive.hpp"
+#include "engine/send.hpp"
+#include "link/link.hpp"
+
+namespace sennit::detail {
+
+/// The sends to one peer, by stage.
+class Outbox {
+ public:
+  const List<Send>& operator[](Send::Stage stage) const { return lists_[static_cast<std::size_t>(stage)]; }
+
+  void move(Send& send, Send::Stage stage) {
+    if (send.stage != Send::Stage::none) {
+      lists_[static_cast<std::size_t>(send.stage)].remove(send);
+      --size_;
+    }
+    send.stage = stage;
+    if (stage != Send::Stage::none) {
+      lists_[static_cast<std::size_t>(stage)].push_back(send);
+      ++size_;
+    }
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// Whether some payload has yet to be handed to the link.
+  [[nodiscard]] bool holds_payload() const {
+    return !(*this)[Send::Stage::queued].empty() || !(*this)[Send::Stage::offered].empty() ||
+           !(*this)[Send::Stage::streaming].empty();
+  }
+
+ private:
+  std::array<List<Send>, Send::stages> lists_;
+  std::size_t size_ = 0;
+};
+
+/// The lists in which a channel waits for attention, so that no work is in proportion to all the peers.
+enum class Chore : std::uint8_t { write, confirm, pull, overdraft, expect, depart, count };
+
+/// The state kept for a peer once it is used.
+struct Channel {
+  struct ControlFrame {
+    std::array<std::byte, wire::max_control_size> bytes;
+    std::size_t size;
+    Cargo cargo;
+  };
+  enum class Farewell : std::uint8_t { none, closing, goodbye };
+
+  Channel(Peer name, const Limits& limits) : peer(name), credit(limits), intake(limits) {}
+
+  [[nodiscard]] bool contacted() const { return connection != nullptr || heard; }
+  /// It has gone without a goodbye. One that said goodbye leaves receives posted, for MPI to cancel.
+  [[nodiscard]] bool lost() const { return fate != Errc::ok && fate != Errc::peer_closed; }
+
+  // What a small message touches comes first.
+  Connection* connection = nullptr;
+  Peer peer;
+  Errc refusal = Errc::ok;  ///< Why sends to the peer are refused.
+  Errc fate = Errc::ok;     ///< How the peer went.
+  bool deaf = false;        ///< Its frames are dropped.
+  bool heard = false;       ///< It has connected to this endpoint.
+  SendCredit credit;
+  std::uint64_t messages_sent = 0;
+  Outbox outbox;
+  ReceiveCredit intake;
+  std::uint64_t messages_received = 0;
+
+  Link* link = nullptr;
+  std::list<ControlFrame> control;  ///< Waiting for room in the link.
+  std::array<bool, static_cast<std::size_t>(Chore::count)> listed{};
+
+  // Acks.
+  std::uint64_t acks_asked = 0;
+  std::uint64_t acks_due = 0;
+  std::uint64_t acks_given = 0;
+
+  // Offers made, and offers received.
+  std::uint64_t offers_made = 0;
+  std::uint64_t offers_open = 0;
+  List<Transfer> parked;
+  List<Transfer> moving;
+  std::uint64_t slices_received = 0;
+  std::uint64_t slices_seen = 0;
+  Time silent_since = never;
+
+  // Overdrafts.
+  std::uint64_t unexpected_taken = 0;
+  std::uint64_t unexpected_taken_seen = 0;
+  std::uint64_t probes_missed = 0;
+  std::uint64_t probes_missed_seen = 0;
+  Time next_review{};
+  Time next_overdraft{};
+  Time last_wanted{};
+  Time flooded_since = never;
+
+  // Departure and close.
+  Errc suspicion = Errc::ok;    ///< How it seems to have gone, while its last frames are read.
+  Errc unconfirmed = Errc::ok;  ///< Why a message accepted for it may never have arrived.
+  Time expected_since = never;
+  bool probed = false;
+  Time give_up_at = never;
+  Time goodbye_deadline = never;
+  std::uint64_t activity_seen = 0;
+  Farewell told = Farewell::none;
+};
+
+}  // namespace sennit::detail

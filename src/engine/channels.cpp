@@ -1,0 +1,104 @@
+#include "engine/channels.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+namespace sennit::detail {
+namespace {
+
+bool write_frame(Connection& connection, Bytes frame, Cargo cargo) {
+  std::byte* room = connection.reserve(frame.size(), cargo);
+  if (room == nullptr) return false;
+  copy_bytes(room, frame.data(), frame.size());
+  connection.commit(frame.size(), cargo);
+  return true;
+}
+
+}  // namespace
+
+std::string Channels::name(const Channel& channel) const {
+  return fmt::format("peer {} ({})", static_cast<std::uint32_t>(channel.peer),
+                     directory_.contact(channel.peer).location());
+}
+
+Channel* Channels::create(Peer peer) {
+  if (!directory_.knows(peer)) return nullptr;
+  const auto index = static_cast<std::size_t>(peer);
+  if (index >= by_peer_.size()) by_peer_.resize(index + 1);
+  const std::size_t room = std::bit_ceil(used_.size() + 1);
+  for (auto& list : chores_) list.reserve(room);
+  attending_.reserve(room);
+  return by_peer_[index] = used_.emplace_back(std::make_unique<Channel>(peer, limits_)).get();
+}
+
+Status Channels::connect(Channel& channel) {
+  if (channel.connection != nullptr || channel.suspicion != Errc::ok) return {};
+  const Contact contact = directory_.contact(channel.peer);
+  Errc failure = Errc::peer_unreachable;
+  std::string passed_over;
+  for (const auto& link : links_) {
+    Result<Link::Route> route = link->connect(channel.peer, contact);
+    if (route) {
+      channel.link = link.get();
+      channel.connection = route->connection;
+      log_.info("{} uses {}: {}{}", name(channel), link->name(), route->reason, passed_over);
+      return {};
+    }
+    if (route.status() != Errc::peer_unreachable) failure = route.status().code();
+    if (!route.status().message().empty()) {
+      passed_over += fmt::format("; not {}, as {}", link->name(), route.status().message());
+    }
+  }
+  std::string message = fmt::format("no link reaches {}{}", name(channel), passed_over);
+  if (failure != Errc::peer_died) return {failure, std::move(message)};
+  log_.info("{}", message);
+  suspect(channel, failure);
+  return {};
+}
+
+void Channels::suspect(Channel& channel, Errc how) {
+  if (channel.suspicion != Errc::ok) return;
+  channel.suspicion = how;
+  enlist(channel, Chore::depart);
+}
+
+void Channels::expel(Channel& channel, Errc why, std::string_view what) {
+  if (channel.deaf) return;
+  log_.warn("dropping peer {}: {}", static_cast<std::uint32_t>(channel.peer), what);
+  channel.deaf = true;
+  channel.suspicion = why;
+  enlist(channel, Chore::depart);
+}
+
+void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
+  if (channel.deaf) return;
+  if (channel.connection == nullptr) {
+    if (const Status connected = connect(channel); !connected)
+      expel(channel, connected.code(), connected.message());
+    if (channel.connection == nullptr) return;
+  }
+  if (channel.control.empty() && write_frame(*channel.connection, frame, cargo)) return;
+  Channel::ControlFrame& waiting =
+      channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), cargo});
+  std::ranges::copy(frame, waiting.bytes.begin());
+} catch (const std::bad_alloc&) {
+  expel(channel, Errc::no_resources, "there is no memory to answer it");
+}
+
+void Channels::write_control(Channel& channel) {
+  for (; !channel.control.empty(); channel.control.pop_front()) {
+    const Channel::ControlFrame& frame = channel.control.front();
+    if (!write_frame(*channel.connection, Bytes(frame.bytes).first(frame.size), frame.cargo)) return;
+  }
+  acknowledge(channel);
+  if (channel.intake.due() && channel.told == Channel::Farewell::none) post(channel, channel.intake.grant());
+}
+
+void Channels::acknowledge(Channel& channel) {
+  if (channel.acks_given == channel.acks_due) return;
+  post(channel, wire::Ack{.count = channel.acks_due}, Cargo::receipt);
+  channel.acks_given = channel.acks_due;
+}
+
+}  // namespace sennit::detail

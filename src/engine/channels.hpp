@@ -1,0 +1,99 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/log.hpp"
+#include "engine/channel.hpp"
+#include "engine/directory.hpp"
+
+namespace sennit::detail {
+
+/// The peers: who they are, which link each gets, and the control frames on their way to each.
+class Channels {
+ public:
+  Channels(const Limits& limits, Log& log, const std::vector<std::unique_ptr<Link>>& links)
+      : limits_(limits), log_(log), links_(links) {}
+
+  Directory& directory() { return directory_; }
+  [[nodiscard]] const Directory& directory() const { return directory_; }
+  /// "peer 3 (192.0.2.1:41002)".
+  [[nodiscard]] std::string name(const Channel& channel) const;
+
+  /// Null if the peer is unused or unknown.
+  [[nodiscard]] Channel* find(Peer peer) const {
+    const auto index = static_cast<std::size_t>(peer);
+    return index < by_peer_.size() ? by_peer_[index] : nullptr;
+  }
+  /// Null if the peer is unknown. Throws std::bad_alloc.
+  Channel* get(Peer peer) {
+    Channel* channel = find(peer);
+    return channel != nullptr ? channel : create(peer);
+  }
+
+  /// Visits the channels, including any that the visits create.
+  template <typename Visitor>
+  void for_each(Visitor visit) const {
+    for (std::size_t i = 0; i < used_.size(); ++i) visit(*used_[i]);  // NOLINT(modernize-loop-convert)
+  }
+
+  /// Gives the channel a connection if it has none. A peer at which nothing listens is no refusal but a
+  /// suspicion, since it may have left frames and a goodbye behind.
+  Status connect(Channel& channel);
+  /// Notes that a peer seems to have gone. The first reason stands.
+  void suspect(Channel& channel, Errc how);
+  /// Stops listening to a peer at once.
+  void expel(Channel& channel, Errc why, std::string_view what);
+
+  /// Sends a control frame, now or when there is room. Control frames keep their order and need no credit.
+  template <typename Frame>
+  void post(Channel& channel, const Frame& frame, Cargo cargo = Cargo::control) {
+    static_assert(sizeof frame <= wire::max_control_size);
+    post_bytes(channel, bytes_of(frame), cargo);
+  }
+  /// Writes the control frames that are waiting, and any ack or credit that is due.
+  void write_control(Channel& channel);
+  /// Sends an ack for every frame that has asked for one.
+  void acknowledge(Channel& channel);
+
+  /// Never allocates.
+  void enlist(Channel& channel, Chore chore) {
+    const auto index = static_cast<std::size_t>(chore);
+    if (!std::exchange(channel.listed[index], true)) chores_[index].push_back(&channel);
+  }
+  [[nodiscard]] bool any(Chore chore) const { return !chores_[static_cast<std::size_t>(chore)].empty(); }
+
+  /// Takes each channel off the chore's list and visits it. The visitor may enlist it for the next round.
+  template <typename Visitor>
+  void attend(Chore chore, Visitor visit) {
+    const auto index = static_cast<std::size_t>(chore);
+    if (chores_[index].empty()) return;
+    attending_.swap(chores_[index]);
+    for (std::size_t i = 0; i < attending_.size();
+         ++i) {  // NOLINT(modernize-loop-convert): a visit can move it
+      Channel* channel = attending_[i];
+      channel->listed[index] = false;
+      try {
+        visit(*channel);
+      } catch (const std::bad_alloc&) {
+        expel(*channel, Errc::no_resources, "there is no memory to serve it");
+      }
+    }
+    attending_.clear();
+  }
+
+ private:
+  Channel* create(Peer peer);
+  void post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept;
+
+  const Limits& limits_;
+  Log& log_;
+  const std::vector<std::unique_ptr<Link>>& links_;
+  Directory directory_;
+  std::vector<Channel*> by_peer_;
+  std::vector<std::unique_ptr<Channel>> used_;
+  std::array<std::vector<Channel*>, static_cast<std::size_t>(Chore::count)> chores_;
+  std::vector<Channel*> attending_;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,101 @@
+#include "engine/closer.hpp"
+
+#include <fmt/format.h>
+
+namespace sennit::detail {
+namespace {
+
+using Farewell = Channel::Farewell;
+
+// Without its goodbye a peer takes a close for a death, but loses no message: that is worth only a short
+// wait.
+constexpr Duration goodbye_grace = 1s;
+
+bool payload_pending(const Channel& channel) {
+  return channel.refusal == Errc::ok &&
+         (channel.outbox.holds_payload() ||
+          (channel.connection != nullptr && !channel.connection->payload_drained()));
+}
+
+}  // namespace
+
+void Closer::begin(bool buffers_valid) {
+  core_.channels.for_each([&](Channel& channel) {
+    transfers_.fail(channel, Errc::cancelled);
+    if (buffers_valid) return;
+    ledger_.abandon_borrowed(channel);
+    core_.channels.enlist(channel, Chore::write);
+  });
+  receiver_.fail_posted(Errc::cancelled, [](const Receive&) { return true; });
+  receiver_.drop_unexpected();
+}
+
+bool Closer::advance(Time now) {
+  bool done = true;
+  core_.channels.for_each([&](Channel& channel) { done = advance(channel, now) && done; });
+  return done;
+}
+
+bool Closer::advance(Channel& channel, Time now) {
+  if (channel.fate != Errc::ok) return true;
+  if (channel.suspicion != Errc::ok) return false;
+  if (!channel.contacted()) return true;
+
+  const Farewell due = channel.outbox.holds_payload() ? Farewell::closing : Farewell::goodbye;
+  if (channel.told < due) {
+    core_.channels.acknowledge(channel);
+    if (due == Farewell::closing) {
+      core_.channels.post(channel, wire::Closing{.messages_received = channel.messages_received});
+    } else {
+      core_.channels.post(channel, wire::Goodbye{.messages_received = channel.messages_received});
+    }
+    channel.told = due;
+  }
+  if (channel.connection == nullptr || payload_pending(channel)) return false;
+  channel.goodbye_deadline = std::min(channel.goodbye_deadline, now + goodbye_grace);
+  return (channel.control.empty() && channel.connection->drained()) || now >= channel.goodbye_deadline;
+}
+
+void Closer::log_what_remains(Duration waited) {
+  core_.channels.for_each([&](Channel& channel) {
+    if (!payload_pending(channel)) return;
+    core_.log.warn(
+        "close has waited {} s for {} to {} ({} sends outstanding); SENNIT_CLOSE_TIMEOUT limits this",
+        std::chrono::duration_cast<std::chrono::seconds>(waited).count(), core_.channels.name(channel),
+        channel.outbox[Send::Stage::offered].empty() ? "read what was sent to it"
+                                                     : "post receives for what was sent to it",
+        channel.outbox.size());
+  });
+}
+
+CloseReport Closer::finish() {
+  CloseReport report;
+  core_.channels.for_each([&](Channel& channel) {
+    const Errc earlier = channel.unconfirmed;
+    const bool late = payload_pending(channel);
+    departures_.sever(channel, late ? Errc::timed_out : Errc::cancelled);
+    const Errc reason = late ? Errc::timed_out : earlier;
+    if (reason == Errc::ok) return;
+    report.unconfirmed.push_back({channel.peer, reason});
+    core_.log.say(reason == Errc::peer_closed ? LogLevel::info : LogLevel::warn,
+                  "close could not confirm that {} has all its messages: {}", core_.channels.name(channel),
+                  describe(reason));
+  });
+  log_traffic();
+  return report;
+}
+
+void Closer::log_traffic() {
+  std::uint64_t total = 0;
+  std::vector<std::string> parts;
+  for (const auto& link : core_.links) {
+    std::uint64_t sent = 0;
+    core_.channels.for_each(
+        [&](const Channel& channel) { sent += channel.link == link.get() ? channel.messages_sent : 0; });
+    parts.push_back(fmt::format("{} {}", link->name(), sent));
+    total += sent;
+  }
+  core_.log.info("closed after sending {} messages: {}", total, fmt::join(parts, ", "));
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "sennit/operation.hpp"
+
+namespace sennit::detail {
+
+/// How the user wants to hear of an operation's end.
+struct Reporting {
+  void* context = nullptr;
+  Counter* counter = nullptr;
+  bool quiet = false;
+};
+
+inline void count(Counter* counter, Errc status) {
+  if (counter == nullptr) return;
+  (status == Errc::ok ? counter->succeeded : counter->failed).fetch_add(1, std::memory_order_release);
+}
+
+/// An operation reserves its slot before it is accepted, so the queue cannot overrun and ending an
+/// operation cannot fail.
+class CompletionQueue {
+ public:
+  [[nodiscard]] bool has_room() const { return reserved_ < capacity_; }
+  /// Throws std::bad_alloc.
+  void make_room() {
+    if (!has_room()) grow();
+  }
+  /// There must be room.
+  void reserve() { ++reserved_; }
+  void unreserve() { --reserved_; }
+
+  /// Ends an operation that has reserved a slot. `describe` fills in the rest of the completion.
+  template <typename Describe>
+  void complete(const Reporting& reporting, Errc status, Describe describe) {
+    count(reporting.counter, status);
+    if (reporting.quiet && status == Errc::ok) return unreserve();
+    Completion& done = slots_[tail_++ & (capacity_ - 1)];
+    done = Completion{.context = reporting.context, .status = status};
+    describe(done);
+  }
+
+  [[nodiscard]] bool empty() const { return head_ == tail_; }
+  [[nodiscard]] std::size_t size() const { return tail_ - head_; }
+
+  std::span<Completion> pop(std::span<Completion> scratch) {
+    const std::size_t taken = std::min(size(), scratch.size());
+    for (std::size_t i = 0; i < taken; ++i) scratch[i] = slots_[(head_ + i) & (capacity_ - 1)];
+    head_ += taken;
+    reserved_ -= taken;
+    // Starting again at the front keeps the queue in a few cache lines, however large it once grew.
+    if (empty()) head_ = tail_ = 0;
+    return scratch.first(taken);
+  }
+
+ private:
+  [[gnu::noinline]] void grow() {
+    std::vector<Completion> larger(std::max<std::size_t>(2 * capacity_, 256));
+    for (std::size_t i = head_; i != tail_; ++i)
+      larger[i & (larger.size() - 1)] = slots_[i & (capacity_ - 1)];
+    slots_ = std::move(larger);
+    capacity_ = slots_.size();
+  }
+
+  std::vector<Completion> slots_;
+  std::size_t capacity_ = 0;
+  std::size_t head_ = 0;
+  std::size_t tail_ = 0;
+  std::size_t reserved_ = 0;  // Includes the slots that hold completions.
+};
+
+}  // namespace sennit::detail

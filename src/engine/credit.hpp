@@ -1,0 +1,119 @@
+#pragma once
+
+// Flow control. Each message costs an envelope, and an eager one also its bytes. The receiver pays both
+// back when the message leaves its memory.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "engine/limits.hpp"
+#include "engine/wire.hpp"
+
+namespace sennit::detail {
+
+class SendCredit {
+ public:
+  explicit SendCredit(const Limits& limits)
+      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes) {}
+
+  [[nodiscard]] bool covers(std::size_t bytes) const {
+    return envelopes_ > 0 && bytes_ >= static_cast<std::int64_t>(bytes);
+  }
+  /// What keeps covers() from holding.
+  [[nodiscard]] std::uint32_t lack() const {
+    return envelopes_ > 0 ? wire::Starved::for_bytes : wire::Starved::for_envelopes;
+  }
+  void spend(std::size_t bytes) {
+    bytes_ -= static_cast<std::int64_t>(bytes);
+    --envelopes_;
+  }
+
+  /// False if no honest receiver would grant this.
+  [[nodiscard]] bool add(const wire::Credit& grant) {
+    constexpr std::uint64_t absurd = 1ULL << 56;
+    if ((grant.bytes | grant.envelopes | static_cast<std::uint64_t>(bytes_ | envelopes_)) >= absurd)
+      return false;
+    bytes_ += static_cast<std::int64_t>(grant.bytes);
+    envelopes_ += static_cast<std::int64_t>(grant.envelopes);
+    ++grants_;
+    told_ = 0;
+    return true;
+  }
+
+  /// The frame that reports `need`, unless it has been reported since the last grant.
+  std::optional<wire::Starved> complain(std::uint32_t need) {
+    if ((told_ & need) != 0) return std::nullopt;
+    told_ |= need;
+    return wire::Starved{.needs = told_, .grants_seen = grants_};
+  }
+
+ private:
+  std::int64_t bytes_;
+  std::int64_t envelopes_;
+  std::uint32_t grants_ = 0;
+  std::uint32_t told_ = 0;
+};
+
+class ReceiveCredit {
+ public:
+  explicit ReceiveCredit(const Limits& limits)
+      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes) {}
+
+  /// False if the sender had no credit for this message.
+  [[nodiscard]] bool admit(std::size_t bytes) {
+    bytes_.lent -= static_cast<std::int64_t>(bytes);
+    --envelopes_.lent;
+    return (bytes_.lent | envelopes_.lent) >= 0;
+  }
+
+  /// Returns whether enough is now owed to be worth a frame.
+  [[nodiscard]] bool release(std::size_t bytes) {
+    bytes_.owed += static_cast<std::int64_t>(bytes);
+    ++envelopes_.owed;
+    return due();
+  }
+  [[nodiscard]] bool due() const {
+    return bytes_.owed >= bytes_.batch || envelopes_.owed >= envelopes_.batch;
+  }
+
+  [[nodiscard]] bool owes(std::uint32_t needs) const {
+    return ((needs & wire::Starved::for_bytes) != 0 && bytes_.owed > 0) ||
+           ((needs & wire::Starved::for_envelopes) != 0 && envelopes_.owed > 0);
+  }
+
+  /// Pays what is owed, plus an overdraft that later releases pay off.
+  wire::Credit grant(std::int64_t extra_bytes = 0, std::int64_t extra_envelopes = 0) {
+    ++grants_;
+    needs_ = 0;
+    return {.bytes = bytes_.pay(extra_bytes), .envelopes = envelopes_.pay(extra_envelopes)};
+  }
+
+  void note(const wire::Starved& starved) {
+    if (starved.grants_seen == grants_) needs_ = starved.needs;
+  }
+  /// What the sender is known to be waiting for.
+  [[nodiscard]] std::uint32_t needs() const { return needs_; }
+
+ private:
+  struct Account {
+    std::int64_t lent;      // Granted and not yet seen used.
+    std::int64_t owed = 0;  // Negative while overdrawn.
+    std::int64_t batch;
+
+    explicit Account(std::int64_t window) : lent(window), batch(std::max<std::int64_t>(window / 4, 1)) {}
+
+    std::uint64_t pay(std::int64_t extra) {
+      const std::int64_t amount = std::max<std::int64_t>(owed, 0) + extra;
+      owed -= amount;
+      lent += amount;
+      return static_cast<std::uint64_t>(amount);
+    }
+  };
+
+  Account bytes_;
+  Account envelopes_;
+  std::uint32_t grants_ = 0;
+  std::uint32_t needs_ = 0;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "engine/core.hpp"
+
+namespace sennit::detail {
+
+/// Owns the receives, and ends them. Truncation and the release of multi-receive buffers happen only here.
+class Deliveries {
+ public:
+  explicit Deliveries(Core& core) : core_(core) {}
+
+  /// A receive with its completion reserved, which `prepare` has given a buffer. Throws std::bad_alloc.
+  template <typename Prepare>
+  Receive& open(const Reporting& reporting, Prepare prepare) {
+    core_.completions.make_room();
+    Receive& receive = receives_.make();
+    core_.completions.reserve();
+    receive.reporting = reporting;
+    try {
+      prepare(receive);
+    } catch (const std::bad_alloc&) {
+      withdraw(receive);
+      throw;
+    }
+    return receive;
+  }
+  [[nodiscard]] std::size_t size() const { return receives_.size(); }
+
+  /// Ends a receive that has matched `message`. If `status` is ok, all that fits has been placed.
+  void end(Receive& receive, const Message& message, Errc status) {
+    if (receive.discard) [[unlikely]]
+      return withdraw(receive);
+    const std::uint64_t placed = status == Errc::ok ? std::min(message.size, receive.buffer.size()) : 0;
+    const std::uint64_t cut = status == Errc::ok ? message.size - placed : 0;
+    const bool released = receive.whole != nullptr && end_part(receive);
+    core_.completions.complete(receive.reporting, cut > 0 ? Errc::truncated : status, [&](Completion& done) {
+      done.operation = Operation::receive;
+      done.buffer = receive.buffer.data();
+      done.size = placed;
+      done.cut = cut;
+      done.tag = message.tag;
+      done.data = message.data;
+      done.peer = message.peer;
+      done.tagged = message.tagged;
+      done.has_data = message.has_data;
+      done.released = released;
+    });
+    if (receive.whole != nullptr) settle(*receive.whole, released);
+    receives_.recycle(receive);
+  }
+
+  /// Ends a receive that has left the posted queue without a message. A multi-receive buffer ends once the
+  /// messages on their way into it have.
+  void end_unmatched(Receive& receive, Errc status);
+
+  /// Whether a multi-receive buffer should take a message. An unused one takes any, or none ever would.
+  [[nodiscard]] static bool fits(const Receive& whole, std::uint64_t size);
+  /// The next part of a multi-receive buffer. If it is the last, the buffer is now `retired`.
+  /// Throws std::bad_alloc.
+  Receive& carve(Receive& whole, std::uint64_t size);
+
+ private:
+  void withdraw(Receive& receive) {
+    core_.completions.unreserve();
+    receives_.recycle(receive);
+  }
+  static bool end_part(Receive& part);
+  void settle(Receive& whole, bool released);
+
+  Core& core_;
+  Pool<Receive> receives_;
+};
+
+}  // namespace sennit::detail

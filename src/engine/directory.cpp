@@ -1,0 +1,44 @@
+#include "engine/directory.hpp"
+
+#include <algorithm>
+
+namespace sennit::detail {
+
+Peer Directory::intern(const Contact& contact) {
+  if (2 * entries_.size() >= slots_.size()) {
+    slots_ = std::vector(std::max<std::size_t>(2 * slots_.size(), 64), any_peer);
+    for (std::uint32_t i = 0; i < entries_.size(); ++i) slot_for(entries_[i].incarnation) = Peer{i};
+  }
+  Peer& slot = slot_for(contact.incarnation);
+  if (slot == any_peer) {
+    entries_.push_back(
+        {contact.incarnation, intern(Host{contact.place, contact.ips}), contact.port, contact.offers});
+    slot = static_cast<Peer>(entries_.size() - 1);
+  }
+  return slot;
+}
+
+Contact Directory::contact(Peer peer) const {
+  const Entry& entry = entries_[static_cast<std::size_t>(peer)];
+  const Host& host = hosts_[entry.host];
+  return {.offers = entry.offers,
+          .port = entry.port,
+          .place = host.place,
+          .incarnation = entry.incarnation,
+          .ips = host.ips};
+}
+
+Peer& Directory::slot_for(const Incarnation& incarnation) {
+  for (std::size_t i = (incarnation[0] ^ incarnation[1]) * 0x9e3779b97f4a7c15 >> 32;; ++i) {
+    Peer& slot = slots_[i & (slots_.size() - 1)];
+    if (slot == any_peer || entries_[static_cast<std::size_t>(slot)].incarnation == incarnation) return slot;
+  }
+}
+
+std::uint32_t Directory::intern(const Host& host) {
+  if (const auto found = host_numbers_.find(host); found != host_numbers_.end()) return found->second;
+  hosts_.push_back(host);
+  return host_numbers_[host] = static_cast<std::uint32_t>(hosts_.size() - 1);
+}
+
+}  // namespace sennit::detail

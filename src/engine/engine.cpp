@@ -1,0 +1,81 @@
+// The engine's life: making progress, keeping time, sleeping and closing.
+
+#include "engine/engine.hpp"
+
+namespace sennit::detail {
+
+Engine::Engine(const Limits& limits, Log& log, Random& random, std::vector<std::unique_ptr<Link>> links)
+    : core_(limits, log, std::move(links)), offers_(core_, ledger_, random.draw<std::uint64_t>()) {
+  for (const auto& link : core_.links) link->attach(*this);
+}
+
+bool Engine::progress() {
+  bool worked = false;
+  for (const auto& link : core_.links) {
+    if (!link->dormant()) worked |= link->poll();
+  }
+  if (core_.channels.any(Chore::write)) {
+    write();
+    worked = true;
+  }
+  return worked;
+}
+
+void Engine::write() {
+  core_.channels.attend(Chore::write, [&](Channel& channel) {
+    if (channel.deaf) return;
+    core_.channels.write_control(channel);
+    sender_.advance(channel);
+  });
+  core_.relieved = true;
+  for (const auto& link : core_.links) {
+    if (!link->dormant()) link->flush();
+  }
+}
+
+Time Engine::tick(Time now) {
+  Time next = never;
+  for (const auto& link : core_.links) {
+    if (!link->dormant()) next = std::min(next, link->tick(now));
+  }
+  return std::min(
+      {next, ledger_.tick(now), overdraft_.tick(now), transfers_.tick(now), departures_.tick(now)});
+}
+
+bool Engine::arm() {
+  return !core_.channels.any(Chore::write) &&
+         std::ranges::all_of(core_.links, [](const auto& link) { return link->dormant() || link->arm(); });
+}
+
+void Engine::disarm() {
+  for (const auto& link : core_.links) link->disarm();
+}
+
+Urgency Engine::urgency() const {
+  Urgency most = Urgency::rarely;
+  for (const auto& link : core_.links) most = std::max(most, link->urgency());
+  return most;
+}
+
+bool Engine::take_relief() {
+  if (!refused_busy_ || !core_.relieved) return false;
+  refused_busy_ = false;
+  return true;
+}
+
+Closer& Engine::begin_close(bool buffers_valid) {
+  closed_ = true;
+  closer_.begin(buffers_valid);
+  // Those who have connected are owed a goodbye.
+  for (const auto& link : core_.links) link->accept_pending();
+  return closer_;
+}
+
+CloseReport Engine::finish_close() {
+  CloseReport report = closer_.finish();
+  core_.channels.for_each([](Channel& channel) { channel.link = nullptr; });
+  core_.links.clear();
+  return report;
+}
+
+}  // namespace sennit::detail

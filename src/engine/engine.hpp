@@ -1,0 +1,91 @@
+#pragma once
+
+#include "base/random.hpp"
+#include "engine/closer.hpp"
+#include "engine/overdraft.hpp"
+#include "engine/sender.hpp"
+
+namespace sennit::detail {
+
+/// The protocols, put together: it checks the user's calls and the peers' frames, and hands each to its part.
+///
+/// It makes no system call and reads no clock. Its owner calls progress() often and tick() when that asks.
+class Engine final : private Sink {
+ public:
+  /// The links come best first.
+  Engine(const Limits& limits, Log& log, Random& random, std::vector<std::unique_ptr<Link>> links);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine() = default;
+
+  // The calls of Endpoint. They throw std::bad_alloc, and have then had no effect.
+  Result<Peer> add_peer(const Contact& contact);
+  [[nodiscard]] std::optional<Contact> contact_of(Peer peer) const;
+  [[nodiscard]] std::string_view link_to(Peer peer) const;
+  Status send(Peer to, Tag tag, Bytes message, const SendOptions& options);
+  Status send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options);
+  Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options);
+  Status receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options);
+  Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces, const ReceiveOptions& options);
+  Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
+                      const ReceiveOptions& options);
+  Status receive(const Claim& claim, std::span<const MutableBytes> pieces, const ReceiveOptions& options,
+                 bool discard);
+  Result<Claim> probe(Peer from, Tag tag, std::uint64_t ignore, bool claim);
+  Status cancel(void* context);
+  Status flush(Peer peer, const FlushOptions& options);
+  Status watch(Peer peer, void* context);
+
+  CompletionQueue& completions() { return core_.completions; }
+  /// Whether a send that was `busy` may now succeed. Asking forgets it.
+  bool take_relief();
+
+  /// Reads the links and writes what can be written. Returns whether anything happened.
+  bool progress();
+  /// Does timed work. Returns when it is next needed, unless progress or the user's calls make more.
+  Time tick(Time now);
+  /// Readies the links for a sleep. False if there is work to do instead. disarm() must follow either way.
+  bool arm();
+  void disarm();
+  [[nodiscard]] Urgency urgency() const;
+
+  /// Refuses further calls. The Closer then takes it from there.
+  Closer& begin_close(bool buffers_valid);
+  /// Lets go of the links. The completions remain.
+  CloseReport finish_close();
+  [[nodiscard]] bool closed() const { return closed_; }
+
+ private:
+  // The links' side, in engine_frames.cpp.
+  std::optional<Peer> on_hello(const Contact& contact) override;
+  void on_frame(Peer peer, Bytes frame) override;
+  Placement place(Peer peer, Slice slice, std::size_t size) override;
+  void on_placed(Peer peer, Slice slice, std::size_t size) override;
+  void on_writable(Peer peer) override;
+  void on_gone(Peer peer, Errc how) override;
+  bool on_message(Channel& channel, Bytes frame);
+  bool on_control(Channel& channel, wire::Kind kind, Bytes frame);
+  void owe_ack(Channel& channel);
+
+  void write();
+  Status find_channel(Peer peer, Channel*& channel);
+  Status find_source(Peer from, Channel*& channel);
+  template <typename Prepare>
+  Status post_receive(Peer from, Tag tag, const ReceiveOptions& options, Prepare prepare);
+
+  bool closed_ = false;
+  bool refused_busy_ = false;
+  Core core_;
+  Ledger ledger_{core_};
+  Offers offers_;
+  Sender sender_{core_, ledger_, offers_};
+  Deliveries deliveries_{core_};
+  Holdings holdings_{core_, deliveries_};
+  Transfers transfers_{core_, deliveries_, holdings_};
+  Receiver receiver_{core_, deliveries_, holdings_, transfers_};
+  Overdraft overdraft_{core_, holdings_, transfers_, receiver_};
+  Departures departures_{core_, ledger_, transfers_, receiver_};
+  Closer closer_{core_, ledger_, transfers_, receiver_, departures_};
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,187 @@
+// The engine's side of the user: arguments are checked here, before anything has an effect.
+
+#include <fmt/format.h>
+
+#include "engine/engine.hpp"
+
+namespace sennit::detail {
+namespace {
+
+[[gnu::cold]] Status past_limit(std::string_view what, std::size_t value, std::size_t limit) {
+  return {Errc::too_large, fmt::format("{} is {}, and the limit is {}", what, value, limit)};
+}
+
+[[gnu::cold]] Status unknown(Peer peer) {
+  if (peer == any_peer) return {Errc::invalid_argument, "this call needs one peer, not any_peer"};
+  return {Errc::invalid_argument, fmt::format("peer {} did not come from this endpoint's add_peer()",
+                                              static_cast<std::uint32_t>(peer))};
+}
+
+Status check_pieces(std::size_t count) {
+  return count <= max_segments ? Status() : past_limit("the number of pieces", count, max_segments);
+}
+
+Pattern pattern_of(Peer from, Tag tag, std::uint64_t ignore) {
+  return {{tag.value(), from}, tag.tagged() ? ignore : 0};
+}
+
+}  // namespace
+
+Result<Peer> Engine::add_peer(const Contact& contact) {
+  if (closed_) return Errc::closed;
+  return core_.channels.directory().intern(contact);
+}
+
+std::optional<Contact> Engine::contact_of(Peer peer) const {
+  const Directory& directory = core_.channels.directory();
+  return directory.knows(peer) ? std::optional(directory.contact(peer)) : std::nullopt;
+}
+
+std::string_view Engine::link_to(Peer peer) const {
+  const Channel* channel = core_.channels.find(peer);
+  return channel != nullptr && channel->link != nullptr ? channel->link->name() : "";
+}
+
+Status Engine::find_channel(Peer peer, Channel*& channel) {
+  if (closed_) [[unlikely]]
+    return Errc::closed;
+  channel = core_.channels.get(peer);
+  return channel != nullptr ? Status() : unknown(peer);
+}
+
+Status Engine::find_source(Peer from, Channel*& channel) {
+  if (from != any_peer) return find_channel(from, channel);
+  return closed_ ? Errc::closed : Errc::ok;
+}
+
+Status Engine::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
+  CompletionQueue& completions = core_.completions;
+  if (options.level == Level::reusable && completions.has_room() && completions.size() < core_.limits.sends &&
+      !closed_ && sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
+    completions.reserve();
+    completions.complete({options.context, options.counter, options.quiet}, Errc::ok, [&](Completion& done) {
+      done.peer = to;
+      done.size = message.size();
+      done.tag = tag.value();
+      done.tagged = tag.tagged();
+    });
+    return {};
+  }
+  return send(to, tag, std::span<const Bytes>(&message, 1), options);
+}
+
+Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
+  if (!closed_ && sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
+    count(options.counter, Errc::ok);
+    return {};
+  }
+  return send(to, tag, std::span<const Bytes>(&message, 1),
+              {.data = options.data, .quiet = true, .copy = true, .counter = options.counter});
+}
+
+[[gnu::noinline]] Status Engine::send(Peer to, Tag tag, std::span<const Bytes> pieces,
+                                      const SendOptions& options) {
+  Channel* channel = nullptr;
+  if (Status found = find_channel(to, channel); !found) return found;
+  if (Status checked = check_pieces(pieces.size()); !checked) return checked;
+  if (options.copy && total_size(pieces) > max_inject_size) {
+    return past_limit("the size of an inject", total_size(pieces), max_inject_size);
+  }
+  Status status = sender_.send(*channel, tag, pieces, options);
+  if (status == Errc::busy) {
+    refused_busy_ = true;
+    core_.relieved = false;
+  }
+  return status;
+}
+
+template <typename Prepare>
+Status Engine::post_receive(Peer from, Tag tag, const ReceiveOptions& options, Prepare prepare) {
+  Channel* source = nullptr;
+  if (Status found = find_source(from, source); !found) [[unlikely]]
+    return found;
+  if (deliveries_.size() >= core_.limits.receives) [[unlikely]] {
+    return past_limit("the number of posted receives", deliveries_.size() + 1, core_.limits.receives);
+  }
+  Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, prepare);
+  receive.pattern = pattern_of(from, tag, options.ignore);
+  receive.tagged = tag.tagged();
+  receiver_.post(receive, source);
+  return {};
+}
+
+Status Engine::receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options) {
+  return post_receive(from, tag, options, [&](Receive& receive) { receive.buffer.assign(buffer); });
+}
+
+Status Engine::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
+                       const ReceiveOptions& options) {
+  if (Status checked = check_pieces(pieces.size()); !checked) return checked;
+  return post_receive(from, tag, options, [&](Receive& receive) { receive.buffer.assign(pieces); });
+}
+
+Status Engine::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
+                            const ReceiveOptions& options) {
+  return post_receive(from, tag, options, [&](Receive& receive) {
+    receive.buffer.assign(buffer);
+    receive.many = std::make_unique<Receive::Many>(Receive::Many{.min_free = min_free});
+  });
+}
+
+Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim) {
+  Channel* source = nullptr;
+  if (Status found = find_source(from, source); !found) return found;
+  Unexpected* held = receiver_.peek(tag.tagged(), pattern_of(from, tag, ignore));
+  if (held == nullptr) {
+    if (source != nullptr && source->lost()) return source->fate;
+    if (source != nullptr && !source->contacted()) {
+      source->probed = true;
+      core_.channels.enlist(*source, Chore::expect);
+    }
+    return overdraft_.on_probe_miss(source);
+  }
+  if (claim) {
+    receiver_.set_aside(*held);
+    held->claimed = true;
+  }
+  const Message& message = held->message;
+  return Claim{{message.peer, message.tag, message.size,
+                message.has_data ? std::optional(message.data) : std::nullopt},
+               Holdings::id_of(*held)};
+}
+
+Status Engine::receive(const Claim& claim, std::span<const MutableBytes> pieces,
+                       const ReceiveOptions& options, bool discard) {
+  if (closed_) return Errc::closed;
+  if (Status checked = check_pieces(pieces.size()); !checked) return checked;
+  Unexpected* held = holdings_.find(claim.id);
+  if (held == nullptr || !held->claimed) {
+    return {Errc::invalid_argument,
+            "the claim has been used already, or is not from this endpoint's claim()"};
+  }
+  receiver_.hand_over(
+      *held, deliveries_.open({options.context, options.counter, options.quiet}, [&](Receive& receive) {
+        receive.buffer.assign(pieces);
+        receive.discard = discard;
+      }));
+  return {};
+}
+
+Status Engine::cancel(void* context) {
+  if (closed_) return Errc::closed;
+  return receiver_.cancel(context) || departures_.cancel_watch(context) ? Errc::ok : Errc::not_found;
+}
+
+Status Engine::flush(Peer peer, const FlushOptions& options) {
+  Channel* channel = nullptr;
+  if (Status found = find_source(peer, channel); !found) return found;
+  return channel != nullptr ? sender_.flush(*channel, options) : sender_.flush_all(options);
+}
+
+Status Engine::watch(Peer peer, void* context) {
+  Channel* channel = nullptr;
+  if (Status found = find_channel(peer, channel); !found) return found;
+  return departures_.watch(*channel, context);
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,120 @@
+// The engine's side of the links: everything from the wire is checked here or in the part that gets it.
+
+#include "engine/engine.hpp"
+
+namespace sennit::detail {
+namespace {
+
+/// Calls `handle` if the frame is exactly a Frame. Returns false if it is not, or if `handle` does.
+template <typename Frame, typename Handle>
+bool with(Bytes bytes, Handle handle) {
+  if (bytes.size() != sizeof(Frame)) return false;
+  if constexpr (std::is_void_v<std::invoke_result_t<Handle, Frame>>) {
+    handle(load<Frame>(bytes.data()));
+    return true;
+  } else {
+    return handle(load<Frame>(bytes.data()));
+  }
+}
+
+}  // namespace
+
+std::optional<Peer> Engine::on_hello(const Contact& contact) try {
+  Channel& channel = *core_.channels.get(core_.channels.directory().intern(contact));
+  if (channel.deaf) return std::nullopt;
+  channel.heard = true;
+  return channel.peer;
+} catch (const std::bad_alloc&) {
+  return std::nullopt;
+}
+
+void Engine::on_frame(Peer peer, Bytes frame) {
+  Channel& channel = *core_.channels.find(peer);
+  if (channel.deaf) [[unlikely]]
+    return;
+  try {
+    const auto kind = frame.empty() ? wire::Kind{} : static_cast<wire::Kind>(frame[0]);
+    const bool understood = kind == wire::Kind::message || kind == wire::Kind::offer
+                                ? on_message(channel, frame)
+                                : on_control(channel, kind, frame);
+    if (!understood) [[unlikely]]
+      core_.channels.expel(channel, Errc::protocol_error, "it sent a bad frame");
+  } catch (const std::bad_alloc&) {
+    core_.channels.expel(channel, Errc::no_resources, "there is no memory for its message");
+  }
+}
+
+bool Engine::on_message(Channel& channel, Bytes frame) {
+  wire::Header header{};
+  Message message{.peer = channel.peer};
+  if (!wire::read_header(frame, header, message.data)) return false;
+  const bool eager = header.kind == wire::Kind::message;
+  if (!channel.intake.admit(eager ? frame.size() : 0)) return false;
+  if (closed_) [[unlikely]]
+    return true;
+  ++channel.messages_received;
+  message.tagged = (header.flags & wire::Header::tagged) != 0;
+  message.tag = message.tagged ? header.tag : 0;
+  message.has_data = (header.flags & wire::Header::has_data) != 0;
+
+  if (!eager) {
+    return with<wire::Offer>(frame, [&](const wire::Offer& offer) {
+      message.size = offer.size;
+      receiver_.on_offer(channel, message, offer, header.flags);
+    });
+  }
+  message.size = frame.size();
+  receiver_.on_message(channel, message, frame);
+  if ((header.flags & wire::Header::wants_ack) != 0) owe_ack(channel);
+  return true;
+}
+
+[[gnu::noinline]] bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
+  using namespace wire;  // NOLINT(google-build-using-namespace)
+  switch (kind) {
+    case Kind::clear:
+      return with<Clear>(frame, [&](const auto& it) { return offers_.on_clear(channel, it); });
+    case Kind::taken:
+      return with<Taken>(frame, [&](const auto& it) { return offers_.on_taken(channel, it); });
+    case Kind::marker: return with<Marker>(frame, [&](const auto&) { owe_ack(channel); });
+    case Kind::ack:
+      core_.relieved = true;
+      return with<Ack>(frame, [&](const auto& it) { return ledger_.on_ack(channel, it); });
+    case Kind::credit:
+      return with<Credit>(frame, [&](const auto& it) { return sender_.on_credit(channel, it); });
+    case Kind::starved:
+      return with<Starved>(frame, [&](const auto& it) { overdraft_.on_starved(channel, it); });
+    case Kind::closing:
+      return with<Closing>(frame,
+                           [&](const auto& it) { departures_.on_closing(channel, it.messages_received); });
+    case Kind::goodbye:
+      return with<Goodbye>(frame,
+                           [&](const auto& it) { departures_.on_goodbye(channel, it.messages_received); });
+    default: return false;
+  }
+}
+
+void Engine::owe_ack(Channel& channel) {
+  if (closed_) return;  // What it would vouch for has been dropped.
+  ++channel.acks_due;
+  core_.channels.enlist(channel, Chore::write);
+}
+
+Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
+  Channel& channel = *core_.channels.find(peer);
+  return channel.deaf ? Placement{nullptr, size} : transfers_.place(channel, slice, size);
+}
+
+void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
+  transfers_.on_placed(*core_.channels.find(peer), slice, size);
+}
+
+void Engine::on_writable(Peer peer) { core_.channels.enlist(*core_.channels.find(peer), Chore::write); }
+
+void Engine::on_gone(Peer peer, Errc how) {
+  Channel& channel = *core_.channels.find(peer);
+  if (how == Errc::protocol_error) return core_.channels.expel(channel, how, "it broke the link's framing");
+  core_.channels.suspect(channel, how);
+}
+
+}  // namespace sennit::detail

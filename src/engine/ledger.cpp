@@ -1,0 +1,163 @@
+#include "engine/ledger.hpp"
+
+namespace sennit::detail {
+
+using Stage = Send::Stage;
+
+namespace {
+constexpr std::array written_stages{Stage::streamed, Stage::unacked, Stage::unmarked};
+constexpr std::array unwritten_stages{Stage::streaming, Stage::offered, Stage::flushing, Stage::queued};
+}  // namespace
+
+Send& Ledger::open(Channel* channel, Operation operation, Level level, const Reporting& reporting) {
+  core_.completions.make_room();
+  Send& send = sends_.make();
+  core_.completions.reserve();
+  send.channel = channel;
+  send.operation = operation;
+  send.level = level;
+  send.reporting = reporting;
+  return send;
+}
+
+void Ledger::withdraw(Send& send) {
+  core_.completions.unreserve();
+  forget(send);
+}
+
+void Ledger::end(Send& send, Errc status) {
+  // A receiver that is pulling must see the guard fall before the user can touch the buffer.
+  if (send.guard.load(std::memory_order_relaxed) != 0) {
+    send.guard.store(0, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+  if (Send* whole = send.whole) {
+    withdraw(send);
+    if (whole->outcome == Errc::ok) whole->outcome = status;
+    if (--whole->remaining == 0) end(*whole, whole->outcome);
+    return;
+  }
+  core_.completions.complete(send.reporting, status, [&](Completion& done) {
+    done.operation = send.operation;
+    done.peer = send.channel != nullptr ? send.channel->peer : any_peer;
+    done.size = status == Errc::ok ? send.bytes.size() : 0;
+    done.tag = send.tag.value();
+    done.tagged = send.tag.tagged();
+  });
+  forget(send);
+}
+
+void Ledger::forget(Send& send) {
+  if (send.channel != nullptr) send.channel->outbox.move(send, Stage::none);
+  sends_.recycle(send);
+}
+
+Send* Ledger::find(const Channel& channel, std::uint64_t id) const {
+  Send* send = sends_.find(id);
+  return send != nullptr && send->channel == &channel ? send : nullptr;
+}
+
+bool Ledger::needs_ack(const Send& send) {
+  return send.level == Level::delivered ||
+         (send.level == Level::arrived && !send.channel->connection->traits().arrives_on_commit);
+}
+
+void Ledger::await_ack(Send& send) {
+  Channel& channel = *send.channel;
+  send.number = channel.acks_asked;
+  channel.outbox.move(send, Stage::unacked);
+  if (send.level == Level::arrived) core_.channels.enlist(channel, Chore::confirm);
+}
+
+void Ledger::mark(Send& flush) {
+  if (!needs_ack(flush)) return end(flush, Errc::ok);
+  flush.channel->outbox.move(flush, Stage::unmarked);
+  core_.channels.enlist(*flush.channel, Chore::write);
+}
+
+void Ledger::close_offer(Send& send) {
+  Channel& channel = *send.channel;
+  const std::uint64_t number = send.number;
+  --channel.offers_open;
+  if (needs_ack(send)) {
+    channel.outbox.move(send, Stage::streamed);
+    if (send.level == Level::arrived) core_.channels.enlist(channel, Chore::confirm);
+  } else {
+    end(send, Errc::ok);
+  }
+  channel.outbox[Stage::flushing].for_each([&](Send& flush) {
+    if (flush.number > number && --flush.remaining == 0) mark(flush);
+  });
+}
+
+void Ledger::start_flush(Send& flush) {
+  Channel& channel = *flush.channel;
+  if (channel.offers_open == 0) return mark(flush);
+  flush.number = channel.offers_made;
+  flush.remaining = channel.offers_open;
+  channel.outbox.move(flush, Stage::flushing);
+}
+
+void Ledger::write_markers(Channel& channel) {
+  // Not as a waiting control frame: acks are counted, so the marker must keep its place among messages.
+  if (channel.outbox[Stage::unmarked].empty()) return;
+  std::byte* room = channel.connection->reserve(sizeof(wire::Marker), Cargo::control);
+  if (room == nullptr) return;
+  store(room, wire::Marker{});
+  channel.connection->commit(sizeof(wire::Marker), Cargo::control);
+  ++channel.acks_asked;
+  channel.outbox[Stage::unmarked].for_each([&](Send& send) { await_ack(send); });
+}
+
+bool Ledger::on_ack(Channel& channel, const wire::Ack& ack) {
+  if (ack.count > channel.acks_asked) return false;
+  while (Send* send = channel.outbox[Stage::unacked].front()) {
+    if (send->number > ack.count) break;
+    end(*send, Errc::ok);
+  }
+  return true;
+}
+
+Time Ledger::tick(Time now) {
+  constexpr Duration interval = 2ms;
+  if (now >= next_check_ && core_.channels.any(Chore::confirm)) {
+    next_check_ = now + interval;
+    core_.channels.attend(Chore::confirm, [&](Channel& channel) {
+      const bool waiting =
+          !channel.outbox[Stage::unacked].empty() || !channel.outbox[Stage::streamed].empty();
+      if (waiting && !confirm_arrivals(channel)) core_.channels.enlist(channel, Chore::confirm);
+    });
+  }
+  return core_.channels.any(Chore::confirm) ? next_check_ : never;
+}
+
+bool Ledger::confirm_arrivals(Channel& channel) {
+  if (channel.connection == nullptr || !channel.connection->payload_drained()) return false;
+  for (const Stage stage : written_stages) {
+    channel.outbox[stage].for_each([&](Send& send) {
+      if (send.level == Level::arrived) end(send, Errc::ok);
+    });
+  }
+  return true;
+}
+
+void Ledger::fail(Channel& channel, Errc reason, bool all_delivered) {
+  confirm_arrivals(channel);
+  for (const Stage stage : written_stages) {
+    channel.outbox[stage].for_each([&](Send& send) { end(send, all_delivered ? Errc::ok : reason); });
+  }
+  for (const Stage stage : unwritten_stages)
+    channel.outbox[stage].for_each([&](Send& send) { end(send, reason); });
+  channel.offers_open = 0;
+}
+
+void Ledger::abandon_borrowed(Channel& channel) {
+  for (const Stage stage : unwritten_stages) {
+    channel.outbox[stage].for_each([&](Send& send) {
+      if (!send.eager_only) end(send, Errc::cancelled);
+    });
+  }
+  channel.offers_open = 0;
+}
+
+}  // namespace sennit::detail

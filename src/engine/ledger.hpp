@@ -1,0 +1,52 @@
+#pragma once
+
+#include "engine/core.hpp"
+
+namespace sennit::detail {
+
+/// Owns the outstanding sends and flushes, and ends each when its completion level has been reached.
+class Ledger {
+ public:
+  explicit Ledger(Core& core) : core_(core) {}
+
+  /// A send in no stage, with its completion reserved. Throws std::bad_alloc.
+  Send& open(Channel* channel, Operation operation, Level level, const Reporting& reporting);
+  /// Takes back a send that was not accepted after all.
+  void withdraw(Send& send);
+  void end(Send& send, Errc status);
+
+  [[nodiscard]] static std::uint64_t id_of(Send& send) { return Pool<Send>::id_of(send); }
+  /// The send that the channel's peer calls `id`, if it has not ended.
+  [[nodiscard]] Send* find(const Channel& channel, std::uint64_t id) const;
+  [[nodiscard]] std::size_t size() const { return sends_.size(); }
+
+  /// Whether only the peer's word can show that the send's level has been reached.
+  [[nodiscard]] static bool needs_ack(const Send& send);
+  /// The send has been written, and the latest request for an ack covers it.
+  void await_ack(Send& send);
+  /// The link has all of an offer's payload, or the receiver has.
+  void close_offer(Send& send);
+  /// Everything posted before this flush has left the queue.
+  void start_flush(Send& flush);
+
+  void write_markers(Channel& channel);
+  [[nodiscard]] bool on_ack(Channel& channel, const wire::Ack& ack);
+  /// Ends the sends at Level::arrived that the link can vouch for, as the peer may be making no calls.
+  Time tick(Time now);
+
+  /// Ends all of a channel's sends: with `reason`, unless their level is known to have been reached.
+  void fail(Channel& channel, Errc reason, bool all_delivered);
+  /// Ends the sends that still need the user's memory.
+  void abandon_borrowed(Channel& channel);
+
+ private:
+  void mark(Send& flush);
+  bool confirm_arrivals(Channel& channel);
+  void forget(Send& send);
+
+  Core& core_;
+  Pool<Send> sends_;
+  Time next_check_{};
+};
+
+}  // namespace sennit::detail

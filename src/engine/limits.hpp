@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/clock.hpp"
+
+namespace sennit::detail {
+
+struct Limits {
+  // Each sender starts with these two credits, unasked, so they are part of the wire protocol.
+  std::int64_t credit_bytes = 1 << 20;
+  std::int64_t credit_envelopes = 16384;
+
+  std::size_t sends = max_outstanding_sends;
+  std::size_t receives = max_posted_receives;
+  /// The first sends to a peer are never `busy`, and it may always have this many outstanding.
+  std::size_t sends_per_peer = 64;
+
+  std::uint64_t unexpected_bytes = 1 << 30;
+  Duration flood_timeout = 10s;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,74 @@
+#include "engine/offers.hpp"
+
+namespace sennit::detail {
+
+using Stage = Send::Stage;
+
+bool Offers::make(Send& send) {
+  Channel& channel = *send.channel;
+  Connection& connection = *channel.connection;
+  const std::size_t size = wire::header_size(send.data) + sizeof(wire::Offer);
+  std::byte* frame = connection.reserve(size, Cargo::payload);
+  if (frame == nullptr) return false;
+
+  wire::Offer offer{.size = send.bytes.size(), .send = Ledger::id_of(send), .buffer = {}};
+  if (connection.traits().pullable && send.bytes.contiguous()) {
+    secret_ += 2;
+    send.guard.store(secret_ | 1, std::memory_order_relaxed);
+    offer.buffer = {.address = reinterpret_cast<std::uintptr_t>(send.bytes.data()),
+                    .guard_address = reinterpret_cast<std::uintptr_t>(&send.guard),
+                    .guard = secret_ | 1};
+  }
+  const unsigned flags = (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
+                         (Ledger::needs_ack(send) ? wire::Header::wants_ack : 0U);
+  store(wire::write_header(frame, wire::Kind::offer, flags, send.tag, send.data), offer);
+  connection.commit(size, Cargo::payload);
+
+  send.number = channel.offers_made++;
+  ++channel.offers_open;
+  channel.outbox.move(send, Stage::offered);
+  return true;
+}
+
+bool Offers::on_clear(Channel& channel, const wire::Clear& clear) {
+  Send* send = ledger_.find(channel, clear.send);
+  if (send == nullptr) return true;  // Abandoned.
+  if (send->stage != Stage::offered || clear.size == 0 || clear.size > send->bytes.size()) return false;
+  send->transfer = clear.transfer;
+  send->remaining = clear.size;
+  channel.outbox.move(*send, Stage::streaming);
+  core_.channels.enlist(channel, Chore::write);
+  return true;
+}
+
+bool Offers::on_taken(Channel& channel, const wire::Taken& taken) {
+  Send* send = ledger_.find(channel, taken.send);
+  if (send == nullptr) return true;  // A pull can finish after the last slice has ended the send.
+  if (send->stage == Stage::streamed) {
+    ledger_.end(*send, Errc::ok);
+    return true;
+  }
+  if (send->stage != Stage::offered && send->stage != Stage::streaming) return false;
+  send->level = Level::reusable;  // This frame is all the proof that any level needs.
+  ledger_.close_offer(*send);
+  return true;
+}
+
+void Offers::stream(Channel& channel) {
+  // A receiver that keeps up would otherwise hold this call for a whole message, to other peers' cost.
+  constexpr int slices_per_turn = 8;
+  for (int turn = 0; turn < slices_per_turn; ++turn) {
+    Send* send = channel.outbox[Stage::streaming].front();
+    if (send == nullptr) return;
+    Connection& connection = *channel.connection;
+    const Bytes bytes =
+        send->bytes.run(send->offset, std::min(send->remaining, connection.traits().slice_limit));
+    if (!connection.send_slice({send->transfer, send->offset}, bytes)) return;
+    send->offset += bytes.size();
+    send->remaining -= bytes.size();
+    if (send->remaining == 0) ledger_.close_offer(*send);
+  }
+  core_.channels.enlist(channel, Chore::write);
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "engine/completion_queue.hpp"
+#include "engine/match/posted_queue.hpp"
+#include "engine/match/unexpected_queue.hpp"
+#include "engine/payload.hpp"
+#include "engine/segments.hpp"
+#include "engine/wire.hpp"
+
+namespace sennit::detail {
+
+struct Channel;
+struct Transfer;
+
+/// Everything about an incoming message but its bytes.
+struct Message {
+  std::uint64_t tag = 0;
+  std::uint64_t size = 0;
+  std::uint64_t data = 0;
+  Peer peer = any_peer;
+  bool tagged = false;
+  bool has_data = false;
+
+  [[nodiscard]] MatchKey key() const { return {tag, peer}; }
+};
+
+struct Receive : ListNode<Receive> {
+  /// What a multi-receive buffer has besides. Each message in it is a Receive of its own.
+  struct Many {
+    std::size_t min_free = 0;
+    std::size_t used = 0;
+    std::size_t messages = 0;
+    std::size_t unfinished = 0;
+    bool retired = false;  ///< It takes no more messages.
+    Errc outcome = Errc::ok;
+  };
+
+  Pattern pattern;
+  PostedQueue<Receive>::Node* node = nullptr;
+  Reporting reporting;
+  bool tagged = false;
+  bool discard = false;  ///< The user has no interest in how it ends.
+  Segments<MutableBytes> buffer;
+  std::unique_ptr<Many> many;
+  Receive* whole = nullptr;  ///< The multi-receive buffer that this is a part of.
+};
+
+/// A message that no receive has matched. It has `payload`, a `transfer`, both while the one fills the
+/// other, or neither if it is `lost`.
+struct Unexpected : ListNode<Unexpected> {
+  Message message;
+  UnexpectedQueue<Unexpected>::Node* nodes = nullptr;
+  Payload payload;
+  Transfer* transfer = nullptr;
+  bool eager = false;  ///< Its bytes were sent on credit.
+  bool claimed = false;
+  Errc lost = Errc::ok;
+
+  [[nodiscard]] MatchKey key() const { return message.key(); }
+};
+
+/// The receiving side of an offer.
+struct Transfer : ListNode<Transfer> {
+  Channel* channel = nullptr;
+  Message message;
+  wire::Offer offer{};
+  bool prefers_pull = false;
+  bool wants_ack = false;
+  bool moving = false;
+  Unexpected* holder = nullptr;  ///< Stands for the message in the queue; once moving, takes the bytes.
+  Receive* receive = nullptr;
+  std::uint64_t wanted = 0;
+  std::uint64_t received = 0;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "engine/transfers.hpp"
+
+namespace sennit::detail {
+
+/// Matches messages with receives, whichever comes first.
+class Receiver {
+ public:
+  /// Who here could want a message from a given peer.
+  enum class Interest : std::uint8_t {
+    none,
+    standing,  ///< Only multi-receive buffers, which are posted whether or not anyone waits.
+    waiting,
+  };
+
+  Receiver(Core& core, Deliveries& deliveries, Holdings& holdings, Transfers& transfers)
+      : core_(core), deliveries_(deliveries), holdings_(holdings), transfers_(transfers) {}
+
+  /// Matches a receive or queues it. `source` is its peer's channel, or null for any_peer.
+  void post(Receive& receive, Channel* source);
+  [[nodiscard]] bool cancel(void* context);
+
+  /// The message that such a receive would get, or null. Throws std::bad_alloc.
+  Unexpected* peek(bool tagged, const Pattern& pattern) { return queues_[tagged].unexpected.find(pattern); }
+  /// Takes a message out of the queue. hand_over() must follow, now or later.
+  void set_aside(Unexpected& held);
+  void hand_over(Unexpected& held, Receive& receive);
+
+  /// These throw std::bad_alloc.
+  void on_message(Channel& channel, const Message& message, Bytes payload);
+  void on_offer(Channel& channel, const Message& message, const wire::Offer& offer, std::uint8_t flags);
+
+  [[nodiscard]] Interest interest_in(Peer peer) const;
+
+  template <typename Predicate>
+  [[nodiscard]] bool has_posted(Predicate wanted) const {
+    return std::ranges::any_of(
+        queues_, [&](const Queues& queues) { return queues.posted.items().find(wanted) != nullptr; });
+  }
+
+  /// Ends the posted receives that `doomed` picks.
+  template <typename Predicate>
+  void fail_posted(Errc reason, Predicate doomed) {
+    for (Queues& queues : queues_) {
+      queues.posted.items().for_each([&](Receive& receive) {
+        if (doomed(receive)) retract(receive, reason);
+      });
+    }
+  }
+  /// Frees the unexpected messages. Their transfers must have ended.
+  void drop_unexpected();
+
+ private:
+  struct Queues {
+    PostedQueue<Receive> posted;
+    UnexpectedQueue<Unexpected> unexpected;
+  };
+
+  Receive* match(const Message& message);
+  Unexpected& hold(const Message& message);
+  void post_many(Receive& whole, Channel* source);
+  void queue(Receive& receive, Channel* source);
+  void retract(Receive& receive, Errc reason);
+
+  Core& core_;
+  Deliveries& deliveries_;
+  Holdings& holdings_;
+  Transfers& transfers_;
+  std::array<Queues, 2> queues_;  // Untagged, tagged.
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/list.hpp"
+#include "engine/completion_queue.hpp"
+#include "engine/payload.hpp"
+#include "engine/segments.hpp"
+
+namespace sennit::detail {
+
+struct Channel;
+
+/// A send or a flush that could not end within the call that posted it.
+struct Send : ListNode<Send> {
+  /// Each stage is a list in the channel's Outbox. A send skips those that do not apply to it.
+  enum class Stage : std::uint8_t {
+    queued,     ///< Waits its turn, for credit or for room in the link.
+    offered,    ///< Waits for the receiver to ask for the payload.
+    streaming,  ///< Is being cut into slices.
+    streamed,   ///< Waits to hear that the receiver has them all.
+    flushing,   ///< A flush, which waits for earlier offers.
+    unmarked,   ///< A flush, which needs a marker to ask for its ack.
+    unacked,    ///< Waits for an ack.
+    none,
+  };
+  static constexpr std::size_t stages = static_cast<std::size_t>(Stage::none);
+
+  Channel* channel = nullptr;
+  Stage stage = Stage::none;
+  Operation operation = Operation::send;
+  Level level = Level::reusable;
+  bool eager_only = false;  ///< The caller has its buffer back, so `bytes` must end up in `copy`.
+  Reporting reporting;
+  Tag tag;
+  std::optional<std::uint64_t> data;
+  Segments<Bytes> bytes;
+  Payload copy;
+
+  /// Offered, streaming, flushing: the offers made before this one. Unacked: the ack count that covers it.
+  std::uint64_t number = 0;
+  /// Streaming: bytes asked for. Flushing: earlier offers still open. A whole flush: parts still open.
+  std::uint64_t remaining = 0;
+  std::uint64_t transfer = 0;
+  std::uint64_t offset = 0;
+  /// Not 0 while the receiver, which reads it from outside this process, may pull the bytes.
+  std::atomic<std::uint64_t> guard{0};
+
+  Send* whole = nullptr;    ///< The flush of all peers that this is a part of.
+  Errc outcome = Errc::ok;  ///< A whole flush: the first failure among its parts.
+};
+
+}  // namespace sennit::detail

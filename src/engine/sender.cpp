@@ -1,0 +1,130 @@
+#include "engine/sender.hpp"
+
+namespace sennit::detail {
+
+using Stage = Send::Stage;
+
+Status Sender::send(Channel& channel, Tag tag, std::span<const Bytes> pieces, const SendOptions& options) {
+  if (channel.refusal != Errc::ok) return channel.refusal;
+  if (core_.completions.size() >= core_.limits.sends) return Errc::busy;
+  if (ledger_.size() >= core_.limits.sends && channel.outbox.size() >= core_.limits.sends_per_peer) {
+    complain(channel, wire::Starved::for_slots);
+    return Errc::busy;
+  }
+  if (Status connected = core_.channels.connect(channel); !connected) return connected;
+
+  Send& send = ledger_.open(&channel, Operation::send, options.level,
+                            {options.context, options.counter, options.quiet});
+  try {
+    send.eager_only = options.copy;
+    send.tag = tag;
+    send.data = options.data;
+    send.bytes.assign(pieces);
+    if (channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send)) return {};
+    if (options.copy) {
+      // Kept here, an inject would wait for the user's next call, which might never come. So only the
+      // first few are kept, while the link may still be finding its way.
+      if (std::max(channel.messages_sent, channel.outbox.size()) >= core_.limits.sends_per_peer) {
+        ledger_.withdraw(send);
+        return Errc::busy;
+      }
+      const MutableBytes copy = send.copy.allocate(core_.memory, send.bytes.size());
+      gather(copy.data(), pieces);
+      send.bytes.assign(Bytes(copy));
+    }
+  } catch (const std::bad_alloc&) {
+    ledger_.withdraw(send);
+    throw;
+  }
+  channel.outbox.move(send, Stage::queued);
+  return {};
+}
+
+Status Sender::flush(Channel& channel, const FlushOptions& options) {
+  if (channel.refusal != Errc::ok) return channel.refusal;
+  if (core_.completions.size() >= core_.limits.sends) return Errc::busy;
+  queue_flush(ledger_.open(&channel, Operation::flush, options.level, {options.context}));
+  return {};
+}
+
+Status Sender::flush_all(const FlushOptions& options) {
+  if (core_.completions.size() >= core_.limits.sends) return Errc::busy;
+  Send& whole = ledger_.open(nullptr, Operation::flush, options.level, {options.context});
+  whole.remaining = 1;  // Keeps it open until every part has been made.
+  core_.channels.for_each([&](Channel& channel) {
+    if (whole.outcome != Errc::ok) return;
+    whole.outcome = channel.unconfirmed;
+    if (channel.refusal != Errc::ok) return;
+    try {
+      Send& part = ledger_.open(&channel, Operation::flush, options.level, {});
+      part.whole = &whole;
+      ++whole.remaining;
+      queue_flush(part);
+    } catch (const std::bad_alloc&) {
+      whole.outcome = Errc::no_resources;
+    }
+  });
+  if (--whole.remaining == 0) ledger_.end(whole, whole.outcome);
+  return {};
+}
+
+void Sender::queue_flush(Send& flush) {
+  Channel& channel = *flush.channel;
+  if (!channel.outbox[Stage::queued].empty()) return channel.outbox.move(flush, Stage::queued);
+  if (channel.messages_sent == 0) return ledger_.end(flush, Errc::ok);
+  ledger_.start_flush(flush);
+}
+
+bool Sender::on_credit(Channel& channel, const wire::Credit& credit) {
+  core_.channels.enlist(channel, Chore::write);
+  return channel.credit.add(credit);
+}
+
+void Sender::advance(Channel& channel) {
+  if (channel.connection == nullptr || channel.outbox.size() == 0) return;
+  while (Send* send = channel.outbox[Stage::queued].front()) {
+    if (send->operation == Operation::flush) {
+      ledger_.start_flush(*send);
+    } else if (!write(*send)) {
+      break;
+    }
+  }
+  offers_.stream(channel);
+  ledger_.write_markers(channel);
+}
+
+bool Sender::write(Send& send) {
+  Channel& channel = *send.channel;
+  const std::size_t size = send.bytes.size();
+  const bool eager = size <= channel.connection->traits().eager_limit && channel.credit.covers(size);
+  if (!eager && (send.eager_only || !channel.credit.covers(0))) {
+    complain(channel, channel.credit.lack());
+    return false;
+  }
+  if (!(eager ? write_eagerly(send) : offers_.make(send))) return false;
+  channel.credit.spend(eager ? size : 0);
+  ++channel.messages_sent;
+  return true;
+}
+
+bool Sender::write_eagerly(Send& send) {
+  Channel& channel = *send.channel;
+  const bool wants_ack = Ledger::needs_ack(send);
+  std::array<std::byte, wire::max_header_size> header{};
+  const std::byte* end = wire::write_header(header.data(), wire::Kind::message,
+                                            wants_ack ? wire::Header::wants_ack : 0U, send.tag, send.data);
+  if (!channel.connection->send(Bytes(header.cbegin(), end), send.bytes.pieces())) return false;
+  if (wants_ack) {
+    ++channel.acks_asked;
+    ledger_.await_ack(send);
+  } else {
+    ledger_.end(send, Errc::ok);
+  }
+  return true;
+}
+
+void Sender::complain(Channel& channel, std::uint32_t need) {
+  if (const auto starved = channel.credit.complain(need)) core_.channels.post(channel, *starved);
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "engine/offers.hpp"
+
+namespace sennit::detail {
+
+/// Accepts sends and flushes, and writes them to each peer in order as credit and room allow.
+class Sender {
+ public:
+  Sender(Core& core, Ledger& ledger, Offers& offers) : core_(core), ledger_(ledger), offers_(offers) {}
+
+  /// The common case: a short message that is written and done within the call. If false, nothing happened.
+  bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) {
+    Channel* channel = core_.channels.find(to);
+    if (channel == nullptr || channel->connection == nullptr || channel->refusal != Errc::ok ||
+        !channel->outbox[Send::Stage::queued].empty() || message.size() > max_inject_size ||
+        !channel->credit.covers(message.size())) {
+      return false;
+    }
+    Connection& connection = *channel->connection;
+    const std::size_t size = wire::header_size(data) + message.size();
+    std::byte* frame = connection.reserve(size, Cargo::payload);
+    if (frame == nullptr) return false;
+    copy_bytes(wire::write_header(frame, wire::Kind::message, 0, tag, data), message.data(), message.size());
+    connection.commit(size, Cargo::payload);
+    channel->credit.spend(message.size());
+    ++channel->messages_sent;
+    return true;
+  }
+
+  /// These throw std::bad_alloc, and have then had no effect.
+  Status send(Channel& channel, Tag tag, std::span<const Bytes> pieces, const SendOptions& options);
+  Status flush(Channel& channel, const FlushOptions& options);
+  Status flush_all(const FlushOptions& options);
+
+  [[nodiscard]] bool on_credit(Channel& channel, const wire::Credit& credit);
+  /// Writes whatever of the channel's sends the link will take.
+  void advance(Channel& channel);
+
+ private:
+  bool write(Send& send);
+  bool write_eagerly(Send& send);
+  void queue_flush(Send& flush);
+  void complain(Channel& channel, std::uint32_t need);
+
+  Core& core_;
+  Ledger& ledger_;
+  Offers& offers_;
+};
+
+}  // namespace sennit::detail

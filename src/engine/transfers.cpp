@@ -1,0 +1,137 @@
+#include "engine/transfers.hpp"
+
+namespace sennit::detail {
+
+Transfer& Transfers::park(Channel& channel, const Message& message, const wire::Offer& offer,
+                          std::uint8_t flags) {
+  Transfer& transfer = transfers_.make();
+  transfer.channel = &channel;
+  transfer.message = message;
+  transfer.offer = offer;
+  transfer.prefers_pull = (flags & wire::Header::prefers_pull) != 0;
+  transfer.wants_ack = (flags & wire::Header::wants_ack) != 0;
+  channel.parked.push_back(transfer);
+  return transfer;
+}
+
+void Transfers::start(Transfer& transfer, Receive& receive) {
+  transfer.receive = &receive;
+  if (transfer.moving) return;
+  if (transfer.holder != nullptr) holdings_.drop(*std::exchange(transfer.holder, nullptr));
+  begin(transfer, std::min(transfer.message.size, receive.buffer.size()));
+}
+
+void Transfers::take_in(Transfer& transfer) {
+  holdings_.allocate_payload(*transfer.holder);
+  begin(transfer, transfer.message.size);
+}
+
+void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
+  Channel& channel = *transfer.channel;
+  channel.parked.remove(transfer);
+  channel.moving.push_back(transfer);
+  transfer.moving = true;
+  transfer.wanted = wanted;
+  if ((wanted == 0 || transfer.prefers_pull) && pull(transfer)) return;
+  if (transfer.offer.buffer.address != 0) core_.channels.enlist(channel, Chore::pull);
+  core_.channels.post(
+      channel,
+      wire::Clear{.send = transfer.offer.send, .transfer = Pool<Transfer>::id_of(transfer), .size = wanted});
+}
+
+MutableBytes Transfers::room(Transfer& transfer, std::uint64_t offset) {
+  const std::uint64_t left = transfer.wanted - offset;
+  return transfer.holder != nullptr ? transfer.holder->payload.bytes().subspan(offset, left)
+                                    : transfer.receive->buffer.run(offset, left);
+}
+
+Sink::Placement Transfers::place(Channel& channel, Slice slice, std::size_t size) {
+  Transfer* transfer = transfers_.find(slice.transfer);
+  // A slice can be overtaken by a pull, or by the end of its receive.
+  if (transfer == nullptr) return {nullptr, size};
+  if (transfer->channel != &channel || !transfer->moving || slice.offset != transfer->received ||
+      size > transfer->wanted - transfer->received) {
+    core_.channels.expel(channel, Errc::protocol_error, "it sent a slice that was not asked for");
+    return {nullptr, size};
+  }
+  const MutableBytes into = room(*transfer, slice.offset);
+  return {into.data(), std::min(size, into.size())};
+}
+
+void Transfers::on_placed(Channel& channel, Slice slice, std::size_t size) {
+  Transfer& transfer = *transfers_.find(slice.transfer);
+  ++channel.slices_received;
+  transfer.received += size;
+  if (transfer.received < transfer.wanted) return;
+  if (transfer.wants_ack)
+    core_.channels.post(channel, wire::Taken{.send = transfer.offer.send}, Cargo::receipt);
+  end(transfer, Errc::ok);
+}
+
+bool Transfers::pull(Transfer& transfer) {
+  Channel& channel = *transfer.channel;
+  RemoteBuffer& from = transfer.offer.buffer;
+  // What a failed pull leaves in the buffer lies past `received`, so the slices overwrite it.
+  for (std::uint64_t offset = transfer.received; offset < transfer.wanted;) {
+    const MutableBytes into = room(transfer, offset);
+    if (from.address == 0 || std::ranges::none_of(core_.links, [&](const auto& link) {
+          return link->pull(channel.peer, from, offset, into);
+        })) {
+      from.address = 0;
+      return false;
+    }
+    offset += into.size();
+  }
+  core_.channels.post(channel, wire::Taken{.send = transfer.offer.send});
+  end(transfer, Errc::ok);
+  return true;
+}
+
+Time Transfers::tick(Time now) {
+  Time next = never;
+  core_.channels.attend(Chore::pull,
+                        [&](Channel& channel) { next = std::min(next, pull_if_silent(channel, now)); });
+  return next;
+}
+
+Time Transfers::pull_if_silent(Channel& channel, Time now) {
+  Transfer* transfer =
+      channel.moving.find([](const Transfer& each) { return each.offer.buffer.address != 0; });
+  if (transfer == nullptr || channel.deaf) {
+    channel.silent_since = never;
+    return never;
+  }
+  core_.channels.enlist(channel, Chore::pull);
+  if (std::exchange(channel.slices_seen, channel.slices_received) != channel.slices_received ||
+      channel.silent_since == never) {
+    channel.silent_since = now;
+  }
+  // Slices are the faster way, so the more is left, the longer a pause of the sender's is worth sitting out.
+  const Time due = channel.silent_since + 50us + Duration((transfer->wanted - transfer->received) / 32);
+  if (now < due) return due;
+  pull(*transfer);
+  return now;
+}
+
+void Transfers::fail(Channel& channel, Errc reason) {
+  for (const List<Transfer>* list : {&channel.moving, &channel.parked}) {
+    list->for_each([&](Transfer& transfer) {
+      --channel.messages_received;  // A farewell must not vouch for it.
+      end(transfer, reason);
+    });
+  }
+}
+
+void Transfers::end(Transfer& transfer, Errc status) {
+  (transfer.moving ? transfer.channel->moving : transfer.channel->parked).remove(transfer);
+  if (Unexpected* holder = transfer.holder) {
+    holder->transfer = nullptr;
+    holder->lost = status;
+    if (transfer.receive != nullptr) holdings_.deliver(*holder, *transfer.receive);
+  } else if (transfer.receive != nullptr) {
+    deliveries_.end(*transfer.receive, transfer.message, status);
+  }
+  transfers_.recycle(transfer);
+}
+
+}  // namespace sennit::detail

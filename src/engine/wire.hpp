@@ -1,0 +1,137 @@
+#pragma once
+
+// The frames that engines exchange. They are little-endian, and the hello carries their version.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "link/link.hpp"
+
+namespace sennit::detail::wire {
+
+/// The first byte of every frame.
+enum class Kind : std::uint8_t {
+  message = 1,
+  offer,
+  clear,
+  taken,
+  marker,
+  ack,
+  credit,
+  starved,
+  closing,
+  goodbye
+};
+
+/// Starts a message, which the payload follows, and an offer, which an Offer follows.
+struct Header {
+  static constexpr std::uint8_t tagged = 1;
+  static constexpr std::uint8_t has_data = 2;
+  static constexpr std::uint8_t wide_data = 4;  ///< The upper half of the data comes next.
+  static constexpr std::uint8_t wants_ack = 8;  ///< An Ack for a message, a Taken for an offer.
+  static constexpr std::uint8_t prefers_pull = 16;
+
+  Kind kind;
+  std::uint8_t flags;
+  std::uint16_t unused;
+  std::uint32_t data;  ///< Enough for an MPI rank, which keeps an 8-byte message within half a cache line.
+  std::uint64_t tag;
+};
+inline constexpr std::size_t max_header_size = sizeof(Header) + sizeof(std::uint32_t);
+
+/// A message whose payload stays with the sender until it is asked for.
+struct Offer {
+  std::uint64_t size;
+  std::uint64_t send;
+  RemoteBuffer buffer;
+};
+
+template <Kind kind>
+struct Control {
+  Kind first = kind;
+  std::array<std::uint8_t, 7> unused{};
+};
+
+/// Answers an offer: send its first `size` bytes as slices of `transfer`.
+struct Clear {
+  Control<Kind::clear> head{};
+  std::uint64_t send = 0;
+  std::uint64_t transfer = 0;
+  std::uint64_t size = 0;
+};
+
+/// Answers an offer: the receiver has all that it wants.
+struct Taken {
+  Control<Kind::taken> head{};
+  std::uint64_t send = 0;
+};
+
+/// Asks for an ack, which then vouches for everything before it.
+struct Marker {
+  Control<Kind::marker> head{};
+};
+
+/// How many frames that asked for an ack have been processed, in all.
+struct Ack {
+  Control<Kind::ack> head{};
+  std::uint64_t count = 0;
+};
+
+struct Credit {
+  Control<Kind::credit> head{};
+  std::uint64_t bytes = 0;
+  std::uint64_t envelopes = 0;
+};
+
+/// The sender has a message that it cannot send.
+struct Starved {
+  static constexpr std::uint32_t for_bytes = 1;
+  static constexpr std::uint32_t for_envelopes = 2;
+  static constexpr std::uint32_t for_slots = 4;  ///< Its table of outstanding sends is full.
+
+  Control<Kind::starved> head{};
+  std::uint32_t needs = 0;
+  std::uint32_t grants_seen = 0;  ///< Tells the receiver whether a Credit crossed this frame.
+};
+
+/// Closing: I take nothing more, but am still sending. Goodbye: and now I have sent everything.
+template <Kind kind>
+struct Farewell {
+  Control<kind> head{};
+  std::uint64_t messages_received = 0;
+};
+using Closing = Farewell<Kind::closing>;
+using Goodbye = Farewell<Kind::goodbye>;
+
+inline constexpr std::size_t max_control_size = sizeof(Clear);
+
+inline bool is_wide(const std::optional<std::uint64_t>& data) { return data && *data >> 32 != 0; }
+
+inline std::size_t header_size(const std::optional<std::uint64_t>& data) {
+  return is_wide(data) ? max_header_size : sizeof(Header);
+}
+
+/// Returns the end of the header.
+inline std::byte* write_header(std::byte* to, Kind kind, unsigned flags, Tag tag,
+                               const std::optional<std::uint64_t>& data) {
+  const bool wide = is_wide(data);
+  flags |=
+      (tag.tagged() ? Header::tagged : 0U) | (data ? Header::has_data : 0U) | (wide ? Header::wide_data : 0U);
+  const std::uint64_t value = data.value_or(0);
+  to = store(
+      to, Header{kind, static_cast<std::uint8_t>(flags), 0, static_cast<std::uint32_t>(value), tag.value()});
+  return wide ? store(to, static_cast<std::uint32_t>(value >> 32)) : to;
+}
+
+/// Moves a header off the front of `frame`. False if the frame is too short.
+inline bool read_header(Bytes& frame, Header& header, std::uint64_t& data) {
+  if (!take(frame, header)) return false;
+  std::uint32_t upper = 0;
+  if ((header.flags & Header::wide_data) != 0 && !take(frame, upper)) return false;
+  data = std::uint64_t{upper} << 32 | header.data;
+  return true;
+}
+
+}  // namespace sennit::detail::wire

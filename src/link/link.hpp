@@ -1,0 +1,176 @@
+#pragma once
+
+// What the engine asks of a transport: for each peer, a reliable and ordered pipe of frames.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+#include "base/clock.hpp"
+#include "base/contact.hpp"
+#include "sennit/operation.hpp"
+
+namespace sennit::detail {
+
+/// Every connection can reserve a frame of this size: an inject and its headers.
+inline constexpr std::size_t max_reserved_frame = max_inject_size + 128;
+
+/// What a frame is worth to the sender.
+enum class Cargo : std::uint8_t {
+  payload,  ///< The user's: close must see it arrive.
+  control,  ///< The protocol's, and the peer is waiting for it.
+  receipt,  ///< The protocol's, and it may wait briefly for company.
+};
+
+/// Says where a piece of a large message belongs.
+struct Slice {
+  std::uint64_t transfer = 0;
+  std::uint64_t offset = 0;
+};
+
+/// Bytes in the sender's memory, which are the message for as long as `guard_address` holds `guard`.
+struct RemoteBuffer {
+  std::uint64_t address = 0;  ///< 0 if the bytes cannot be pulled.
+  std::uint64_t guard_address = 0;
+  std::uint64_t guard = 0;
+};
+
+/// The sending half of the pipe to one peer. A write either takes all of its bytes, and keeps no pointer
+/// to them, or finds no room; then Sink::on_writable() follows when there is some. The traits may
+/// change whenever a write finds no room.
+class Connection {
+ public:
+  struct Traits {
+    std::size_t eager_limit = 0;  ///< The longest message for one frame. At least max_inject_size.
+    std::size_t slice_limit = 0;
+    bool arrives_on_commit = false;  ///< A committed frame needs nothing more from this process.
+    bool pullable = false;           ///< The peer may be able to read this process's memory.
+    bool prefers_pull = false;       ///< And that is faster than slices.
+  };
+
+  virtual ~Connection() = default;
+
+  /// Room for one frame, or null. commit() must follow, with the same arguments. Payload leaves some
+  /// room for the other cargoes, so that an ack need not wait for the user's next call.
+  virtual std::byte* reserve(std::size_t size, Cargo cargo) = 0;
+  virtual void commit(std::size_t size, Cargo cargo) = 0;
+  /// Writes one payload frame whose body has up to `eager_limit` bytes.
+  virtual bool send(Bytes header, std::span<const Bytes> body) {
+    const std::size_t size = header.size() + total_size(body);
+    std::byte* frame = reserve(size, Cargo::payload);
+    if (frame == nullptr) return false;
+    copy_bytes(frame, header.data(), header.size());
+    gather(frame + header.size(), body);
+    commit(size, Cargo::payload);
+    return true;
+  }
+  /// Writes up to `slice_limit` bytes of payload, which the peer's link hands to Sink::place().
+  virtual bool send_slice(Slice slice, Bytes bytes) = 0;
+
+  /// Whether all payload has reached the peer's host. Once the peer has gone: whether it had.
+  [[nodiscard]] virtual bool payload_drained() = 0;
+  /// The same for every frame.
+  [[nodiscard]] virtual bool drained() = 0;
+
+  [[nodiscard]] const Traits& traits() const { return traits_; }
+
+ protected:
+  Traits traits_;
+};
+
+/// The engine, as links see it. Any of these may call Link::connect() and write to connections; none calls
+/// Link::disconnect().
+class Sink {
+ public:
+  /// Where the next bytes of a slice go. A null `data` drops `size` bytes.
+  struct Placement {
+    std::byte* data;
+    std::size_t size;
+  };
+
+  /// An endpoint has introduced itself. Nothing means that it is to be turned away.
+  virtual std::optional<Peer> on_hello(const Contact& contact) = 0;
+  /// `frame` is valid during the call. It may lie in memory that the peer can still write.
+  virtual void on_frame(Peer peer, Bytes frame) = 0;
+  /// Room for between 1 and `size` bytes, valid until the link returns or calls on_placed().
+  virtual Placement place(Peer peer, Slice slice, std::size_t size) = 0;
+  virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
+  virtual void on_writable(Peer peer) = 0;
+  /// A stream to or from the peer has ended. Others may still hold frames.
+  virtual void on_gone(Peer peer, Errc how) = 0;
+
+  /// Places a slice that the link holds in its own memory.
+  void copy_slice(Peer peer, Slice slice, Bytes bytes) {
+    while (!bytes.empty()) {
+      const Placement room = place(peer, slice, bytes.size());
+      if (room.data != nullptr) {
+        std::memcpy(room.data, bytes.data(), room.size);
+        on_placed(peer, slice, room.size);
+      }
+      slice.offset += room.size;
+      bytes = bytes.subspan(room.size);
+    }
+  }
+
+ protected:
+  ~Sink() = default;
+};
+
+/// How soon a link needs its descriptors checked while the endpoint is busy with other work.
+enum class Urgency : std::uint8_t {
+  rarely,  ///< They only announce connections and deaths.
+  often,   ///< They may announce frames.
+  always,  ///< They are announcing frames now.
+};
+
+class Link {
+ public:
+  struct Route {
+    Connection* connection;  ///< The link's, until disconnect().
+    std::string reason;      ///< Why this link suits the peer, for the log.
+  };
+
+  virtual ~Link() = default;
+
+  void attach(Sink& sink) { sink_ = &sink; }
+  [[nodiscard]] virtual std::string_view name() const = 0;
+
+  /// Never blocks, and the connection takes frames at once. A refusal says why, with `peer_unreachable` if
+  /// the link does not suit this peer, `peer_died` if nothing listens, or `no_resources`.
+  virtual Result<Route> connect(Peer peer, const Contact& contact) = 0;
+  /// Forgets the peer, and whatever it has sent that is still unread.
+  virtual void disconnect(Peer peer) = 0;
+  /// Takes in the connections that are waiting, and their hellos.
+  virtual void accept_pending() {}
+  /// Whether frames from the peer may still come.
+  [[nodiscard]] virtual bool receiving_from(Peer peer) const = 0;
+  /// Copies from `offset` in the peer's buffer. False, perhaps after writing to `into`, if it could not.
+  virtual bool pull(Peer /*peer*/, const RemoteBuffer& /*from*/, std::uint64_t /*offset*/,
+                    MutableBytes /*into*/) {
+    return false;
+  }
+
+  /// Hands the sink a bounded amount of what has arrived. Returns whether anything happened.
+  virtual bool poll() = 0;
+  /// Sends on what has been held back, except receipts.
+  virtual void flush() {}
+  /// Does timed work. Returns when it is next needed.
+  virtual Time tick(Time /*now*/) { return never; }
+  /// Makes sure that new work will wake the endpoint's reactor. False if there is work already.
+  virtual bool arm() = 0;
+  virtual void disarm() {}
+
+  /// A link that has never had a peer is spared the calls to poll().
+  [[nodiscard]] bool dormant() const { return dormant_; }
+  [[nodiscard]] Urgency urgency() const { return urgency_; }
+
+ protected:
+  Sink* sink_ = nullptr;
+  bool dormant_ = true;
+  Urgency urgency_ = Urgency::rarely;
+};
+
+}  // namespace sennit::detail

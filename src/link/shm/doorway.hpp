@@ -1,0 +1,54 @@
+#pragma once
+
+// The Unix socket beside each ring. It passes the ring, rings the bell, and ends when its peer does.
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <optional>
+
+#include "base/fd.hpp"
+#include "link/hello.hpp"
+
+namespace sennit::detail::shm {
+
+Result<Fd> open_socket();
+/// These use an abstract name made from the incarnation, which does not reveal it. They return 0 or errno.
+int bind_to(const Fd& socket, const Incarnation& self);
+int connect_to(const Fd& socket, const Incarnation& peer);
+
+/// The process at the other end (0 if it is in another pid namespace). Nothing if it is another user's.
+std::optional<pid_t> trusted_process(const Fd& socket);
+
+/// Returns 0 or errno.
+int pass_ring(const Fd& socket, const Hello& hello, const Fd& ring);
+
+/// What is next on a socket.
+struct Knock {
+  enum class Kind : std::uint8_t {
+    nothing,
+    ring,     ///< Stays on the socket until take_knock(), in case it cannot be mapped yet.
+    no_room,  ///< A ring, for which there is no descriptor.
+    end,
+  };
+  Kind kind = Kind::nothing;
+  Hello hello{};
+  Fd ring{};
+};
+/// Skips bells.
+Knock peek_knock(const Fd& socket);
+void take_knock(const Fd& socket);
+
+void ring_bell(const Fd& socket);
+
+/// Wakes the other side if it has said that it sleeps.
+inline void wake_if(std::atomic<std::uint32_t>& asleep, const Fd& socket) {
+  // No fence orders this load after the store that made the news. The sleeper covers the gap by making its
+  // first sleep a short one.
+  if (asleep.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    asleep.store(0, std::memory_order_relaxed);
+    ring_bell(socket);
+  }
+}
+
+}  // namespace sennit::detail::shm

@@ -1,0 +1,24 @@
+#pragma once
+
+// Looking at another process on this host.
+
+#include <sys/types.h>
+
+#include "base/fd.hpp"
+#include "link/link.hpp"
+
+namespace sennit::detail::shm {
+
+/// A descriptor that is readable once the process has ended. A socket cannot tell, since a forked child
+/// keeps it open. Empty, with errno set, on failure: ESRCH if the process has ended already.
+Fd watch_process(pid_t pid);
+
+enum class Pull : std::uint8_t {
+  done,
+  stale,   ///< The process or its buffer has gone.
+  denied,  ///< By Yama, seccomp or the like.
+};
+
+Pull pull_from(pid_t pid, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into);
+
+}  // namespace sennit::detail::shm

@@ -1,0 +1,190 @@
+// The shared-memory link at work: scanning rings, sleeping, and noticing that a neighbour has gone.
+
+#include "link/shm/shm_link.hpp"
+
+#include <algorithm>
+
+#include "link/shm/process.hpp"
+
+namespace sennit::detail::shm {
+
+bool ShmLink::poll() {
+  bool worked = false;
+  if (listener_.knocked() || callers_flag_.raised || !stirred_.empty()) [[unlikely]] {
+    attend();
+    worked = true;
+  }
+  for (Inlet* inlet : scanned_) {
+    if (!inlet->ready()) continue;
+    inlet->read(*sink_);
+    worked = true;
+  }
+  if (!outlets_.blocked.empty()) worked |= wake_blocked();
+  return worked;
+}
+
+bool ShmLink::wake_blocked() {
+  return std::erase_if(outlets_.blocked, [&](Outlet* outlet) {
+           if (!outlet->unblock()) return false;
+           sink_->on_writable(outlet->peer());
+           return true;
+         }) > 0;
+}
+
+void ShmLink::Signal::on_ready(std::uint32_t /*events*/) {
+  raised = true;
+  neighbour.link.stir(neighbour);
+}
+
+void ShmLink::stir(Neighbour& neighbour) {
+  if (!std::exchange(neighbour.stirred, true)) stirred_.push_back(&neighbour);
+}
+
+[[gnu::noinline]] void ShmLink::attend() {
+  if (listener_.knocked()) accept_pending();
+  if (callers_flag_.raised) greet_callers();
+  // One that is stirred again waits for the next poll, so that its ring is read in between.
+  const std::size_t count = stirred_.size();
+  for (std::size_t i = 0; i < count; ++i) {
+    Neighbour& next = *stirred_[i];
+    next.stirred = false;
+    attend(next);
+  }
+  stirred_.erase(stirred_.begin(), stirred_.begin() + static_cast<std::ptrdiff_t>(count));
+}
+
+void ShmLink::attend(Neighbour& neighbour) {
+  neighbour.ended |= std::exchange(neighbour.process_signal.raised, false);
+  if (std::exchange(neighbour.outlet_signal.raised, false)) {
+    // Nothing but bells comes this way.
+    neighbour.ended |= peek_knock(neighbour.outlet->socket()).kind != Knock::Kind::nothing;
+  }
+  if (neighbour.inlet != nullptr &&
+      (std::exchange(neighbour.inlet_signal.raised, false) || neighbour.ended)) {
+    read_inlet_socket(neighbour);
+  }
+  if (!neighbour.ended) return;
+
+  host_.reactor.forget(neighbour.process);
+  if (neighbour.outlet != nullptr) {
+    host_.reactor.forget(neighbour.outlet->socket());
+    neighbour.outlet->note_reader_gone();
+  }
+  if (neighbour.inlet != nullptr) {
+    if (neighbour.inlet->ready()) return stir(neighbour);
+    if (neighbour.retry_inlet) return;
+    drop_inlet(neighbour);
+  }
+  sink_->on_gone(neighbour.peer, Errc::peer_died);
+}
+
+void ShmLink::read_inlet_socket(Neighbour& neighbour) {
+  set_scan(neighbour, Scan::active);
+  switch (neighbour.inlet->read_socket()) {
+    case Inlet::News::none: return;
+    case Inlet::News::retry_later: neighbour.retry_inlet = true; return postpone(neighbour.inlet->socket());
+    case Inlet::News::corrupt: sink_->on_gone(neighbour.peer, Errc::protocol_error); [[fallthrough]];
+    case Inlet::News::ended: neighbour.ended = true;
+  }
+}
+
+void ShmLink::drop_inlet(Neighbour& neighbour) {
+  set_scan(neighbour, Scan::active);
+  std::erase(scanned_, neighbour.inlet.get());
+  host_.reactor.forget(neighbour.inlet->socket());
+  neighbour.inlet.reset();
+}
+
+void ShmLink::disconnect(Peer peer) {
+  const auto found = neighbours_.find(peer);
+  if (found == neighbours_.end()) return;
+  Neighbour& neighbour = found->second;
+  if (neighbour.inlet != nullptr) drop_inlet(neighbour);
+  if (neighbour.outlet != nullptr) host_.reactor.forget(neighbour.outlet->socket());
+  host_.reactor.forget(neighbour.process);
+  std::erase(stirred_, &neighbour);
+  neighbours_.erase(found);
+}
+
+bool ShmLink::receiving_from(Peer peer) const {
+  const auto found = neighbours_.find(peer);
+  return found != neighbours_.end() && found->second.inlet != nullptr;
+}
+
+bool ShmLink::pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) {
+  const auto found = neighbours_.find(peer);
+  if (!host_.settings.shm_pull || found == neighbours_.end()) return false;
+  Neighbour& neighbour = found->second;
+  if (neighbour.pid == 0 || neighbour.pull_denied) return false;
+  const Pull result = pull_from(neighbour.pid, from, offset, into);
+  if (result == Pull::denied) {
+    neighbour.pull_denied = true;
+    if (!std::exchange(pull_denial_logged_, true)) {
+      host_.log.info(
+          "reading process {}'s memory is denied (kernel.yama.ptrace_scope, or seccomp), so large messages "
+          "will move only while their sender polls",
+          neighbour.pid);
+    }
+  }
+  return result == Pull::done;
+}
+
+Time ShmLink::tick(Time now) {
+  if (now >= next_parking_) {
+    next_parking_ = now + 100ms;
+    park_quiet_rings();
+  }
+  if ((outlets_.unsettled || postponed_) && now >= next_retry_) {
+    next_retry_ = now + 5ms;
+    retry();
+  }
+  return std::min(listener_.tick(now), outlets_.unsettled || postponed_ ? next_retry_ : never);
+}
+
+void ShmLink::park_quiet_rings() {
+  constexpr std::size_t rings_always_scanned = 8;
+  if (scanned_.size() <= rings_always_scanned) return;
+  for (auto& [peer, neighbour] : neighbours_) {
+    Inlet* inlet = neighbour.inlet.get();
+    if (inlet == nullptr || neighbour.scan == Scan::parked) continue;
+    const bool quiet =
+        std::exchange(neighbour.position_seen, inlet->position()) == inlet->position() && !inlet->ready();
+    if (!quiet) {
+      set_scan(neighbour, Scan::active);
+    } else {
+      set_scan(neighbour, neighbour.scan == Scan::dozing && inlet->asleep() ? Scan::parked : Scan::dozing);
+    }
+  }
+}
+
+void ShmLink::set_scan(Neighbour& neighbour, Scan scan) {
+  Inlet* inlet = neighbour.inlet.get();
+  const Scan before = std::exchange(neighbour.scan, scan);
+  if (scan == Scan::parked) {
+    std::erase(scanned_, inlet);
+    ++parked_;
+  } else if (before == Scan::parked) {
+    scanned_.push_back(inlet);
+    --parked_;
+  }
+  if (scan == Scan::dozing || (scan == Scan::active && before != scan))
+    inlet->set_asleep(scan == Scan::dozing);
+  urgency_ = parked_ > 0 ? Urgency::often : Urgency::rarely;
+}
+
+bool ShmLink::arm() {
+  for (Inlet* inlet : scanned_) inlet->set_asleep(true);
+  for (Outlet* outlet : outlets_.blocked) outlet->set_asleep(true);
+  armed_ = true;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return stirred_.empty() && std::ranges::none_of(scanned_, &Inlet::ready) && !wake_blocked();
+}
+
+void ShmLink::disarm() {
+  if (!std::exchange(armed_, false)) return;
+  // A dozing ring loses its request too, and so dozes for another round before it is parked.
+  for (Inlet* inlet : scanned_) inlet->set_asleep(false);
+  for (Outlet* outlet : outlets_.blocked) outlet->set_asleep(false);
+}
+
+}  // namespace sennit::detail::shm

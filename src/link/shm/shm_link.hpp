@@ -1,0 +1,109 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "link/listener.hpp"
+#include "link/shm/inlet.hpp"
+#include "link/shm/outlet.hpp"
+
+namespace sennit::detail::shm {
+
+/// Reaches the endpoints of the same user in the same network namespace, through a ring each way.
+class ShmLink final : public Link {
+ public:
+  static Result<std::unique_ptr<Link>> open(const Host& host);
+  explicit ShmLink(const Host& host) : host_(host), listener_(host, dormant_) {}
+
+  [[nodiscard]] std::string_view name() const override { return "shm"; }
+  Result<Route> connect(Peer peer, const Contact& contact) override;
+  void disconnect(Peer peer) override;
+  void accept_pending() override;
+  [[nodiscard]] bool receiving_from(Peer peer) const override;
+  bool pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) override;
+  bool poll() override;
+  Time tick(Time now) override;
+  bool arm() override;
+  void disarm() override;
+
+ private:
+  struct Neighbour;
+
+  /// One of a neighbour's descriptors.
+  struct Signal final : Reactor::Handler {
+    explicit Signal(Neighbour& whose) : neighbour(whose) {}
+    void on_ready(std::uint32_t events) override;
+
+    Neighbour& neighbour;
+    bool raised = false;
+  };
+
+  /// Scanning a ring costs every poll a little, so with many rings the quiet ones are left to the bell.
+  enum class Scan : std::uint8_t {
+    active,
+    dozing,  ///< The bell has been asked for, but the writer may not have seen that yet.
+    parked,
+  };
+
+  struct Neighbour {
+    Neighbour(ShmLink& owner, Peer name) : link(owner), peer(name) {}
+
+    ShmLink& link;
+    Peer peer;
+    std::unique_ptr<Outlet> outlet;
+    std::optional<Incarnation> calling;  ///< The outlet's socket has yet to be connected to this.
+    std::unique_ptr<Inlet> inlet;
+    Scan scan = Scan::active;
+    std::uint64_t position_seen = 0;
+    pid_t pid = 0;
+    Fd process;
+    Signal outlet_signal{*this};
+    Signal inlet_signal{*this};
+    Signal process_signal{*this};
+    bool stirred = false;
+    bool retry_inlet = false;
+    bool ended = false;
+    bool pull_denied = false;
+  };
+
+  /// A connection whose ring has not come yet, or could not be mapped.
+  struct Caller {
+    Fd socket;
+    pid_t pid;
+  };
+
+  Neighbour& neighbour(Peer peer);
+  void stir(Neighbour& neighbour);
+  void watch_process_of(Neighbour& neighbour, pid_t pid);
+  Status call(const Fd& socket, const Incarnation& peer, std::optional<pid_t>& answered);
+  void on_answered(Neighbour& neighbour, pid_t pid);
+  void greet_callers();
+  bool greet(Caller& caller);
+  void attend();
+  void attend(Neighbour& neighbour);
+  void read_inlet_socket(Neighbour& neighbour);
+  void drop_inlet(Neighbour& neighbour);
+  void postpone(const Fd& socket);
+  void retry();
+  void set_scan(Neighbour& neighbour, Scan scan);
+  void park_quiet_rings();
+  bool wake_blocked();
+
+  Host host_;
+  Listener listener_;
+  Outlets outlets_;
+  std::map<Peer, Neighbour> neighbours_;
+  std::vector<Inlet*> scanned_;
+  std::vector<Neighbour*> stirred_;
+  std::list<Caller> callers_;
+  Reactor::Flag callers_flag_;
+  std::size_t parked_ = 0;
+  bool postponed_ = false;
+  bool complained_ = false;
+  bool pull_denial_logged_ = false;
+  bool armed_ = false;
+  Time next_retry_{};
+  Time next_parking_{};
+};
+
+}  // namespace sennit::detail::shm

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "base/clock.hpp"
+#include "link/hello.hpp"
+#include "link/tcp/socket.hpp"
+
+namespace sennit::detail::tcp {
+
+/// Reads a Hello, however it is split.
+class HelloReader {
+ public:
+  enum class State : std::uint8_t { incomplete, whole, ended };
+
+  State read(Socket& socket);
+  [[nodiscard]] const Hello& hello() const { return hello_; }
+
+ private:
+  Hello hello_;
+  std::size_t filled_ = 0;
+};
+
+/// Tries a peer's addresses in turn, without blocking, until one is connected and has been sent the hello.
+///
+/// If the address is the only one or is on a link of this host's, that is the end. Otherwise it could be
+/// some other host's, so nothing more is sent until the peer has answered.
+class Dial {
+ public:
+  enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };
+
+  Dial(const Contact& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence);
+
+  State advance(Time now);
+  [[nodiscard]] State state() const { return state_; }
+  /// When advance() is next worth calling.
+  [[nodiscard]] Time due() const { return due_; }
+
+  [[nodiscard]] const std::shared_ptr<Socket>& socket() const { return socket_; }
+  [[nodiscard]] const Incarnation& peer() const { return peer_; }
+  /// After a failure: how the peer seems to have gone, and what each address said.
+  Status failure() const;
+
+ private:
+  bool step(Time now);
+  void give_up_candidate(int error);
+
+  Hello hello_;
+  Incarnation peer_;
+  std::uint16_t port_;
+  std::vector<Candidate> candidates_;
+  std::vector<int> errors_;  // One for each candidate that has failed.
+  Duration silence_;
+  State state_ = State::connecting;
+  std::shared_ptr<Socket> socket_;
+  HelloReader answer_;
+  Time started_{};
+  Time due_{};
+};
+
+}  // namespace sennit::detail::tcp

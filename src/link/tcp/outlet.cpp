@@ -1,0 +1,164 @@
+#include "link/tcp/outlet.hpp"
+
+#include <algorithm>
+
+#include "link/tcp/framing.hpp"
+
+namespace sennit::detail::tcp {
+namespace {
+
+constexpr int sent_at_once = 2;
+constexpr std::size_t batch = 32 << 10;
+// Enough for 64 injects to a peer that is still being dialled.
+constexpr std::size_t payload_staging = 320 << 10;
+constexpr std::size_t control_staging = payload_staging + (512 << 10);
+
+}  // namespace
+
+Outlet::Outlet(Flusher& flusher, Peer peer) : flusher_(flusher), peer_(peer) {
+  traits_ = {.eager_limit = eager_limit, .slice_limit = slice_limit};
+}
+
+/// Makes room to stage `size` bytes, unless more than `limit` are staged already.
+bool Outlet::admit(std::size_t size, std::size_t limit) {
+  if (broken_ || staged() > limit) {
+    blocked_ = true;
+    flusher_.enlist(*this);
+    return false;
+  }
+  if (staging_.capacity() - staging_.size() < size) {
+    staging_.erase(staging_.begin(),
+                   staging_.begin() + static_cast<std::ptrdiff_t>(std::exchange(staging_start_, 0)));
+    if (staging_.capacity() < staging_.size() + size)
+      staging_.reserve(std::max(2 * staging_.size(), staging_.size() + size));
+  }
+  return true;
+}
+
+std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
+  std::unique_lock lock(flusher_.mutex());
+  if (!admit(sizeof(Prefix) + size, cargo == Cargo::payload ? payload_staging : control_staging))
+    return nullptr;
+  lock.release();  // Until commit().
+  return store(flusher_.scratch(), static_cast<Prefix>(size));
+}
+
+void Outlet::commit(std::size_t size, Cargo cargo) {
+  const std::lock_guard lock(flusher_.mutex(), std::adopt_lock);
+  write(std::array{Bytes(flusher_.scratch(), sizeof(Prefix) + size)}, cargo);
+}
+
+bool Outlet::send(Bytes header, std::span<const Bytes> body) {
+  const auto prefix = static_cast<Prefix>(header.size() + total_size(body));
+  if (prefix <= max_reserved_frame) return Connection::send(header, body);
+  const std::lock_guard lock(flusher_.mutex());
+  if (!admit(sizeof prefix + prefix, payload_staging)) return false;
+  std::array<Bytes, 2 + max_segments> pieces{bytes_of(prefix), header};
+  std::ranges::copy(body, pieces.begin() + 2);
+  write(std::span(pieces).first(2 + body.size()), Cargo::payload);
+  return true;
+}
+
+bool Outlet::send_slice(Slice slice, Bytes bytes) {
+  const auto prefix = slice_prefix(slice, bytes.size());
+  const std::lock_guard lock(flusher_.mutex());
+  // A slice can wait where it is, so it is copied only to finish a write that was cut short.
+  if (!admit(prefix.size() + bytes.size(), clogged_ || socket_ == nullptr ? 0 : batch)) return false;
+  write(std::array{Bytes(prefix), bytes}, Cargo::payload);
+  return true;
+}
+
+void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
+  const std::size_t size = total_size(pieces);
+  accepted_ += size;
+  if (cargo == Cargo::payload) payload_end_ = accepted_;
+  const bool now = staged() + size >= batch || (cargo != Cargo::receipt && starts_burst());
+  if (socket_ != nullptr && !clogged_ && (now || !flusher_.running())) {
+    transmit(pieces);
+  } else {
+    for (const Bytes piece : pieces) staging_.insert(staging_.end(), piece.begin(), piece.end());
+    urgent_ |= cargo != Cargo::receipt;
+  }
+  if (staged() > 0) flusher_.enlist(*this);
+}
+
+bool Outlet::starts_burst() {
+  if (std::exchange(burst_poll_, flusher_.bursts()) != flusher_.bursts()) burst_length_ = 0;
+  return burst_length_ < sent_at_once && ++burst_length_ != 0;
+}
+
+/// Writes what is staged and then `pieces`, in one call, and stages what the socket does not take.
+void Outlet::transmit(std::span<const Bytes> pieces) {
+  std::array<iovec, 3 + max_segments> vector;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::size_t count = 0;
+  if (staged() > 0) vector[count++] = to_iovec(Bytes(staging_).subspan(staging_start_));
+  for (const Bytes piece : pieces) vector[count++] = to_iovec(piece);
+  const ssize_t result = socket_->write(std::span(vector).first(count));
+
+  // A write error must not stop the reading, which is what will report the peer as gone.
+  broken_ = result < 0;
+  std::size_t taken = broken_ ? SIZE_MAX : static_cast<std::size_t>(result);
+  if (!broken_) written_ += taken;
+  const std::size_t of_staged = std::min(taken, staged());
+  taken -= of_staged;
+  staging_start_ += of_staged;
+  if (staged() == 0) {
+    staging_.clear();
+    staging_start_ = 0;
+  }
+  for (const Bytes piece : pieces) {
+    const Bytes rest = piece.subspan(std::min(taken, piece.size()));
+    taken -= piece.size() - rest.size();
+    staging_.insert(staging_.end(), rest.begin(), rest.end());
+  }
+  clogged_ = urgent_ = staged() > 0;
+}
+
+bool Outlet::write_staged() {
+  if (socket_ == nullptr || staged() == 0) return false;
+  const std::size_t before = staged();
+  transmit({});
+  return staged() != before;
+}
+
+bool Outlet::push(Time now) {
+  if (socket_ == nullptr && !broken_ && now >= dial->due()) {
+    const Dial::State state = dial->advance(now);
+    if (state == Dial::State::connected || state == Dial::State::answered) socket_ = dial->socket();
+    if (state == Dial::State::failed) {
+      broken_ = true;
+      staging_.clear();
+    }
+  }
+  return write_staged();
+}
+
+bool Outlet::unblock() {
+  if (!blocked_ || broken_ || clogged_ || socket_ == nullptr) return false;
+  blocked_ = false;
+  return true;
+}
+
+bool Outlet::in_flight() {
+  if (acknowledged_ < written_) acknowledged_ = written_ - std::min(written_, socket_->unacknowledged());
+  return acknowledged_ < written_;
+}
+
+bool Outlet::reached(std::uint64_t end) {
+  if (end == 0) return true;
+  if (disowned_) return false;
+  if (acknowledged_ < end && end <= written_) in_flight();
+  return acknowledged_ >= end;
+}
+
+bool Outlet::payload_drained() {
+  const std::lock_guard lock(flusher_.mutex());
+  return reached(payload_end_);
+}
+
+bool Outlet::drained() {
+  const std::lock_guard lock(flusher_.mutex());
+  return reached(accepted_);
+}
+
+}  // namespace sennit::detail::tcp

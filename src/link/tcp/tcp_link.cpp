@@ -1,0 +1,178 @@
+// The TCP link at work: reading streams, flushing outlets, sleeping, and noticing that a peer has gone.
+
+#include "link/tcp/tcp_link.hpp"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+
+namespace sennit::detail::tcp {
+
+void TcpLink::Stream::on_ready(std::uint32_t /*events*/) {
+  if (!std::exchange(ready, true)) link.ready_.push_back(this);
+}
+
+bool TcpLink::poll() {
+  flusher_.end_burst();
+  bool worked = !flusher_.idle() && tend_outlets(true);
+  if (listener_.knocked()) {
+    accept_pending();
+    worked = true;
+  }
+  if (hot_ != nullptr && !hot_->ready) worked |= read(*hot_);
+  while (!ready_.empty()) {
+    Stream& stream = *ready_.back();
+    ready_.pop_back();
+    stream.ready = false;
+    worked |= read(stream);
+  }
+  if (worked) flush();
+  return worked;
+}
+
+bool TcpLink::read(Stream& stream) {
+  if (stream.state == Stream::State::open) [[likely]]
+    return read_frames(stream);
+  try {
+    if (stream.state == Stream::State::stranger) greet(stream);
+    if (stream.state == Stream::State::unanswered) check_answer(stream);
+  } catch (const std::bad_alloc&) {
+    retire(stream);
+  }
+  if (stream.state == Stream::State::open) read_frames(stream);
+  return true;
+}
+
+bool TcpLink::read_frames(Stream& stream) {
+  constexpr int reads_per_turn = 8;
+  for (int turn = 0; turn < reads_per_turn; ++turn) {
+    const FrameReader::Plan plan = stream.frames.plan(*sink_, stream.peer, scratch_);
+    const std::array pieces{to_iovec(plan.direct), to_iovec(plan.ahead)};
+    const ssize_t result = stream.socket->read(std::span(pieces).subspan(plan.direct.empty() ? 1 : 0));
+    if (result == 0) return turn > 0;
+    if (result < 0) {
+      end(stream, fate_of(stream.socket->error()));
+      break;
+    }
+    if (hot_ != &stream && std::exchange(hot_, &stream) != nullptr) {
+      heard_several_ = true;
+      urgency_ = Urgency::always;
+    }
+    heard_ = true;
+    const auto size = static_cast<std::size_t>(result);
+    try {
+      if (!stream.frames.consume(*sink_, stream.peer, plan, size)) end(stream, Errc::protocol_error);
+    } catch (const std::bad_alloc&) {
+      end(stream, Errc::no_resources);
+    }
+    if (stream.state != Stream::State::open || size < plan.direct.size() + plan.ahead.size()) break;
+  }
+  return true;
+}
+
+void TcpLink::end(Stream& stream, Errc how) {
+  retire(stream);
+  sink_->on_gone(stream.peer, how);
+}
+
+void TcpLink::retire(Stream& stream) {
+  if (std::exchange(stream.state, Stream::State::ended) == Stream::State::ended) return;
+  host_.reactor.forget(stream.socket->fd());
+  stream.socket.reset();
+  if (stream.ready) std::erase(ready_, &stream);
+  if (hot_ == &stream) hot_ = nullptr;
+  --streams_;
+}
+
+void TcpLink::disconnect(Peer peer) {
+  const auto found = remotes_.find(peer);
+  if (found == remotes_.end()) return;
+  for (Stream& stream : found->second.streams) retire(stream);
+  const std::lock_guard lock(flusher_.mutex());
+  flusher_.visit([peer](const Outlet& outlet) { return outlet.peer() == peer; });
+  remotes_.erase(found);
+}
+
+bool TcpLink::receiving_from(Peer peer) const {
+  const auto found = remotes_.find(peer);
+  return found != remotes_.end() && std::ranges::any_of(found->second.streams, [](const Stream& stream) {
+           return stream.state != Stream::State::ended;
+         });
+}
+
+void TcpLink::flush() {
+  if (!flusher_.idle()) tend_outlets(false);
+}
+
+bool TcpLink::tend_outlets(bool receipts_too) {
+  bool worked = false;
+  const std::lock_guard lock(flusher_.mutex());
+  flusher_.visit([&](Outlet& outlet) {
+    if (!outlet.clogged() && (receipts_too || outlet.urgent())) outlet.write_staged();
+    if (outlet.unblock()) {
+      sink_->on_writable(outlet.peer());
+      worked = true;
+    }
+    return outlet.settled() && !outlet.dial;
+  });
+  return worked;
+}
+
+Time TcpLink::tick(Time now) {
+  if (now >= next_cooling_) {
+    next_cooling_ = now + 2ms;
+    if (!std::exchange(heard_, false)) hot_ = nullptr;
+    const Urgency resting = streams_ > 0 ? Urgency::often : Urgency::rarely;
+    urgency_ = std::exchange(heard_several_, false) ? Urgency::always : resting;
+  }
+  return std::min({listener_.tick(now), expire_strangers(now), push_outlets(now), look_for_silence(now)});
+}
+
+Time TcpLink::push_outlets(Time now) {
+  if (flusher_.idle()) return never;
+  Time next = never;
+  const std::lock_guard lock(flusher_.mutex());
+  flusher_.visit([&](Outlet& outlet) {
+    if (outlet.clogged() || outlet.dial) outlet.push(now);
+    if (outlet.dial) finish_dial(outlet);
+    if (outlet.dial) next = std::min(next, outlet.dial->due());
+    return false;
+  });
+  return next;
+}
+
+Time TcpLink::look_for_silence(Time now) {
+  if (streams_ == 0) return never;
+  if (now < next_silence_check_) return next_silence_check_;
+  const Duration silence = host_.settings.unreachable_timeout;
+  const std::lock_guard lock(flusher_.mutex());
+  for (auto& [peer, remote] : remotes_) {
+    Outlet* outlet = remote.outlet.get();
+    if (outlet == nullptr || !outlet->in_flight() || !outlet->socket()->unanswered(silence)) continue;
+    for (Stream& stream : remote.streams) end(stream, Errc::peer_unreachable);
+  }
+  return next_silence_check_ = after(now, std::max<Duration>(silence / 16, 250ms));
+}
+
+bool TcpLink::arm() {
+  if (!ready_.empty() || (!flusher_.idle() && tend_outlets(true))) return false;
+  const std::lock_guard lock(flusher_.mutex());
+  flusher_.visit([&](const Outlet& outlet) {
+    if (!outlet.clogged()) return false;
+    for (Stream& stream : remotes_.at(outlet.peer()).streams) {
+      if (stream.socket == outlet.socket() &&
+          host_.reactor.watch(stream.socket->fd(), EPOLLIN | EPOLLOUT, stream)) {
+        draining_.push_back(&stream);
+      }
+    }
+    return false;
+  });
+  return true;
+}
+
+void TcpLink::disarm() {
+  for (Stream* stream : draining_) host_.reactor.watch(stream->socket->fd(), EPOLLIN, *stream);
+  draining_.clear();
+}
+
+}  // namespace sennit::detail::tcp

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "link/listener.hpp"
+#include "link/tcp/framing.hpp"
+#include "link/tcp/outlet.hpp"
+
+namespace sennit::detail::tcp {
+
+/// Reaches any endpoint whose port can be dialled, or that dials this one.
+///
+/// Either side's connection serves both directions. If both dial at once, both connections are kept: each
+/// side writes for ever to the first that it had, and reads them all.
+class TcpLink final : public Link {
+ public:
+  static Result<std::unique_ptr<Link>> open(const Host& host);
+  TcpLink(const Host& host, std::vector<Interface> interfaces)
+      : host_(host), interfaces_(std::move(interfaces)), listener_(host, dormant_) {}
+
+  [[nodiscard]] std::string_view name() const override { return "tcp"; }
+  Result<Route> connect(Peer peer, const Contact& contact) override;
+  void disconnect(Peer peer) override;
+  void accept_pending() override;
+  [[nodiscard]] bool receiving_from(Peer peer) const override;
+  bool poll() override;
+  void flush() override;
+  Time tick(Time now) override;
+  bool arm() override;
+  void disarm() override;
+
+ private:
+  /// The reading side of one connection.
+  struct Stream final : Reactor::Handler {
+    enum class State : std::uint8_t {
+      stranger,    ///< Accepted, and its hello is awaited.
+      unanswered,  ///< Dialled, and the answer to our hello is awaited.
+      open,
+      ended,
+    };
+
+    Stream(TcpLink& owner, std::shared_ptr<Socket> its, State initial)
+        : link(owner), socket(std::move(its)), state(initial) {}
+    void on_ready(std::uint32_t events) override;
+
+    TcpLink& link;
+    std::shared_ptr<Socket> socket;
+    State state;
+    Peer peer = any_peer;
+    Incarnation dialled{};
+    HelloReader greeting;
+    FrameReader frames;
+    Time deadline = never;  ///< For a stranger's hello.
+    bool ready = false;
+  };
+
+  struct Remote {
+    std::unique_ptr<Outlet> outlet;
+    std::list<Stream> streams;
+  };
+
+  // Meeting peers, in tcp_wireup.cpp.
+  Remote& remote(Peer peer);
+  Stream* add_stream(std::list<Stream>& streams, std::shared_ptr<Socket> socket, Stream::State state);
+  void finish_dial(Outlet& outlet);
+  void greet(Stream& stranger);
+  void check_answer(Stream& stream);
+  void turn_away(Stream& stranger, std::string_view why);
+  Time expire_strangers(Time now);
+
+  bool read(Stream& stream);
+  bool read_frames(Stream& stream);
+  void end(Stream& stream, Errc how);
+  void retire(Stream& stream);
+  bool tend_outlets(bool receipts_too);
+  Time push_outlets(Time now);
+  Time look_for_silence(Time now);
+
+  Host host_;
+  std::vector<Interface> interfaces_;
+  Listener listener_;
+  std::map<Peer, Remote> remotes_;
+  std::list<Stream> strangers_;
+  std::size_t streams_ = 0;
+  std::vector<Stream*> ready_;     // Has room for every stream.
+  std::vector<Stream*> draining_;  // Watched for room as well, during a sleep.
+  std::vector<std::byte> scratch_;
+  Stream* hot_ = nullptr;  // Read on every poll, which is quicker than asking epoll first.
+  bool heard_ = false;     // These two are since the last cooling.
+  bool heard_several_ = false;
+  Time next_cooling_{};
+  Time next_silence_check_{};
+  Flusher flusher_;  // Last, so that its thread ends before the outlets do.
+};
+
+}  // namespace sennit::detail::tcp

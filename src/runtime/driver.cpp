@@ -1,0 +1,77 @@
+#include "runtime/driver.hpp"
+
+#include <sched.h>
+
+namespace sennit::detail {
+namespace {
+
+constexpr Duration tick_interval = 20us;
+constexpr Duration rare_look_interval = 1ms;
+// Longer than a context switch takes, and shorter than one there and back.
+constexpr Duration yield_to_somebody = 2us;
+// The writer of a ring does not fence, so it can miss a request for the bell that is made as it writes.
+// By the end of this first sleep its record is visible.
+constexpr Duration first_sleep = 1ms;
+
+}  // namespace
+
+void Driver::read_clock() {
+  now_ = clock_.now();
+  if (std::exchange(worked_, false)) last_work_ = now_;
+}
+
+void Driver::glance() {
+  const bool counted = std::exchange(steps_to_glance_, steps_per_glance) == 0;
+  const Time before = now_;
+  read_clock();
+  const Duration idle = now_ - last_work_;
+  // A caller that computes between its polls is using the core, and must keep it.
+  const bool spinning = counted && idle > Duration::zero() && now_ - before < steps_per_glance * 2us;
+  const bool tick_due = now_ - last_tick_ >= tick_interval;
+  if (spinning && (crowded_ > 0 || (tick_due && idle >= tick_interval))) give_way();
+  if (now_ - last_tick_ < tick_interval) return;
+  if (urgency_ != Urgency::rarely || idle >= tick_interval || now_ - last_look_ >= rare_look_interval)
+    return look();
+  tick();
+}
+
+void Driver::give_way() {
+  const Time before = now_;
+  sched_yield();
+  read_clock();
+  constexpr int memory = 4;  // The scheduler does not switch at every yield.
+  crowded_ = now_ - before >= yield_to_somebody ? memory : std::max(crowded_ - 1, 0);
+}
+
+void Driver::look() {
+  reactor_.poll(Duration::zero());
+  worked_ |= engine_.progress();
+  read_clock();
+  last_look_ = now_;
+  tick();
+}
+
+void Driver::tick() {
+  exit_drain_.claim();
+  next_tick_ = engine_.tick(now_);
+  last_tick_ = now_;
+  urgency_ = engine_.urgency();
+}
+
+void Driver::sleep(Time until) {
+  const Duration span = std::min(until, next_tick_) - now_;
+  // The kernel counts this sleep in milliseconds.
+  if (now_ - last_work_ < spin_before_sleep || span < 200us) return;
+  if (engine_.arm() && !reactor_.poll(std::min(span, first_sleep)) && span > first_sleep && engine_.arm()) {
+    reactor_.poll(span - first_sleep);
+  }
+  engine_.disarm();
+  look();
+}
+
+void Driver::interrupt() noexcept {
+  interrupted_.store(true);
+  reactor_.wake();
+}
+
+}  // namespace sennit::detail

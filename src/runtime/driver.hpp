@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <ctime>
+
+#include "base/reactor.hpp"
+#include "engine/engine.hpp"
+#include "runtime/exit_drain.hpp"
+
+namespace sennit::detail {
+
+/// Runs an engine in real time: decides when to read the clock, ask the kernel, yield the core and sleep.
+class Driver {
+ public:
+  Driver(Engine& engine, Reactor& reactor, const Clock& clock, ExitDrain& exit_drain)
+      : engine_(engine), reactor_(reactor), clock_(clock), exit_drain_(exit_drain) {}
+
+  /// One round of progress. Between busy shared-memory peers it makes a system call once a millisecond.
+  void step() {
+    if (urgency_ == Urgency::always) [[unlikely]]
+      reactor_.poll(Duration::zero());
+    const bool worked = engine_.progress();
+    worked_ |= worked;
+    // The count serves a caller that spins, and the cheap clock one that calls only now and then.
+    if (--steps_to_glance_ == 0 || (!worked && coarse_clock_moved())) [[unlikely]]
+      glance();
+  }
+
+  /// Asks the kernel for news and does the timed work, however recently that was last done.
+  void look();
+
+  /// Makes progress, spinning briefly and then sleeping, until `done` holds. Else `timed_out` or `cancelled`.
+  /// If `done` depends on something that wakes nobody, `longest_sleep` is how often to ask it.
+  template <typename Condition>
+  Errc run_until(Duration timeout, Condition done, Duration longest_sleep = forever) {
+    step();
+    if (done()) return Errc::ok;
+    if (timeout <= Duration::zero()) return Errc::timed_out;
+    const Time start = clock_.now();
+    const Time deadline = after(start, timeout);
+    for (;;) {
+      if (interrupted_.load(std::memory_order_relaxed) && interrupted_.exchange(false))
+        return Errc::cancelled;
+      if (now_ >= deadline) return Errc::timed_out;
+      if (now_ - std::max(start, last_work_) >= spin_before_sleep) {
+        look();
+        if (done()) return Errc::ok;
+        sleep(std::min(deadline, after(now_, longest_sleep)));
+      } else {
+        step();
+      }
+      if (done()) return Errc::ok;
+    }
+  }
+
+  void interrupt() noexcept;
+
+ private:
+  static constexpr int steps_per_glance = 16;
+  static constexpr Duration spin_before_sleep = 50us;
+
+  bool coarse_clock_moved() {
+    timespec now;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    const long time = now.tv_nsec ^ now.tv_sec;
+    return std::exchange(coarse_time_, time) != time;
+  }
+  void read_clock();
+  void glance();
+  void tick();
+  void give_way();
+  void sleep(Time until);
+
+  Engine& engine_;
+  Reactor& reactor_;
+  const Clock& clock_;
+  ExitDrain& exit_drain_;
+  Urgency urgency_ = Urgency::rarely;
+  bool worked_ = false;  // Since the clock was last read.
+  int steps_to_glance_ = 1;
+  int crowded_ = 0;  // While positive, another process wants this core.
+  long coarse_time_ = 0;
+  Time now_{};  // As last read.
+  Time last_work_{};
+  Time last_tick_{};
+  Time last_look_{};
+  Time next_tick_ = never;
+  std::atomic<bool> interrupted_{false};
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,63 @@
+#include "runtime/endpoint_impl.hpp"
+
+#include "runtime/links.hpp"
+
+namespace sennit {
+
+using namespace std::chrono_literals;
+
+namespace {
+constexpr Duration exit_patience = 3s;
+constexpr Duration silent_close_patience = 5s;
+// The kernel does not announce that a peer's host has acknowledged everything.
+constexpr Duration drain_check_interval = 2ms;
+}  // namespace
+
+Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptions& options) {
+  Result<detail::Settings> settings = detail::read_settings(options.settings);
+  if (!settings) return settings.status();
+  Result<detail::Reactor> reactor = detail::Reactor::create();
+  if (!reactor) return reactor.status();
+  auto impl = std::make_unique<Impl>(std::move(*settings), std::move(*reactor));
+  Impl& it = *impl;
+
+  detail::SystemRandom random;
+  auto links = detail::open_links({it.settings_, it.log_, it.reactor_, it.self_}, random);
+  if (!links) return links.status();
+  it.address_ = it.self_.address();
+  const detail::Limits limits{.unexpected_bytes = it.settings_.unexpected_limit,
+                              .flood_timeout = it.settings_.flood_timeout};
+  it.engine_.emplace(limits, it.log_, random, std::move(*links));
+  it.exit_drain_.emplace(
+      [&it] { (void)it.close(std::min(exit_patience, it.settings_.close_timeout), false); });
+  it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);
+  it.log_.info("version {} opened an endpoint at {}", version(), it.self_.location());
+  return impl;
+}
+
+Endpoint::Impl::Impl(detail::Settings settings, detail::Reactor reactor)
+    : settings_(std::move(settings)), log_(settings_.log), reactor_(std::move(reactor)) {}
+
+CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
+  if (engine_->closed() || in_forked_child()) return report_;
+  // Answers what has arrived, and learns who has gone already. Not at exit, when a posted buffer may be dead.
+  if (buffers_valid) driver_->look();
+  detail::Closer& closer = engine_->begin_close(buffers_valid);
+
+  const detail::Time start = clock_.now();
+  const auto drain = [&](Duration span) {
+    const auto done = [&] { return closer.advance(clock_.now()); };
+    Errc outcome = Errc::cancelled;
+    while (outcome == Errc::cancelled) {
+      outcome = driver_->run_until(detail::after(start, span) - clock_.now(), done, drain_check_interval);
+    }
+    return outcome == Errc::ok;
+  };
+  if (!drain(std::min(timeout, silent_close_patience)) && timeout > silent_close_patience) {
+    closer.log_what_remains(silent_close_patience);
+    drain(timeout);
+  }
+  return report_ = engine_->finish_close();
+}
+
+}  // namespace sennit
