@@ -1,0 +1,88 @@
+#include "address_vector.hpp"
+
+#include "endpoint.hpp"
+
+namespace sennit::provider {
+namespace {
+
+Result<Address> read_address(const void* addresses, std::size_t index = 0) {
+  return Address::from_bytes(
+      {static_cast<const std::byte*>(addresses) + index * Address::size, Address::size});
+}
+
+}  // namespace
+
+AddressVector::AddressVector(void* context) : Object(context) {
+  static fi_ops_av table{.size = sizeof table,
+                         .insert = method<&AddressVector::insert>,
+                         .insertsvc = unsupported,
+                         .insertsym = unsupported,
+                         .remove = method<&AddressVector::remove>,
+                         .lookup = method<&AddressVector::lookup>,
+                         .straddr = method<&AddressVector::to_text>,
+                         .av_set = unsupported};
+  ops = &table;
+}
+
+const Address* AddressVector::find(fi_addr_t index) const {
+  return index < entries_.size() && entries_[index] != Address() ? &entries_[index] : nullptr;
+}
+
+fi_addr_t AddressVector::add(const Address& address) {
+  if (free_.empty()) {
+    entries_.push_back(address);
+    return entries_.size() - 1;
+  }
+  const fi_addr_t lowest = free_.extract(free_.begin()).value();
+  entries_[lowest] = address;
+  return lowest;
+}
+
+int AddressVector::insert(const void* addresses, std::size_t count, fi_addr_t* indices, std::uint64_t flags,
+                          void* context) {
+  if ((flags & ~(FI_MORE | FI_SYNC_ERR)) != 0)
+    return refuse(FI_EBADFLAGS, "fi_av_insert: flags {:#x} are not supported", flags);
+  if (addresses == nullptr && count > 0) return refuse(FI_EINVAL, "fi_av_insert was given no addresses");
+  int* errors = (flags & FI_SYNC_ERR) != 0 ? static_cast<int*>(context) : nullptr;
+  std::size_t inserted = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Result<Address> address = read_address(addresses, i);
+    const fi_addr_t index = address ? add(*address) : FI_ADDR_NOTAVAIL;
+    if (indices != nullptr) indices[i] = index;
+    if (errors != nullptr) errors[i] = address ? 0 : FI_EINVAL;
+    if (!address && inserted == i)
+      refuse(FI_EINVAL, "fi_av_insert: entry {} is {}", i, address.status().message());
+    inserted += address ? 1U : 0U;
+  }
+  return static_cast<int>(inserted);
+}
+
+int AddressVector::remove(fi_addr_t* indices, std::size_t count, std::uint64_t flags) {
+  if (flags != 0) return refuse(FI_EBADFLAGS, "fi_av_remove supports no flags");
+  const std::span doomed(indices, count);
+  for (const fi_addr_t index : doomed) {
+    if (find(index) == nullptr) return refuse(FI_EINVAL, "fi_av_remove: there is no entry {}", index);
+  }
+  for (const fi_addr_t index : doomed) {
+    free_.insert(index);
+    entries_[index] = Address();
+    for (Endpoint* endpoint : endpoints.all()) endpoint->forget(index);
+  }
+  return 0;
+}
+
+int AddressVector::lookup(fi_addr_t index, void* address, std::size_t* size) {
+  const Address* found = find(index);
+  if (found == nullptr) return -FI_EINVAL;
+  copy_address(*found, address, size);
+  return 0;
+}
+
+const char* AddressVector::to_text(const void* address, char* buffer, std::size_t* size) {
+  const Result<Address> known = read_address(address);
+  const std::string text = known ? known->to_string() : std::string(known.status().message());
+  copy_text(text, buffer, std::exchange(*size, text.size() + 1));
+  return buffer;
+}
+
+}  // namespace sennit::provider

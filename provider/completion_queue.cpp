@@ -1,0 +1,136 @@
+#include "completion_queue.hpp"
+
+#include <cstring>
+
+#include "endpoint.hpp"
+#include "waiting.hpp"
+
+namespace sennit::provider {
+namespace {
+
+template <typename Format>
+void write(Format& to, const fi_cq_tagged_entry& from) {
+  to.op_context = from.op_context;
+  if constexpr (sizeof to >= sizeof(fi_cq_msg_entry)) {
+    to.flags = from.flags;
+    to.len = from.len;
+  }
+  if constexpr (sizeof to >= sizeof(fi_cq_data_entry)) {
+    to.buf = from.buf;
+    to.data = from.data;
+  }
+  if constexpr (sizeof to >= sizeof(fi_cq_tagged_entry)) to.tag = from.tag;
+}
+
+}  // namespace
+
+template <typename Format>
+fi_ops_cq CompletionQueue::table{.size = sizeof(fi_ops_cq),
+                                 .read = method<&CompletionQueue::read<Format>>,
+                                 .readfrom = method<&CompletionQueue::read_from<Format>>,
+                                 .readerr = method<&CompletionQueue::read_error>,
+                                 .sread = method<&CompletionQueue::wait<Format>>,
+                                 .sreadfrom = method<&CompletionQueue::wait_from<Format>>,
+                                 .signal = method<&CompletionQueue::signal>,
+                                 .strerror = explain};
+
+CompletionQueue::CompletionQueue(fi_cq_format format, std::uint32_t api_version, void* context)
+    : Object(context), api_version_(api_version) {
+  switch (format) {
+    case FI_CQ_FORMAT_TAGGED: ops = &table<fi_cq_tagged_entry>; break;
+    case FI_CQ_FORMAT_DATA: ops = &table<fi_cq_data_entry>; break;
+    case FI_CQ_FORMAT_MSG: ops = &table<fi_cq_msg_entry>; break;
+    default: ops = &table<fi_cq_entry>;
+  }
+}
+
+void CompletionQueue::keep(const Entry& entry) {
+  if (kept_.size() == kept_.capacity() && first_kept_ > kept()) {
+    kept_.erase(kept_.begin(), kept_.begin() + static_cast<std::ptrdiff_t>(std::exchange(first_kept_, 0)));
+  }
+  kept_.push_back(entry);
+}
+
+void CompletionQueue::drop_first() {
+  if (++first_kept_ < kept_.size()) return;
+  kept_.clear();
+  first_kept_ = 0;
+}
+
+template <typename Format>
+ssize_t CompletionQueue::read(void* buffer, std::size_t count) {
+  auto* const entries = static_cast<Format*>(buffer);
+  std::size_t filled = 0;
+  // One that is read with a count of 0 is being asked for progress.
+  if (kept_.empty() || count == 0) [[likely]] {
+    for (Endpoint* endpoint : endpoints.all()) {
+      for (const Completion& done : endpoint->poll(count - filled)) {
+        if (done.status == Errc::ok && filled < count && kept_.empty() && endpoint->queue_for(done) == this)
+            [[likely]] {
+          write(entries[filled++], translate(done));
+        } else {
+          endpoint->keep(done);
+        }
+      }
+    }
+    if (kept_.empty()) [[likely]]
+      return filled > 0 ? static_cast<ssize_t>(filled) : -FI_EAGAIN;
+  }
+  for (; filled < count && !kept_.empty() && kept_[first_kept_].status == Errc::ok; drop_first()) {
+    write(entries[filled++], kept_[first_kept_].tagged);
+  }
+  return filled == 0 && kept_[first_kept_].status != Errc::ok ? -FI_EAVAIL : static_cast<ssize_t>(filled);
+}
+
+template <typename Format>
+ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* sources) {
+  const ssize_t filled = read<Format>(buffer, count);
+  if (filled > 0 && sources != nullptr) std::fill_n(sources, filled, FI_ADDR_NOTAVAIL);
+  return filled;
+}
+
+template <typename Format>
+ssize_t CompletionQueue::wait(void* buffer, std::size_t count, const void* condition, int timeout) {
+  return wait_from<Format>(buffer, count, nullptr, condition, timeout);
+}
+
+template <typename Format>
+ssize_t CompletionQueue::wait_from(void* buffer, std::size_t count, fi_addr_t* sources,
+                                   const void* /*condition*/, int timeout) {
+  ssize_t result = 0;
+  wait_until(
+      endpoints, timeout,
+      [&] {
+        return (result = read_from<Format>(buffer, count, sources)) != -FI_EAGAIN ||
+               signalled_.exchange(false);
+      },
+      [](Endpoint& endpoint, Duration span) { endpoint.wait(span); });
+  return result;
+}
+
+ssize_t CompletionQueue::read_error(fi_cq_err_entry* error, std::uint64_t /*flags*/) {
+  if (kept_.empty() || kept_[first_kept_].status == Errc::ok) return -FI_EAGAIN;
+  const Entry& entry = kept_[first_kept_];
+  write(*error, entry.tagged);
+  error->olen = entry.cut;
+  error->err = error_of(entry.status);
+  error->prov_errno = static_cast<int>(entry.status);
+  // The struct has grown twice, and the caller's is as long as the API version that it asked for.
+  const bool sized = FI_VERSION_GE(api_version_, FI_VERSION(1, 5));
+  if (!sized || std::exchange(error->err_data_size, 0) == 0) error->err_data = nullptr;
+  if (FI_VERSION_GE(api_version_, FI_VERSION(1, 20))) {
+    const fi_addr_t source = FI_ADDR_NOTAVAIL;
+    constexpr std::size_t src_addr_offset = offsetof(fi_cq_err_entry, err_data_size) + sizeof(std::size_t);
+    std::memcpy(reinterpret_cast<char*>(error) + src_addr_offset, &source, sizeof source);
+  }
+  drop_first();
+  return 1;
+}
+
+int CompletionQueue::signal() {
+  signalled_ = true;
+  for (Endpoint* endpoint : endpoints.all()) endpoint->core().interrupt();
+  return 0;
+}
+
+}  // namespace sennit::provider

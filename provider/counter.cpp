@@ -1,0 +1,52 @@
+#include "counter.hpp"
+
+#include "endpoint.hpp"
+#include "waiting.hpp"
+
+namespace sennit::provider {
+
+Counter::Counter(void* context) : Object(context) {
+  constexpr Count succeeded = &sennit::Counter::succeeded;
+  constexpr Count failed = &sennit::Counter::failed;
+  static fi_ops_cntr table{.size = sizeof table,
+                           .read = method<&Counter::read<succeeded>>,
+                           .readerr = method<&Counter::read<failed>>,
+                           .add = method<&Counter::add<succeeded>>,
+                           .set = method<&Counter::set<succeeded>>,
+                           .wait = method<&Counter::wait>,
+                           .adderr = method<&Counter::add<failed>>,
+                           .seterr = method<&Counter::set<failed>>};
+  ops = &table;
+}
+
+template <Counter::Count count>
+std::uint64_t Counter::read() {
+  for (Endpoint* endpoint : endpoints.all()) endpoint->progress();
+  return counts.*count;
+}
+
+template <Counter::Count count>
+int Counter::add(std::uint64_t value) {
+  counts.*count += value;
+  return 0;
+}
+
+template <Counter::Count count>
+int Counter::set(std::uint64_t value) {
+  counts.*count = value;
+  return 0;
+}
+
+int Counter::wait(std::uint64_t threshold, int timeout) {
+  const std::uint64_t failed = counts.failed;
+  const bool ended = wait_until(
+      endpoints, timeout,
+      [&] { return read<&sennit::Counter::succeeded>() >= threshold || counts.failed != failed; },
+      [&](Endpoint& endpoint, Duration span) {
+        (void)endpoint.core().wait(counts, counts.succeeded + failed + 1, span);
+      });
+  if (!ended) return -FI_ETIMEDOUT;
+  return counts.succeeded >= threshold ? 0 : -FI_EAVAIL;
+}
+
+}  // namespace sennit::provider

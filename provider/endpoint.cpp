@@ -1,0 +1,189 @@
+#include "endpoint.hpp"
+
+#include <rdma/fi_cm.h>
+
+#include "event_queue.hpp"
+#include "info.hpp"
+#include "unsupported_ops.hpp"
+
+namespace sennit::provider {
+
+Endpoint::Endpoint(sennit::Endpoint opened, const fi_info& info, void* context)
+    : Object(context),
+      core_(std::move(opened)),
+      directed_(((info.caps | (info.rx_attr != nullptr ? info.rx_attr->caps : 0)) & FI_DIRECTED_RECV) != 0) {
+  static fi_ops_ep general{.size = sizeof general,
+                           .cancel = method<&Endpoint::cancel>,
+                           .getopt = method<&Endpoint::get_option>,
+                           .setopt = method<&Endpoint::set_option>,
+                           .tx_ctx = unsupported,
+                           .rx_ctx = unsupported,
+                           .rx_size_left = unsupported,
+                           .tx_size_left = unsupported};
+  static fi_ops_cm naming{.size = sizeof naming,
+                          .setname = unsupported,
+                          .getname = method<&Endpoint::get_name>,
+                          .getpeer = unsupported,
+                          .connect = unsupported,
+                          .listen = unsupported,
+                          .accept = unsupported,
+                          .reject = unsupported,
+                          .shutdown = unsupported,
+                          .join = unsupported};
+  ops = &general;
+  cm = &naming;
+  msg = &message_ops;
+  tagged = &tagged_ops;
+  rma = &no_rma;
+  atomic = &no_atomics;
+  collective = &no_collectives;
+  if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
+  if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
+}
+
+int Endpoint::bind(::fid* other, std::uint64_t flags) {
+  if (enabled_) return refuse(FI_EOPBADSTATE, "fi_ep_bind must come before fi_enable");
+  if (CompletionQueue* queue = CompletionQueue::from(other)) return bind_queue(*queue, flags);
+  if (Counter* counter = Counter::from(other)) return bind_counter(*counter, flags);
+  if (EventQueue::from(other) != nullptr) return 0;
+  AddressVector* addresses = AddressVector::from(other);
+  if (addresses == nullptr)
+    return refuse(FI_EINVAL, "fi_ep_bind takes this provider's queues, counters and address vectors");
+  if (addresses_ != nullptr) return refuse(FI_EINVAL, "the endpoint has an address vector already");
+  addresses->endpoints.add(*this);
+  addresses_ = addresses;
+  return 0;
+}
+
+int Endpoint::bind_queue(CompletionQueue& queue, std::uint64_t flags) {
+  const bool sends = (flags & FI_TRANSMIT) != 0;
+  const bool receives = (flags & FI_RECV) != 0;
+  if (!sends && !receives)
+    return refuse(FI_EBADFLAGS, "bind a completion queue with FI_TRANSMIT, FI_RECV or both");
+  if ((sends && sending_.queue != nullptr) || (receives && receiving_.queue != nullptr)) {
+    return refuse(FI_EINVAL, "the endpoint has a completion queue for that direction already");
+  }
+  queue.endpoints.add(*this);
+  for (Direction* direction : {sends ? &sending_ : nullptr, receives ? &receiving_ : nullptr}) {
+    if (direction == nullptr) continue;
+    direction->queue = &queue;
+    direction->forced_flags = (flags & FI_SELECTIVE_COMPLETION) != 0 ? 0 : FI_COMPLETION;
+  }
+  return 0;
+}
+
+int Endpoint::bind_counter(Counter& counter, std::uint64_t flags) {
+  if (((flags & FI_SEND) != 0 && sending_.counts != nullptr) ||
+      ((flags & FI_RECV) != 0 && receiving_.counts != nullptr)) {
+    return refuse(FI_EINVAL, "the endpoint has a counter for that direction already");
+  }
+  counters_.push_back(&counter);
+  counter.endpoints.add(*this);
+  if ((flags & FI_SEND) != 0) sending_.counts = &counter.counts;
+  if ((flags & FI_RECV) != 0) receiving_.counts = &counter.counts;
+  return 0;
+}
+
+int Endpoint::control(int command, void* argument) {
+  if (command == FI_ENABLE) {
+    if (addresses_ == nullptr) return refuse(FI_ENOAV, "bind an address vector before fi_enable");
+    if (sending_.queue == nullptr && receiving_.queue == nullptr && counters_.empty()) {
+      return refuse(FI_ENOCQ, "bind a completion queue before fi_enable");
+    }
+    enabled_ = true;
+    return 0;
+  }
+  if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG) return -FI_ENOSYS;
+  auto& flags = *static_cast<std::uint64_t*>(argument);
+  const std::uint64_t side = flags & (FI_TRANSMIT | FI_RECV);
+  if (side != FI_TRANSMIT && side != FI_RECV) return refuse(FI_EINVAL, "give either FI_TRANSMIT or FI_RECV");
+  std::uint64_t& defaults = (side == FI_TRANSMIT ? sending_ : receiving_).default_flags;
+  if (command == FI_GETOPSFLAG) {
+    flags = defaults;
+  } else {
+    defaults = flags & ~side;
+  }
+  return 0;
+}
+
+int Endpoint::finish() {
+  const CloseReport report = core_.close();
+  for (CompletionQueue* queue : {sending_.queue, receiving_.queue}) {
+    if (queue != nullptr) queue->endpoints.remove(*this);
+  }
+  for (Counter* counter : counters_) counter->endpoints.remove(*this);
+  if (addresses_ != nullptr) addresses_->endpoints.remove(*this);
+  // The log has named them all. One that has closed or died cannot be waiting for what it lacks.
+  for (const auto& [peer, reason] : report.unconfirmed) {
+    if (reason != Errc::peer_closed && reason != Errc::peer_died) return -error_of(reason);
+  }
+  return 0;
+}
+
+ssize_t Endpoint::cancel(void* context) {
+  // An operation that is past cancelling completes as usual, which is all that its user needs to know.
+  (void)core_.cancel(context);
+  return 0;
+}
+
+int Endpoint::get_option(int level, int option, void* value, std::size_t* size) {
+  if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV) return -FI_ENOPROTOOPT;
+  if (std::exchange(*size, sizeof min_multi_receive_) < sizeof min_multi_receive_) return -FI_ETOOSMALL;
+  *static_cast<std::size_t*>(value) = min_multi_receive_;
+  return 0;
+}
+
+int Endpoint::set_option(int level, int option, const void* value, std::size_t size) {
+  if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV) return -FI_ENOPROTOOPT;
+  if (size != sizeof min_multi_receive_) return refuse(FI_EINVAL, "FI_OPT_MIN_MULTI_RECV takes a size_t");
+  min_multi_receive_ = *static_cast<const std::size_t*>(value);
+  return 0;
+}
+
+int Endpoint::get_name(void* address, std::size_t* size) {
+  return copy_address(core_.address(), address, size) ? 0 : -FI_ETOOSMALL;
+}
+
+Peer Endpoint::resolve(fi_addr_t index) {
+  const Address* address = enabled_ ? addresses_->find(index) : nullptr;
+  if (address == nullptr) return any_peer;
+  const Result<Peer> peer = core_.add_peer(*address);
+  if (!peer) throw std::bad_alloc();
+  if (index >= peers_.size()) peers_.resize(index + 1, any_peer);
+  return peers_[index] = *peer;
+}
+
+int Endpoint::unresolved(fi_addr_t index) const {
+  if (!enabled_) return refuse(FI_EOPBADSTATE, "call fi_enable before using the endpoint");
+  return refuse(FI_EINVAL, "the address vector has no entry {}", index);
+}
+
+void Endpoint::forget(fi_addr_t index) {
+  if (index < peers_.size()) peers_[index] = any_peer;
+}
+
+ssize_t Endpoint::failure(const Status& status) {
+  const Errc code = status.code();
+  // libfabric's codes say little, so the reason is logged, but not again for each of a run of failures.
+  const bool routine =
+      code == Errc::busy || code == Errc::truncated || code == Errc::cancelled || code == Errc::not_found;
+  if (!routine && std::exchange(last_logged_, code) != code) {
+    say(LogLevel::warn, fmt::format("an operation failed: {}", status.message()));
+  }
+  return -error_of(code);
+}
+
+void Endpoint::keep(const Completion& done) {
+  if (done.status != Errc::ok) failure(done.status);
+  if (CompletionQueue* queue = queue_for(done)) queue->keep({translate(done), done.cut, done.status});
+}
+
+void Endpoint::progress() {
+  for (const Completion& done : core_.poll(scratch_)) keep(done);
+}
+
+void Endpoint::wait(Duration timeout) {
+  for (const Completion& done : core_.wait(scratch_, timeout)) keep(done);
+}
+
+}  // namespace sennit::provider

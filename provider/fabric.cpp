@@ -1,0 +1,39 @@
+#include "fabric.hpp"
+
+#include "domain.hpp"
+#include "event_queue.hpp"
+#include "info.hpp"
+
+namespace sennit::provider {
+
+int Fabric::open(fi_fabric_attr* attributes, fid_fabric** fabric, void* context) {
+  *fabric = new (std::nothrow) Fabric(attributes->api_version, context);
+  return *fabric != nullptr ? 0 : -FI_ENOMEM;
+}
+
+Fabric::Fabric(std::uint32_t version, void* context) : Object(context) {
+  static fi_ops_fabric table{.size = sizeof table,
+                             .domain = method<&Fabric::open_domain>,
+                             .passive_ep = unsupported,
+                             .eq_open = EventQueue::open,
+                             .wait_open = unsupported,
+                             .trywait = unsupported,
+                             .domain2 = method<&Fabric::open_domain_with>};
+  ops = &table;
+  api_version = version;
+}
+
+int Fabric::open_domain(fi_info* info, fid_domain** domain, void* context) {
+  return open_domain_with(info, domain, 0, context);
+}
+
+int Fabric::open_domain_with(fi_info* info, fid_domain** domain, std::uint64_t flags, void* context) {
+  if (info == nullptr) return refuse(FI_EINVAL, "fi_domain needs the info that fi_getinfo returned");
+  if (flags != 0) return refuse(FI_EBADFLAGS, "fi_domain2 supports no flags");
+  if (const std::string unmet = find_unmet(*info); !unmet.empty())
+    return refuse(FI_EINVAL, "fi_domain refused: {}", unmet);
+  *domain = new Domain(api_version, context);
+  return 0;
+}
+
+}  // namespace sennit::provider

@@ -1,0 +1,129 @@
+// The answer to fi_getinfo. Whatever the hints leave open is settled here, so that nothing comes back UNSPEC.
+
+#include "info.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+#include "offer.hpp"
+#include "provider.hpp"
+
+namespace sennit::provider {
+namespace {
+
+template <typename Value>
+Value or_else(Value asked, Value fallback) {
+  return asked != Value{} ? asked : fallback;
+}
+
+template <typename Attributes>
+Attributes or_blank(const Attributes* asked) {
+  return asked != nullptr ? *asked : Attributes{};
+}
+
+void* duplicate(const void* bytes, std::size_t size) {
+  void* copy = std::malloc(size);  // fi_freeinfo frees it.
+  if (copy == nullptr) throw std::bad_alloc();
+  return std::memcpy(copy, bytes, size);
+}
+
+char* duplicate_name() { return static_cast<char*>(duplicate(name, std::strlen(name) + 1)); }
+
+std::uint64_t choose_caps(std::uint64_t asked) {
+  if ((asked & (FI_MSG | FI_TAGGED)) == 0) asked |= asked == 0 ? offer::primary_caps : FI_MSG | FI_TAGGED;
+  if ((asked & offer::directions) == 0) asked |= offer::directions;
+  return asked | offer::domain_caps | ((asked & FI_RECV) != 0 ? FI_MULTI_RECV : 0);
+}
+
+int choose_mr_mode(std::uint32_t version, int asked) {
+  if (asked == FI_MR_BASIC || asked == FI_MR_SCALABLE) return asked;
+  return FI_VERSION_LT(version, FI_VERSION(1, 5)) ? FI_MR_SCALABLE : 0;
+}
+
+void fill(fi_tx_attr& tx, const fi_tx_attr& asked, std::uint64_t caps) {
+  tx.caps = caps & offer::transmit_caps;
+  tx.op_flags = asked.op_flags;
+  tx.msg_order = offer::message_order;
+  tx.inject_size = max_inject_size;
+  tx.size = max_outstanding_sends;
+  tx.iov_limit = max_segments;
+  tx.tclass = or_else<std::uint32_t>(asked.tclass, FI_TC_BEST_EFFORT);
+}
+
+void fill(fi_rx_attr& rx, const fi_rx_attr& asked, std::uint64_t caps) {
+  rx.caps = caps & offer::receive_caps;
+  rx.op_flags = asked.op_flags;
+  rx.msg_order = offer::message_order;
+  rx.total_buffered_recv = asked.total_buffered_recv;
+  // Clients size their own arrays by this, so the real limit is given only on request.
+  rx.size = std::max(asked.size, max_outstanding_sends);
+  rx.iov_limit = max_segments;
+}
+
+void fill(fi_ep_attr& ep, const fi_ep_attr& asked) {
+  ep.type = FI_EP_RDM;
+  ep.protocol = own_format;
+  ep.protocol_version = 1;
+  ep.max_msg_size = offer::max_message_size;
+  // Any mask works. Open MPI counts the usable bits from the top one.
+  ep.mem_tag_format = asked.mem_tag_format >> 63 != 0 ? asked.mem_tag_format : 0xaaaaaaaaaaaaaaaa;
+  ep.tx_ctx_cnt = ep.rx_ctx_cnt = 1;
+}
+
+void fill(fi_domain_attr& domain, const fi_domain_attr& asked, std::uint32_t version) {
+  domain.name = duplicate_name();
+  domain.threading = or_else(asked.threading, FI_THREAD_DOMAIN);
+  // Every control call finishes before it returns.
+  domain.control_progress = or_else(asked.control_progress, FI_PROGRESS_AUTO);
+  domain.data_progress = or_else(asked.data_progress, FI_PROGRESS_MANUAL);
+  domain.resource_mgmt = or_else(asked.resource_mgmt, FI_RM_ENABLED);
+  domain.av_type = or_else(asked.av_type, FI_AV_TABLE);
+  domain.mr_mode = choose_mr_mode(version, asked.mr_mode);
+  domain.mr_key_size = offer::key_size;
+  domain.cq_data_size = offer::data_size;
+  domain.cq_cnt = domain.ep_cnt = domain.tx_ctx_cnt = domain.rx_ctx_cnt = domain.cntr_cnt = offer::objects;
+  domain.mr_cnt = offer::objects;
+  domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = domain.mr_iov_limit = 1;
+  domain.caps = offer::domain_caps;
+  domain.tclass = or_else<std::uint32_t>(asked.tclass, FI_TC_BEST_EFFORT);
+}
+
+}  // namespace
+
+int get_info(std::uint32_t version, const char* node, const char* service, std::uint64_t /*flags*/,
+             const fi_info* hints, fi_info** info) try {
+  const fi_info asked = or_blank(hints);
+  std::string unmet = find_unmet(asked);
+  if (unmet.empty() && (node != nullptr || service != nullptr)) {
+    unmet = "node and service must be NULL; exchange what fi_getname gives instead";
+  }
+  if (!unmet.empty()) {
+    // Not a warning: clients and libfabric's own layers probe with hints that they can do without.
+    say(LogLevel::info, "fi_getinfo has no answer: " + unmet);
+    return -FI_ENODATA;
+  }
+
+  // Only the library knows how large its structs are.
+  std::unique_ptr<fi_info, void (*)(fi_info*)> answer(fi_allocinfo(), fi_freeinfo);
+  if (answer == nullptr) return -FI_ENOMEM;
+  const fi_tx_attr tx = or_blank(asked.tx_attr);
+  const fi_rx_attr rx = or_blank(asked.rx_attr);
+  answer->caps = choose_caps(asked.caps | tx.caps | rx.caps);
+  answer->addr_format = own_format;
+  if (asked.dest_addr != nullptr) {
+    answer->dest_addr = duplicate(asked.dest_addr, asked.dest_addrlen);
+    answer->dest_addrlen = asked.dest_addrlen;
+  }
+  fill(*answer->tx_attr, tx, answer->caps);
+  fill(*answer->rx_attr, rx, answer->caps);
+  fill(*answer->ep_attr, or_blank(asked.ep_attr));
+  fill(*answer->domain_attr, or_blank(asked.domain_attr), version);
+  answer->fabric_attr->name = duplicate_name();  // The library fills in prov_name.
+  *info = answer.release();
+  return 0;
+} catch (const std::bad_alloc&) {
+  return -FI_ENOMEM;
+}
+
+}  // namespace sennit::provider

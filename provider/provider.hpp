@@ -1,0 +1,138 @@
+#pragma once
+
+// What every object of the provider needs: its name, its log, and the way across the C boundary.
+
+#include <fmt/core.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+#include <new>
+#include <string>
+
+#include "sennit/sennit.hpp"
+
+namespace sennit::provider {
+
+/// Of the provider, its fabric and its domain. ADIOS2 needs the last to equal FABRIC_IFACE.
+inline constexpr const char* name = "sennit";
+/// Both the address format and the protocol.
+inline constexpr std::uint32_t own_format = FI_PROV_SPECIFIC | 0x534e;
+
+/// Writes to Sennit's log and to libfabric's.
+void say(LogLevel level, const std::string& text);
+
+/// Logs why a call is refused. Returns `-error`.
+template <typename... Values>
+[[gnu::cold]] int refuse(int error, fmt::format_string<Values...> why, Values&&... values) {
+  say(LogLevel::warn, fmt::format(why, std::forward<Values>(values)...));
+  return -error;
+}
+
+/// The positive libfabric error for a status.
+int error_of(Errc code);
+
+/// libfabric's names for a value, or for the bits of one.
+template <typename Value>
+std::string spell(Value value, fi_type type) {
+  std::array<char, 1024> text{};
+  fi_tostr_r(text.data(), text.size(), &value, type);
+  if (text[0] != '\0') return text.data();
+  return fmt::format("{:#x}", static_cast<std::uint64_t>(value));
+}
+
+/// Copies as much of `text` as fits, with a NUL.
+void copy_text(std::string_view text, char* buffer, std::size_t size);
+/// Copies as much of an address as fits, and sets `*size` to its whole size. Returns whether that fitted.
+bool copy_address(const Address& address, void* buffer, std::size_t* size);
+
+/// The strerror of a queue. Its provider errors are values of Errc.
+template <typename Queue>
+const char* explain(Queue* /*queue*/, int error, const void* /*data*/, char* buffer, std::size_t size) {
+  const std::string_view text = describe(static_cast<Errc>(error));
+  copy_text(text, buffer, size);
+  return buffer != nullptr && size > 0 ? buffer : text.data();
+}
+
+/// Fills any slot of an ops table with a function that answers -FI_ENOSYS.
+struct Unsupported {
+  template <typename Return, typename... Arguments>
+  using Function = Return (*)(Arguments...);
+
+  template <typename Return, typename... Arguments>
+  constexpr operator Function<Return, Arguments...>() const {  // NOLINT(google-explicit-constructor)
+    return [](Arguments...) -> Return { return -FI_ENOSYS; };
+  }
+};
+inline constexpr Unsupported unsupported{};
+
+/// Fills a slot of an ops table with a member function of the object that the first argument stands for.
+template <auto member>
+struct Method;
+
+template <typename Class, typename Return, typename... Arguments, Return (Class::*member)(Arguments...)>
+struct Method<member> {
+  template <typename Handle>
+  using Function = Return (*)(Handle*, Arguments...);
+
+  template <typename Handle>
+  constexpr operator Function<Handle>() const {  // NOLINT(google-explicit-constructor)
+    return [](Handle* handle, Arguments... arguments) -> Return {
+      try {
+        return (Class::of(handle).*member)(arguments...);
+      } catch (const std::bad_alloc&) {
+        if constexpr (std::is_pointer_v<Return>) {
+          return nullptr;
+        } else {
+          return static_cast<Return>(-FI_ENOMEM);
+        }
+      }
+    };
+  }
+};
+template <auto member>
+inline constexpr Method<member> method{};
+
+/// A libfabric object. `Self` derives from this. Closing asks in_use(), then calls finish() and deletes it.
+template <typename Self, typename Handle, std::size_t kind>
+class Object : public Handle {
+ public:
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+
+  static Self& of(Handle* handle) { return static_cast<Self&>(*handle); }
+  static Self& of(::fid* handle) { return of(reinterpret_cast<Handle*>(handle)); }
+  /// Null unless `handle` is one of these.
+  static Self* from(::fid* handle) {
+    return handle != nullptr && handle->ops == &base_ops ? &of(handle) : nullptr;
+  }
+
+  // What `Self` gets unless it has its own.
+  int in_use() { return 0; }
+  int finish() { return 0; }
+  int bind(::fid* /*other*/, std::uint64_t /*flags*/) { return -FI_ENOSYS; }
+  int control(int /*command*/, void* /*argument*/) { return -FI_ENOSYS; }
+
+ protected:
+  explicit Object(void* context) : Handle{} { this->fid = {kind, context, &base_ops}; }
+  ~Object() = default;
+
+ private:
+  static int close(::fid* handle) {
+    Self& self = of(handle);
+    if (const int error = self.in_use()) return error;
+    const int result = self.finish();
+    delete &self;
+    return result;
+  }
+  int do_bind(::fid* other, std::uint64_t flags) { return of(this).bind(other, flags); }
+  int do_control(int command, void* argument) { return of(this).control(command, argument); }
+
+  static fi_ops base_ops;
+};
+
+template <typename Self, typename Handle, std::size_t kind>
+fi_ops Object<Self, Handle, kind>::base_ops{
+    sizeof(fi_ops), close,      method<&Object::do_bind>, method<&Object::do_control>, unsupported,
+    unsupported,    unsupported};
+
+}  // namespace sennit::provider
