@@ -25,5 +25,6 @@ function(sennit_optimize_as_one target)
     set_target_properties(${target} PROPERTIES
       INTERPROCEDURAL_OPTIMIZATION_RELEASE ON INTERPROCEDURAL_OPTIMIZATION_RELWITHDEBINFO ON)
   endif()
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt)
+  # Vectorized struct copies read wide what was just written narrow, which stalls the CPU.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)
 endfunction()

@@ -144,7 +144,7 @@ int Endpoint::get_name(void* address, std::size_t* size) {
   return copy_address(core_.address(), address, size) ? 0 : -FI_ETOOSMALL;
 }
 
-Peer Endpoint::resolve(fi_addr_t index) {
+[[gnu::noinline]] Peer Endpoint::resolve(fi_addr_t index) {
   const Address* address = enabled_ ? addresses_->find(index) : nullptr;
   if (address == nullptr) return any_peer;
   const Result<Peer> peer = core_.add_peer(*address);
@@ -162,7 +162,7 @@ void Endpoint::forget(fi_addr_t index) {
   if (index < peers_.size()) peers_[index] = any_peer;
 }
 
-ssize_t Endpoint::failure(const Status& status) {
+[[gnu::noinline]] ssize_t Endpoint::failure(const Status& status) {
   const Errc code = status.code();
   // libfabric's codes say little, so the reason is logged, but not again for each of a run of failures.
   const bool routine =
@@ -173,7 +173,7 @@ ssize_t Endpoint::failure(const Status& status) {
   return -error_of(code);
 }
 
-void Endpoint::keep(const Completion& done) {
+[[gnu::noinline]] void Endpoint::keep(const Completion& done) {
   if (done.status != Errc::ok) failure(done.status);
   if (CompletionQueue* queue = queue_for(done)) queue->keep({translate(done), done.cut, done.status});
 }

@@ -84,9 +84,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   ssize_t failure(const Status& status);
 
   template <typename Message>
-  ssize_t send(Message message, fi_addr_t to, Tag tag, std::optional<std::uint64_t> data, void* context,
+  ssize_t send(Message message, fi_addr_t to, Tag tag, const std::uint64_t* data, void* context,
                std::uint64_t flags);
-  ssize_t inject(Bytes message, fi_addr_t to, Tag tag, std::optional<std::uint64_t> data);
+  ssize_t inject(Bytes message, fi_addr_t to, Tag tag, const std::uint64_t* data);
   template <typename Buffer>
   ssize_t receive(Buffer buffer, fi_addr_t from, Tag tag, std::uint64_t ignore, void* context,
                   std::uint64_t flags);

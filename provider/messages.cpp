@@ -8,7 +8,13 @@
 namespace sennit::provider {
 namespace {
 
-using Data = std::optional<std::uint64_t>;
+/// Not std::optional, whose copies read whole words that were just written in part. That stalls the CPU until
+/// every earlier store is done, the last message's cache miss included.
+using Data = const std::uint64_t*;
+
+void set(std::optional<std::uint64_t>& option, Data data) {
+  if (data != nullptr) option = *data;
+}
 
 Bytes bytes(const void* buffer, std::size_t size) { return {static_cast<const std::byte*>(buffer), size}; }
 MutableBytes room(void* buffer, std::size_t size) { return {static_cast<std::byte*>(buffer), size}; }
@@ -18,8 +24,8 @@ Level level_of(std::uint64_t flags) {
   return (flags & FI_TRANSMIT_COMPLETE) != 0 ? Level::arrived : Level::reusable;
 }
 
-Data data_if(std::uint64_t flags, std::uint64_t data) {
-  return (flags & FI_REMOTE_CQ_DATA) != 0 ? Data(data) : Data();
+Data data_if(std::uint64_t flags, const std::uint64_t& data) {
+  return (flags & FI_REMOTE_CQ_DATA) != 0 ? &data : nullptr;
 }
 
 /// Calls `use` with one Piece, or with a span of them.
@@ -50,20 +56,22 @@ ssize_t Endpoint::send(Message message, fi_addr_t to, Tag tag, Data data, void* 
   const bool quiet = sending_.quiet(flags);
   if (sending_.queue != nullptr && sending_.queue->kept() >= max_outstanding_sends) [[unlikely]]
     return -FI_EAGAIN;
-  return result_of(core_.send(peer, tag, message,
-                              {.context = context,
-                               .data = data,
-                               .level = level_of(flags),
-                               .quiet = quiet,
-                               .copy = (flags & FI_INJECT) != 0,
-                               .counter = sending_.counts}));
+  SendOptions options{.context = context,
+                      .level = level_of(flags),
+                      .quiet = quiet,
+                      .copy = (flags & FI_INJECT) != 0,
+                      .counter = sending_.counts};
+  set(options.data, data);
+  return result_of(core_.send(peer, tag, message, options));
 }
 
 ssize_t Endpoint::inject(Bytes message, fi_addr_t to, Tag tag, Data data) {
   const Peer peer = peer_at(to);
   if (peer == any_peer) [[unlikely]]
     return unresolved(to);
-  return result_of(core_.inject(peer, tag, message, {.data = data, .counter = sending_.counts}));
+  InjectOptions options{.counter = sending_.counts};
+  set(options.data, data);
+  return result_of(core_.inject(peer, tag, message, options));
 }
 
 template <typename Buffer>
@@ -92,7 +100,8 @@ ssize_t Endpoint::receive(Buffer buffer, fi_addr_t from, Tag tag, std::uint64_t 
   return result_of(core_.receive_many(peer, tag, pieces[0], min_multi_receive_, options));
 }
 
-ssize_t Endpoint::peek(Peer from, Tag tag, std::uint64_t ignore, void* context, std::uint64_t flags) {
+[[gnu::noinline]] ssize_t Endpoint::peek(Peer from, Tag tag, std::uint64_t ignore, void* context,
+                                         std::uint64_t flags) {
   if (receiving_.queue == nullptr) return refuse(FI_ENOCQ, "FI_PEEK needs a completion queue for FI_RECV");
   if (receiving_.queue->kept() >= max_posted_receives) return -FI_EAGAIN;
   Status status;
@@ -119,7 +128,8 @@ ssize_t Endpoint::peek(Peer from, Tag tag, std::uint64_t ignore, void* context, 
   return 0;
 }
 
-ssize_t Endpoint::receive_claimed(std::span<const MutableBytes> pieces, void* context, std::uint64_t flags) {
+[[gnu::noinline]] ssize_t Endpoint::receive_claimed(std::span<const MutableBytes> pieces, void* context,
+                                                    std::uint64_t flags) {
   const auto found = claims_.find(context);
   if (found == claims_.end())
     return refuse(FI_EINVAL, "FI_CLAIM needs the context of an FI_PEEK that claimed a message");
@@ -159,15 +169,16 @@ struct MessageOps {
     }
   }
 
-  static ssize_t receive(fid_ep* ep, void* buffer, std::size_t size, fi_addr_t from, Tag tag,
-                         std::uint64_t ignore, void* context) {
+  [[gnu::flatten]] static ssize_t receive(fid_ep* ep, void* buffer, std::size_t size, fi_addr_t from, Tag tag,
+                                          std::uint64_t ignore, void* context) {
     return on(ep, [&](Endpoint& it) {
       return it.receive(room(buffer, size), from, tag, ignore, context, receive_defaults(ep, tag));
     });
   }
 
-  static ssize_t receive_pieces(fid_ep* ep, const iovec* vector, std::size_t count, fi_addr_t from, Tag tag,
-                                std::uint64_t ignore, void* context, std::uint64_t flags) {
+  [[gnu::flatten]] static ssize_t receive_pieces(fid_ep* ep, const iovec* vector, std::size_t count,
+                                                 fi_addr_t from, Tag tag, std::uint64_t ignore, void* context,
+                                                 std::uint64_t flags) {
     // A peek and a discard take no buffer, and their callers do not always say so.
     if ((flags & (FI_PEEK | FI_DISCARD)) != 0) count = 0;
     return on(ep, [&](Endpoint& it) {
@@ -176,22 +187,24 @@ struct MessageOps {
     });
   }
 
-  static ssize_t send(fid_ep* ep, const void* buffer, std::size_t size, fi_addr_t to, Tag tag, Data data,
-                      void* context) {
+  [[gnu::flatten]] static ssize_t send(fid_ep* ep, const void* buffer, std::size_t size, fi_addr_t to,
+                                       Tag tag, Data data, void* context) {
     return on(ep, [&](Endpoint& it) {
       return it.send(bytes(buffer, size), to, tag, data, context, send_defaults(ep));
     });
   }
 
-  static ssize_t send_pieces(fid_ep* ep, const iovec* vector, std::size_t count, fi_addr_t to, Tag tag,
-                             Data data, void* context, std::uint64_t flags) {
+  [[gnu::flatten]] static ssize_t send_pieces(fid_ep* ep, const iovec* vector, std::size_t count,
+                                              fi_addr_t to, Tag tag, Data data, void* context,
+                                              std::uint64_t flags) {
     return on(ep, [&](Endpoint& it) {
       return with_pieces<Bytes>(
           vector, count, [&](auto message) { return it.send(message, to, tag, data, context, flags); });
     });
   }
 
-  static ssize_t inject(fid_ep* ep, const void* buffer, std::size_t size, fi_addr_t to, Tag tag, Data data) {
+  [[gnu::flatten]] static ssize_t inject(fid_ep* ep, const void* buffer, std::size_t size, fi_addr_t to,
+                                         Tag tag, Data data) {
     return on(ep, [&](Endpoint& it) { return it.inject(bytes(buffer, size), to, tag, data); });
   }
 
@@ -229,10 +242,10 @@ fi_ops_msg Endpoint::message_ops{
       return MessageOps::inject(ep, buffer, size, to, untagged, {});
     },
     .senddata = [](auto ep, auto buffer, auto size, auto, auto data, auto to, auto context) {
-      return MessageOps::send(ep, buffer, size, to, untagged, data, context);
+      return MessageOps::send(ep, buffer, size, to, untagged, &data, context);
     },
     .injectdata = [](auto ep, auto buffer, auto size, auto data, auto to) {
-      return MessageOps::inject(ep, buffer, size, to, untagged, data);
+      return MessageOps::inject(ep, buffer, size, to, untagged, &data);
     }};
 
 fi_ops_tagged Endpoint::tagged_ops{
@@ -262,10 +275,10 @@ fi_ops_tagged Endpoint::tagged_ops{
       return MessageOps::inject(ep, buffer, size, to, tag, {});
     },
     .senddata = [](auto ep, auto buffer, auto size, auto, auto data, auto to, auto tag, auto context) {
-      return MessageOps::send(ep, buffer, size, to, tag, data, context);
+      return MessageOps::send(ep, buffer, size, to, tag, &data, context);
     },
     .injectdata = [](auto ep, auto buffer, auto size, auto data, auto to, auto tag) {
-      return MessageOps::inject(ep, buffer, size, to, tag, data);
+      return MessageOps::inject(ep, buffer, size, to, tag, &data);
     }};
 // clang-format on
 

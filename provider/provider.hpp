@@ -23,7 +23,7 @@ void say(LogLevel level, const std::string& text);
 
 /// Logs why a call is refused. Returns `-error`.
 template <typename... Values>
-[[gnu::cold]] int refuse(int error, fmt::format_string<Values...> why, Values&&... values) {
+[[gnu::cold, gnu::noinline]] int refuse(int error, fmt::format_string<Values...> why, Values&&... values) {
   say(LogLevel::warn, fmt::format(why, std::forward<Values>(values)...));
   return -error;
 }
@@ -33,7 +33,7 @@ int error_of(Errc code);
 
 /// libfabric's names for a value, or for the bits of one.
 template <typename Value>
-std::string spell(Value value, fi_type type) {
+[[gnu::cold, gnu::noinline]] std::string spell(Value value, fi_type type) {
   std::array<char, 1024> text{};
   fi_tostr_r(text.data(), text.size(), &value, type);
   if (text[0] != '\0') return text.data();

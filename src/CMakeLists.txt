@@ -1,5 +1,6 @@
 # The library's objects, which go into libsennit.so and, statically, into the provider.
 add_library(sennit_core OBJECT
+  base/bulk_copy.cpp
   base/contact.cpp
   base/crypto.cpp
   base/fd.cpp
@@ -7,6 +8,7 @@ add_library(sennit_core OBJECT
   base/log.cpp
   base/reactor.cpp
   base/settings.cpp
+  base/shared_memory.cpp
   base/status.cpp
   base/text.cpp
   engine/channels.cpp
@@ -26,6 +28,7 @@ add_library(sennit_core OBJECT
   link/hello.cpp
   link/listener.cpp
   link/self/self_link.cpp
+  link/shm/depot.cpp
   link/shm/doorway.cpp
   link/shm/inlet.cpp
   link/shm/outlet.cpp

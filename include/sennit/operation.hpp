@@ -41,14 +41,14 @@ class Tag {
  public:
   constexpr Tag() noexcept = default;
   constexpr Tag(std::uint64_t value) noexcept  // NOLINT(google-explicit-constructor)
-      : value_(value), tagged_(true) {}
+      : value_(value), tagged_(1) {}
 
-  [[nodiscard]] constexpr bool tagged() const noexcept { return tagged_; }
+  [[nodiscard]] constexpr bool tagged() const noexcept { return tagged_ != 0; }
   [[nodiscard]] constexpr std::uint64_t value() const noexcept { return value_; }
 
  private:
   std::uint64_t value_ = 0;
-  bool tagged_ = false;
+  std::uint64_t tagged_ = 0;  // A whole word: copying one that was just written in part stalls the CPU.
 };
 inline constexpr Tag untagged{};
 

@@ -23,7 +23,8 @@ class Pool {
 
   template <typename... Arguments>
   T& make(Arguments&&... arguments) {
-    if (free_ == nullptr) grow();
+    if (free_ == nullptr) [[unlikely]]
+      grow();
     Slot& slot = *free_;
     // Without arguments, parentheses would zero the whole object before its members are initialized.
     if constexpr (sizeof...(Arguments) == 0) {

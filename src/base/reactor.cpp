@@ -29,7 +29,7 @@ void Reactor::forget(const Fd& fd) {
   if (fd) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd.get(), nullptr);
 }
 
-bool Reactor::poll(Duration timeout) {
+[[gnu::noinline]] bool Reactor::poll(Duration timeout) {
   const auto limit = std::chrono::ceil<std::chrono::milliseconds>(
       std::clamp<Duration>(timeout, Duration::zero(), std::chrono::hours(1)));
   std::array<epoll_event, 64> events;  // NOLINT(cppcoreguidelines-pro-type-member-init)

@@ -54,6 +54,7 @@ struct Channel {
   Channel(Peer name, const Limits& limits) : peer(name), credit(limits), intake(limits) {}
 
   [[nodiscard]] bool contacted() const { return connection != nullptr || heard; }
+  [[nodiscard]] bool in_touch() const { return fate == Errc::ok && contacted(); }
   /// It has gone without a goodbye. One that said goodbye leaves receives posted, for MPI to cancel.
   [[nodiscard]] bool lost() const { return fate != Errc::ok && fate != Errc::peer_closed; }
 

@@ -22,7 +22,7 @@ std::string Channels::name(const Channel& channel) const {
                      directory_.contact(channel.peer).location());
 }
 
-Channel* Channels::create(Peer peer) {
+[[gnu::noinline]] Channel* Channels::create(Peer peer) {
   if (!directory_.knows(peer)) return nullptr;
   const auto index = static_cast<std::size_t>(peer);
   if (index >= by_peer_.size()) by_peer_.resize(index + 1);
@@ -63,7 +63,7 @@ void Channels::suspect(Channel& channel, Errc how) {
   enlist(channel, Chore::depart);
 }
 
-void Channels::expel(Channel& channel, Errc why, std::string_view what) {
+[[gnu::noinline]] void Channels::expel(Channel& channel, Errc why, std::string_view what) {
   if (channel.deaf) return;
   log_.warn("dropping peer {}: {}", static_cast<std::uint32_t>(channel.peer), what);
   channel.deaf = true;
@@ -71,7 +71,7 @@ void Channels::expel(Channel& channel, Errc why, std::string_view what) {
   enlist(channel, Chore::depart);
 }
 
-void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
+[[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
   if (channel.deaf) return;
   if (channel.connection == nullptr) {
     if (const Status connected = connect(channel); !connected)

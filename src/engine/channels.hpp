@@ -25,6 +25,8 @@ class Channels {
     const auto index = static_cast<std::size_t>(peer);
     return index < by_peer_.size() ? by_peer_[index] : nullptr;
   }
+  /// For a peer that a link has named, and so is in use.
+  [[nodiscard]] Channel& at(Peer peer) const { return *by_peer_[static_cast<std::size_t>(peer)]; }
   /// Null if the peer is unknown. Throws std::bad_alloc.
   Channel* get(Peer peer) {
     Channel* channel = find(peer);

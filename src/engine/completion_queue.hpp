@@ -26,7 +26,8 @@ class CompletionQueue {
   [[nodiscard]] bool has_room() const { return reserved_ < capacity_; }
   /// Throws std::bad_alloc.
   void make_room() {
-    if (!has_room()) grow();
+    if (!has_room()) [[unlikely]]
+      grow();
   }
   /// There must be room.
   void reserve() { ++reserved_; }
@@ -37,13 +38,24 @@ class CompletionQueue {
   void complete(const Reporting& reporting, Errc status, Describe describe) {
     count(reporting.counter, status);
     if (reporting.quiet && status == Errc::ok) return unreserve();
-    Completion& done = slots_[tail_++ & (capacity_ - 1)];
+    Completion& done = next_slot();
     done = Completion{.context = reporting.context, .status = status};
     describe(done);
   }
 
   [[nodiscard]] bool empty() const { return head_ == tail_; }
   [[nodiscard]] std::size_t size() const { return tail_ - head_; }
+
+  /// Has the completions that `work` produces written straight to `scratch`, as far as they fit, and returns
+  /// those. The queue must be empty, and `work` must not throw.
+  template <typename Work>
+  std::span<Completion> collect(std::span<Completion> scratch, Work work) {
+    direct_ = scratch.data();
+    direct_end_ = scratch.data() + scratch.size();
+    work();
+    direct_end_ = direct_;
+    return {scratch.data(), direct_};
+  }
 
   std::span<Completion> pop(std::span<Completion> scratch) {
     const std::size_t taken = std::min(size(), scratch.size());
@@ -56,6 +68,12 @@ class CompletionQueue {
   }
 
  private:
+  Completion& next_slot() {
+    if (direct_ == direct_end_) return slots_[tail_++ & (capacity_ - 1)];
+    unreserve();
+    return *direct_++;
+  }
+
   [[gnu::noinline]] void grow() {
     std::vector<Completion> larger(std::max<std::size_t>(2 * capacity_, 256));
     for (std::size_t i = head_; i != tail_; ++i)
@@ -65,6 +83,8 @@ class CompletionQueue {
   }
 
   std::vector<Completion> slots_;
+  Completion* direct_ = nullptr;
+  Completion* direct_end_ = nullptr;
   std::size_t capacity_ = 0;
   std::size_t head_ = 0;
   std::size_t tail_ = 0;

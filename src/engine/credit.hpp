@@ -59,11 +59,13 @@ class ReceiveCredit {
   explicit ReceiveCredit(const Limits& limits)
       : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes) {}
 
-  /// False if the sender had no credit for this message.
-  [[nodiscard]] bool admit(std::size_t bytes) {
+  /// Whether the sender had the credit for a message.
+  [[nodiscard]] bool covers(std::size_t bytes) const {
+    return envelopes_.lent > 0 && bytes_.lent >= static_cast<std::int64_t>(bytes);
+  }
+  void spend(std::size_t bytes) {
     bytes_.lent -= static_cast<std::int64_t>(bytes);
     --envelopes_.lent;
-    return (bytes_.lent | envelopes_.lent) >= 0;
   }
 
   /// Returns whether enough is now owed to be worth a frame.

@@ -2,7 +2,7 @@
 
 namespace sennit::detail {
 
-void Deliveries::end_unmatched(Receive& receive, Errc status) {
+[[gnu::noinline]] void Deliveries::end_unmatched(Receive& receive, Errc status) {
   const bool many = receive.many != nullptr;
   if (many) {
     receive.many->retired = true;
@@ -27,10 +27,9 @@ bool Deliveries::fits(const Receive& whole, std::uint64_t size) {
   return whole.many->used == 0 || size <= whole.buffer.size() - whole.many->used;
 }
 
-Receive& Deliveries::carve(Receive& whole, std::uint64_t size) {
+[[gnu::noinline]] Receive& Deliveries::carve(Receive& whole, std::uint64_t size) {
   Receive::Many& many = *whole.many;
-  Receive& part =
-      open(whole.reporting, [&](Receive& it) { it.buffer.assign(whole.buffer.run(many.used, size)); });
+  Receive& part = open(whole.reporting, Segments<MutableBytes>(whole.buffer.run(many.used, size)));
   part.whole = &whole;
   many.used += part.buffer.size();
   ++many.unfinished;
@@ -47,7 +46,7 @@ bool Deliveries::end_part(Receive& part) {
   return released;
 }
 
-void Deliveries::settle(Receive& whole, bool released) {
+[[gnu::noinline]] void Deliveries::settle(Receive& whole, bool released) {
   if (released) {
     withdraw(whole);
   } else if (whole.many->retired) {

@@ -9,19 +9,11 @@ class Deliveries {
  public:
   explicit Deliveries(Core& core) : core_(core) {}
 
-  /// A receive with its completion reserved, which `prepare` has given a buffer. Throws std::bad_alloc.
-  template <typename Prepare>
-  Receive& open(const Reporting& reporting, Prepare prepare) {
+  /// A receive with its completion reserved. Throws std::bad_alloc.
+  Receive& open(const Reporting& reporting, Segments<MutableBytes> buffer) {
     core_.completions.make_room();
-    Receive& receive = receives_.make();
+    Receive& receive = receives_.make(reporting, std::move(buffer));
     core_.completions.reserve();
-    receive.reporting = reporting;
-    try {
-      prepare(receive);
-    } catch (const std::bad_alloc&) {
-      withdraw(receive);
-      throw;
-    }
     return receive;
   }
   [[nodiscard]] std::size_t size() const { return receives_.size(); }
@@ -34,18 +26,20 @@ class Deliveries {
     const std::uint64_t cut = status == Errc::ok ? message.size - placed : 0;
     const bool released = receive.whole != nullptr && end_part(receive);
     core_.completions.complete(receive.reporting, cut > 0 ? Errc::truncated : status, [&](Completion& done) {
-      done.operation = Operation::receive;
-      done.buffer = receive.buffer.data();
-      done.size = placed;
+      describe(done, message, receive.buffer.data(), placed);
       done.cut = cut;
-      done.tag = message.tag;
-      done.data = message.data;
-      done.peer = message.peer;
-      done.tagged = message.tagged;
-      done.has_data = message.has_data;
       done.released = released;
     });
     if (receive.whole != nullptr) settle(*receive.whole, released);
+    receives_.recycle(receive);
+  }
+
+  /// end() for the common case: an ordinary receive with room for the whole of a message that is at hand.
+  void end_plainly(Receive& receive, const Message& message, Bytes payload) {
+    std::byte* const buffer = receive.buffer.data();
+    copy_bytes(buffer, payload.data(), payload.size());
+    core_.completions.complete(receive.reporting, Errc::ok,
+                               [&](Completion& done) { describe(done, message, buffer, message.size); });
     receives_.recycle(receive);
   }
 
@@ -60,6 +54,16 @@ class Deliveries {
   Receive& carve(Receive& whole, std::uint64_t size);
 
  private:
+  static void describe(Completion& done, const Message& message, std::byte* buffer, std::uint64_t placed) {
+    done.operation = Operation::receive;
+    done.buffer = buffer;
+    done.size = placed;
+    done.tag = message.tag;
+    done.data = message.data;
+    done.peer = message.peer;
+    done.tagged = message.tagged;
+    done.has_data = message.has_data;
+  }
   void withdraw(Receive& receive) {
     core_.completions.unreserve();
     receives_.recycle(receive);

@@ -104,8 +104,8 @@ Time Departures::judge(Channel& channel, Time now) {
     return now + 1ms;
   }
   sever(channel, channel.suspicion);
-  core_.log.say(channel.lost() ? LogLevel::info : LogLevel::debug, "{} has gone: {}",
-                core_.channels.name(channel), describe(channel.fate));
+  core_.log.say(channel.lost() && channel.told == Channel::Farewell::none ? LogLevel::info : LogLevel::debug,
+                "{} has gone: {}", core_.channels.name(channel), describe(channel.fate));
   return never;
 }
 

@@ -21,7 +21,7 @@ bool Engine::progress() {
   return worked;
 }
 
-void Engine::write() {
+[[gnu::noinline]] void Engine::write() {
   core_.channels.attend(Chore::write, [&](Channel& channel) {
     if (channel.deaf) return;
     core_.channels.write_control(channel);

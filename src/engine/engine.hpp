@@ -63,6 +63,7 @@ class Engine final : private Sink {
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
   void on_writable(Peer peer) override;
   void on_gone(Peer peer, Errc how) override;
+  void on_any_frame(Channel& channel, Bytes frame);
   bool on_message(Channel& channel, Bytes frame);
   bool on_control(Channel& channel, wire::Kind kind, Bytes frame);
   void owe_ack(Channel& channel);
@@ -70,8 +71,8 @@ class Engine final : private Sink {
   void write();
   Status find_channel(Peer peer, Channel*& channel);
   Status find_source(Peer from, Channel*& channel);
-  template <typename Prepare>
-  Status post_receive(Peer from, Tag tag, const ReceiveOptions& options, Prepare prepare);
+  Status post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer, std::unique_ptr<Receive::Many> many,
+                      const ReceiveOptions& options);
 
   bool closed_ = false;
   bool refused_busy_ = false;

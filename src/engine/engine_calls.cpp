@@ -7,11 +7,11 @@
 namespace sennit::detail {
 namespace {
 
-[[gnu::cold]] Status past_limit(std::string_view what, std::size_t value, std::size_t limit) {
+[[gnu::cold, gnu::noinline]] Status past_limit(std::string_view what, std::size_t value, std::size_t limit) {
   return {Errc::too_large, fmt::format("{} is {}, and the limit is {}", what, value, limit)};
 }
 
-[[gnu::cold]] Status unknown(Peer peer) {
+[[gnu::cold, gnu::noinline]] Status unknown(Peer peer) {
   if (peer == any_peer) return {Errc::invalid_argument, "this call needs one peer, not any_peer"};
   return {Errc::invalid_argument, fmt::format("peer {} did not come from this endpoint's add_peer()",
                                               static_cast<std::uint32_t>(peer))};
@@ -95,37 +95,37 @@ Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& opti
   return status;
 }
 
-template <typename Prepare>
-Status Engine::post_receive(Peer from, Tag tag, const ReceiveOptions& options, Prepare prepare) {
+Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
+                            std::unique_ptr<Receive::Many> many, const ReceiveOptions& options) {
   Channel* source = nullptr;
   if (Status found = find_source(from, source); !found) [[unlikely]]
     return found;
   if (deliveries_.size() >= core_.limits.receives) [[unlikely]] {
     return past_limit("the number of posted receives", deliveries_.size() + 1, core_.limits.receives);
   }
-  Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, prepare);
+  const bool plain = receiver_.can_append(tag.tagged(), source);
+  Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, std::move(buffer));
   receive.pattern = pattern_of(from, tag, options.ignore);
   receive.tagged = tag.tagged();
-  receiver_.post(receive, source);
+  receive.many = std::move(many);
+  plain ? receiver_.append(tag.tagged(), receive) : receiver_.post(receive, source);
   return {};
 }
 
 Status Engine::receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options) {
-  return post_receive(from, tag, options, [&](Receive& receive) { receive.buffer.assign(buffer); });
+  return post_receive(from, tag, Segments(buffer), nullptr, options);
 }
 
 Status Engine::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
                        const ReceiveOptions& options) {
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
-  return post_receive(from, tag, options, [&](Receive& receive) { receive.buffer.assign(pieces); });
+  return post_receive(from, tag, Segments<MutableBytes>(pieces), nullptr, options);
 }
 
 Status Engine::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                             const ReceiveOptions& options) {
-  return post_receive(from, tag, options, [&](Receive& receive) {
-    receive.buffer.assign(buffer);
-    receive.many = std::make_unique<Receive::Many>(Receive::Many{.min_free = min_free});
-  });
+  return post_receive(from, tag, Segments(buffer),
+                      std::make_unique<Receive::Many>(Receive::Many{.min_free = min_free}), options);
 }
 
 Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim) {
@@ -159,11 +159,10 @@ Status Engine::receive(const Claim& claim, std::span<const MutableBytes> pieces,
     return {Errc::invalid_argument,
             "the claim has been used already, or is not from this endpoint's claim()"};
   }
-  receiver_.hand_over(
-      *held, deliveries_.open({options.context, options.counter, options.quiet}, [&](Receive& receive) {
-        receive.buffer.assign(pieces);
-        receive.discard = discard;
-      }));
+  Receive& receive =
+      deliveries_.open({options.context, options.counter, options.quiet}, Segments<MutableBytes>(pieces));
+  receive.discard = discard;
+  receiver_.hand_over(*held, receive);
   return {};
 }
 

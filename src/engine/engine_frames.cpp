@@ -17,6 +17,11 @@ bool with(Bytes bytes, Handle handle) {
   }
 }
 
+Message message_of(Peer peer, const wire::Header& header, std::uint64_t data, std::uint64_t size) {
+  const bool tagged = (header.flags & wire::Header::tagged) != 0;
+  return {tagged ? header.tag : 0, size, data, peer, tagged, (header.flags & wire::Header::has_data) != 0};
+}
+
 }  // namespace
 
 std::optional<Peer> Engine::on_hello(const Contact& contact) try {
@@ -28,17 +33,31 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) try {
   return std::nullopt;
 }
 
-void Engine::on_frame(Peer peer, Bytes frame) {
-  Channel& channel = *core_.channels.find(peer);
-  if (channel.deaf) [[unlikely]]
-    return;
+[[gnu::flatten, gnu::hot]] void Engine::on_frame(Peer peer, Bytes frame) {
+  Channel& channel = core_.channels.at(peer);
+  if (frame.size() < sizeof(wire::Header) || channel.deaf || closed_) [[unlikely]]
+    return on_any_frame(channel, frame);
+  const auto header = load<wire::Header>(frame.data());
+  const Bytes payload = frame.subspan(sizeof header);
+  // The common case: a message that asks for nothing special, and is expected.
+  if (!wire::is_plain(header) || !channel.intake.covers(payload.size())) [[unlikely]]
+    return on_any_frame(channel, frame);
+  if (!receiver_.deliver_at_once(channel, message_of(peer, header, header.data, payload.size()), payload))
+      [[unlikely]] {
+    return on_any_frame(channel, frame);
+  }
+  channel.intake.spend(payload.size());
+  ++channel.messages_received;
+}
+
+[[gnu::noinline]] void Engine::on_any_frame(Channel& channel, Bytes frame) {
+  if (channel.deaf) return;
   try {
     const auto kind = frame.empty() ? wire::Kind{} : static_cast<wire::Kind>(frame[0]);
     const bool understood = kind == wire::Kind::message || kind == wire::Kind::offer
                                 ? on_message(channel, frame)
                                 : on_control(channel, kind, frame);
-    if (!understood) [[unlikely]]
-      core_.channels.expel(channel, Errc::protocol_error, "it sent a bad frame");
+    if (!understood) core_.channels.expel(channel, Errc::protocol_error, "it sent a bad frame");
   } catch (const std::bad_alloc&) {
     core_.channels.expel(channel, Errc::no_resources, "there is no memory for its message");
   }
@@ -46,30 +65,25 @@ void Engine::on_frame(Peer peer, Bytes frame) {
 
 bool Engine::on_message(Channel& channel, Bytes frame) {
   wire::Header header{};
-  Message message{.peer = channel.peer};
-  if (!wire::read_header(frame, header, message.data)) return false;
+  std::uint64_t data = 0;
+  if (!wire::read_header(frame, header, data)) return false;
   const bool eager = header.kind == wire::Kind::message;
-  if (!channel.intake.admit(eager ? frame.size() : 0)) return false;
-  if (closed_) [[unlikely]]
-    return true;
+  const std::size_t cost = eager ? frame.size() : 0;
+  if (!channel.intake.covers(cost)) return false;
+  channel.intake.spend(cost);
+  if (closed_) return true;
   ++channel.messages_received;
-  message.tagged = (header.flags & wire::Header::tagged) != 0;
-  message.tag = message.tagged ? header.tag : 0;
-  message.has_data = (header.flags & wire::Header::has_data) != 0;
-
   if (!eager) {
     return with<wire::Offer>(frame, [&](const wire::Offer& offer) {
-      message.size = offer.size;
-      receiver_.on_offer(channel, message, offer, header.flags);
+      receiver_.on_offer(channel, message_of(channel.peer, header, data, offer.size), offer, header.flags);
     });
   }
-  message.size = frame.size();
-  receiver_.on_message(channel, message, frame);
+  receiver_.on_message(channel, message_of(channel.peer, header, data, frame.size()), frame);
   if ((header.flags & wire::Header::wants_ack) != 0) owe_ack(channel);
   return true;
 }
 
-[[gnu::noinline]] bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
+bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
   using namespace wire;  // NOLINT(google-build-using-namespace)
   switch (kind) {
     case Kind::clear:
@@ -101,18 +115,18 @@ void Engine::owe_ack(Channel& channel) {
 }
 
 Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
-  Channel& channel = *core_.channels.find(peer);
+  Channel& channel = core_.channels.at(peer);
   return channel.deaf ? Placement{nullptr, size} : transfers_.place(channel, slice, size);
 }
 
 void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
-  transfers_.on_placed(*core_.channels.find(peer), slice, size);
+  transfers_.on_placed(core_.channels.at(peer), slice, size);
 }
 
-void Engine::on_writable(Peer peer) { core_.channels.enlist(*core_.channels.find(peer), Chore::write); }
+void Engine::on_writable(Peer peer) { core_.channels.enlist(core_.channels.at(peer), Chore::write); }
 
 void Engine::on_gone(Peer peer, Errc how) {
-  Channel& channel = *core_.channels.find(peer);
+  Channel& channel = core_.channels.at(peer);
   if (how == Errc::protocol_error) return core_.channels.expel(channel, how, "it broke the link's framing");
   core_.channels.suspect(channel, how);
 }

@@ -60,12 +60,11 @@ void Offers::stream(Channel& channel) {
   for (int turn = 0; turn < slices_per_turn; ++turn) {
     Send* send = channel.outbox[Stage::streaming].front();
     if (send == nullptr) return;
-    Connection& connection = *channel.connection;
-    const Bytes bytes =
-        send->bytes.run(send->offset, std::min(send->remaining, connection.traits().slice_limit));
-    if (!connection.send_slice({send->transfer, send->offset}, bytes)) return;
-    send->offset += bytes.size();
-    send->remaining -= bytes.size();
+    const std::size_t sent = channel.connection->send_slice({send->transfer, send->offset},
+                                                            send->bytes.run(send->offset, send->remaining));
+    if (sent == 0) return;
+    send->offset += sent;
+    send->remaining -= sent;
     if (send->remaining == 0) ledger_.close_offer(*send);
   }
   core_.channels.enlist(channel, Chore::write);

@@ -35,6 +35,8 @@ struct Receive : ListNode<Receive> {
     Errc outcome = Errc::ok;
   };
 
+  Receive(const Reporting& how, Segments<MutableBytes> into) : reporting(how), buffer(std::move(into)) {}
+
   Pattern pattern;
   PostedQueue<Receive>::Node* node = nullptr;
   Reporting reporting;

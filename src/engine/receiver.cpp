@@ -2,7 +2,7 @@
 
 namespace sennit::detail {
 
-void Receiver::post(Receive& receive, Channel* source) {
+[[gnu::noinline]] void Receiver::post(Receive& receive, Channel* source) {
   Queues& queues = queues_[receive.tagged];
   if (receive.many != nullptr) return post_many(receive, source);
   Unexpected* held = nullptr;
@@ -16,7 +16,7 @@ void Receiver::post(Receive& receive, Channel* source) {
   hand_over(*held, receive);
 }
 
-void Receiver::post_many(Receive& whole, Channel* source) {
+[[gnu::noinline]] void Receiver::post_many(Receive& whole, Channel* source) {
   try {
     while (Unexpected* held = queues_[whole.tagged].unexpected.find(whole.pattern)) {
       if (!Deliveries::fits(whole, held->message.size)) return deliveries_.end_unmatched(whole, Errc::ok);
@@ -33,7 +33,7 @@ void Receiver::post_many(Receive& whole, Channel* source) {
 }
 
 void Receiver::queue(Receive& receive, Channel* source) {
-  if (source != nullptr && (source->fate != Errc::ok || !source->contacted())) [[unlikely]] {
+  if (source != nullptr && !source->in_touch()) [[unlikely]] {
     if (source->lost()) return deliveries_.end_unmatched(receive, source->fate);
     core_.channels.enlist(*source, Chore::expect);
   }
@@ -49,7 +49,7 @@ bool Receiver::cancel(void* context) {
   });
 }
 
-void Receiver::retract(Receive& receive, Errc reason) {
+[[gnu::noinline]] void Receiver::retract(Receive& receive, Errc reason) {
   queues_[receive.tagged].posted.remove(receive);
   deliveries_.end_unmatched(receive, reason);
 }
@@ -61,7 +61,7 @@ void Receiver::set_aside(Unexpected& held) {
   holdings_.repay(channel, held.eager ? held.message.size : 0);
 }
 
-void Receiver::hand_over(Unexpected& held, Receive& receive) {
+[[gnu::noinline]] void Receiver::hand_over(Unexpected& held, Receive& receive) {
   held.claimed = false;
   held.transfer != nullptr ? transfers_.start(*held.transfer, receive) : holdings_.deliver(held, receive);
 }
@@ -83,7 +83,7 @@ Receive* Receiver::match(const Message& message) {
   return nullptr;
 }
 
-void Receiver::on_message(Channel& channel, const Message& message, Bytes payload) {
+[[gnu::noinline, gnu::flatten]] void Receiver::on_message(Channel& channel, Message message, Bytes payload) {
   if (Receive* receive = match(message)) [[likely]] {
     receive->buffer.fill(payload);
     deliveries_.end(*receive, message, Errc::ok);
@@ -95,8 +95,8 @@ void Receiver::on_message(Channel& channel, const Message& message, Bytes payloa
   held.lost = Errc::ok;
 }
 
-void Receiver::on_offer(Channel& channel, const Message& message, const wire::Offer& offer,
-                        std::uint8_t flags) {
+[[gnu::noinline]] void Receiver::on_offer(Channel& channel, const Message& message, const wire::Offer& offer,
+                                          std::uint8_t flags) {
   Transfer& transfer = transfers_.park(channel, message, offer, flags);
   if (Receive* receive = match(message)) {
     holdings_.repay(channel, 0);

@@ -19,6 +19,11 @@ class Receiver {
 
   /// Matches a receive or queues it. `source` is its peer's channel, or null for any_peer.
   void post(Receive& receive, Channel* source);
+  /// The common case: no unexpected message could match, and nothing is amiss with the source.
+  [[nodiscard]] bool can_append(bool tagged, const Channel* source) const {
+    return queues_[tagged].unexpected.items().empty() && (source == nullptr || source->in_touch());
+  }
+  void append(bool tagged, Receive& receive) { queues_[tagged].posted.push(receive); }
   [[nodiscard]] bool cancel(void* context);
 
   /// The message that such a receive would get, or null. Throws std::bad_alloc.
@@ -27,8 +32,25 @@ class Receiver {
   void set_aside(Unexpected& held);
   void hand_over(Unexpected& held, Receive& receive);
 
+  /// The common case: the oldest receive is an ordinary one, matches, and has room. If false, nothing
+  /// happened.
+  bool deliver_at_once(Channel& channel, const Message& message, Bytes payload) {
+    PostedQueue<Receive>& posted = queues_[message.tagged].posted;
+    Receive* receive = posted.items().front();
+    if (receive == nullptr) return false;
+    if (!receive->pattern.matches(message.key())) [[unlikely]]
+      return false;
+    if (receive->many != nullptr || !receive->buffer.contiguous() || receive->buffer.size() < payload.size())
+        [[unlikely]] {
+      return false;
+    }
+    posted.remove(*receive);
+    deliveries_.end_plainly(*receive, message, payload);
+    holdings_.repay(channel, payload.size());
+    return true;
+  }
   /// These throw std::bad_alloc.
-  void on_message(Channel& channel, const Message& message, Bytes payload);
+  void on_message(Channel& channel, Message message, Bytes payload);
   void on_offer(Channel& channel, const Message& message, const wire::Offer& offer, std::uint8_t flags);
 
   [[nodiscard]] Interest interest_in(Peer peer) const;

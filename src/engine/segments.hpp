@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "base/bytes.hpp"
 
@@ -12,27 +13,20 @@ namespace sennit::detail {
 template <typename Piece>
 class Segments {
  public:
-  void assign(Piece piece) {
-    only_ = piece;
-    many_.reset();
-    count_ = 1;
-    size_ = piece.size();
+  Segments() = default;
+  explicit Segments(Piece piece) : whole_(piece) {}
+  /// Throws std::bad_alloc.
+  explicit Segments(std::span<const Piece> pieces) : whole_(pieces.empty() ? Piece() : pieces[0]) {
+    if (pieces.size() <= 1) return;
+    many_ = std::make_unique<std::vector<Piece>>(pieces.begin(), pieces.end());
+    whole_ = {whole_.data(), total_size(pieces)};
   }
 
-  void assign(std::span<const Piece> pieces) {
-    if (pieces.size() <= 1) return assign(pieces.empty() ? Piece() : pieces[0]);
-    many_ = std::make_unique<Piece[]>(pieces.size());
-    std::ranges::copy(pieces, many_.get());
-    only_ = pieces[0];
-    count_ = pieces.size();
-    size_ = total_size(pieces);
-  }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] bool contiguous() const { return count_ == 1; }
-  [[nodiscard]] auto* data() const { return only_.data(); }
+  [[nodiscard]] std::size_t size() const { return whole_.size(); }
+  [[nodiscard]] bool contiguous() const { return many_ == nullptr; }
+  [[nodiscard]] auto* data() const { return whole_.data(); }
   [[nodiscard]] std::span<const Piece> pieces() const {
-    return {contiguous() ? &only_ : many_.get(), count_};
+    return contiguous() ? std::span(&whole_, 1) : std::span<const Piece>(*many_);
   }
 
   /// The longest contiguous run, of at most `limit` bytes, that starts at `offset`.
@@ -46,7 +40,7 @@ class Segments {
 
   /// Copies in as much of `bytes` as fits.
   void fill(Bytes bytes) const {
-    if (contiguous()) return copy_bytes(only_.data(), bytes.data(), std::min(bytes.size(), size_));
+    if (contiguous()) return copy_bytes(data(), bytes.data(), std::min(bytes.size(), size()));
     for (const Piece piece : pieces()) {
       const std::size_t part = std::min(bytes.size(), piece.size());
       copy_bytes(piece.data(), bytes.data(), part);
@@ -55,10 +49,8 @@ class Segments {
   }
 
  private:
-  Piece only_;
-  std::unique_ptr<Piece[]> many_;
-  std::size_t count_ = 1;
-  std::size_t size_ = 0;
+  Piece whole_;  // With many pieces, only its start and its size mean anything.
+  std::unique_ptr<std::vector<Piece>> many_;
 };
 
 }  // namespace sennit::detail

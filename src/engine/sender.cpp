@@ -19,7 +19,7 @@ Status Sender::send(Channel& channel, Tag tag, std::span<const Bytes> pieces, co
     send.eager_only = options.copy;
     send.tag = tag;
     send.data = options.data;
-    send.bytes.assign(pieces);
+    send.bytes = Segments<Bytes>(pieces);
     if (channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send)) return {};
     if (options.copy) {
       // Kept here, an inject would wait for the user's next call, which might never come. So only the
@@ -30,7 +30,7 @@ Status Sender::send(Channel& channel, Tag tag, std::span<const Bytes> pieces, co
       }
       const MutableBytes copy = send.copy.allocate(core_.memory, send.bytes.size());
       gather(copy.data(), pieces);
-      send.bytes.assign(Bytes(copy));
+      send.bytes = Segments<Bytes>(copy);
     }
   } catch (const std::bad_alloc&) {
     ledger_.withdraw(send);

@@ -14,13 +14,14 @@ class Sender {
     Channel* channel = core_.channels.find(to);
     if (channel == nullptr || channel->connection == nullptr || channel->refusal != Errc::ok ||
         !channel->outbox[Send::Stage::queued].empty() || message.size() > max_inject_size ||
-        !channel->credit.covers(message.size())) {
+        !channel->credit.covers(message.size())) [[unlikely]] {
       return false;
     }
     Connection& connection = *channel->connection;
     const std::size_t size = wire::header_size(data) + message.size();
     std::byte* frame = connection.reserve(size, Cargo::payload);
-    if (frame == nullptr) return false;
+    if (frame == nullptr) [[unlikely]]
+      return false;
     copy_bytes(wire::write_header(frame, wire::Kind::message, 0, tag, data), message.data(), message.size());
     connection.commit(size, Cargo::payload);
     channel->credit.spend(message.size());

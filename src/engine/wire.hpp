@@ -107,6 +107,11 @@ using Goodbye = Farewell<Kind::goodbye>;
 
 inline constexpr std::size_t max_control_size = sizeof(Clear);
 
+/// An eager message with a short header that asks for no ack.
+inline bool is_plain(const Header& header) {
+  return header.kind == Kind::message && (header.flags & (Header::wide_data | Header::wants_ack)) == 0;
+}
+
 inline bool is_wide(const std::optional<std::uint64_t>& data) { return data && *data >> 32 != 0; }
 
 inline std::size_t header_size(const std::optional<std::uint64_t>& data) {
@@ -120,8 +125,8 @@ inline std::byte* write_header(std::byte* to, Kind kind, unsigned flags, Tag tag
   flags |=
       (tag.tagged() ? Header::tagged : 0U) | (data ? Header::has_data : 0U) | (wide ? Header::wide_data : 0U);
   const std::uint64_t value = data.value_or(0);
-  to = store(
-      to, Header{kind, static_cast<std::uint8_t>(flags), 0, static_cast<std::uint32_t>(value), tag.value()});
+  // Word by word: a struct built on the stack and then copied would stall on its own stores.
+  to = store(store(to, static_cast<std::uint64_t>(kind) | flags << 8 | value << 32), tag.value());
   return wide ? store(to, static_cast<std::uint32_t>(value >> 32)) : to;
 }
 

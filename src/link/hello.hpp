@@ -13,6 +13,7 @@ struct Hello {
 
   std::array<char, 6> magic = sennit;
   std::uint16_t version = wire_version;
+  std::uint64_t reserved = 0;
   Contact from;
   Digest proof{};
 
@@ -24,6 +25,6 @@ struct Hello {
     return check(self).ok() && from.incarnation == peer;
   }
 };
-static_assert(sizeof(Hello) == 88);
+static_assert(sizeof(Hello) == 96);
 
 }  // namespace sennit::detail

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/bulk_copy.hpp"
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
 #include "base/contact.hpp"
@@ -44,8 +45,7 @@ struct RemoteBuffer {
 class Connection {
  public:
   struct Traits {
-    std::size_t eager_limit = 0;  ///< The longest message for one frame. At least max_inject_size.
-    std::size_t slice_limit = 0;
+    std::size_t eager_limit = 0;     ///< The longest message for one frame. At least max_inject_size.
     bool arrives_on_commit = false;  ///< A committed frame needs nothing more from this process.
     bool pullable = false;           ///< The peer may be able to read this process's memory.
     bool prefers_pull = false;       ///< And that is faster than slices.
@@ -67,8 +67,9 @@ class Connection {
     commit(size, Cargo::payload);
     return true;
   }
-  /// Writes up to `slice_limit` bytes of payload, which the peer's link hands to Sink::place().
-  virtual bool send_slice(Slice slice, Bytes bytes) = 0;
+  /// Writes the front of `bytes` as a slice, which the peer's link hands to Sink::place(). Returns how many
+  /// bytes that was: few enough that other frames are not held up for long, and 0 if there is no room.
+  virtual std::size_t send_slice(Slice slice, Bytes bytes) = 0;
 
   /// Whether all payload has reached the peer's host. Once the peer has gone: whether it had.
   [[nodiscard]] virtual bool payload_drained() = 0;
@@ -107,7 +108,7 @@ class Sink {
     while (!bytes.empty()) {
       const Placement room = place(peer, slice, bytes.size());
       if (room.data != nullptr) {
-        std::memcpy(room.data, bytes.data(), room.size);
+        copy_bulk(room.data, bytes.first(room.size));
         on_placed(peer, slice, room.size);
       }
       slice.offset += room.size;

@@ -20,7 +20,7 @@ void Driver::read_clock() {
   if (std::exchange(worked_, false)) last_work_ = now_;
 }
 
-void Driver::glance() {
+[[gnu::noinline]] void Driver::glance() {
   const bool counted = std::exchange(steps_to_glance_, steps_per_glance) == 0;
   const Time before = now_;
   read_clock();

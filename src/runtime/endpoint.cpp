@@ -72,7 +72,7 @@ Result<Address> Endpoint::address_of(Peer peer) const {
 
 std::string_view Endpoint::link_to(Peer peer) const noexcept { return impl_->engine().link_to(peer); }
 
-Status Endpoint::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
+[[gnu::flatten]] Status Endpoint::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
   return guarded([&] { return impl_->engine().send(to, tag, message, options); });
 }
 
@@ -80,11 +80,12 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
   return guarded([&] { return impl_->engine().send(to, tag, pieces, options); });
 }
 
-Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
+[[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
   return guarded([&] { return impl_->engine().inject(to, tag, message, options); });
 }
 
-Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options) {
+[[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
+                                          const ReceiveOptions& options) {
   return guarded([&] { return impl_->engine().receive(from, tag, buffer, options); });
 }
 
@@ -93,8 +94,8 @@ Status Endpoint::receive(Peer from, Tag tag, std::span<const MutableBytes> piece
   return guarded([&] { return impl_->engine().receive(from, tag, pieces, options); });
 }
 
-Status Endpoint::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
-                              const ReceiveOptions& options) {
+[[gnu::noinline]] Status Endpoint::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
+                                                const ReceiveOptions& options) {
   return guarded([&] { return impl_->engine().receive_many(from, tag, buffer, min_free, options); });
 }
 
@@ -102,7 +103,7 @@ Status Endpoint::cancel(void* context) { return impl_->engine().cancel(context);
 
 Result<Envelope> Endpoint::probe(Peer from, Tag tag, std::uint64_t ignore) {
   return guarded([&]() -> Result<Envelope> {
-    impl_->driver().step();
+    impl_->step();
     const Result<Claim> found = impl_->engine().probe(from, tag, ignore, false);
     if (!found) return found.status();
     return found->envelope;
@@ -111,7 +112,7 @@ Result<Envelope> Endpoint::probe(Peer from, Tag tag, std::uint64_t ignore) {
 
 Result<Claim> Endpoint::claim(Peer from, Tag tag, std::uint64_t ignore) {
   return guarded([&] {
-    impl_->driver().step();
+    impl_->step();
     return impl_->engine().probe(from, tag, ignore, true);
   });
 }
@@ -137,13 +138,13 @@ Status Endpoint::watch(Peer peer, void* context) {
   return guarded([&] { return impl_->engine().watch(peer, context); });
 }
 
-std::span<Completion> Endpoint::poll(std::span<Completion> scratch) {
+[[gnu::flatten]] std::span<Completion> Endpoint::poll(std::span<Completion> scratch) {
+  detail::CompletionQueue& completions = impl_->engine().completions();
+  if (completions.empty()) [[likely]]
+    return completions.collect(scratch, [&] { impl_->step(); });
   // Reading the links again for each completion that is collected would only turn expected messages into
   // unexpected ones. But a caller that always has one waiting must not starve them.
-  detail::CompletionQueue& completions = impl_->engine().completions();
-  if (completions.empty() || scratch.empty() || ++impl_->polls_served % 16 == 0) {
-    tolerating([&] { impl_->driver().step(); });
-  }
+  if (scratch.empty() || ++impl_->polls_served % 16 == 0) impl_->step();
   return completions.pop(scratch);
 }
 

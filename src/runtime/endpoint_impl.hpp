@@ -22,6 +22,10 @@ class Endpoint::Impl {
   detail::Engine& engine() { return *engine_; }
   detail::Driver& driver() { return *driver_; }
 
+  /// One round of progress. What could not be allocated is tried again in the next.
+  void step() noexcept try { driver_->step(); } catch (const std::bad_alloc&) {
+  }
+
   CloseReport close(Duration timeout, bool buffers_valid);
 
   /// Polls that returned waiting completions without making progress.

@@ -9,7 +9,7 @@ class SelfLink final : public Link, Connection {
  public:
   explicit SelfLink(const Contact& self) : self_(self) {
     traits_ = {.eager_limit = 16 << 10,
-               .slice_limit = 32 << 10,
+
                .arrives_on_commit = true,
                .pullable = true,
                .prefers_pull = true};
@@ -77,13 +77,14 @@ class SelfLink final : public Link, Connection {
 
   void commit(std::size_t size, Cargo /*cargo*/) override { publish({static_cast<std::uint32_t>(size), 0}); }
 
-  bool send_slice(Slice slice, Bytes bytes) override {
+  std::size_t send_slice(Slice slice, Bytes bytes) override {
+    bytes = bytes.first(std::min<std::size_t>(bytes.size(), 32 << 10));
     const std::size_t size = sizeof slice + bytes.size();
     std::byte* room = reserve(size, Cargo::payload);
-    if (room == nullptr) return false;
+    if (room == nullptr) return 0;
     copy_bytes(store(room, slice), bytes.data(), bytes.size());
     publish({static_cast<std::uint32_t>(size), 1});
-    return true;
+    return bytes.size();
   }
 
   void publish(Record record) {

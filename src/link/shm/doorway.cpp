@@ -20,9 +20,9 @@ int with_name(const Fd& socket, const Incarnation& incarnation, Call call) {
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&name), size) == 0 ? 0 : errno;
 }
 
-/// A hello with room for one descriptor.
+/// A note with room for one descriptor.
 struct Parcel {
-  explicit Parcel(Hello& hello) : body{&hello, sizeof hello} {
+  explicit Parcel(Note& note) : body{&note, sizeof note} {
     header.msg_iov = &body;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
@@ -55,30 +55,29 @@ std::optional<pid_t> trusted_process(const Fd& socket) {
   return who.pid;
 }
 
-int pass_ring(const Fd& socket, const Hello& hello, const Fd& ring) {
-  Hello copy = hello;
-  Parcel parcel(copy);
+int pass_file(const Fd& socket, Note note, const Fd& file) {
+  Parcel parcel(note);
   cmsghdr* rights = CMSG_FIRSTHDR(&parcel.header);
   *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  store(reinterpret_cast<std::byte*>(CMSG_DATA(rights)), ring.get());
+  store(reinterpret_cast<std::byte*>(CMSG_DATA(rights)), file.get());
   return sendmsg(socket.get(), &parcel.header, MSG_NOSIGNAL) >= 0 ? 0 : errno;
 }
 
 Knock peek_knock(const Fd& socket) {
   for (int bells = 0; bells < 64; ++bells) {
     Knock knock;
-    Parcel parcel(knock.hello);
+    Parcel parcel(knock.note);
     const ssize_t size = recvmsg(socket.get(), &parcel.header, MSG_PEEK | MSG_CMSG_CLOEXEC);
     // A peer that closes with bells unread causes one ECONNRESET, ahead of what it had sent.
     if (size < 0 && (errno == ECONNRESET || errno == EINTR)) continue;
     if (size <= 0) return {size < 0 && errno == EAGAIN ? Knock::Kind::nothing : Knock::Kind::end};
     if (const cmsghdr* rights = CMSG_FIRSTHDR(&parcel.header);
         rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
-      knock.ring = Fd(load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights))));
+      knock.file = Fd(load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights))));
     }
-    if (size == sizeof(Hello)) {
-      const bool dropped = !knock.ring && (parcel.header.msg_flags & MSG_CTRUNC) != 0;
-      knock.kind = dropped ? Knock::Kind::no_room : Knock::Kind::ring;
+    if (size == sizeof(Note)) {
+      const bool dropped = !knock.file && (parcel.header.msg_flags & MSG_CTRUNC) != 0;
+      knock.kind = dropped ? Knock::Kind::no_room : Knock::Kind::file;
       return knock;
     }
     take_knock(socket);

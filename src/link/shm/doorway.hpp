@@ -1,6 +1,6 @@
 #pragma once
 
-// The Unix socket beside each ring. It passes the ring, rings the bell, and ends when its peer does.
+// The Unix socket beside each ring. It passes shared memory, rings the bell, and ends when its peer does.
 
 #include <sys/types.h>
 
@@ -20,20 +20,28 @@ int connect_to(const Fd& socket, const Incarnation& peer);
 /// The process at the other end (0 if it is in another pid namespace). Nothing if it is another user's.
 std::optional<pid_t> trusted_process(const Fd& socket);
 
+enum class Purpose : std::uint64_t { ring, depot };
+
+/// What goes with a file.
+struct Note {
+  Hello hello{};
+  Purpose purpose = Purpose::ring;
+};
+
 /// Returns 0 or errno.
-int pass_ring(const Fd& socket, const Hello& hello, const Fd& ring);
+int pass_file(const Fd& socket, Note note, const Fd& file);
 
 /// What is next on a socket.
 struct Knock {
   enum class Kind : std::uint8_t {
     nothing,
-    ring,     ///< Stays on the socket until take_knock(), in case it cannot be mapped yet.
-    no_room,  ///< A ring, for which there is no descriptor.
+    file,     ///< Stays on the socket until take_knock(), in case it cannot be mapped yet.
+    no_room,  ///< A file, for which there is no descriptor.
     end,
   };
   Kind kind = Kind::nothing;
-  Hello hello{};
-  Fd ring{};
+  Note note{};
+  Fd file{};
 };
 /// Skips bells.
 Knock peek_knock(const Fd& socket);

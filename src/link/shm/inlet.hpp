@@ -30,13 +30,17 @@ class Inlet {
   [[nodiscard]] bool asleep() const { return ring_.control().reader_asleep.load() != 0; }
 
  private:
-  void move_on();
+  bool read_other(Sink& sink, const RingReader::Record& record);
+  template <typename Arrived>
+  bool await(const Arrived& arrived);
+  Status adopt(const Knock& knock);
 
   RingReader ring_;
   Peer peer_;
-  bool stalled_ = false;  // At a `moved` record without the next ring, or at a corrupt one.
+  bool stalled_ = false;  // At a record whose file has not come, or at a corrupt one.
   Fd socket_;
   std::optional<RingMemory> next_;
+  Mapping depot_;
 };
 
 }  // namespace sennit::detail::shm

@@ -7,13 +7,12 @@ namespace {
 
 constexpr std::size_t small_ring = 32 << 10;
 constexpr std::size_t large_ring = 256 << 10;
-constexpr std::size_t large_rings_for_speed = 8;
+constexpr std::size_t large_rings_for_speed = 6;
 // The two rings together hold this many injects, so a peer that is not reading yet refuses none of them.
 constexpr std::uint64_t first_payloads = 64;
 
 constexpr std::size_t large_eager_limit = 16 << 10;
-constexpr std::size_t large_slice = large_ring / 8;
-constexpr std::size_t small_slice = small_ring / 4;
+constexpr std::size_t ring_slice = small_ring / 4;
 
 /// What a record must leave free: room for the `moved` record and, after payload, for some acks.
 constexpr std::size_t headroom(Cargo cargo) { return cargo == Cargo::payload ? 2048 : RingSide::alignment; }
@@ -23,39 +22,43 @@ struct NewRing {
   RingMemory memory;
 };
 
-Result<NewRing> make_ring(Outlets& all, std::size_t capacity) {
+Result<NewRing> make_ring(std::size_t capacity, std::uint64_t start) {
   Result<Fd> file = RingMemory::create(capacity);
   if (!file) return file.status();
   Result<RingMemory> memory = RingMemory::map(*file);
   if (!memory) return memory.status();
-  // Idle rings that all start on a page boundary would fight for one cache set in the reader's scan.
-  const auto stagger = static_cast<std::size_t>(getpid()) + all.rings_made++;
-  memory->control().start.store(stagger % 64 * 64, std::memory_order_relaxed);
+  memory->control().start.store(start, std::memory_order_relaxed);
   return NewRing{std::move(*file), std::move(*memory)};
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Outlet>> Outlet::create(Outlets& all, Peer peer, Fd socket, const Hello& hello) {
-  Result<NewRing> ring = make_ring(all, small_ring);
+  // Idle rings that all start on a page boundary would fight for one cache set in the reader's scan.
+  const auto stagger = static_cast<std::size_t>(getpid()) + all.rings_made++;
+  Result<NewRing> ring = make_ring(small_ring, stagger % 64 * 64);
   if (!ring) return ring.status();
-  all.blocked.reserve(std::bit_ceil(all.rings_made));
+  for (auto* list : {&all.blocked, &all.borrowers}) list->reserve(std::bit_ceil(all.rings_made));
   return std::make_unique<Outlet>(all, peer, std::move(socket), hello, std::move(ring->file),
                                   std::move(ring->memory));
 }
 
 Outlet::Outlet(Outlets& all, Peer peer, Fd socket, const Hello& hello, Fd file, RingMemory memory)
     : ring_(std::move(memory)), socket_(std::move(socket)), all_(all), peer_(peer), hello_(hello) {
-  // The limits of a large ring, until one is refused: a write that needs it is what asks for it.
-  traits_ = {.eager_limit = large_eager_limit, .slice_limit = large_slice, .pullable = true};
-  unpassed_.reserve(2);
-  unpassed_.push_back(std::move(file));
-  all_.unsettled = true;
+  // The limit of a large ring, until one is refused: a write that needs it is what asks for it.
+  traits_ = {.eager_limit = large_eager_limit, .pullable = true};
+  unpassed_.reserve(3);
+  pass(Purpose::ring, std::move(file));
 }
 
 Outlet::~Outlet() {
   std::erase(all_.blocked, this);
+  std::erase(all_.borrowers, this);
   if (large_) --all_.large_rings;
+  if (loans_ == nullptr) return;
+  // A peer that has been given up but lives could still read its slots, so those are lost to the depot.
+  reclaim_slots();
+  while (reader_gone_ && loans_->size() > 0) all_.depot.free.push(loans_->pop());
 }
 
 std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
@@ -69,61 +72,121 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
   if (cargo == Cargo::payload && !large_ && !reader_gone_) {
     const bool owed = payloads_ < first_payloads && size <= max_reserved_frame;
     if ((owed || all_.large_rings < large_rings_for_speed) && grow()) return ring_.body();
-    traits_.eager_limit = max_inject_size;
-    traits_.slice_limit = small_slice;
-    traits_.prefers_pull = true;
-    size = std::min(size, small_slice + slice_header_size);
+    traits_.eager_limit = ring_slice;
+    size = std::min(size, ring_slice + max_reserved_frame - max_inject_size);
   }
   const std::size_t room = RingSide::footprint(size) + headroom(cargo);
-  if (wanted_ == 0) all_.blocked.push_back(this);
-  wanted_ = wanted_ == 0 ? room : std::min(wanted_, room);
+  block();
+  room_wanted_ = room_wanted_ == 0 ? room : std::min(room_wanted_, room);
   return nullptr;
 }
 
+void Outlet::block() {
+  if (room_wanted_ == 0 && !slot_wanted_) all_.blocked.push_back(this);
+}
+
+bool Outlet::unblock() {
+  const bool room = room_wanted_ != 0 && ring_.has_room(room_wanted_);
+  if (slot_wanted_) reclaim_slots();
+  const bool slot = slot_wanted_ && loans_->size() < loans_when_blocked_;
+  if (!room && !slot) return false;
+  room_wanted_ = 0;
+  slot_wanted_ = false;
+  return true;
+}
+
 bool Outlet::grow() {
-  Result<NewRing> next = make_ring(all_, large_ring);
+  // Positions go on rising from ring to ring, so the new one's progress vouches for the old one's loans.
+  Result<NewRing> next = make_ring(large_ring, ring_.position() + RingSide::alignment);
   if (!next) return false;
-  RingWriter old = std::exchange(ring_, RingWriter(std::move(next->memory)));
+  ring_.publish(RecordKind::moved, 0);
+  ring_ = RingWriter(std::move(next->memory));
   large_ = true;
   ++all_.large_rings;
-  traits_ = {.eager_limit = large_eager_limit, .slice_limit = large_slice, .pullable = true};
-  // Passing the ring also wakes the reader.
-  old.publish(RecordKind::moved, 0);
-  unpassed_.push_back(std::move(next->file));
+  traits_.eager_limit = large_eager_limit;
+  pass(Purpose::ring, std::move(next->file));  // This also wakes the reader.
+  return true;
+}
+
+void Outlet::pass(Purpose purpose, Fd file) {
+  unpassed_.push_back({purpose, std::move(file)});
   all_.unsettled = true;
   if (connected_) hand_over();
-  return true;
-}
-
-bool Outlet::send_slice(Slice slice, Bytes bytes) {
-  const std::size_t size = slice_header_size + bytes.size();
-  std::byte* record = reserve(size, Cargo::payload);
-  if (record == nullptr) return false;
-  store(record, slice);
-  std::memcpy(record + slice_header_size, bytes.data(), bytes.size());
-  publish(RecordKind::slice, size, Cargo::payload);
-  return true;
-}
-
-bool Outlet::payload_drained() {
-  if (payloads_ == 0) return true;
-  if (reader_gone_) return ring_.control().consumed.load(std::memory_order_relaxed) >= payload_end_;
-  return drained();
 }
 
 void Outlet::hand_over() {
   connected_ = true;
   // This fails for a while when too many descriptors are in flight (ETOOMANYREFS), and for good when the
   // peer has gone, which the socket's end reports.
-  while (!unpassed_.empty() && pass_ring(socket_, hello_, unpassed_.front()) == 0)
-    unpassed_.erase(unpassed_.begin());
+  for (; !unpassed_.empty(); unpassed_.erase(unpassed_.begin())) {
+    const auto& [purpose, file] = unpassed_.front();
+    if (pass_file(socket_, {hello_, purpose}, purpose == Purpose::depot ? all_.depot.file() : file) != 0)
+      break;
+  }
   traits_.arrives_on_commit = unpassed_.empty();
 }
 
-bool Outlet::unblock() {
-  if (!ring_.has_room(wanted_)) return false;
-  wanted_ = 0;
+std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
+  if (bytes.size() <= max_inject_size || !join_depot()) return send_through_ring(slice, bytes);
+  Depot& depot = all_.depot;
+  if (depot.free.size() == 0) {
+    for (Outlet* borrower : all_.borrowers) borrower->reclaim_slots();
+  } else if (loans_->size() == Depot::slots_per_peer) {
+    reclaim_slots();
+  }
+  if (depot.free.size() == 0 || loans_->size() == Depot::slots_per_peer) {
+    // Slots that other peers hold may not come back for as long as those are stopped.
+    if (loans_->size() == 0) return send_through_ring(slice, bytes);
+    block();
+    slot_wanted_ = true;
+    loans_when_blocked_ = loans_->size();
+    return 0;
+  }
+
+  std::byte* record = reserve(sizeof(Depot::Ticket), Cargo::payload);
+  if (record == nullptr) return 0;
+  bytes = bytes.first(std::min(bytes.size(), Depot::slot_size));
+  const std::uint32_t slot = depot.free.pop().slot;
+  filler_.fill(depot.at(slot), bytes);
+  store(record, Depot::Ticket{slice, slot, static_cast<std::uint32_t>(bytes.size())});
+  publish(RecordKind::ticket, sizeof(Depot::Ticket), Cargo::payload);
+  loans_->push({ring_.position(), slot});
+  return bytes.size();
+}
+
+bool Outlet::join_depot() {
+  if (loans_ != nullptr) return true;
+  if (!all_.depot.open()) {
+    traits_.prefers_pull = true;
+    return false;
+  }
+  loans_ = std::make_unique<Depot::Loans>();
+  all_.borrowers.push_back(this);
+  pass(Purpose::depot, {});
   return true;
+}
+
+void Outlet::reclaim_slots() {
+  if (loans_->size() == 0) return;
+  const std::uint64_t consumed = ring_.control().consumed.load(std::memory_order_acquire);
+  while (loans_->size() > 0 && loans_->front().end <= consumed) all_.depot.free.push(loans_->pop());
+}
+
+std::size_t Outlet::send_through_ring(Slice slice, Bytes bytes) {
+  bytes = bytes.first(std::min(bytes.size(), ring_slice));
+  const std::size_t size = slice_header_size + bytes.size();
+  std::byte* record = reserve(size, Cargo::payload);
+  if (record == nullptr) return 0;
+  store(record, slice);
+  std::memcpy(record + slice_header_size, bytes.data(), bytes.size());
+  publish(RecordKind::slice, size, Cargo::payload);
+  return bytes.size();
+}
+
+bool Outlet::payload_drained() {
+  if (payloads_ == 0) return true;
+  if (reader_gone_) return ring_.control().consumed.load(std::memory_order_relaxed) >= payload_end_;
+  return drained();
 }
 
 }  // namespace sennit::detail::shm

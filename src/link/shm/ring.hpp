@@ -11,8 +11,9 @@ namespace sennit::detail::shm {
 
 enum class RecordKind : std::uint32_t {
   frame,
-  slice,
-  moved,  ///< The last record: the rest is in a larger ring.
+  slice,   ///< A Slice, and its bytes from `slice_header_size` on.
+  ticket,  ///< A Depot::Ticket.
+  moved,   ///< The last record: the rest is in a larger ring.
 };
 
 /// What the two sides have in common.
@@ -32,6 +33,7 @@ class RingSide {
 
  protected:
   static constexpr int kind_shift = 30;
+  static constexpr std::size_t lookahead = 512;
 
   explicit RingSide(RingMemory memory)
       : records_(memory.records()),
@@ -56,6 +58,9 @@ class RingSide {
   RingMemory memory_;
 };
 
+/// This leaves a slice's bytes aligned.
+inline constexpr std::size_t slice_header_size = RingSide::alignment - RingSide::stamp_size;
+
 class RingWriter : public RingSide {
  public:
   explicit RingWriter(RingMemory memory) : RingSide(std::move(memory)), limit_(position_ + capacity()) {
@@ -69,6 +74,17 @@ class RingWriter : public RingSide {
     const std::uint64_t tail = control().tail.load(std::memory_order_acquire);
     if (position_ - tail <= capacity()) limit_ = tail + capacity();
     return limit_ - position_ >= bytes;
+  }
+
+  /// Starts to take a line that will be written soon from the reader's cache. Otherwise a burst of records
+  /// waits for its lines one after another.
+  void claim_ahead() const {
+    const std::byte* line = at(position_) + lookahead;
+#ifdef __x86_64__
+    asm("prefetchw %0" : : "m"(*line));  // The builtin needs a compiler flag for this.
+#else
+    __builtin_prefetch(line, 1);
+#endif
   }
 
   /// Where the next record's bytes go.
@@ -111,10 +127,13 @@ class RingReader : public RingSide {
             {at(position_) + stamp_size, word & ((1U << kind_shift) - 1)}};
   }
 
+  /// For a reader that is behind the writer.
+  void fetch_ahead() const { __builtin_prefetch(at(position_) + lookahead / 2); }
+
   /// Returns whether room was handed back to the writer.
   bool pop(const Record& record) {
     position_ += footprint(record.bytes.size());
-    control().consumed.store(position_, std::memory_order_relaxed);
+    control().consumed.store(position_, std::memory_order_release);
     if (position_ - returned_ < capacity() / 8) return false;
     returned_ = position_;
     control().tail.store(position_, std::memory_order_release);

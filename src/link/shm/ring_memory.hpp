@@ -2,9 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 
-#include "base/fd.hpp"
+#include "base/shared_memory.hpp"
 
 namespace sennit::detail::shm {
 
@@ -14,31 +13,26 @@ struct RingControl {
   alignas(128) std::atomic<std::uint32_t> reader_asleep;  ///< The writer clears it, and rings.
   alignas(128) std::atomic<std::uint32_t> writer_asleep;  ///< The reader clears it, and rings.
   alignas(128) std::atomic<std::uint64_t> tail;           ///< Room is free up to here. Moves in batches.
-  alignas(128) std::atomic<std::uint64_t> consumed;       ///< Exact, and read only once the reader has gone.
+  alignas(128) std::atomic<std::uint64_t> consumed;       ///< Exact, and so read as seldom as can be.
 };
 
-/// A sealed memfd with no name to leave behind. Its records are mapped twice in a row, so none has to wrap.
+/// A ring's memory. Its records are mapped twice in a row, so none has to wrap.
 class RingMemory {
  public:
-  /// `capacity` is a power of two. Every page is allocated now, so that touching one cannot raise SIGBUS.
+  /// `capacity` is a power of two.
   static Result<Fd> create(std::size_t capacity);
   /// Refuses, with `protocol_error`, a file that is not a ring or that its maker could shrink.
   static Result<RingMemory> map(const Fd& file);
 
-  [[nodiscard]] RingControl& control() const { return *reinterpret_cast<RingControl*>(mapping_.get()); }
+  [[nodiscard]] RingControl& control() const { return *reinterpret_cast<RingControl*>(mapping_.data()); }
   [[nodiscard]] std::byte* records() const { return records_; }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
  private:
-  struct Unmap {
-    std::size_t size;
-    void operator()(std::byte* mapping) const;
-  };
+  RingMemory(Mapping mapping, std::size_t page, std::size_t capacity)
+      : mapping_(std::move(mapping)), records_(mapping_.data() + page), capacity_(capacity) {}
 
-  RingMemory(std::byte* mapping, std::size_t page, std::size_t capacity)
-      : mapping_(mapping, {page + 2 * capacity}), records_(mapping + page), capacity_(capacity) {}
-
-  std::unique_ptr<std::byte, Unmap> mapping_;
+  Mapping mapping_;
   std::byte* records_;
   std::size_t capacity_;
 };

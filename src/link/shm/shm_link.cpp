@@ -9,6 +9,7 @@
 namespace sennit::detail::shm {
 
 bool ShmLink::poll() {
+  outlets_.burst = 0;
   bool worked = false;
   if (listener_.knocked() || callers_flag_.raised || !stirred_.empty()) [[unlikely]] {
     attend();

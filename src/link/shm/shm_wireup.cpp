@@ -101,9 +101,9 @@ bool ShmLink::greet(Caller& caller) {
   if (knock.kind == Knock::Kind::end) return true;
   if (knock.kind == Knock::Kind::nothing) return !host_.reactor.watch(caller.socket, EPOLLIN, callers_flag_);
 
-  Status status = knock.hello.check(host_.self.incarnation);
+  Status status = knock.note.hello.check(host_.self.incarnation);
   Result<RingMemory> memory =
-      knock.kind == Knock::Kind::ring ? RingMemory::map(knock.ring) : Errc::no_resources;
+      knock.kind == Knock::Kind::file ? RingMemory::map(knock.file) : Errc::no_resources;
   if (status) status = memory.status();
   if (status == Errc::no_resources) {
     postpone(caller.socket);
@@ -113,7 +113,7 @@ bool ShmLink::greet(Caller& caller) {
     host_.log.info("turned away process {}: {}", caller.pid, status.message());
     return true;
   }
-  const std::optional<Peer> peer = sink_->on_hello(knock.hello.from);
+  const std::optional<Peer> peer = sink_->on_hello(knock.note.hello.from);
   if (!peer || receiving_from(*peer)) return true;
 
   take_knock(caller.socket);

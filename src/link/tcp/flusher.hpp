@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "link/link.hpp"
+#include "link/tcp/framing.hpp"
 
 namespace sennit::detail::tcp {
 
@@ -54,7 +54,7 @@ class Flusher {
   bool enlisted_ = false;  // Since the thread last looked.
   bool dozing_ = false;    // The thread will not look within a millisecond unless it is woken.
   bool stopping_ = false;
-  std::array<std::byte, sizeof(std::uint32_t) + max_reserved_frame> scratch_{};
+  std::array<std::byte, sizeof(Prefix) + max_reserved_frame + record_alignment> scratch_{};
   std::thread thread_;
 };
 

@@ -46,16 +46,24 @@ bool FrameReader::parse(Sink& sink, Peer peer, Bytes bytes) {
       bytes = bytes.subspan(part);
       continue;
     }
+    const std::size_t padding = std::min(padding_left_, bytes.size());
+    padding_left_ -= padding;
+    bytes = bytes.subspan(padding);
+
     Bytes rest = bytes;
     Prefix prefix = 0;
-    if (!take(rest, prefix) || ((prefix & slice_bit) != 0 && !take(rest, slice_))) {
+    const bool whole = take(rest, prefix) && ((prefix & slice_bit) == 0 || take(rest, slice_));
+    const std::size_t lead = (prefix & ~slice_bit) >> lead_shift;
+    if (!whole || rest.size() < lead) {
       prefix_size_ = bytes.size();
-      std::ranges::copy(bytes, prefix_.begin());
+      copy_bytes(prefix_.data(), bytes.data(), bytes.size());
       break;
     }
-    const std::size_t size = prefix & ~slice_bit;
+    rest = rest.subspan(lead);
+    const std::size_t size = prefix & ((1U << lead_shift) - 1);
     after_slice_ = (prefix & slice_bit) != 0;
     if (size == 0 || size > (after_slice_ ? slice_limit : max_frame)) return false;
+    padding_left_ = padding_after(bytes.size() - rest.size() + size);
     if (after_slice_) {
       slice_left_ = size;
       bytes = rest;

@@ -8,6 +8,7 @@ namespace sennit::detail::tcp {
 namespace {
 
 constexpr int sent_at_once = 2;
+constexpr std::size_t least_slice = 64 << 10;
 constexpr std::size_t batch = 32 << 10;
 // Enough for 64 injects to a peer that is still being dialled.
 constexpr std::size_t payload_staging = 320 << 10;
@@ -16,16 +17,17 @@ constexpr std::size_t control_staging = payload_staging + (512 << 10);
 }  // namespace
 
 Outlet::Outlet(Flusher& flusher, Peer peer) : flusher_(flusher), peer_(peer) {
-  traits_ = {.eager_limit = eager_limit, .slice_limit = slice_limit};
+  traits_ = {.eager_limit = eager_limit};
 }
 
-/// Makes room to stage `size` bytes, unless more than `limit` are staged already.
+/// Makes room to stage a body of `size` bytes, unless more than `limit` are staged already.
 bool Outlet::admit(std::size_t size, std::size_t limit) {
   if (broken_ || staged() > limit) {
     blocked_ = true;
     flusher_.enlist(*this);
     return false;
   }
+  size += max_head_size + record_alignment;
   if (staging_.capacity() - staging_.size() < size) {
     staging_.erase(staging_.begin(),
                    staging_.begin() + static_cast<std::ptrdiff_t>(std::exchange(staging_start_, 0)));
@@ -37,35 +39,42 @@ bool Outlet::admit(std::size_t size, std::size_t limit) {
 
 std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
   std::unique_lock lock(flusher_.mutex());
-  if (!admit(sizeof(Prefix) + size, cargo == Cargo::payload ? payload_staging : control_staging))
-    return nullptr;
+  if (!admit(size, cargo == Cargo::payload ? payload_staging : control_staging)) return nullptr;
   lock.release();  // Until commit().
   return store(flusher_.scratch(), static_cast<Prefix>(size));
 }
 
 void Outlet::commit(std::size_t size, Cargo cargo) {
   const std::lock_guard lock(flusher_.mutex(), std::adopt_lock);
-  write(std::array{Bytes(flusher_.scratch(), sizeof(Prefix) + size)}, cargo);
+  size += sizeof(Prefix);
+  std::memset(flusher_.scratch() + size, 0, record_alignment);
+  write(std::array{Bytes(flusher_.scratch(), size + padding_after(size))}, cargo);
 }
 
 bool Outlet::send(Bytes header, std::span<const Bytes> body) {
-  const auto prefix = static_cast<Prefix>(header.size() + total_size(body));
-  if (prefix <= max_reserved_frame) return Connection::send(header, body);
+  const std::size_t size = header.size() + total_size(body);
+  if (size <= max_reserved_frame) return Connection::send(header, body);
   const std::lock_guard lock(flusher_.mutex());
-  if (!admit(sizeof prefix + prefix, payload_staging)) return false;
-  std::array<Bytes, 2 + max_segments> pieces{bytes_of(prefix), header};
-  std::ranges::copy(body, pieces.begin() + 2);
-  write(std::span(pieces).first(2 + body.size()), Cargo::payload);
+  if (!admit(size, payload_staging)) return false;
+  const Wrapping wrapping(nullptr, size, header.size(), body[0].data());
+  std::array<Bytes, 3 + max_segments> pieces{wrapping.head(), header};
+  *std::ranges::copy(body, pieces.begin() + 2).out = wrapping.tail();
+  write(std::span(pieces).first(3 + body.size()), Cargo::payload);
   return true;
 }
 
-bool Outlet::send_slice(Slice slice, Bytes bytes) {
-  const auto prefix = slice_prefix(slice, bytes.size());
+std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
   const std::lock_guard lock(flusher_.mutex());
-  // A slice can wait where it is, so it is copied only to finish a write that was cut short.
-  if (!admit(prefix.size() + bytes.size(), clogged_ || socket_ == nullptr ? 0 : batch)) return false;
-  write(std::array{Bytes(prefix), bytes}, Cargo::payload);
-  return true;
+  // A slice can wait where it is, so it is cut to what the socket should take, and copied only if that was
+  // wrong.
+  const bool flowing = socket_ != nullptr && !clogged_;
+  const std::size_t room =
+      flowing && bytes.size() > least_slice ? socket_->room() / least_slice * least_slice : 0;
+  bytes = bytes.first(std::min(bytes.size(), std::clamp(room, least_slice, slice_limit)));
+  if (!admit(bytes.size(), flowing ? batch : 0)) return 0;
+  const Wrapping wrapping(&slice, bytes.size(), 0, bytes.data());
+  write(std::array{wrapping.head(), bytes, wrapping.tail()}, Cargo::payload);
+  return bytes.size();
 }
 
 void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
@@ -89,7 +98,7 @@ bool Outlet::starts_burst() {
 
 /// Writes what is staged and then `pieces`, in one call, and stages what the socket does not take.
 void Outlet::transmit(std::span<const Bytes> pieces) {
-  std::array<iovec, 3 + max_segments> vector;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<iovec, 4 + max_segments> vector;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   std::size_t count = 0;
   if (staged() > 0) vector[count++] = to_iovec(Bytes(staging_).subspan(staging_start_));
   for (const Bytes piece : pieces) vector[count++] = to_iovec(piece);

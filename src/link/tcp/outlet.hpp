@@ -20,7 +20,7 @@ class Outlet final : public Connection {
   std::byte* reserve(std::size_t size, Cargo cargo) override;
   void commit(std::size_t size, Cargo cargo) override;
   bool send(Bytes header, std::span<const Bytes> body) override;
-  bool send_slice(Slice slice, Bytes bytes) override;
+  std::size_t send_slice(Slice slice, Bytes bytes) override;
   bool payload_drained() override;
   bool drained() override;
 

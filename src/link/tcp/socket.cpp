@@ -1,5 +1,6 @@
 #include "link/tcp/socket.hpp"
 
+#include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -126,6 +127,13 @@ ssize_t Socket::read(std::span<const iovec> pieces) {
 }
 
 ssize_t Socket::read(MutableBytes bytes) { return read(std::array{to_iovec(bytes)}); }
+
+std::size_t Socket::room() const {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof memory;
+  getsockopt(fd_.get(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size);
+  return memory[SK_MEMINFO_SNDBUF] - std::min(memory[SK_MEMINFO_SNDBUF], memory[SK_MEMINFO_WMEM_QUEUED]);
+}
 
 std::size_t Socket::unacknowledged() const {
   int bytes = 0;

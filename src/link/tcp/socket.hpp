@@ -37,6 +37,8 @@ class Socket {
   /// The first error of either direction: the kernel reports it only once, to whichever asks first.
   [[nodiscard]] int error() const { return error_.load(std::memory_order_relaxed); }
 
+  /// About how many bytes a write would take now.
+  [[nodiscard]] std::size_t room() const;
   /// Bytes written that the peer's host has not acknowledged.
   [[nodiscard]] std::size_t unacknowledged() const;
   /// Whether retransmissions or window probes have gone unanswered for `silence`. The kernel of a peer that
