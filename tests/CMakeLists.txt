@@ -1,1 +1,54 @@
-add_subdirectory(interop)
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# Tests are many and short, so the time to compile them matters more than the time to run them.
+add_library(sennit_test_options INTERFACE)
+target_include_directories(sennit_test_options INTERFACE .)
+target_compile_options(sennit_test_options INTERFACE $<$<CONFIG:Release>:-O1> -Wno-sign-conversion)
+target_link_libraries(sennit_test_options INTERFACE sennit_warnings GTest::gmock GTest::gtest_main)
+
+add_library(sennit_test_support OBJECT support/child.cpp support/network.cpp support/node.cpp)
+target_link_libraries(sennit_test_support PUBLIC sennit sennit_test_options)
+
+# Apart, because loading libfabric takes a fifth of a second.
+add_library(sennit_test_fabric OBJECT support/fabric.cpp)
+target_link_libraries(sennit_test_fabric PUBLIC sennit sennit_test_options PkgConfig::libfabric)
+target_compile_definitions(sennit_test_fabric PRIVATE SENNIT_PROVIDER_DIR="$<TARGET_FILE_DIR:sennit-fi>")
+add_dependencies(sennit_test_fabric sennit-fi)
+
+# sennit_test(NAME SOURCE...). Suites named Full* run only under --full.
+function(sennit_test name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${name}-tests)
+  set(common NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  gtest_discover_tests(${name} TEST_FILTER "-Full*" ${common} PROPERTIES TIMEOUT 180 LABELS ${name})
+  gtest_discover_tests(${name} TEST_FILTER "Full*" ${common} PROPERTIES TIMEOUT 600 LABELS full RUN_SERIAL ON)
+endfunction()
+
+sennit_test(unit
+  unit/address_test.cpp unit/engine_test.cpp unit/framing_test.cpp unit/matching_test.cpp unit/ring_test.cpp
+  unit/settings_test.cpp)
+target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(unit PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(unit PRIVATE sennit_core sennit_test_options fmt::fmt-header-only rapidcheck)
+sennit_optimize_as_one(unit)
+
+sennit_test(conformance
+  conformance/close_test.cpp conformance/failure_test.cpp conformance/flow_test.cpp conformance/levels_test.cpp
+  conformance/matching_test.cpp conformance/messages_test.cpp conformance/waiting_test.cpp)
+sennit_test(process process/guest_test.cpp process/links_test.cpp)
+sennit_test(provider provider/getinfo_test.cpp provider/messages_test.cpp)
+foreach(suite conformance process provider)
+  target_link_libraries(${suite} PRIVATE sennit_test_support)
+endforeach()
+target_link_libraries(provider PRIVATE sennit_test_fabric)
+
+# These replace malloc, or load the provider into programs that are not instrumented.
+if(NOT SENNIT_SANITIZE)
+  sennit_test(hot_path provider/hot_path_test.cpp)
+  target_link_libraries(hot_path PRIVATE sennit_test_support sennit_test_fabric)
+  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install-test
+    ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR}/examples/hello.cpp)
+  add_subdirectory(interop)
+endif()

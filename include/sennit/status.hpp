@@ -57,6 +57,9 @@ class [[nodiscard]] Status {
   /// The fact and, where they are known, its cause and cure. Valid as long as this status.
   [[nodiscard]] std::string_view message() const noexcept { return message_ ? *message_ : describe(code_); }
 
+  /// Throws Error unless this is a success.
+  void check() const;
+
   friend bool operator==(const Status& status, Errc code) noexcept { return status.code_ == code; }
 
  private:
@@ -64,7 +67,7 @@ class [[nodiscard]] Status {
   std::unique_ptr<std::string> message_;
 };
 
-/// Thrown by Result::value() on a failed result, and by nothing else.
+/// Thrown by Status::check() and Result::value(), and by nothing else.
 class SENNIT_API Error : public std::runtime_error {
  public:
   explicit Error(const Status& status)
@@ -74,6 +77,10 @@ class SENNIT_API Error : public std::runtime_error {
  private:
   Errc code_;
 };
+
+inline void Status::check() const {
+  if (!ok()) throw Error(*this);
+}
 
 /// A value, or the status that says why there is none.
 template <typename T>

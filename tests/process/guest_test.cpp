@@ -1,0 +1,145 @@
+// Sennit as a guest in somebody else's process.
+
+#include <arpa/inet.h>
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "support/child.hpp"
+
+namespace sennit::test {
+namespace {
+
+std::ptrdiff_t entries_of(const char* directory) {
+  return std::distance(std::filesystem::directory_iterator(directory), {});
+}
+
+class Guest : public ProcessTest {
+ protected:
+  void pass(Node& from, Node& to, std::size_t size = 200'000) {
+    const Buffer message = pattern(size);
+    Buffer buffer(size);
+    Op sent;
+    Op received;
+    ASSERT_OK(to.receive(any_peer, 1, buffer, {.context = &received}));
+    ASSERT_OK(from.send(from.add_peer(to.address()).value(), 1, message, {.context = &sent}));
+    EXPECT_OK(await(received).status);
+    EXPECT_OK(await(sent).status);
+    EXPECT_TRUE(same(buffer, message));
+  }
+};
+ON_LINKS(Guest, links_between_processes());
+
+TEST_P(Guest, LeavesNoDescriptorThreadOrSignalHandlerAndPrintsNothing) {
+  const auto handlers = [] {
+    std::vector<void*> all;
+    for (int number = 1; number < 32; ++number) {
+      struct sigaction action {};
+      sigaction(number, nullptr, &action);
+      all.push_back(reinterpret_cast<void*>(action.sa_handler));
+    }
+    return all;
+  };
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  const auto before = std::tuple(entries_of("/proc/self/fd"), handlers());
+  {
+    Nodes own;
+    Node& a = own.add(GetParam().settings);
+    Node& b = own.add(GetParam().settings);
+    EXPECT_OK(a.inject(a.add_peer(b.address()).value(), 1, {}));
+    own.until([&] { return b.probe(any_peer, 1).ok(); });
+  }
+  const auto after = std::tuple(entries_of("/proc/self/fd"), handlers());
+  const std::string errors = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(testing::internal::GetCapturedStdout() + errors, "");
+  EXPECT_EQ(before, after);
+  // A joined thread leaves this list a moment later.
+  until([] {
+    return std::ranges::none_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& task) {
+      std::string name;
+      std::ifstream(task.path() / "comm") >> name;
+      return name.starts_with("sennit-tcp");
+    });
+  });
+}
+
+TEST_P(Guest, IsUnharmedByAForkedChildThatExits) {
+  Node& a = open();
+  Node& b = open();
+  pass(a, b);
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    { const Endpoint destroyed = std::move(a); }
+    _exit(0);
+  }
+  int status = 1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  pass(a, b);
+  pass(b, a);
+}
+
+TEST_P(Guest, LosesNothingWhileItIsOutOfDescriptors) {
+  Node& a = open();
+  Node& b = open({{"SENNIT_LOG", "off"}});
+  ASSERT_OK(a.inject(a.add_peer(b.address()).value(), 1, {}));
+  ASSERT_EQ(b.probe(any_peer, 2).status(), Errc::not_found);
+  Node& late = open();
+  Node& later = open();
+  ASSERT_OK(late.inject(late.add_peer(b.address()).value(), 2, {}));
+  const Peer unmet = later.add_peer(b.address()).value();
+
+  rlimit plenty{};
+  getrlimit(RLIMIT_NOFILE, &plenty);
+  const rlimit none{0, plenty.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  run_for(100ms);
+  const bool early = b.probe(any_peer, 2).ok();
+  const Status refused = later.inject(unmet, 3, {});
+  setrlimit(RLIMIT_NOFILE, &plenty);
+
+  EXPECT_FALSE(early);
+  EXPECT_EQ(refused, Errc::no_resources);
+  EXPECT_THAT(refused.message(), testing::HasSubstr("Too many open files"));
+  EXPECT_OK(later.inject(unmet, 3, {}));
+  until([&] { return b.probe(any_peer, 2).ok() && b.probe(any_peer, 3).ok(); });
+}
+
+class Listener : public Guest {};
+ON_LINKS(Listener, std::vector{links_between_processes().back()});
+
+TEST_P(Listener, DropsStrangersAndCarriesOn) {
+  Node& a = open();
+  Node& b = open();
+  sockaddr_in listener{
+      .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+  std::memcpy(&listener.sin_port, &b.address().bytes()[2], sizeof listener.sin_port);
+  listener.sin_port = htons(listener.sin_port);
+  const std::string forged = "SENNIT\1" + std::string(200, '\0');
+  for (const std::string& words :
+       {std::string(), std::string("SEN"), std::string("GET / HTTP/1.0\r\n\r\n"), forged}) {
+    const int stranger = socket(AF_INET, SOCK_STREAM, 0);
+    ASSERT_EQ(::connect(stranger, reinterpret_cast<const sockaddr*>(&listener), sizeof listener), 0);
+    ASSERT_EQ(write(stranger, words.data(), words.size()), std::ssize(words));
+    pass(a, b, 8);
+    if (words.size() > 6) {
+      char answer = 0;
+      ssize_t size = 0;
+      until([&] { return (size = recv(stranger, &answer, 1, MSG_DONTWAIT)) >= 0 || errno != EAGAIN; });
+      EXPECT_LE(size, 0);
+    }
+    close(stranger);
+  }
+  pass(b, a);
+}
+
+}  // namespace
+}  // namespace sennit::test

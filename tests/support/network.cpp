@@ -1,0 +1,58 @@
+#include "support/network.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <fstream>
+
+namespace sennit::test {
+namespace {
+
+bool enter_own_network() {
+  if (unshare(CLONE_NEWNET) == 0) return true;
+  const uid_t user = geteuid();
+  return unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0 &&
+         (std::ofstream("/proc/self/uid_map") << "0 " << user << " 1" << std::flush).good();
+}
+
+void run(const TestHost& host, const Line& line) {
+  // Without an automatic address, which would be unusable for its first second.
+  shell("ip link set lo up && ip link set wire addrgenmode none && ip link set wire up && " + host.setup);
+  line.signal();
+  line.await_signal();
+  host.body(line);
+}
+
+}  // namespace
+
+void shell(const std::string& command) {
+  if (std::system(("PATH=$PATH:/usr/sbin:/sbin; " + command).c_str()) !=
+      0) {  // NOLINT(concurrency-mt-unsafe)
+    throw std::runtime_error("failed: " + command);
+  }
+}
+
+void on_two_hosts(const TestHost& first, const TestHost& second) {
+  Child outer([&](const Line& to_test) {
+    const bool entered = enter_own_network();
+    to_test.write(bytes_of(entered));
+    if (!entered) return;
+    Child inner([&](const Line& line) {
+      ASSERT_EQ(unshare(CLONE_NEWNET), 0);
+      line.signal();
+      line.await_signal();
+      run(second, line);
+    });
+    inner.await_signal();
+    shell("ip link add wire type veth peer name wire netns " + std::to_string(inner.pid()));
+    inner.signal();
+    run(first, inner);
+    EXPECT_TRUE(inner.succeeds());
+  });
+  bool entered = false;
+  outer.read(room_of(entered));
+  if (!entered) GTEST_SKIP() << "this user cannot make network namespaces";
+  EXPECT_TRUE(outer.succeeds());
+}
+
+}  // namespace sennit::test

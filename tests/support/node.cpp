@@ -1,0 +1,118 @@
+#include "support/node.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+
+// AddressSanitizer keeps freed memory for a while, which the tests of bounded memory would count.
+extern "C" __attribute__((visibility("default"))) const char*
+__asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
+  return "quarantine_size_mb=4";
+}
+
+namespace sennit::test {
+namespace {
+
+Endpoint open_endpoint(Settings settings, const Settings& more) {
+  settings.insert(more.begin(), more.end());
+  settings.emplace("SENNIT_INTERFACES", "lo");
+  return Endpoint::open({.settings = std::move(settings)}).value();
+}
+
+}  // namespace
+
+std::vector<LinkCase> links_between_processes() {
+  return {{"shm", "shm", {{"SENNIT_LINKS", "shm"}}},
+          {"shm_without_pull", "shm", {{"SENNIT_LINKS", "shm"}, {"SENNIT_SHM_PULL", "off"}}},
+          {"tcp", "tcp", {{"SENNIT_LINKS", "tcp"}}}};
+}
+
+std::vector<LinkCase> all_links() {
+  std::vector<LinkCase> links = links_between_processes();
+  links.push_back({"self", "self", {{"SENNIT_LINKS", "shm,tcp"}}});
+  return links;
+}
+
+Node::Node(Settings settings, const Settings& more) : Endpoint(open_endpoint(std::move(settings), more)) {}
+
+void Node::turn(Duration timeout) {
+  std::array<Completion, 64> scratch;
+  for (const Completion& done : timeout > Duration::zero() ? wait(scratch, timeout) : poll(scratch)) {
+    (done.context != nullptr ? static_cast<Op*>(done.context)->completions : strays).push_back(done);
+  }
+}
+
+void Nodes::turn() {
+  for (Node& node : nodes_) node.turn();
+}
+
+void Nodes::until(const std::function<bool()>& condition) {
+  for (const auto deadline = Clock::now() + patience; !condition(); turn()) {
+    if (Clock::now() > deadline) throw std::runtime_error("what the test waited for did not happen");
+  }
+}
+
+void Nodes::run_for(Duration span) {
+  until([end = Clock::now() + span] { return Clock::now() >= end; });
+}
+
+Completion Nodes::await(const Op& op) {
+  until([&] { return op.done(); });
+  EXPECT_EQ(op.completions.size(), 1U);
+  return op.completions.front();
+}
+
+Status Nodes::insist(const std::function<Status()>& call) {
+  Status status;
+  until([&] { return (status = call()) != Errc::busy; });
+  return status;
+}
+
+PairTest::PairTest(const Settings& more)
+    : a(add(GetParam().settings, more)),
+      b(GetParam().link == "self" ? a : add(GetParam().settings, more)),
+      to_b(a.add_peer(b.address()).value()),
+      to_a(b.add_peer(a.address()).value()) {}
+
+void PairTest::TearDown() {
+  if (const std::string_view link = a.link_to(to_b); !link.empty()) {
+    EXPECT_EQ(link, GetParam().link);
+  }
+  for (Node* node : {&a, &b}) {
+    EXPECT_EQ(node->strays.size(), 0U);
+    // The test's buffers have gone, and nobody polls the other side.
+    (void)node->close(Duration::zero());
+  }
+}
+
+void PairTest::connect() {
+  constexpr std::uint64_t tag = ~0ULL;
+  for (const auto& [from, to, peer] : {std::tuple(&a, &b, to_b), std::tuple(&b, &a, to_a)}) {
+    Op received;
+    ASSERT_OK(to->receive(any_peer, tag, MutableBytes(), {.context = &received}));
+    ASSERT_OK(from->inject(peer, tag, {}));
+    ASSERT_OK(await(received).status);
+  }
+}
+
+void PairTest::settle() {
+  constexpr std::uint64_t tag = ~0ULL - 1;
+  Op received;
+  ASSERT_OK(b.receive(to_a, tag, MutableBytes(), {.context = &received}));
+  ASSERT_OK(insist([&] { return a.inject(to_b, tag, {}); }));
+  ASSERT_OK(await(received).status);
+}
+
+std::size_t resident_bytes() {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<std::size_t>(getpagesize());
+}
+
+Duration cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+}  // namespace sennit::test

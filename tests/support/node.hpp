@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <list>
+
+#include "support/data.hpp"
+
+namespace sennit::test {
+
+using Settings = std::map<std::string, std::string>;
+
+/// The context of an operation, which gathers its completions.
+struct Op {
+  std::vector<Completion> completions;
+
+  [[nodiscard]] bool done() const { return !completions.empty(); }
+};
+
+/// One way for two endpoints to talk.
+struct LinkCase {
+  std::string name;
+  std::string link;
+  Settings settings;
+
+  friend void PrintTo(const LinkCase& it, std::ostream* out) { *out << it.name; }
+};
+/// With "self" or without.
+std::vector<LinkCase> all_links();
+std::vector<LinkCase> links_between_processes();
+
+/// An endpoint whose contexts are Ops.
+class Node : public Endpoint {
+ public:
+  explicit Node(Settings settings = {}, const Settings& more = {});
+
+  /// Polls once, or waits, and files the completions.
+  void turn(Duration timeout = Duration::zero());
+
+  std::vector<Completion> strays;  ///< Completions without a context.
+};
+
+/// The nodes of this process, polled in turn.
+class Nodes {
+ public:
+  Node& add(Settings settings = {}, const Settings& more = {}) {
+    return nodes_.emplace_back(std::move(settings), more);
+  }
+
+  void turn();
+  /// Throws if that takes longer than `patience`.
+  void until(const std::function<bool()>& condition);
+  void run_for(Duration span);
+  /// The one completion of an operation.
+  Completion await(const Op& op);
+  /// Repeats a call for as long as it is busy.
+  Status insist(const std::function<Status()>& call);
+
+ private:
+  std::list<Node> nodes_;
+};
+
+/// Two endpoints in this process. On the self link they are the same one.
+class PairTest : public testing::TestWithParam<LinkCase>, protected Nodes {
+ protected:
+  explicit PairTest(const Settings& more = {});
+  void TearDown() override;
+
+  /// Exchanges a message each way, so that what follows does not depend on wire-up.
+  void connect();
+  /// Returns once `b` has everything that `a` has sent, as expected or unexpected messages.
+  void settle();
+
+  Node& a;
+  Node& b;
+  Peer to_b;
+  Peer to_a;
+};
+
+#define ON_LINKS(suite, links)                                \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(links), \
+                           [](const auto& each) { return each.param.name; })
+
+/// Resident memory, in bytes.
+std::size_t resident_bytes();
+/// CPU time of all of this process's threads.
+Duration cpu_time();
+
+}  // namespace sennit::test

@@ -1,0 +1,103 @@
+#include <gmock/gmock.h>
+
+#include "engine/directory.hpp"
+#include "link/hello.hpp"
+#include "link/tcp/interfaces.hpp"
+#include "support/data.hpp"
+
+namespace sennit::detail {
+namespace {
+
+using testing::HasSubstr;
+
+// Format 1. Every later release must read this string the same.
+const std::string stored =
+    "sennit://0103 2aa0 00000000 0807060504030201 11000000000000002200000000000000"
+    " 00000000000000000000ffffc0000201 20010db8000000000000000000000001";
+
+TEST(Address, KeepsItsStoredForm) {
+  const Contact contact = Contact::of(Address::parse(stored).value());
+  EXPECT_EQ(contact.offers, Contact::offers_shm | Contact::offers_tcp);
+  EXPECT_EQ(contact.place, 0x0102030405060708U);
+  EXPECT_EQ(contact.incarnation, (Incarnation{0x11, 0x22}));
+  EXPECT_EQ(contact.location(), "192.0.2.1:41002");
+  EXPECT_EQ(contact.ips[1].to_string(), "[2001:db8::1]");
+  std::string compact = stored;
+  std::erase(compact, ' ');
+  EXPECT_EQ(contact.address().to_string(), compact);
+}
+
+TEST(Address, SurvivesBeingPasted) {
+  std::string shouted = "  " + stored + "\r\n";
+  std::ranges::transform(shouted, shouted.begin(), toupper);
+  EXPECT_EQ(Address::parse(shouted).value(), Address::parse(stored).value());
+}
+
+TEST(Address, ARefusalSaysWhatIsWrong) {
+  const auto why = [](const std::string& text) {
+    return std::string(Address::parse(text).status().message());
+  };
+  EXPECT_THAT(why("http://example"), HasSubstr("does not start with sennit://"));
+  EXPECT_THAT(why(stored.substr(0, stored.size() - 3)), HasSubstr("has 125 digits, not 128"));
+  EXPECT_THAT(why(stored + "."), HasSubstr(R"("." is not a hexadecimal digit)"));
+  EXPECT_THAT(why("sennit://09" + stored.substr(11)),
+              HasSubstr("has format 9 and this library reads format 1"));
+  EXPECT_THROW(Address::parse("").value(), Error);
+}
+
+TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
+  const Incarnation target{1, 2};
+  const Hello hello = Hello::make({.incarnation = {3, 4}}, target);
+  EXPECT_OK(hello.check(target));
+  EXPECT_THAT(hello.check({1, 3}).message(), HasSubstr("another endpoint"));
+  Hello altered = hello;
+  altered.from.port = 1;
+  EXPECT_EQ(altered.check(target), Errc::protocol_error);
+  altered.version = 7;
+  EXPECT_THAT(altered.check(target).message(), HasSubstr("speaks protocol 7 and this library speaks 1"));
+}
+
+TEST(Directory, GivesEachAddressOnePeerAndGivesItBack) {
+  Directory directory;
+  const auto contact = [](std::uint32_t i) {
+    return Contact{
+        .offers = 3, .port = static_cast<std::uint16_t>(i), .place = i / 64, .incarnation = {i, 7}};
+  };
+  for (int pass = 0; pass < 2; ++pass) {
+    for (std::uint32_t i = 0; i < 5000; ++i) ASSERT_EQ(directory.intern(contact(i)), Peer{i});
+  }
+  for (std::uint32_t i = 0; i < 5000; ++i)
+    ASSERT_EQ(directory.contact(Peer{i}).address(), contact(i).address());
+}
+
+tcp::Interface interface(const char* name, std::array<std::uint8_t, 4> ip) {
+  return {.name = name, .ip = Ip::v4(ip), .mask = Ip::v4({255, 255, 255, 0}), .loopback = ip[0] == 127};
+}
+
+const std::vector host{interface("lo", {127, 0, 0, 1}), interface("docker0", {203, 0, 113, 1}),
+                       interface("eth0", {192, 0, 2, 1}), interface("ib0", {198, 51, 100, 1})};
+
+TEST(Interfaces, RealOnesAreOfferedUnlessOthersAreNamed) {
+  EXPECT_EQ(tcp::choose_offered(host, {}).value(), (std::array{host[2].ip, host[3].ip}));
+  EXPECT_EQ(tcp::choose_offered(host, {"IB0", "eth0"}).value(), (std::array{host[3].ip, host[2].ip}));
+  EXPECT_THAT(
+      tcp::choose_offered(host, {"eth9"}).status().message(),
+      HasSubstr(
+          R"(names "eth9", but the interfaces that are up and have an address are: docker0, eth0, ib0, lo)"));
+}
+
+TEST(Interfaces, APeersAddressInOurSubnetComesFirstAndOurOwnNever) {
+  const Ip routed = Ip::v4({198, 18, 0, 2});
+  const Ip near = Ip::v4({198, 51, 100, 2});
+  const auto dialled = [](Ip first, Ip second) {
+    std::vector<Ip> ips;
+    for (const auto& each : tcp::choose_candidates(host, {.ips = {first, second}}, false))
+      ips.push_back(each.ip);
+    return ips;
+  };
+  EXPECT_EQ(dialled(routed, near), (std::vector{near, routed}));
+  EXPECT_EQ(dialled(host[1].ip, routed), std::vector{routed});
+}
+
+}  // namespace
+}  // namespace sennit::detail

@@ -1,0 +1,138 @@
+// The engine alone: it is given frames and a time, and frames are expected of it.
+
+#include "engine/engine.hpp"
+
+#include "support/data.hpp"
+
+namespace sennit::detail {
+namespace {
+
+using test::Buffer;
+
+class ScriptedLink final : public Link, public Connection {
+ public:
+  ScriptedLink() {
+    traits_ = {.eager_limit = max_inject_size};
+    dormant_ = false;
+  }
+
+  Sink& sink() { return *sink_; }
+  std::vector<Buffer> written;
+
+ private:
+  [[nodiscard]] std::string_view name() const override { return "scripted"; }
+  Result<Route> connect(Peer /*peer*/, const Contact& /*contact*/) override { return Route{this, ""}; }
+  void disconnect(Peer /*peer*/) override {}
+  [[nodiscard]] bool receiving_from(Peer /*peer*/) const override { return false; }
+  bool poll() override { return false; }
+  bool arm() override { return true; }
+  std::byte* reserve(std::size_t size, Cargo /*cargo*/) override { return written.emplace_back(size).data(); }
+  void commit(std::size_t /*size*/, Cargo /*cargo*/) override {}
+  std::size_t send_slice(Slice /*slice*/, Bytes bytes) override { return bytes.size(); }
+  bool payload_drained() override { return true; }
+  bool drained() override { return true; }
+};
+
+struct Zeroes final : Random {
+  void fill(MutableBytes bytes) override { std::ranges::fill(bytes, std::byte{0}); }
+};
+
+/// An engine with credit for four envelopes and 64 bytes, and one peer.
+struct Rig {
+  static std::vector<std::unique_ptr<Link>> only(ScriptedLink*& link) {
+    std::vector<std::unique_ptr<Link>> links;
+    link = static_cast<ScriptedLink*>(links.emplace_back(std::make_unique<ScriptedLink>()).get());
+    return links;
+  }
+
+  void give(Bytes frame) {
+    link->sink().on_frame(peer, frame);
+    pass(0s);
+  }
+  void give_message(std::uint64_t tag, std::size_t size = 0) {
+    Buffer frame(sizeof(wire::Header) + size);
+    wire::write_header(frame.data(), wire::Kind::message, 0, tag, {});
+    give(frame);
+  }
+  void pass(Duration span) {
+    engine.progress();
+    engine.tick(now += span);
+  }
+  /// The one frame written since the last call.
+  template <typename Frame>
+  Frame expect() {
+    const std::vector<Buffer> frames = std::exchange(link->written, {});
+    if (frames.size() != 1 || frames[0].size() != sizeof(Frame) || frames[0][0] != bytes_of(Frame{})[0]) {
+      throw std::runtime_error("the engine did not write just the frame that was expected");
+    }
+    return load<Frame>(frames[0].data());
+  }
+
+  StderrLog log{LogLevel::off};
+  Zeroes random;
+  ScriptedLink* link = nullptr;
+  Engine engine{{.credit_bytes = 64, .credit_envelopes = 4, .sends_per_peer = 0}, log, random, only(link)};
+  Peer peer = link->sink().on_hello({.incarnation = {1, 1}}).value();
+  Time now = Time() + 1h;
+};
+
+class Credit : public testing::Test, protected Rig {};
+
+TEST_F(Credit, AStarvedSenderSaysSoOnceAndResumesWhenPaid) {
+  for (int i = 0; i < 4; ++i) ASSERT_OK(engine.inject(peer, 1, {}, {}));
+  link->written.clear();
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(engine.inject(peer, 1, {}, {}), Errc::busy);
+  EXPECT_EQ(expect<wire::Starved>().needs, wire::Starved::for_envelopes);
+  EXPECT_FALSE(engine.take_relief());
+  give(bytes_of(wire::Credit{.envelopes = 1}));
+  EXPECT_TRUE(engine.take_relief());
+  EXPECT_OK(engine.inject(peer, 1, {}, {}));
+}
+
+TEST_F(Credit, AnOverdraftIsGrantedOnlyWhileAReceiveWaits) {
+  for (int i = 0; i < 4; ++i) give_message(1);
+  give(bytes_of(wire::Starved{.needs = wire::Starved::for_envelopes}));
+  pass(1h);
+  EXPECT_TRUE(link->written.empty());
+  ASSERT_OK(engine.receive(peer, 2, MutableBytes(), {}));
+  pass(1s);
+  EXPECT_EQ(expect<wire::Credit>().envelopes, 4U);
+}
+
+TEST_F(Credit, AComplaintThatCrossedAGrantIsIgnored) {
+  ASSERT_OK(engine.receive(peer, 1, MutableBytes(), {}));
+  ASSERT_OK(engine.receive(peer, 2, MutableBytes(), {}));
+  give_message(1);
+  EXPECT_EQ(expect<wire::Credit>().envelopes, 1U);
+  give(bytes_of(wire::Starved{.needs = wire::Starved::for_envelopes, .grants_seen = 0}));
+  pass(1h);
+  EXPECT_TRUE(link->written.empty());
+}
+
+TEST(Frames, APeerThatBreaksTheProtocolIsDroppedAndItsOperationsFail) {
+  const std::vector<std::function<void(Rig&)>> offences{
+      [](Rig& rig) { rig.give({}); },
+      [](Rig& rig) { rig.give(Buffer(40, std::byte{0xff})); },
+      [](Rig& rig) { rig.give(bytes_of(wire::Ack{}).first(12)); },
+      [](Rig& rig) { rig.give(bytes_of(wire::Ack{.count = 1})); },
+      [](Rig& rig) { rig.give(bytes_of(wire::Credit{.bytes = ~0ULL})); },
+      [](Rig& rig) { rig.give_message(1, 65); },
+      [](Rig& rig) {
+        static const Buffer message(10'000);
+        ASSERT_OK(rig.engine.send(rig.peer, 1, message, {}));
+        const auto offer = load<wire::Offer>(&rig.link->written.back()[sizeof(wire::Header)]);
+        rig.give(bytes_of(wire::Clear{.send = offer.send, .size = message.size() + 1}));
+      }};
+  for (std::size_t i = 0; i < offences.size(); ++i) {
+    Rig rig;
+    ASSERT_OK(rig.engine.receive(rig.peer, 9, MutableBytes(), {}));
+    offences[i](rig);
+    std::array<Completion, 4> scratch;
+    const std::span<Completion> ended = rig.engine.completions().pop(scratch);
+    EXPECT_FALSE(ended.empty()) << "offence " << i;
+    for (const Completion& done : ended) EXPECT_EQ(done.status, Errc::protocol_error) << "offence " << i;
+  }
+}
+
+}  // namespace
+}  // namespace sennit::detail

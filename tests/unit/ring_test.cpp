@@ -1,0 +1,98 @@
+#include "link/shm/ring.hpp"
+
+#include <sys/mman.h>
+
+#include <random>
+
+#include "base/bulk_copy.hpp"
+#include "base/bytes.hpp"
+#include "support/data.hpp"
+
+namespace sennit::detail::shm {
+namespace {
+
+using test::Buffer;
+using test::pattern;
+using test::same;
+
+struct Ring {
+  explicit Ring(std::uint64_t start = 0)
+      : file(RingMemory::create(1 << 16).value()),
+        writer(started(start)),
+        reader(RingMemory::map(file).value()) {}
+
+  [[nodiscard]] RingMemory started(std::uint64_t start) const {
+    RingMemory memory = RingMemory::map(file).value();
+    memory.control().start = start;
+    return memory;
+  }
+
+  bool write(Bytes bytes) {
+    if (!writer.has_room(RingSide::footprint(bytes.size()))) return false;
+    copy_bytes(writer.body(), bytes.data(), bytes.size());
+    writer.publish(RecordKind::frame, bytes.size());
+    return true;
+  }
+
+  Fd file;
+  RingWriter writer;
+  RingReader reader;
+};
+
+TEST(Ring, CarriesRecordsInOrderAcrossEveryWrap) {
+  // The serial number wraps after 64 GiB, and the position after 2^64 bytes.
+  for (const std::uint64_t start : {0ULL, (1ULL << 36) - 4096, -4096ULL}) {
+    Ring ring(start);
+    std::mt19937 random(1);
+    const auto record = [&](std::size_t index) {
+      return pattern(index * index % (index % 50 == 0 ? ring.writer.max_record() : 100), index);
+    };
+    for (std::size_t written = 0, read = 0; read < 20'000;) {
+      for (auto burst = random() % 2000; burst > 0 && ring.write(record(written)); --burst) ++written;
+      for (auto burst = random() % 2000; burst > 0 && ring.reader.ready(); --burst) {
+        ASSERT_TRUE(same(ring.reader.front().bytes, record(read++)));
+        ring.reader.pop(ring.reader.front());
+      }
+      ASSERT_EQ(ring.reader.ready(), read < written);
+    }
+  }
+}
+
+TEST(Ring, OldPayloadNeverPassesForARecord) {
+  Ring ring;
+  const std::size_t capacity = ring.writer.capacity();
+  // A payload that holds, at each aligned place, the stamp that will be due there on the next lap.
+  Buffer forged(capacity / 2 - RingSide::stamp_size);
+  for (std::size_t place = RingSide::alignment; place < capacity / 2; place += RingSide::alignment) {
+    store(&forged[place - RingSide::stamp_size], (((capacity + place) / RingSide::alignment) | 0x80000000)
+                                                     << 32);
+  }
+  for (const Bytes record : {Bytes(forged), Bytes(forged), Bytes(), Bytes(), Bytes()}) {
+    ASSERT_TRUE(ring.write(record));
+    ASSERT_TRUE(ring.reader.ready());
+    ring.reader.pop(ring.reader.front());
+    ASSERT_FALSE(ring.reader.ready());
+  }
+}
+
+TEST(Ring, AFileThatCouldShrinkIsRefused) {
+  const Fd file(memfd_create("unsealed", 0));
+  ASSERT_EQ(ftruncate(file.get(), static_cast<off_t>(2 * page_size())), 0);
+  EXPECT_EQ(RingMemory::map(file).status(), Errc::protocol_error);
+}
+
+TEST(BulkCopy, CopiesExactlyTheBytesGiven) {
+  const Buffer source = pattern(40'000);
+  const Mapping memory = Mapping::of(create_shared_file("test", 1 << 16).value(), 1 << 16).value();
+  for (const auto copy : {copy_bulk, copy_streaming}) {
+    for (const std::size_t size : {1, 63, 64, 8191, 8192, 8449, 32768}) {
+      std::memset(memory.data(), 0, size + 1);
+      copy(memory.data(), Bytes(source).subspan(3, size));
+      EXPECT_TRUE(same({memory.data(), size}, Bytes(source).subspan(3, size)));
+      EXPECT_EQ(memory.data()[size], std::byte{0});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sennit::detail::shm
