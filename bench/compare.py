@@ -71,9 +71,7 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="scripts/bench", description=__doc__, allow_abbrev=False
-    )
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add(
         "--skip-setup",
@@ -142,21 +140,15 @@ def inherited_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in SELECTORS}
 
 
-def take_sample(
-    arguments: argparse.Namespace, row: Row, contender: Contender
-) -> Sample:
+def take_sample(arguments: argparse.Namespace, row: Row, contender: Contender) -> Sample:
     command = [str(contender.program), contender.subject, row.case]
     command += ["--size", row.size, "--seconds", str(arguments.seconds)]
     environment = inherited_environment() | dict(contender.settings)
     # No timeout here: the program has a watchdog of its own.
     try:
-        done = subprocess.run(
-            command, env=environment, stdout=subprocess.PIPE, text=True, check=False
-        )
+        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=False)
     except FileNotFoundError as error:
-        raise MeasurementError(
-            f"{command[0]} is not built: run without --skip-setup"
-        ) from error
+        raise MeasurementError(f"{command[0]} is not built: run without --skip-setup") from error
     if done.returncode != 0:
         settings = [f"{name}={value}" for name, value in contender.settings]
         raise MeasurementError("this failed: " + " ".join(settings + command))
@@ -206,11 +198,7 @@ class Figure:
 def best_figure(samples: Samples, row: Row, role: str, placement: str) -> Figure | None:
     figures = []
     for contender in row.contenders:
-        alike = [
-            sample
-            for sample in samples[row, contender]
-            if sample.placement == placement
-        ]
+        alike = [sample for sample in samples[row, contender] if sample.placement == placement]
         if contender.role == role and alike:
             median = statistics.median(sample.value for sample in alike)
             figures.append(Figure(median, alike[0].unit, len(alike)))
@@ -218,9 +206,7 @@ def best_figure(samples: Samples, row: Row, role: str, placement: str) -> Figure
 
 
 def ratio(tested: Figure | None, other: Figure | None) -> str:
-    return (
-        f"{tested.speed / other.speed:.2f}" if tested and other and other.speed else "-"
-    )
+    return f"{tested.speed / other.speed:.2f}" if tested and other and other.speed else "-"
 
 
 def print_table(samples: Samples, rows: list[Row], provider: str) -> None:
@@ -240,8 +226,7 @@ def print_table(samples: Samples, rows: list[Row], provider: str) -> None:
     for row in rows:
         for placement in PLACEMENTS:
             tested, stock, limit = (
-                best_figure(samples, row, role, placement)
-                for role in ("tested", "stock", "limit")
+                best_figure(samples, row, role, placement) for role in ("tested", "stock", "limit")
             )
             if tested or stock:
                 cells = [
@@ -266,36 +251,24 @@ def print_report(samples: Samples, rows: list[Row], provider: str) -> None:
     everything = [sample for some in samples.values() for sample in some]
     versions = {sample.libfabric for sample in everything if sample.libfabric}
     providers = {sample.provider for sample in everything if sample.provider}
-    print(
-        f"libfabric {', '.join(sorted(versions))}; providers: {', '.join(sorted(providers))}"
-    )
+    print(f"libfabric {', '.join(sorted(versions))}; providers: {', '.join(sorted(providers))}")
     for name, value in sorted(inherited_environment().items()):
         if name.startswith(("FI_", "SENNIT_", "GLIBC_TUNABLES", "LD_PRELOAD")):
             print(f"with {name}={value}")
     print()
     print_table(samples, rows, provider)
-    print(
-        f"\nMedians, with their sample counts. A ratio above 1 means that {provider} is better."
-    )
-    print(
-        "Stock is libfabric's provider for that link, at the best of the settings tried."
-    )
+    print(f"\nMedians, with their sample counts. A ratio above 1 means that {provider} is better.")
+    print("Stock is libfabric's provider for that link, at the best of the settings tried.")
     for placement in PLACEMENTS:
-        lines_ns = [
-            sample.line_ns for sample in everything if sample.placement == placement
-        ]
+        lines_ns = [sample.line_ns for sample in everything if sample.placement == placement]
         if lines_ns:
             crossing = statistics.median(lines_ns)
-            print(
-                f"With the cores {placement}, a cache line crossed in {crossing:.0f} ns."
-            )
+            print(f"With the cores {placement}, a cache line crossed in {crossing:.0f} ns.")
     moved = sum(sample.placement is None for sample in everything)
     print(f"Discarded because the cores moved: {moved} of {len(everything)} samples.")
     disturbed = sum(sample.core_share < UNDISTURBED_SHARE for sample in everything)
     if disturbed:
-        print(
-            f"Warning: {disturbed} samples shared a core with other work. Rerun when idle."
-        )
+        print(f"Warning: {disturbed} samples shared a core with other work. Rerun when idle.")
 
 
 def main() -> int:

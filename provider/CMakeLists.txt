@@ -17,8 +17,10 @@ target_link_libraries(sennit-fi PRIVATE sennit_core sennit_warnings fmt::fmt-hea
 # It is loaded into other people's programs: it brings its own C++ runtime, shows one symbol, and stays
 # loaded for its exit handler. The sanitizers need the shared runtime.
 target_link_options(sennit-fi PRIVATE
-  $<$<NOT:$<BOOL:${SENNIT_SANITIZE}>>:-static-libstdc++ -static-libgcc>
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,defs)
+if(NOT SENNIT_SANITIZE)
+  target_link_options(sennit-fi PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 set_target_properties(sennit-fi PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)

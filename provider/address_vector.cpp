@@ -73,7 +73,7 @@ int AddressVector::remove(fi_addr_t* indices, std::size_t count, std::uint64_t f
 
 int AddressVector::lookup(fi_addr_t index, void* address, std::size_t* size) {
   const Address* found = find(index);
-  if (found == nullptr) return -FI_EINVAL;
+  if (found == nullptr) return refuse(FI_EINVAL, "fi_av_lookup: there is no entry {}", index);
   copy_address(*found, address, size);
   return 0;
 }

@@ -5,7 +5,8 @@
 namespace sennit::provider {
 
 int EventQueue::open(fid_fabric* /*fabric*/, fi_eq_attr* attributes, fid_eq** queue, void* context) {
-  if (attributes != nullptr && (attributes->flags & FI_WRITE) != 0) return -FI_ENOSYS;
+  if (attributes != nullptr && (attributes->flags & FI_WRITE) != 0)
+    return refuse(FI_ENOSYS, "fi_eq_open: FI_WRITE is not supported");
   *queue = new (std::nothrow) EventQueue(context);
   return *queue != nullptr ? 0 : -FI_ENOMEM;
 }

@@ -109,7 +109,7 @@ int get_info(std::uint32_t version, const char* node, const char* service, std::
   if (answer == nullptr) return -FI_ENOMEM;
   const fi_tx_attr tx = or_blank(asked.tx_attr);
   const fi_rx_attr rx = or_blank(asked.rx_attr);
-  answer->caps = choose_caps(asked.caps | tx.caps | rx.caps);
+  answer->caps = choose_caps(or_else(asked.caps, tx.caps | rx.caps)) | tx.caps | rx.caps;
   answer->addr_format = own_format;
   if (asked.dest_addr != nullptr) {
     answer->dest_addr = duplicate(asked.dest_addr, asked.dest_addrlen);

@@ -16,7 +16,8 @@ fi_ops_mr MemoryRegion::registration{
         }};
 
 int MemoryRegion::open(std::uint64_t access, std::uint64_t key, fid_mr** region, void* context) {
-  if ((access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) return -FI_ENOSYS;
+  if ((access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0)
+    return refuse(FI_ENOSYS, "fi_mr_reg: remote access is not supported");
   *region = new (std::nothrow) MemoryRegion(context);
   if (*region == nullptr) return -FI_ENOMEM;
   (*region)->key = key;

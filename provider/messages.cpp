@@ -88,13 +88,14 @@ ssize_t Endpoint::receive(Buffer buffer, fi_addr_t from, Tag tag, std::uint64_t 
   }
   const ReceiveOptions options{
       .context = context, .ignore = ignore, .quiet = receiving_.quiet(flags), .counter = receiving_.counts};
-  if ((flags & (FI_PEEK | FI_MULTI_RECV)) == 0) [[likely]]
+  if ((flags & (FI_PEEK | FI_DISCARD | FI_MULTI_RECV)) == 0) [[likely]]
     return result_of(core_.receive(peer, tag, buffer, options));
 
   if ((flags & FI_PEEK) != 0) {
     return tag.tagged() ? peek(peer, tag, ignore, context, flags)
                         : refuse(FI_EBADFLAGS, "FI_PEEK needs fi_trecvmsg");
   }
+  if ((flags & FI_DISCARD) != 0) return refuse(FI_EBADFLAGS, "FI_DISCARD needs FI_PEEK or FI_CLAIM");
   const std::span<const MutableBytes> pieces = as_pieces(buffer);
   if (pieces.size() != 1) return refuse(FI_EINVAL, "FI_MULTI_RECV takes one buffer, not {}", pieces.size());
   return result_of(core_.receive_many(peer, tag, pieces[0], min_multi_receive_, options));
@@ -104,6 +105,8 @@ ssize_t Endpoint::receive(Buffer buffer, fi_addr_t from, Tag tag, std::uint64_t 
                                          std::uint64_t flags) {
   if (receiving_.queue == nullptr) return refuse(FI_ENOCQ, "FI_PEEK needs a completion queue for FI_RECV");
   if (receiving_.queue->kept() >= max_posted_receives) return -FI_EAGAIN;
+  // A loop of peeks keeps the queue from ever being empty, and so from being refilled by a read.
+  progress();
   Status status;
   if ((flags & (FI_CLAIM | FI_DISCARD)) == 0) {
     const Result<Envelope> found = core_.probe(from, tag, ignore);

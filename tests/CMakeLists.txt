@@ -5,7 +5,7 @@ include(GoogleTest)
 # Tests are many and short, so the time to compile them matters more than the time to run them.
 add_library(sennit_test_options INTERFACE)
 target_include_directories(sennit_test_options INTERFACE .)
-target_compile_options(sennit_test_options INTERFACE $<$<CONFIG:Release>:-O1> -Wno-sign-conversion)
+target_compile_options(sennit_test_options INTERFACE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(sennit_test_options INTERFACE sennit_warnings GTest::gmock GTest::gtest_main)
 
 add_library(sennit_test_support OBJECT support/child.cpp support/network.cpp support/node.cpp)

@@ -84,6 +84,7 @@ class SENNIT_API Endpoint {
   Status discard(const Claim& claim);
 
   /// Completes when every earlier send to `peer` (to every peer, for any_peer) has reached the level.
+  /// A peer that has gone without them fails the first flush of every peer, and is then left out.
   Status flush(Peer peer, const FlushOptions& options = {});
   /// Contacts `peer`, and completes when it has gone, with a status that says how.
   Status watch(Peer peer, void* context = nullptr);

@@ -32,7 +32,7 @@ void Reactor::forget(const Fd& fd) {
 [[gnu::noinline]] bool Reactor::poll(Duration timeout) {
   const auto limit = std::chrono::ceil<std::chrono::milliseconds>(
       std::clamp<Duration>(timeout, Duration::zero(), std::chrono::hours(1)));
-  std::array<epoll_event, 64> events;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<epoll_event, 64> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), static_cast<int>(limit.count()));
   if (count <= 0) return false;
   for (const epoll_event& event : std::span(events.data(), static_cast<std::size_t>(count))) {

@@ -83,7 +83,7 @@ constexpr std::array table{
 };
 
 std::string_view from_environment(const Setting& setting) {
-  const char* value = std::getenv(setting.name.data());  // NOLINT(concurrency-mt-unsafe)
+  const char* value = std::getenv(setting.name.data());
   return value != nullptr ? value : "";
 }
 

@@ -42,7 +42,6 @@ Result<Mapping> Mapping::of(const Fd& file, std::size_t size) {
   return mapping;
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const)
 Status Mapping::place(std::size_t at, const Fd& file, std::size_t offset, std::size_t size) {
   const void* placed = mmap(data() + at, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(),
                             static_cast<off_t>(offset));

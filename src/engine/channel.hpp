@@ -100,11 +100,12 @@ struct Channel {
   Time flooded_since = never;
 
   // Departure and close.
-  Errc suspicion = Errc::ok;    ///< How it seems to have gone, while its last frames are read.
-  Errc unconfirmed = Errc::ok;  ///< Why a message accepted for it may never have arrived.
+  Errc suspicion = Errc::ok;          ///< How it seems to have gone, while its last frames are read.
+  Errc unconfirmed = Errc::ok;        ///< Why a message accepted for it may never have arrived.
+  std::optional<Level> missed_level;  ///< What its sends never reached, until a flush has reported that.
   Time expected_since = never;
   bool probed = false;
-  Time give_up_at = never;
+  Time last_active = never;
   Time goodbye_deadline = never;
   std::uint64_t activity_seen = 0;
   Farewell told = Farewell::none;

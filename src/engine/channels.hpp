@@ -71,8 +71,8 @@ class Channels {
     const auto index = static_cast<std::size_t>(chore);
     if (chores_[index].empty()) return;
     attending_.swap(chores_[index]);
-    for (std::size_t i = 0; i < attending_.size();
-         ++i) {  // NOLINT(modernize-loop-convert): a visit can move it
+    // NOLINTNEXTLINE(modernize-loop-convert): a visit that creates a channel moves the vector
+    for (std::size_t i = 0; i < attending_.size(); ++i) {
       Channel* channel = attending_[i];
       channel->listed[index] = false;
       try {

@@ -20,6 +20,7 @@ bool payload_pending(const Channel& channel) {
 }  // namespace
 
 void Closer::begin(bool buffers_valid) {
+  if (!buffers_valid) core_.completions.stop_counting();
   core_.channels.for_each([&](Channel& channel) {
     transfers_.fail(channel, Errc::cancelled);
     if (buffers_valid) return;

@@ -14,11 +14,6 @@ struct Reporting {
   bool quiet = false;
 };
 
-inline void count(Counter* counter, Errc status) {
-  if (counter == nullptr) return;
-  (status == Errc::ok ? counter->succeeded : counter->failed).fetch_add(1, std::memory_order_release);
-}
-
 /// An operation reserves its slot before it is accepted, so the queue cannot overrun and ending an
 /// operation cannot fail.
 class CompletionQueue {
@@ -32,6 +27,13 @@ class CompletionQueue {
   /// There must be room.
   void reserve() { ++reserved_; }
   void unreserve() { --reserved_; }
+
+  void count(Counter* counter, Errc status) const {
+    if (counter == nullptr || !counting_) return;
+    (status == Errc::ok ? counter->succeeded : counter->failed).fetch_add(1, std::memory_order_release);
+  }
+  /// The user's counters may be gone.
+  void stop_counting() { counting_ = false; }
 
   /// Ends an operation that has reserved a slot. `describe` fills in the rest of the completion.
   template <typename Describe>
@@ -86,6 +88,7 @@ class CompletionQueue {
   Completion* direct_ = nullptr;
   Completion* direct_end_ = nullptr;
   std::size_t capacity_ = 0;
+  bool counting_ = true;
   std::size_t head_ = 0;
   std::size_t tail_ = 0;
   std::size_t reserved_ = 0;  // Includes the slots that hold completions.

@@ -5,6 +5,8 @@ namespace {
 
 // One stream of a peer's has ended and another is open but silent. Its last frames get this long to come.
 constexpr Duration last_words_grace = 1s;
+// Its frames may be in a connection that cannot be accepted yet, perhaps for want of its own descriptors.
+constexpr Duration backlog_grace = 10s;
 // A receive needs no connection, but without one its peer's death would go unnoticed. Most peers speak first.
 constexpr Duration stranger_patience = 20ms;
 
@@ -57,6 +59,11 @@ void Departures::refuse_sends(Channel& channel, Errc reason, bool all_received) 
   const bool written_arrived =
       all_received || channel.connection == nullptr || channel.connection->payload_drained();
   if (channel.outbox.holds_payload() || !written_arrived) channel.unconfirmed = reason;
+  if (channel.unconfirmed != Errc::ok) {
+    channel.missed_level = Level::reusable;
+  } else if (!all_received && channel.messages_sent > 0) {
+    channel.missed_level = Level::delivered;
+  }
   ledger_.fail(channel, reason, all_received);
   core_.relieved = true;
 }
@@ -95,11 +102,13 @@ Time Departures::expect(Channel& channel, Time now) {
 Time Departures::judge(Channel& channel, Time now) {
   if (channel.fate != Errc::ok) return never;
   const std::uint64_t activity = channel.messages_received + channel.slices_received;
-  if (std::exchange(channel.activity_seen, activity) != activity || channel.give_up_at == never) {
-    channel.give_up_at = now + last_words_grace;
-  }
-  const auto receiving = [&](const auto& link) { return link->receiving_from(channel.peer); };
-  if (!channel.deaf && now < channel.give_up_at && std::ranges::any_of(core_.links, receiving)) {
+  if (std::exchange(channel.activity_seen, activity) != activity || channel.last_active == never)
+    channel.last_active = now;
+  const auto may_bring_more = [&](const auto& link) {
+    return (now < channel.last_active + last_words_grace && link->receiving_from(channel.peer)) ||
+           (now < channel.last_active + backlog_grace && link->backlogged());
+  };
+  if (!channel.deaf && std::ranges::any_of(core_.links, may_bring_more)) {
     core_.channels.enlist(channel, Chore::depart);
     return now + 1ms;
   }
@@ -125,7 +134,7 @@ void Departures::sever(Channel& channel, Errc fate) {
   });
   channel.control.clear();
   channel.connection = nullptr;
-  for (const auto& link : core_.links) link->disconnect(channel.peer);
+  for (const auto& link : core_.links) link->disconnect(channel.peer, fate);
 }
 
 }  // namespace sennit::detail

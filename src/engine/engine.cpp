@@ -34,12 +34,13 @@ bool Engine::progress() {
 }
 
 Time Engine::tick(Time now) {
-  Time next = never;
+  Time next =
+      std::min({ledger_.tick(now), overdraft_.tick(now), transfers_.tick(now), departures_.tick(now)});
+  // The links come last, since the parts above may have started a connection that has timers of its own.
   for (const auto& link : core_.links) {
     if (!link->dormant()) next = std::min(next, link->tick(now));
   }
-  return std::min(
-      {next, ledger_.tick(now), overdraft_.tick(now), transfers_.tick(now), departures_.tick(now)});
+  return core_.channels.any(Chore::depart) ? std::min(next, now + 1ms) : next;
 }
 
 bool Engine::arm() {

@@ -69,6 +69,7 @@ class Engine final : private Sink {
   void owe_ack(Channel& channel);
 
   void write();
+  Status noting_busy(Status status);
   Status find_channel(Peer peer, Channel*& channel);
   Status find_source(Peer from, Channel*& channel);
   Status post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer, std::unique_ptr<Receive::Many> many,

@@ -72,7 +72,7 @@ Status Engine::send(Peer to, Tag tag, Bytes message, const SendOptions& options)
 
 Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
   if (!closed_ && sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
-    count(options.counter, Errc::ok);
+    core_.completions.count(options.counter, Errc::ok);
     return {};
   }
   return send(to, tag, std::span<const Bytes>(&message, 1),
@@ -87,11 +87,12 @@ Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& opti
   if (options.copy && total_size(pieces) > max_inject_size) {
     return past_limit("the size of an inject", total_size(pieces), max_inject_size);
   }
-  Status status = sender_.send(*channel, tag, pieces, options);
-  if (status == Errc::busy) {
-    refused_busy_ = true;
-    core_.relieved = false;
-  }
+  return noting_busy(sender_.send(*channel, tag, pieces, options));
+}
+
+Status Engine::noting_busy(Status status) {
+  // Relief that came between two refusals still counts for the first.
+  if (status == Errc::busy && !std::exchange(refused_busy_, true)) core_.relieved = false;
   return status;
 }
 
@@ -174,7 +175,7 @@ Status Engine::cancel(void* context) {
 Status Engine::flush(Peer peer, const FlushOptions& options) {
   Channel* channel = nullptr;
   if (Status found = find_source(peer, channel); !found) return found;
-  return channel != nullptr ? sender_.flush(*channel, options) : sender_.flush_all(options);
+  return noting_busy(channel != nullptr ? sender_.flush(*channel, options) : sender_.flush_all(options));
 }
 
 Status Engine::watch(Peer peer, void* context) {

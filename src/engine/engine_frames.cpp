@@ -84,16 +84,14 @@ bool Engine::on_message(Channel& channel, Bytes frame) {
 }
 
 bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
-  using namespace wire;  // NOLINT(google-build-using-namespace)
+  using namespace wire;
   switch (kind) {
     case Kind::clear:
       return with<Clear>(frame, [&](const auto& it) { return offers_.on_clear(channel, it); });
     case Kind::taken:
       return with<Taken>(frame, [&](const auto& it) { return offers_.on_taken(channel, it); });
     case Kind::marker: return with<Marker>(frame, [&](const auto&) { owe_ack(channel); });
-    case Kind::ack:
-      core_.relieved = true;
-      return with<Ack>(frame, [&](const auto& it) { return ledger_.on_ack(channel, it); });
+    case Kind::ack: return with<Ack>(frame, [&](const auto& it) { return ledger_.on_ack(channel, it); });
     case Kind::credit:
       return with<Credit>(frame, [&](const auto& it) { return sender_.on_credit(channel, it); });
     case Kind::starved:

@@ -31,6 +31,7 @@ void Ledger::end(Send& send, Errc status) {
     send.guard.store(0, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
+  core_.relieved = true;
   if (Send* whole = send.whole) {
     withdraw(send);
     if (whole->outcome == Errc::ok) whole->outcome = status;

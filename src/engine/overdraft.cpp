@@ -55,7 +55,6 @@ Time Overdraft::review(Channel& channel, Time now) {
     channel.next_overdraft = now + standing_interval;
     return never;
   }
-  if (interest == Receiver::Interest::standing) return never;
   channel.last_wanted = now;
   channel.flooded_since = std::min(flooded_since, now);
   return endure_flood(channel, now);
@@ -98,14 +97,15 @@ bool Overdraft::extend(Channel& channel) {
 Time Overdraft::endure_flood(Channel& channel, Time now) {
   const Time deadline = after(channel.flooded_since, core_.limits.flood_timeout);
   if (now < deadline) return deadline;
-  core_.log.warn(
-      "{} cannot send more, as unwanted messages fill {} bytes here: failing the receives that wait for it. "
-      "Receive messages sooner, or raise SENNIT_UNEXPECTED_LIMIT",
-      core_.channels.name(channel), holdings_.bytes());
+  // Multi-receive buffers do not fail, so for them this would be said again and again.
+  if (std::exchange(flooder_, &channel) != &channel)
+    core_.log.warn(
+        "{} cannot send more, as unwanted messages fill {} bytes here, so receives that wait for it fail. "
+        "Receive messages sooner, or raise SENNIT_UNEXPECTED_LIMIT",
+        core_.channels.name(channel), holdings_.bytes());
   receiver_.fail_posted(Errc::flooded, [&](const Receive& receive) {
     return receive.many == nullptr && receive.pattern.admits(channel.peer);
   });
-  flooder_ = &channel;
   channel.flooded_since = never;
   return never;
 }

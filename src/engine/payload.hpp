@@ -10,7 +10,7 @@ namespace sennit::detail {
 /// The engine's own copy of a message.
 class Payload {
  public:
-  Payload() {}  // NOLINT(modernize-use-equals-default,cppcoreguidelines-pro-type-member-init)
+  Payload() {}  // NOLINT(modernize-use-equals-default)
   Payload(const Payload&) = delete;
   Payload& operator=(const Payload&) = delete;
   ~Payload() {

@@ -6,11 +6,7 @@ using Stage = Send::Stage;
 
 Status Sender::send(Channel& channel, Tag tag, std::span<const Bytes> pieces, const SendOptions& options) {
   if (channel.refusal != Errc::ok) return channel.refusal;
-  if (core_.completions.size() >= core_.limits.sends) return Errc::busy;
-  if (ledger_.size() >= core_.limits.sends && channel.outbox.size() >= core_.limits.sends_per_peer) {
-    complain(channel, wire::Starved::for_slots);
-    return Errc::busy;
-  }
+  if (full(channel)) return Errc::busy;
   if (Status connected = core_.channels.connect(channel); !connected) return connected;
 
   Send& send = ledger_.open(&channel, Operation::send, options.level,
@@ -40,20 +36,30 @@ Status Sender::send(Channel& channel, Tag tag, std::span<const Bytes> pieces, co
   return {};
 }
 
+bool Sender::full(Channel& channel) {
+  if (core_.completions.size() >= core_.limits.sends) return true;
+  if (ledger_.size() < core_.limits.sends || channel.outbox.size() < core_.limits.sends_per_peer)
+    return false;
+  complain(channel, wire::Starved::for_slots);
+  return true;
+}
+
 Status Sender::flush(Channel& channel, const FlushOptions& options) {
   if (channel.refusal != Errc::ok) return channel.refusal;
-  if (core_.completions.size() >= core_.limits.sends) return Errc::busy;
+  if (full(channel)) return Errc::busy;
   queue_flush(ledger_.open(&channel, Operation::flush, options.level, {options.context}));
   return {};
 }
 
 Status Sender::flush_all(const FlushOptions& options) {
-  if (core_.completions.size() >= core_.limits.sends) return Errc::busy;
+  if (std::max(core_.completions.size(), ledger_.size()) >= core_.limits.sends) return Errc::busy;
   Send& whole = ledger_.open(nullptr, Operation::flush, options.level, {options.context});
   whole.remaining = 1;  // Keeps it open until every part has been made.
   core_.channels.for_each([&](Channel& channel) {
-    if (whole.outcome != Errc::ok) return;
-    whole.outcome = channel.unconfirmed;
+    if (channel.missed_level && *channel.missed_level <= options.level) {
+      channel.missed_level.reset();
+      whole.outcome = channel.refusal;
+    }
     if (channel.refusal != Errc::ok) return;
     try {
       Send& part = ledger_.open(&channel, Operation::flush, options.level, {});

@@ -39,6 +39,7 @@ class Sender {
   void advance(Channel& channel);
 
  private:
+  bool full(Channel& channel);
   bool write(Send& send);
   bool write_eagerly(Send& send);
   void queue_flush(Send& flush);

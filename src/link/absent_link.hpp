@@ -13,7 +13,7 @@ class AbsentLink final : public Link {
   Result<Route> connect(Peer /*peer*/, const Contact& /*contact*/) override {
     return Status(Errc::peer_unreachable, reason_);
   }
-  void disconnect(Peer /*peer*/) override {}
+  void disconnect(Peer /*peer*/, Errc /*fate*/) override {}
   [[nodiscard]] bool receiving_from(Peer /*peer*/) const override { return false; }
   bool poll() override { return false; }
   bool arm() override { return true; }

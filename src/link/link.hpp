@@ -82,8 +82,8 @@ class Connection {
   Traits traits_;
 };
 
-/// The engine, as links see it. Any of these may call Link::connect() and write to connections; none calls
-/// Link::disconnect().
+/// The engine, as links see it. on_frame() and on_placed() may call Link::connect() and write to connections.
+/// The others only take note, so a link may call them under its lock. None calls Link::disconnect().
 class Sink {
  public:
   /// Where the next bytes of a slice go. A null `data` drops `size` bytes.
@@ -143,9 +143,11 @@ class Link {
   /// the link does not suit this peer, `peer_died` if nothing listens, or `no_resources`.
   virtual Result<Route> connect(Peer peer, const Contact& contact) = 0;
   /// Forgets the peer, and whatever it has sent that is still unread.
-  virtual void disconnect(Peer peer) = 0;
+  virtual void disconnect(Peer peer, Errc fate) = 0;
   /// Takes in the connections that are waiting, and their hellos.
   virtual void accept_pending() {}
+  /// Whether there are connections, from whom is unknown, that it lacks the resources to take in.
+  [[nodiscard]] virtual bool backlogged() const { return false; }
   /// Whether frames from the peer may still come.
   [[nodiscard]] virtual bool receiving_from(Peer peer) const = 0;
   /// Copies from `offset` in the peer's buffer. False, perhaps after writing to `into`, if it could not.

@@ -1,5 +1,6 @@
 #include "link/listener.hpp"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -32,7 +33,9 @@ Fd Listener::accept() {
     }
     if (error == EINTR || error == ECONNABORTED) continue;
     knocked_ = false;
-    if (error != EAGAIN) {
+    // Without a free descriptor accept4 fails whether or not anybody is waiting.
+    pollfd waiting{socket_.get(), POLLIN, 0};
+    if (error != EAGAIN && poll(&waiting, 1, 0) != 0) {
       if (!std::exchange(complained_, true)) {
         host_.log.warn("{}; peers will wait until it can",
                        system_failure("accept a connection", error).message());

@@ -17,6 +17,7 @@ class Listener final : Reactor::Handler {
   /// Takes a bound socket.
   Status listen(Fd socket);
   [[nodiscard]] bool knocked() const { return knocked_; }
+  [[nodiscard]] bool resting() const { return resting_; }
   /// The next connection, non-blocking. Empty if there is none.
   Fd accept();
   Time tick(Time now);

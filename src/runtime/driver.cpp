@@ -60,6 +60,7 @@ void Driver::tick() {
 
 void Driver::sleep(Time until) {
   const Duration span = std::min(until, next_tick_) - now_;
+  if (interrupted_.load()) return;  // The last look may have swallowed its wake-up.
   // The kernel counts this sleep in milliseconds.
   if (now_ - last_work_ < spin_before_sleep || span < 200us) return;
   if (engine_.arm() && !reactor_.poll(std::min(span, first_sleep)) && span > first_sleep && engine_.arm()) {

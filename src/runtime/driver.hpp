@@ -60,7 +60,7 @@ class Driver {
   static constexpr Duration spin_before_sleep = 50us;
 
   bool coarse_clock_moved() {
-    timespec now;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     const long time = now.tv_nsec ^ now.tv_sec;
     return std::exchange(coarse_time_, time) != time;

@@ -57,7 +57,9 @@ CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
     closer.log_what_remains(silent_close_patience);
     drain(timeout);
   }
-  return report_ = engine_->finish_close();
+  report_ = engine_->finish_close();
+  reactor_.shut();
+  return report_;
 }
 
 }  // namespace sennit

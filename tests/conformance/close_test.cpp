@@ -69,7 +69,7 @@ TEST_P(Close, DeliversInjectsThatOverflowThePeersSocket) {
 }
 
 TEST_P(Close, HappensAtExitIfTheProgramForgets) {
-  injects_arrive(1000, 8, 0s, [](Node&) { std::exit(0); });  // NOLINT(concurrency-mt-unsafe)
+  injects_arrive(1000, 8, 0s, [](Node&) { std::exit(0); });
 }
 
 TEST_P(Close, WaitsForALargeSendToBeReceived) {

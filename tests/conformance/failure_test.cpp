@@ -61,6 +61,25 @@ TEST_P(Failure, ADeathFailsEveryOperationThatNamesThePeerAndNoOther) {
   EXPECT_EQ(node.close().unconfirmed.at(0).peer, peer);
 }
 
+TEST_P(Failure, AFlushOfAllPeersReportsUndeliveredMessagesOnce) {
+  Child victim(idler());
+  Node& node = open_quietly();
+  const Peer peer = victim.meet(node);
+  victim.await_signal();
+  Op sent;
+  Op gone;
+  ASSERT_OK(node.send(peer, 1, Bytes(), {.context = &sent, .level = Level::arrived}));
+  ASSERT_OK(node.watch(peer, &gone));
+  ASSERT_OK(await(sent).status);
+  victim.kill();
+  await(gone);
+  for (const Errc expected : {Errc::peer_died, Errc::ok}) {
+    Op flushed;
+    ASSERT_OK(node.flush(any_peer, {.context = &flushed, .level = Level::delivered}));
+    EXPECT_EQ(await(flushed).status, expected);
+  }
+}
+
 TEST_P(Failure, AMessageWhoseSenderDiedWithItsPayloadIsNoSuccess) {
   const Buffer message = pattern(1 << 20);
   Child victim(idler([&](Node& node, Peer peer) {

@@ -59,6 +59,26 @@ TEST_P(Waiting, MissesNoWakeUp) {
   EXPECT_TRUE(other.succeeds());
 }
 
+TEST_P(Waiting, MissesNoInterrupt) {
+  Node& node = open();
+  std::atomic<int> round{-1};
+  const std::jthread interrupter([&](const std::stop_token& stop) {
+    for (int next = 0; !stop.stop_requested(); std::this_thread::yield()) {
+      if (round != next) continue;
+      // Around the moment at which the waiter stops spinning.
+      for (const auto end = Clock::now() + 40us + 10ns * (next++ * 7 % 4000); Clock::now() < end;) {
+      }
+      node.interrupt();
+    }
+  });
+  const Counter counter;
+  while (++round < 5000) {
+    const auto start = Clock::now();
+    ASSERT_EQ(node.wait(counter, 1, patience), Errc::cancelled);
+    ASSERT_LT(Clock::now() - start, patience / 2);
+  }
+}
+
 TEST_P(Waiting, EndsAtItsTimeoutOrWhenInterrupted) {
   Node& node = open();
   std::array<Completion, 1> scratch;

@@ -20,6 +20,20 @@ std::ptrdiff_t entries_of(const char* directory) {
   return std::distance(std::filesystem::directory_iterator(directory), {});
 }
 
+/// While it lives, this process can open nothing.
+class NoDescriptors {
+ public:
+  NoDescriptors() {
+    getrlimit(RLIMIT_NOFILE, &plenty_);
+    const rlimit none{0, plenty_.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &none);
+  }
+  ~NoDescriptors() { setrlimit(RLIMIT_NOFILE, &plenty_); }
+
+ private:
+  rlimit plenty_{};
+};
+
 class Guest : public ProcessTest {
  protected:
   void pass(Node& from, Node& to, std::size_t size = 200'000) {
@@ -97,20 +111,33 @@ TEST_P(Guest, LosesNothingWhileItIsOutOfDescriptors) {
   ASSERT_OK(late.inject(late.add_peer(b.address()).value(), 2, {}));
   const Peer unmet = later.add_peer(b.address()).value();
 
-  rlimit plenty{};
-  getrlimit(RLIMIT_NOFILE, &plenty);
-  const rlimit none{0, plenty.rlim_max};
-  setrlimit(RLIMIT_NOFILE, &none);
+  std::optional<NoDescriptors> none(std::in_place);
   run_for(100ms);
   const bool early = b.probe(any_peer, 2).ok();
   const Status refused = later.inject(unmet, 3, {});
-  setrlimit(RLIMIT_NOFILE, &plenty);
+  none.reset();
 
   EXPECT_FALSE(early);
   EXPECT_EQ(refused, Errc::no_resources);
   EXPECT_THAT(refused.message(), testing::HasSubstr("Too many open files"));
   EXPECT_OK(later.inject(unmet, 3, {}));
   until([&] { return b.probe(any_peer, 2).ok() && b.probe(any_peer, 3).ok(); });
+}
+
+TEST_P(Guest, HearsAPeerThatLeftWhileItWasOutOfDescriptors) {
+  Node& node = open({{"SENNIT_LOG", "off"}});
+  Node& leaver = open();
+  const Peer peer = node.add_peer(leaver.address()).value();
+  Op received;
+  ASSERT_OK(node.receive(peer, 1, MutableBytes(), {.context = &received}));
+  ASSERT_OK(leaver.inject(leaver.add_peer(node.address()).value(), 1, {}));
+  ASSERT_OK(node.inject(peer, 1, {}));
+  ASSERT_TRUE(leaver.close().ok());
+  {
+    const NoDescriptors none;
+    run_for(100ms);
+  }
+  EXPECT_OK(await(received).status);
 }
 
 class Listener : public Guest {};

@@ -11,10 +11,10 @@ using testing::HasSubstr;
 
 /// What `action` logs at SENNIT_LOG=`level`.
 std::string log_of(const char* level, const std::function<void()>& action) {
-  setenv("SENNIT_LOG", level, 1);  // NOLINT(concurrency-mt-unsafe)
+  setenv("SENNIT_LOG", level, 1);
   testing::internal::CaptureStderr();
   action();
-  unsetenv("SENNIT_LOG");  // NOLINT(concurrency-mt-unsafe)
+  unsetenv("SENNIT_LOG");
   return testing::internal::GetCapturedStderr();
 }
 
@@ -64,8 +64,7 @@ TEST(Getinfo, LogsTheHintThatItRefuses) {
       {[](fi_info& it) { it.addr_format = FI_SOCKADDR_IB; }, "addr_format is FI_SOCKADDR_IB"},
       {[](fi_info& it) { it.tx_attr->inject_size = 5000; },
        "tx_attr->inject_size is 5000, and the limit is 4096"},
-      {[](fi_info& it) { it.tx_attr->op_flags = FI_MULTICAST; },
-       "tx_attr->op_flags has FI_MULTICAST"},
+      {[](fi_info& it) { it.tx_attr->op_flags = FI_MULTICAST; }, "tx_attr->op_flags has FI_MULTICAST"},
       {[](fi_info& it) { it.rx_attr->comp_order = FI_ORDER_STRICT; }, "rx_attr->comp_order"},
       {[](fi_info& it) { it.domain_attr->max_ep_tx_ctx = 2; }, "domain_attr->max_ep_tx_ctx is 2"},
       {[](fi_info& it) { it.domain_attr->name = strdup("ib0\nforged"); },

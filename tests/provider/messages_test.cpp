@@ -106,6 +106,17 @@ TEST_F(Provider, PeeksClaimsAndDiscards) {
   }
 }
 
+TEST_F(Provider, ALoopOfPeeksStarvesNoOtherCompletion) {
+  ASSERT_EQ(receive({}, 1, &context, 0), 0);
+  ASSERT_EQ(fi_tinject(a.ep, nullptr, 0, to_b, 1), 0);
+  fi_cq_err_entry entry{};
+  for (const auto end = Clock::now() + patience; entry.op_context != &context && Clock::now() < end;) {
+    ASSERT_EQ(receive({}, 2, nullptr, FI_PEEK), 0);
+    if (fi_cq_read(b.cq, &entry, 1) == -FI_EAVAIL) fi_cq_readerr(b.cq, &entry, 0);
+  }
+  EXPECT_EQ(entry.op_context, &context);
+}
+
 TEST_F(Provider, CancelsAReceive) {
   ASSERT_EQ(receive({}, 1, &context, 0), 0);
   EXPECT_EQ(fi_cancel(&b.ep->fid, &context), 0);

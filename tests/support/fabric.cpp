@@ -4,12 +4,10 @@ namespace sennit::test {
 
 Info hints_for(std::uint64_t caps) {
   // libfabric reads its path at the first call, which this is.
-  // NOLINTBEGIN(concurrency-mt-unsafe)
   [[maybe_unused]] static const bool ready = setenv("FI_PROVIDER_PATH", SENNIT_PROVIDER_DIR, 1) +
                                                  setenv("FI_PROVIDER", "sennit", 1) +
                                                  setenv("SENNIT_INTERFACES", "lo", 1) ==
                                              0;
-  // NOLINTEND(concurrency-mt-unsafe)
   Info hints(fi_allocinfo(), fi_freeinfo);
   hints->caps = caps;
   hints->fabric_attr->prov_name = strdup("sennit");

@@ -26,8 +26,7 @@ void run(const TestHost& host, const Line& line) {
 }  // namespace
 
 void shell(const std::string& command) {
-  if (std::system(("PATH=$PATH:/usr/sbin:/sbin; " + command).c_str()) !=
-      0) {  // NOLINT(concurrency-mt-unsafe)
+  if (std::system(("PATH=$PATH:/usr/sbin:/sbin; " + command).c_str()) != 0) {
     throw std::runtime_error("failed: " + command);
   }
 }

@@ -22,7 +22,7 @@ class ScriptedLink final : public Link, public Connection {
  private:
   [[nodiscard]] std::string_view name() const override { return "scripted"; }
   Result<Route> connect(Peer /*peer*/, const Contact& /*contact*/) override { return Route{this, ""}; }
-  void disconnect(Peer /*peer*/) override {}
+  void disconnect(Peer /*peer*/, Errc /*fate*/) override {}
   [[nodiscard]] bool receiving_from(Peer /*peer*/) const override { return false; }
   bool poll() override { return false; }
   bool arm() override { return true; }

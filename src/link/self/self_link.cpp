@@ -25,7 +25,7 @@ class SelfLink final : public Link, Connection {
     return Route{this, "it is this endpoint"};
   }
 
-  void disconnect(Peer peer) override {
+  void disconnect(Peer peer, Errc /*fate*/) override {
     if (peer == me_) written_.size = 0;
   }
   [[nodiscard]] bool receiving_from(Peer peer) const override { return peer == me_ && written_.size > 0; }

@@ -71,9 +71,13 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
 [[gnu::noinline]] std::byte* Outlet::reserve_slowly(std::size_t size, Cargo cargo) {
   if (cargo == Cargo::payload && !large_ && !reader_gone_) {
     const bool owed = payloads_ < first_payloads && size <= max_reserved_frame;
-    if ((owed || all_.large_rings < large_rings_for_speed) && grow()) return ring_.body();
-    traits_.eager_limit = ring_slice;
-    size = std::min(size, ring_slice + max_reserved_frame - max_inject_size);
+    const bool arrived_on_commit = traits_.arrives_on_commit;
+    if (!((owed || all_.large_rings < large_rings_for_speed) && grow())) {
+      traits_.eager_limit = ring_slice;
+      size = std::min(size, ring_slice + max_reserved_frame - max_inject_size);
+    } else if (traits_.arrives_on_commit == arrived_on_commit) {
+      return ring_.body();
+    }
   }
   const std::size_t room = RingSide::footprint(size) + headroom(cargo);
   block();

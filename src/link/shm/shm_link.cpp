@@ -96,12 +96,15 @@ void ShmLink::drop_inlet(Neighbour& neighbour) {
   neighbour.inlet.reset();
 }
 
-void ShmLink::disconnect(Peer peer) {
+void ShmLink::disconnect(Peer peer, Errc fate) {
   const auto found = neighbours_.find(peer);
   if (found == neighbours_.end()) return;
   Neighbour& neighbour = found->second;
   if (neighbour.inlet != nullptr) drop_inlet(neighbour);
-  if (neighbour.outlet != nullptr) host_.reactor.forget(neighbour.outlet->socket());
+  if (neighbour.outlet != nullptr) {
+    host_.reactor.forget(neighbour.outlet->socket());
+    if (fate == Errc::peer_closed) neighbour.outlet->note_reader_gone();
+  }
   host_.reactor.forget(neighbour.process);
   std::erase(stirred_, &neighbour);
   neighbours_.erase(found);

@@ -17,7 +17,8 @@ class ShmLink final : public Link {
 
   [[nodiscard]] std::string_view name() const override { return "shm"; }
   Result<Route> connect(Peer peer, const Contact& contact) override;
-  void disconnect(Peer peer) override;
+  void disconnect(Peer peer, Errc fate) override;
+  [[nodiscard]] bool backlogged() const override { return postponed_ || listener_.resting(); }
   void accept_pending() override;
   [[nodiscard]] bool receiving_from(Peer peer) const override;
   bool pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) override;

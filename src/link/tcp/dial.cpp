@@ -27,6 +27,8 @@ Dial::Dial(const Contact& self, const Contact& peer, std::vector<Candidate> cand
 }
 
 Dial::State Dial::advance(Time now) {
+  // This process has been stopped for so long that the peer may have tired of waiting for the hello.
+  if (state_ == State::connecting && now > after(due_, 1s)) socket_.reset();
   while (step(now)) {
   }
   due_ = now + std::clamp<Duration>((now - started_) / 4, 20us, 50ms);

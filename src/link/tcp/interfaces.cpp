@@ -103,7 +103,7 @@ std::vector<Candidate> choose_candidates(const std::vector<Interface>& interface
       if (mine.ip.is_link_local_v6()) candidates.push_back({.ip = ip, .scope = mine.index});
     }
   }
-  std::ranges::stable_partition(candidates, &Candidate::on_link);
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::on_link);
   return candidates;
 }
 

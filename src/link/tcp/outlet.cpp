@@ -98,7 +98,7 @@ bool Outlet::starts_burst() {
 
 /// Writes what is staged and then `pieces`, in one call, and stages what the socket does not take.
 void Outlet::transmit(std::span<const Bytes> pieces) {
-  std::array<iovec, 4 + max_segments> vector;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<iovec, 4 + max_segments> vector;
   std::size_t count = 0;
   if (staged() > 0) vector[count++] = to_iovec(Bytes(staging_).subspan(staging_start_));
   for (const Bytes piece : pieces) vector[count++] = to_iovec(piece);

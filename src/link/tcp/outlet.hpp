@@ -45,7 +45,6 @@ class Outlet final : public Connection {
   [[nodiscard]] bool urgent() const { return urgent_; }
   /// Whether a write that was refused is worth trying again. It says so once.
   bool unblock();
-  [[nodiscard]] bool blocked() const { return blocked_; }
   /// Whether some bytes may still be unacknowledged, which keepalive does not look after.
   bool in_flight();
 

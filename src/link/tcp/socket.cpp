@@ -145,7 +145,7 @@ bool Socket::unanswered(Duration silence) const {
   socklen_t size = sizeof info;
   return getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
          (info.tcpi_retransmits >= 2 || info.tcpi_probes >= 2) &&
-         std::chrono::milliseconds(info.tcpi_last_ack_recv) >= silence;
+         std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)) >= silence;
 }
 
 }  // namespace sennit::detail::tcp

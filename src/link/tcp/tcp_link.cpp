@@ -84,7 +84,7 @@ void TcpLink::retire(Stream& stream) {
   --streams_;
 }
 
-void TcpLink::disconnect(Peer peer) {
+void TcpLink::disconnect(Peer peer, Errc /*fate*/) {
   const auto found = remotes_.find(peer);
   if (found == remotes_.end()) return;
   for (Stream& stream : found->second.streams) retire(stream);
@@ -108,14 +108,18 @@ bool TcpLink::tend_outlets(bool receipts_too) {
   bool worked = false;
   const std::lock_guard lock(flusher_.mutex());
   flusher_.visit([&](Outlet& outlet) {
-    if (!outlet.clogged() && (receipts_too || outlet.urgent())) outlet.write_staged();
-    if (outlet.unblock()) {
-      sink_->on_writable(outlet.peer());
-      worked = true;
-    }
+    worked |= tend(outlet, receipts_too);
     return outlet.settled() && !outlet.dial;
   });
   return worked;
+}
+
+/// Returns whether a blocked writer can go on.
+bool TcpLink::tend(Outlet& outlet, bool receipts_too) {
+  if (!outlet.clogged() && (receipts_too || outlet.urgent())) outlet.write_staged();
+  if (!outlet.unblock()) return false;
+  sink_->on_writable(outlet.peer());
+  return true;
 }
 
 Time TcpLink::tick(Time now) {
@@ -155,9 +159,12 @@ Time TcpLink::look_for_silence(Time now) {
 }
 
 bool TcpLink::arm() {
-  if (!ready_.empty() || (!flusher_.idle() && tend_outlets(true))) return false;
+  if (!ready_.empty()) return false;
+  bool relieved = false;
+  // Under one lock, or the thread could unclog an outlet between the two looks at it.
   const std::lock_guard lock(flusher_.mutex());
-  flusher_.visit([&](const Outlet& outlet) {
+  flusher_.visit([&](Outlet& outlet) {
+    relieved |= tend(outlet, true);
     if (!outlet.clogged()) return false;
     for (Stream& stream : remotes_.at(outlet.peer()).streams) {
       if (stream.socket == outlet.socket() &&
@@ -167,7 +174,7 @@ bool TcpLink::arm() {
     }
     return false;
   });
-  return true;
+  return !relieved;
 }
 
 void TcpLink::disarm() {

@@ -21,7 +21,8 @@ class TcpLink final : public Link {
 
   [[nodiscard]] std::string_view name() const override { return "tcp"; }
   Result<Route> connect(Peer peer, const Contact& contact) override;
-  void disconnect(Peer peer) override;
+  void disconnect(Peer peer, Errc fate) override;
+  [[nodiscard]] bool backlogged() const override { return listener_.resting(); }
   void accept_pending() override;
   [[nodiscard]] bool receiving_from(Peer peer) const override;
   bool poll() override;
@@ -74,6 +75,7 @@ class TcpLink final : public Link {
   void end(Stream& stream, Errc how);
   void retire(Stream& stream);
   bool tend_outlets(bool receipts_too);
+  bool tend(Outlet& outlet, bool receipts_too);
   Time push_outlets(Time now);
   Time look_for_silence(Time now);
 
