@@ -20,7 +20,7 @@ bool Depot::open() {
 
 void SlotFiller::fill(std::byte* slot, Bytes bytes) {
   // Two slots in a row are timed, one of each kind. Not the very first, which take page faults.
-  constexpr std::uint32_t period = 128;
+  const std::uint32_t period = votes_ == 2 ? 512 : 128;
   const std::uint32_t phase = bytes.size() == Depot::slot_size ? filled_++ % period : 0;
   if (phase < period - 2) return votes_ > 0 ? copy_streaming(slot, bytes) : copy_bulk(slot, bytes);
 

@@ -19,7 +19,7 @@ bool TcpLink::poll() {
     accept_pending();
     worked = true;
   }
-  if (hot_ != nullptr && !hot_->ready) worked |= read(*hot_);
+  if (hot_ != nullptr && !hot_->ready && !hot_->frames.in_bulk()) worked |= read(*hot_);
   while (!ready_.empty()) {
     Stream& stream = *ready_.back();
     ready_.pop_back();
@@ -54,16 +54,18 @@ bool TcpLink::read_frames(Stream& stream) {
       end(stream, fate_of(stream.socket->error()));
       break;
     }
-    if (hot_ != &stream && std::exchange(hot_, &stream) != nullptr) {
-      heard_several_ = true;
-      urgency_ = Urgency::always;
-    }
+    const bool second = hot_ != &stream && std::exchange(hot_, &stream) != nullptr;
     heard_ = true;
     const auto size = static_cast<std::size_t>(result);
     try {
       if (!stream.frames.consume(*sink_, stream.peer, plan, size)) end(stream, Errc::protocol_error);
     } catch (const std::bad_alloc&) {
       end(stream, Errc::no_resources);
+    }
+    // An empty read takes the socket's lock, which slows a sender's stream of slices by a tenth.
+    if (second || stream.frames.in_bulk()) {
+      needs_epoll_ = true;
+      urgency_ = Urgency::always;
     }
     if (stream.state != Stream::State::open || size < plan.direct.size() + plan.ahead.size()) break;
   }
@@ -127,7 +129,7 @@ Time TcpLink::tick(Time now) {
     next_cooling_ = now + 2ms;
     if (!std::exchange(heard_, false)) hot_ = nullptr;
     const Urgency resting = streams_ > 0 ? Urgency::often : Urgency::rarely;
-    urgency_ = std::exchange(heard_several_, false) ? Urgency::always : resting;
+    urgency_ = std::exchange(needs_epoll_, false) ? Urgency::always : resting;
   }
   return std::min({listener_.tick(now), expire_strangers(now), push_outlets(now), look_for_silence(now)});
 }

@@ -90,7 +90,7 @@ class TcpLink final : public Link {
   std::vector<std::byte> scratch_;
   Stream* hot_ = nullptr;  // Read on every poll, which is quicker than asking epoll first.
   bool heard_ = false;     // These two are since the last cooling.
-  bool heard_several_ = false;
+  bool needs_epoll_ = false;
   Time next_cooling_{};
   Time next_silence_check_{};
   Flusher flusher_;  // Last, so that its thread ends before the outlets do.
