@@ -11,6 +11,8 @@ add_library(sennit_core OBJECT
   base/shared_memory.cpp
   base/status.cpp
   base/text.cpp
+  base/thread.cpp
+  engine/atomics.cpp
   engine/channels.cpp
   engine/closer.cpp
   engine/deliveries.cpp
@@ -19,10 +21,14 @@ add_library(sennit_core OBJECT
   engine/engine.cpp
   engine/engine_calls.cpp
   engine/engine_frames.cpp
+  engine/engine_remote.cpp
   engine/ledger.cpp
   engine/offers.cpp
   engine/overdraft.cpp
   engine/receiver.cpp
+  engine/regions.cpp
+  engine/requests.cpp
+  engine/responder.cpp
   engine/sender.cpp
   engine/transfers.cpp
   link/hello.cpp
@@ -44,6 +50,7 @@ add_library(sennit_core OBJECT
   link/tcp/socket.cpp
   link/tcp/tcp_link.cpp
   link/tcp/tcp_wireup.cpp
+  runtime/attendant.cpp
   runtime/driver.cpp
   runtime/endpoint.cpp
   runtime/endpoint_impl.cpp

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "sennit/address.hpp"
-#include "sennit/operation.hpp"
+#include "sennit/remote.hpp"
 #include "sennit/status.hpp"
 
 namespace sennit {
@@ -18,6 +18,10 @@ inline namespace v1 {
 struct EndpointOptions {
   /// Settings that override the environment, such as {"SENNIT_LINKS", "tcp"}.
   std::map<std::string, std::string> settings{};
+  /// Any thread may call the endpoint at any time. A waiting thread does not hold up the others.
+  bool thread_safe = false;
+  /// A thread serves peers while the program makes no calls. Implies `thread_safe`.
+  bool background_progress = false;
   std::array<std::uint64_t, 4> reserved{};
 };
 
@@ -35,8 +39,10 @@ struct [[nodiscard]] CloseReport {
 
 /// One party to communication. It reaches each peer over the best link that works.
 ///
-/// An endpoint is used by one thread at a time, in the process that opened it, and moves messages inside
-/// its calls. A call that returns a failed Status had no effect. An accepted operation ends exactly once,
+/// Unless its options say otherwise, an endpoint is used by one thread at a time and moves messages only
+/// inside its calls. It belongs to the process that opened it.
+///
+/// A call that returns a failed Status had no effect. An accepted operation ends exactly once,
 /// and its buffers are the endpoint's until then. Messages from one peer match in the order sent.
 class SENNIT_API Endpoint {
  public:
@@ -83,8 +89,24 @@ class SENNIT_API Endpoint {
   /// Drops a claimed message. Its sender sees a success.
   Status discard(const Claim& claim);
 
-  /// Completes when every earlier send to `peer` (to every peer, for any_peer) has reached the level.
-  /// A peer that has gone without them fails the first flush of every peer, and is then left out.
+  /// Lets peers that know the key read and write `memory`, until revoke() or close().
+  Result<Key> expose(MutableBytes memory, const RegionOptions& options = {});
+  /// When this returns, nothing touches the memory. What was under way fails at its initiator.
+  Status revoke(Key key);
+  Status put(Peer to, Remote at, Bytes bytes, const RemoteOptions& options = {});
+  Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options = {});
+  Status get(Peer from, Remote at, MutableBytes buffer, const RemoteOptions& options = {});
+  Status get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options = {});
+  Status atomic(Peer peer, Remote at, const Atomic& atomic, const RemoteOptions& options = {});
+  /// Also gets the old values, which are valid only after a success.
+  Status fetch_atomic(Peer peer, Remote at, const Atomic& atomic, MutableBytes result,
+                      const RemoteOptions& options = {});
+  Status fetch_atomic(Peer peer, Remote at, const Atomic& atomic, std::span<const MutableBytes> pieces,
+                      const RemoteOptions& options = {});
+
+  /// Completes when every earlier send, put, get and atomic to `peer` (to every peer, for any_peer) has
+  /// reached the level. A peer that has gone without them fails the first flush of every peer, and is then
+  /// left out.
   Status flush(Peer peer, const FlushOptions& options = {});
   /// Contacts `peer`, and completes when it has gone, with a status that says how.
   Status watch(Peer peer, void* context = nullptr);
@@ -100,8 +122,15 @@ class SENNIT_API Endpoint {
   /// Ends the current or the next wait. Any thread may call this.
   void interrupt() noexcept;
 
-  /// Cancels the receives, waits until every accepted send has reached its peer's host, and says goodbye.
-  /// It needs no barrier. Afterwards poll() still yields the last completions.
+  /// A descriptor for the caller's own poll or epoll, to use with arm(). It is the endpoint's: do not read or
+  /// close it. The first call starts a thread, and must not race with interrupt().
+  Result<int> descriptor();
+  /// Call before each sleep on the descriptor. False means poll() instead. After true, the descriptor becomes
+  /// readable when there is a completion, a counter moves, or a `busy` call is worth trying again.
+  [[nodiscard]] bool arm();
+
+  /// Cancels the receives, revokes the regions, waits until every accepted send has reached its peer's host,
+  /// and says goodbye. It needs no barrier. Afterwards poll() still yields the last completions.
   CloseReport close(Duration timeout);
   /// Closes within SENNIT_CLOSE_TIMEOUT.
   CloseReport close();

@@ -71,6 +71,7 @@ struct SendOptions {
   Level level = Level::reusable;
   bool quiet = false;  ///< Yield a completion only on failure.
   bool copy = false;   ///< The buffer is free when the call returns. At most max_inject_size bytes.
+  bool fence = false;  ///< Start only when every earlier operation to this peer has taken effect.
   Counter* counter = nullptr;
   std::array<std::uint64_t, 2> reserved{};
 };
@@ -101,6 +102,12 @@ enum class Operation : std::uint8_t {
   flush = 2,
   watch = 3,
   release = 4,  ///< A multi-receive buffer comes back without a message.
+  put = 5,
+  get = 6,
+  atomic = 7,
+  fetch_atomic = 8,
+  put_notice = 9,      ///< A peer's put with data has landed. It has no context.
+  atomic_notice = 10,  ///< The same for an atomic operation.
 };
 
 /// The end of one operation.

@@ -4,4 +4,5 @@
 #include "sennit/endpoint.hpp"
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"
+#include "sennit/remote.hpp"
 #include "sennit/status.hpp"

@@ -30,6 +30,9 @@ enum class Errc : std::uint8_t {
   flooded = 12,         ///< Unwanted messages reached SENNIT_UNEXPECTED_LIMIT and block this receive.
   protocol_error = 13,  ///< The peer sent something that is not Sennit's protocol.
   closed = 14,          ///< This endpoint is closed.
+  bad_key = 15,         ///< The peer has no region with that key, or has revoked it.
+  access_denied = 16,   ///< The region does not allow that.
+  out_of_bounds = 17,   ///< The range is not all within the region.
 };
 
 /// A sentence that describes `code`. It is a literal, so it ends with a NUL and lives for ever.

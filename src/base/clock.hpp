@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 
 #include "sennit/operation.hpp"
@@ -13,6 +14,12 @@ inline constexpr Time never = Time::max();
 
 /// `start + span`, where a span too long to add means never.
 constexpr Time after(Time start, Duration span) { return span >= never - start ? never : start + span; }
+
+/// A timeout for poll(2) and its kin: rounded up, and at most an hour.
+inline int to_milliseconds(Duration span) {
+  return static_cast<int>(
+      std::chrono::ceil<std::chrono::milliseconds>(std::clamp<Duration>(span, 0s, 1h)).count());
+}
 
 class Clock {
  public:

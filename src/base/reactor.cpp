@@ -3,8 +3,9 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include <algorithm>
 #include <array>
+
+#include "base/clock.hpp"
 
 namespace sennit::detail {
 
@@ -30,10 +31,8 @@ void Reactor::forget(const Fd& fd) {
 }
 
 [[gnu::noinline]] bool Reactor::poll(Duration timeout) {
-  const auto limit = std::chrono::ceil<std::chrono::milliseconds>(
-      std::clamp<Duration>(timeout, Duration::zero(), std::chrono::hours(1)));
   std::array<epoll_event, 64> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), static_cast<int>(limit.count()));
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), to_milliseconds(timeout));
   if (count <= 0) return false;
   for (const epoll_event& event : std::span(events.data(), static_cast<std::size_t>(count))) {
     if (event.data.ptr != nullptr) {

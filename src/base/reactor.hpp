@@ -34,6 +34,8 @@ class Reactor {
 
   /// Calls the handlers of what is ready, sleeping up to `timeout`. Returns whether anything was.
   bool poll(Duration timeout);
+  /// Readable when poll() has something to do.
+  [[nodiscard]] int descriptor() const { return epoll_.get(); }
   /// Nothing will be ready again, so the handlers may go without being forgotten.
   void shut() { epoll_ = Fd(); }
   /// Ends the current or the next sleep, from any thread.

@@ -20,6 +20,9 @@ std::string_view v1::describe(Errc code) noexcept {
       return "unwanted messages fill the memory allowed for them and block this receive: receive them "
              "sooner, or raise SENNIT_UNEXPECTED_LIMIT";
     case Errc::protocol_error: return "the peer broke Sennit's protocol";
+    case Errc::bad_key: return "the peer has no region with that key, or has revoked it";
+    case Errc::access_denied: return "the peer's region does not allow that kind of access";
+    case Errc::out_of_bounds: return "the range is not all within the peer's region";
     case Errc::closed: return "the endpoint is closed";
   }
   return "unknown status";

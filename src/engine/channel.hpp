@@ -5,6 +5,7 @@
 
 #include "engine/credit.hpp"
 #include "engine/receive.hpp"
+#include "engine/response.hpp"
 #include "engine/send.hpp"
 #include "link/link.hpp"
 
@@ -40,7 +41,7 @@ class Outbox {
 };
 
 /// The lists in which a channel waits for attention, so that no work is in proportion to all the peers.
-enum class Chore : std::uint8_t { write, confirm, pull, overdraft, expect, depart, count };
+enum class Chore : std::uint8_t { write, confirm, pull, overdraft, notice, expect, depart, count };
 
 /// The state kept for a peer once it is used.
 struct Channel {
@@ -80,14 +81,23 @@ struct Channel {
   std::uint64_t acks_due = 0;
   std::uint64_t acks_given = 0;
 
-  // Offers made, and offers received.
-  std::uint64_t offers_made = 0;
-  std::uint64_t offers_open = 0;
+  // Offers and reads, which end with an answer of their own.
+  std::uint64_t exchanges_begun = 0;
+  std::uint64_t exchanges_open = 0;
+  std::size_t reads_open = 0;
+
+  // Offers received.
   List<Transfer> parked;
   List<Transfer> moving;
   std::uint64_t slices_received = 0;
   std::uint64_t slices_seen = 0;
   Time silent_since = never;
+
+  // Requests received.
+  std::unique_ptr<Incoming> incoming_put;
+  List<Response> responses;
+  std::size_t responses_waiting = 0;
+  std::uint64_t notices_unpaid = 0;
 
   // Overdrafts.
   std::uint64_t unexpected_taken = 0;

@@ -57,6 +57,14 @@ Status Channels::connect(Channel& channel) {
   return {};
 }
 
+bool Channels::reach(Channel& channel) {
+  if (channel.deaf) return false;
+  if (channel.connection != nullptr) return true;
+  if (const Status connected = connect(channel); !connected)
+    expel(channel, connected.code(), connected.message());
+  return channel.connection != nullptr;
+}
+
 void Channels::suspect(Channel& channel, Errc how) {
   if (channel.suspicion != Errc::ok) return;
   channel.suspicion = how;
@@ -72,12 +80,7 @@ void Channels::suspect(Channel& channel, Errc how) {
 }
 
 [[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
-  if (channel.deaf) return;
-  if (channel.connection == nullptr) {
-    if (const Status connected = connect(channel); !connected)
-      expel(channel, connected.code(), connected.message());
-    if (channel.connection == nullptr) return;
-  }
+  if (!reach(channel)) return;
   if (channel.control.empty() && write_frame(*channel.connection, frame, cargo)) return;
   Channel::ControlFrame& waiting =
       channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), cargo});

@@ -42,6 +42,9 @@ class Channels {
   /// Gives the channel a connection if it has none. A peer at which nothing listens is no refusal but a
   /// suspicion, since it may have left frames and a goodbye behind.
   Status connect(Channel& channel);
+  /// connect() for an answer to the peer, which is given up if that fails. Returns whether it can be written
+  /// to.
+  bool reach(Channel& channel);
   /// Notes that a peer seems to have gone. The first reason stands.
   void suspect(Channel& channel, Errc how);
   /// Stops listening to a peer at once.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "sennit/operation.hpp"
@@ -28,10 +29,13 @@ class CompletionQueue {
   void reserve() { ++reserved_; }
   void unreserve() { --reserved_; }
 
-  void count(Counter* counter, Errc status) const {
+  void count(Counter* counter, Errc status) {
     if (counter == nullptr || !counting_) return;
+    news_ = true;
     (status == Errc::ok ? counter->succeeded : counter->failed).fetch_add(1, std::memory_order_release);
   }
+  /// Whether a counter has moved or a completion has been queued since this was last asked.
+  bool take_news() { return std::exchange(news_, false); }
   /// The user's counters may be gone.
   void stop_counting() { counting_ = false; }
 
@@ -71,7 +75,10 @@ class CompletionQueue {
 
  private:
   Completion& next_slot() {
-    if (direct_ == direct_end_) return slots_[tail_++ & (capacity_ - 1)];
+    if (direct_ == direct_end_) {
+      news_ = true;
+      return slots_[tail_++ & (capacity_ - 1)];
+    }
     unreserve();
     return *direct_++;
   }
@@ -89,6 +96,7 @@ class CompletionQueue {
   Completion* direct_end_ = nullptr;
   std::size_t capacity_ = 0;
   bool counting_ = true;
+  bool news_ = false;
   std::size_t head_ = 0;
   std::size_t tail_ = 0;
   std::size_t reserved_ = 0;  // Includes the slots that hold completions.

@@ -124,6 +124,7 @@ void Departures::sever(Channel& channel, Errc fate) {
   channel.deaf = true;
   refuse_sends(channel, fate, false);
   transfers_.fail(channel, fate);
+  responder_.drop(channel);
   if (channel.lost()) {
     receiver_.fail_posted(fate,
                           [&](const Receive& receive) { return receive.pattern.key.peer == channel.peer; });

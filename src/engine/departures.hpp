@@ -4,14 +4,15 @@
 
 #include "engine/ledger.hpp"
 #include "engine/receiver.hpp"
+#include "engine/responder.hpp"
 
 namespace sennit::detail {
 
 /// What happens when a peer closes, dies or cannot be reached.
 class Departures {
  public:
-  Departures(Core& core, Ledger& ledger, Transfers& transfers, Receiver& receiver)
-      : core_(core), ledger_(ledger), transfers_(transfers), receiver_(receiver) {}
+  Departures(Core& core, Ledger& ledger, Transfers& transfers, Receiver& receiver, Responder& responder)
+      : core_(core), ledger_(ledger), transfers_(transfers), receiver_(receiver), responder_(responder) {}
 
   /// Throws std::bad_alloc.
   Status watch(Channel& channel, void* context);
@@ -41,6 +42,7 @@ class Departures {
   Ledger& ledger_;
   Transfers& transfers_;
   Receiver& receiver_;
+  Responder& responder_;
   std::list<Watch> watches_;
 };
 

@@ -5,7 +5,9 @@
 namespace sennit::detail {
 
 Engine::Engine(const Limits& limits, Log& log, Random& random, std::vector<std::unique_ptr<Link>> links)
-    : core_(limits, log, std::move(links)), offers_(core_, ledger_, random.draw<std::uint64_t>()) {
+    : core_(limits, log, std::move(links)),
+      offers_(core_, ledger_, random.draw<std::uint64_t>()),
+      regions_(random.draw<std::uint64_t>()) {
   for (const auto& link : core_.links) link->attach(*this);
 }
 
@@ -25,6 +27,7 @@ bool Engine::progress() {
   core_.channels.attend(Chore::write, [&](Channel& channel) {
     if (channel.deaf) return;
     core_.channels.write_control(channel);
+    responder_.advance(channel);
     sender_.advance(channel);
   });
   core_.relieved = true;
@@ -34,6 +37,7 @@ bool Engine::progress() {
 }
 
 Time Engine::tick(Time now) {
+  responder_.tick();
   Time next =
       std::min({ledger_.tick(now), overdraft_.tick(now), transfers_.tick(now), departures_.tick(now)});
   // The links come last, since the parts above may have started a connection that has timers of its own.
@@ -60,12 +64,19 @@ Urgency Engine::urgency() const {
 
 bool Engine::take_relief() {
   if (!refused_busy_ || !core_.relieved) return false;
-  refused_busy_ = false;
+  refused_busy_ = relief_told_ = false;
   return true;
+}
+
+bool Engine::take_news() {
+  const bool relief = refused_busy_ && core_.relieved && !std::exchange(relief_told_, true);
+  return core_.completions.take_news() || relief;
 }
 
 Closer& Engine::begin_close(bool buffers_valid) {
   closed_ = true;
+  regions_.revoke_all();
+  core_.channels.for_each([&](Channel& channel) { responder_.drop(channel); });
   closer_.begin(buffers_valid);
   // Those who have connected are owed a goodbye.
   for (const auto& link : core_.links) link->accept_pending();

@@ -3,6 +3,7 @@
 #include "base/random.hpp"
 #include "engine/closer.hpp"
 #include "engine/overdraft.hpp"
+#include "engine/responder.hpp"
 #include "engine/sender.hpp"
 
 namespace sennit::detail {
@@ -35,10 +36,18 @@ class Engine final : private Sink {
   Status cancel(void* context);
   Status flush(Peer peer, const FlushOptions& options);
   Status watch(Peer peer, void* context);
+  Result<Key> expose(MutableBytes memory, const RegionOptions& options);
+  Status revoke(Key key);
+  Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options);
+  Status get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options);
+  Status atomic(Peer peer, Remote at, const Atomic& atomic,
+                std::optional<std::span<const MutableBytes>> results, const RemoteOptions& options);
 
   CompletionQueue& completions() { return core_.completions; }
   /// Whether a send that was `busy` may now succeed. Asking forgets it.
   bool take_relief();
+  /// Whether anything has happened that a waiter could be waiting for. Asking forgets it.
+  bool take_news();
 
   /// Reads the links and writes what can be written. Returns whether anything happened.
   bool progress();
@@ -69,6 +78,8 @@ class Engine final : private Sink {
   void owe_ack(Channel& channel);
 
   void write();
+  template <typename Prepare>
+  Status request(Peer peer, wire::Request request, const RemoteOptions& options, Prepare prepare);
   Status noting_busy(Status status);
   Status find_channel(Peer peer, Channel*& channel);
   Status find_source(Peer from, Channel*& channel);
@@ -77,16 +88,20 @@ class Engine final : private Sink {
 
   bool closed_ = false;
   bool refused_busy_ = false;
+  bool relief_told_ = false;
   Core core_;
   Ledger ledger_{core_};
   Offers offers_;
-  Sender sender_{core_, ledger_, offers_};
+  Requests requests_{core_, ledger_};
+  Sender sender_{core_, ledger_, offers_, requests_};
+  Regions regions_;
+  Responder responder_{core_, regions_};
   Deliveries deliveries_{core_};
   Holdings holdings_{core_, deliveries_};
   Transfers transfers_{core_, deliveries_, holdings_};
   Receiver receiver_{core_, deliveries_, holdings_, transfers_};
   Overdraft overdraft_{core_, holdings_, transfers_, receiver_};
-  Departures departures_{core_, ledger_, transfers_, receiver_};
+  Departures departures_{core_, ledger_, transfers_, receiver_, responder_};
   Closer closer_{core_, ledger_, transfers_, receiver_, departures_};
 };
 

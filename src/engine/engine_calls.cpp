@@ -1,24 +1,15 @@
 // The engine's side of the user: arguments are checked here, before anything has an effect.
 
-#include <fmt/format.h>
-
+#include "engine/checks.hpp"
 #include "engine/engine.hpp"
 
 namespace sennit::detail {
 namespace {
 
-[[gnu::cold, gnu::noinline]] Status past_limit(std::string_view what, std::size_t value, std::size_t limit) {
-  return {Errc::too_large, fmt::format("{} is {}, and the limit is {}", what, value, limit)};
-}
-
 [[gnu::cold, gnu::noinline]] Status unknown(Peer peer) {
   if (peer == any_peer) return {Errc::invalid_argument, "this call needs one peer, not any_peer"};
   return {Errc::invalid_argument, fmt::format("peer {} did not come from this endpoint's add_peer()",
                                               static_cast<std::uint32_t>(peer))};
-}
-
-Status check_pieces(std::size_t count) {
-  return count <= max_segments ? Status() : past_limit("the number of pieces", count, max_segments);
 }
 
 Pattern pattern_of(Peer from, Tag tag, std::uint64_t ignore) {
@@ -56,8 +47,9 @@ Status Engine::find_source(Peer from, Channel*& channel) {
 
 Status Engine::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
   CompletionQueue& completions = core_.completions;
-  if (options.level == Level::reusable && completions.has_room() && completions.size() < core_.limits.sends &&
-      !closed_ && sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
+  if (options.level == Level::reusable && !options.fence && completions.has_room() &&
+      completions.size() < core_.limits.sends && !closed_ &&
+      sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
     completions.reserve();
     completions.complete({options.context, options.counter, options.quiet}, Errc::ok, [&](Completion& done) {
       done.peer = to;
@@ -83,16 +75,17 @@ Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& opti
                                       const SendOptions& options) {
   Channel* channel = nullptr;
   if (Status found = find_channel(to, channel); !found) return found;
-  if (Status checked = check_pieces(pieces.size()); !checked) return checked;
-  if (options.copy && total_size(pieces) > max_inject_size) {
-    return past_limit("the size of an inject", total_size(pieces), max_inject_size);
-  }
-  return noting_busy(sender_.send(*channel, tag, pieces, options));
+  if (Status checked = check_source(pieces, options.copy); !checked) return checked;
+  return noting_busy(sender_.submit(*channel, Operation::send, options, [&](Send& send) {
+    send.tag = tag;
+    send.bytes = Segments<Bytes>(pieces);
+  }));
 }
 
 Status Engine::noting_busy(Status status) {
   // Relief that came between two refusals still counts for the first.
-  if (status == Errc::busy && !std::exchange(refused_busy_, true)) core_.relieved = false;
+  if (status != Errc::busy) return status;
+  if (!std::exchange(refused_busy_, true) || std::exchange(relief_told_, false)) core_.relieved = false;
   return status;
 }
 

@@ -102,6 +102,12 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
     case Kind::goodbye:
       return with<Goodbye>(frame,
                            [&](const auto& it) { departures_.on_goodbye(channel, it.messages_received); });
+    // What a closing endpoint drops, its farewell does not vouch for.
+    case Kind::request: return closed_ || responder_.on_request(channel, frame);
+    case Kind::put_end: return closed_ || responder_.on_put_end(channel);
+    case Kind::refused:
+      return with<Refused>(frame, [&](const auto& it) { return requests_.on_refused(channel, it); });
+    case Kind::reply: return requests_.on_reply(channel, frame);
     default: return false;
   }
 }
@@ -114,11 +120,22 @@ void Engine::owe_ack(Channel& channel) {
 
 Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
   Channel& channel = core_.channels.at(peer);
-  return channel.deaf ? Placement{nullptr, size} : transfers_.place(channel, slice, size);
+  if (channel.deaf) return {nullptr, size};
+  switch (slice.transfer) {
+    case wire::put_transfer: return responder_.place(channel, slice, size);
+    case wire::reply_transfer: return requests_.place(channel, slice, size);
+    default: return transfers_.place(channel, slice, size);
+  }
 }
 
 void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
-  transfers_.on_placed(core_.channels.at(peer), slice, size);
+  Channel& channel = core_.channels.at(peer);
+  ++channel.slices_received;
+  switch (slice.transfer) {
+    case wire::put_transfer: return Responder::on_placed(channel, size);
+    case wire::reply_transfer: return Requests::on_placed(channel, size);
+    default: return transfers_.on_placed(channel, slice, size);
+  }
 }
 
 void Engine::on_writable(Peer peer) { core_.channels.enlist(core_.channels.at(peer), Chore::write); }

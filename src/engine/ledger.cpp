@@ -6,7 +6,8 @@ using Stage = Send::Stage;
 
 namespace {
 constexpr std::array written_stages{Stage::streamed, Stage::unacked, Stage::unmarked};
-constexpr std::array unwritten_stages{Stage::streaming, Stage::offered, Stage::flushing, Stage::queued};
+constexpr std::array unwritten_stages{Stage::streaming, Stage::offered, Stage::reading, Stage::flushing,
+                                      Stage::queued};
 }  // namespace
 
 Send& Ledger::open(Channel* channel, Operation operation, Level level, const Reporting& reporting) {
@@ -41,7 +42,8 @@ void Ledger::end(Send& send, Errc status) {
   core_.completions.complete(send.reporting, status, [&](Completion& done) {
     done.operation = send.operation;
     done.peer = send.channel != nullptr ? send.channel->peer : any_peer;
-    done.size = status == Errc::ok ? send.bytes.size() : 0;
+    if (status == Errc::ok)
+      done.size = send.operation == Operation::send ? send.bytes.size() : send.access.request.size;
     done.tag = send.tag.value();
     done.tagged = send.tag.tagged();
   });
@@ -76,15 +78,23 @@ void Ledger::mark(Send& flush) {
   core_.channels.enlist(*flush.channel, Chore::write);
 }
 
-void Ledger::close_offer(Send& send) {
+void Ledger::open_exchange(Send& send, Stage stage) {
+  Channel& channel = *send.channel;
+  send.number = channel.exchanges_begun++;
+  ++channel.exchanges_open;
+  channel.outbox.move(send, stage);
+}
+
+void Ledger::close_exchange(Send& send, std::optional<Errc> answer) {
   Channel& channel = *send.channel;
   const std::uint64_t number = send.number;
-  --channel.offers_open;
-  if (needs_ack(send)) {
+  --channel.exchanges_open;
+  if (!channel.outbox[Stage::queued].empty()) core_.channels.enlist(channel, Chore::write);
+  if (!answer && needs_ack(send)) {
     channel.outbox.move(send, Stage::streamed);
     if (send.level == Level::arrived) core_.channels.enlist(channel, Chore::confirm);
   } else {
-    end(send, Errc::ok);
+    end(send, answer.value_or(Errc::ok));
   }
   channel.outbox[Stage::flushing].for_each([&](Send& flush) {
     if (flush.number > number && --flush.remaining == 0) mark(flush);
@@ -93,9 +103,9 @@ void Ledger::close_offer(Send& send) {
 
 void Ledger::start_flush(Send& flush) {
   Channel& channel = *flush.channel;
-  if (channel.offers_open == 0) return mark(flush);
-  flush.number = channel.offers_made;
-  flush.remaining = channel.offers_open;
+  if (channel.exchanges_open == 0) return mark(flush);
+  flush.number = channel.exchanges_begun;
+  flush.remaining = channel.exchanges_open;
   channel.outbox.move(flush, Stage::flushing);
 }
 
@@ -149,7 +159,7 @@ void Ledger::fail(Channel& channel, Errc reason, bool all_delivered) {
   }
   for (const Stage stage : unwritten_stages)
     channel.outbox[stage].for_each([&](Send& send) { end(send, reason); });
-  channel.offers_open = 0;
+  channel.exchanges_open = 0;
 }
 
 void Ledger::abandon_borrowed(Channel& channel) {
@@ -158,7 +168,7 @@ void Ledger::abandon_borrowed(Channel& channel) {
       if (!send.eager_only) end(send, Errc::cancelled);
     });
   }
-  channel.offers_open = 0;
+  channel.exchanges_open = 0;
 }
 
 }  // namespace sennit::detail

@@ -24,8 +24,10 @@ class Ledger {
   [[nodiscard]] static bool needs_ack(const Send& send);
   /// The send has been written, and the latest request for an ack covers it.
   void await_ack(Send& send);
-  /// The link has all of an offer's payload, or the receiver has.
-  void close_offer(Send& send);
+  /// An offer or a read has been written. Flushes and fences that come after it wait until it is closed.
+  void open_exchange(Send& send, Send::Stage stage);
+  /// The link has all of an offer's payload. Or, with `answer`, the peer has said how the exchange ends.
+  void close_exchange(Send& send, std::optional<Errc> answer = {});
   /// Everything posted before this flush has left the queue.
   void start_flush(Send& flush);
 

@@ -24,9 +24,7 @@ bool Offers::make(Send& send) {
   store(wire::write_header(frame, wire::Kind::offer, flags, send.tag, send.data), offer);
   connection.commit(size, Cargo::payload);
 
-  send.number = channel.offers_made++;
-  ++channel.offers_open;
-  channel.outbox.move(send, Stage::offered);
+  ledger_.open_exchange(send, Stage::offered);
   return true;
 }
 
@@ -49,14 +47,11 @@ bool Offers::on_taken(Channel& channel, const wire::Taken& taken) {
     return true;
   }
   if (send->stage != Stage::offered && send->stage != Stage::streaming) return false;
-  send->level = Level::reusable;  // This frame is all the proof that any level needs.
-  ledger_.close_offer(*send);
+  ledger_.close_exchange(*send, Errc::ok);
   return true;
 }
 
 void Offers::stream(Channel& channel) {
-  // A receiver that keeps up would otherwise hold this call for a whole message, to other peers' cost.
-  constexpr int slices_per_turn = 8;
   for (int turn = 0; turn < slices_per_turn; ++turn) {
     Send* send = channel.outbox[Stage::streaming].front();
     if (send == nullptr) return;
@@ -65,7 +60,7 @@ void Offers::stream(Channel& channel) {
     if (sent == 0) return;
     send->offset += sent;
     send->remaining -= sent;
-    if (send->remaining == 0) ledger_.close_offer(*send);
+    if (send->remaining == 0) ledger_.close_exchange(*send);
   }
   core_.channels.enlist(channel, Chore::write);
 }

@@ -69,7 +69,8 @@ Receiver::Interest Overdraft::interest_in(Channel& channel) {
 bool Overdraft::extend(Channel& channel) {
   const Limits& limits = core_.limits;
   const auto room = [&] {
-    return limits.unexpected_bytes - std::min(limits.unexpected_bytes, holdings_.bytes());
+    return limits.unexpected_bytes -
+           std::min(limits.unexpected_bytes, holdings_.bytes() + channel.notices_unpaid * sizeof(Completion));
   };
   if (room() == 0) return false;
 

@@ -6,12 +6,13 @@
 #include "engine/completion_queue.hpp"
 #include "engine/payload.hpp"
 #include "engine/segments.hpp"
+#include "engine/wire.hpp"
 
 namespace sennit::detail {
 
 struct Channel;
 
-/// A send or a flush that could not end within the call that posted it.
+/// A send, a flush or a one-sided operation that could not end within the call that posted it.
 struct Send : ListNode<Send> {
   /// Each stage is a list in the channel's Outbox. A send skips those that do not apply to it.
   enum class Stage : std::uint8_t {
@@ -19,27 +20,47 @@ struct Send : ListNode<Send> {
     offered,    ///< Waits for the receiver to ask for the payload.
     streaming,  ///< Is being cut into slices.
     streamed,   ///< Waits to hear that the receiver has them all.
-    flushing,   ///< A flush, which waits for earlier offers.
+    reading,    ///< A get or an atomic, which waits for its reply.
+    flushing,   ///< A flush, which waits for earlier exchanges: offers and reads.
     unmarked,   ///< A flush, which needs a marker to ask for its ack.
     unacked,    ///< Waits for an ack.
     none,
   };
   static constexpr std::size_t stages = static_cast<std::size_t>(Stage::none);
 
+  /// What a put, a get or an atomic has besides.
+  struct Access {
+    wire::Request request;
+    wire::SignalBody signal;
+    Segments<MutableBytes> results;
+    bool started = false;  ///< A put whose request is written and whose slices are not.
+
+    [[nodiscard]] bool fetches() const { return (request.flags & wire::Request::fetches) != 0; }
+  };
+
+  /// Makes `bytes` a copy of the pieces. Once only. Throws std::bad_alloc.
+  void keep(std::pmr::memory_resource& memory, std::span<const Bytes> pieces) {
+    const MutableBytes room = copy.allocate(memory, total_size(pieces));
+    gather(room.data(), pieces);
+    bytes = Segments<Bytes>(room);
+  }
+
   Channel* channel = nullptr;
   Stage stage = Stage::none;
   Operation operation = Operation::send;
   Level level = Level::reusable;
   bool eager_only = false;  ///< The caller has its buffer back, so `bytes` must end up in `copy`.
+  bool fence = false;
   Reporting reporting;
   Tag tag;
   std::optional<std::uint64_t> data;
   Segments<Bytes> bytes;
   Payload copy;
+  Access access;
 
-  /// Offered, streaming, flushing: the offers made before this one. Unacked: the ack count that covers it.
+  /// An exchange or a flush: the exchanges before it. Unacked: the ack count that covers it.
   std::uint64_t number = 0;
-  /// Streaming: bytes asked for. Flushing: earlier offers still open. A whole flush: parts still open.
+  /// Streaming: bytes asked for. Flushing: earlier exchanges still open. A whole flush: parts still open.
   std::uint64_t remaining = 0;
   std::uint64_t transfer = 0;
   std::uint64_t offset = 0;

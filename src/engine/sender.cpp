@@ -4,36 +4,24 @@ namespace sennit::detail {
 
 using Stage = Send::Stage;
 
-Status Sender::send(Channel& channel, Tag tag, std::span<const Bytes> pieces, const SendOptions& options) {
+Status Sender::admit(Channel& channel) {
   if (channel.refusal != Errc::ok) return channel.refusal;
   if (full(channel)) return Errc::busy;
-  if (Status connected = core_.channels.connect(channel); !connected) return connected;
+  return core_.channels.connect(channel);
+}
 
-  Send& send = ledger_.open(&channel, Operation::send, options.level,
-                            {options.context, options.counter, options.quiet});
-  try {
-    send.eager_only = options.copy;
-    send.tag = tag;
-    send.data = options.data;
-    send.bytes = Segments<Bytes>(pieces);
-    if (channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send)) return {};
-    if (options.copy) {
-      // Kept here, an inject would wait for the user's next call, which might never come. So only the
-      // first few are kept, while the link may still be finding its way.
-      if (std::max(channel.messages_sent, channel.outbox.size()) >= core_.limits.sends_per_peer) {
-        ledger_.withdraw(send);
-        return Errc::busy;
-      }
-      const MutableBytes copy = send.copy.allocate(core_.memory, send.bytes.size());
-      gather(copy.data(), pieces);
-      send.bytes = Segments<Bytes>(copy);
-    }
-  } catch (const std::bad_alloc&) {
-    ledger_.withdraw(send);
-    throw;
+/// Writes the send or queues it. False if it can do neither.
+bool Sender::start(Send& send) {
+  Channel& channel = *send.channel;
+  if (channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send)) return true;
+  if (send.eager_only) {
+    // Kept here, an inject would wait for the user's next call, which might never come. So only the first
+    // few are kept, while the link may still be finding its way.
+    if (std::max(channel.messages_sent, channel.outbox.size()) >= core_.limits.sends_per_peer) return false;
+    if (send.copy.size() == 0) send.keep(core_.memory, send.bytes.pieces());
   }
   channel.outbox.move(send, Stage::queued);
-  return {};
+  return true;
 }
 
 bool Sender::full(Channel& channel) {
@@ -101,6 +89,12 @@ void Sender::advance(Channel& channel) {
 
 bool Sender::write(Send& send) {
   Channel& channel = *send.channel;
+  if (send.fence && channel.exchanges_open > 0) return false;
+  if (send.operation != Operation::send) {
+    if (!send.data || send.access.started || channel.credit.covers(0)) return requests_.write(send);
+    complain(channel, channel.credit.lack());
+    return false;
+  }
   const std::size_t size = send.bytes.size();
   const bool eager = size <= channel.connection->traits().eager_limit && channel.credit.covers(size);
   if (!eager && (send.eager_only || !channel.credit.covers(0))) {

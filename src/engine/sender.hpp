@@ -1,13 +1,16 @@
 #pragma once
 
 #include "engine/offers.hpp"
+#include "engine/requests.hpp"
 
 namespace sennit::detail {
 
-/// Accepts sends and flushes, and writes them to each peer in order as credit and room allow.
+/// Accepts sends, flushes and one-sided operations, and writes them to each peer in order as credit and room
+/// allow.
 class Sender {
  public:
-  Sender(Core& core, Ledger& ledger, Offers& offers) : core_(core), ledger_(ledger), offers_(offers) {}
+  Sender(Core& core, Ledger& ledger, Offers& offers, Requests& requests)
+      : core_(core), ledger_(ledger), offers_(offers), requests_(requests) {}
 
   /// The common case: a short message that is written and done within the call. If false, nothing happened.
   bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) {
@@ -30,7 +33,25 @@ class Sender {
   }
 
   /// These throw std::bad_alloc, and have then had no effect.
-  Status send(Channel& channel, Tag tag, std::span<const Bytes> pieces, const SendOptions& options);
+  /// `prepare` fills in what is particular to the operation.
+  template <typename Prepare>
+  Status submit(Channel& channel, Operation operation, const SendOptions& options, Prepare prepare) {
+    if (Status admitted = admit(channel); !admitted) return admitted;
+    Send& send =
+        ledger_.open(&channel, operation, options.level, {options.context, options.counter, options.quiet});
+    try {
+      send.eager_only = options.copy;
+      send.fence = options.fence;
+      send.data = options.data;
+      prepare(send);
+      if (start(send)) return {};
+    } catch (const std::bad_alloc&) {
+      ledger_.withdraw(send);
+      throw;
+    }
+    ledger_.withdraw(send);
+    return Errc::busy;
+  }
   Status flush(Channel& channel, const FlushOptions& options);
   Status flush_all(const FlushOptions& options);
 
@@ -39,6 +60,8 @@ class Sender {
   void advance(Channel& channel);
 
  private:
+  Status admit(Channel& channel);
+  bool start(Send& send);
   bool full(Channel& channel);
   bool write(Send& send);
   bool write_eagerly(Send& send);
@@ -48,6 +71,7 @@ class Sender {
   Core& core_;
   Ledger& ledger_;
   Offers& offers_;
+  Requests& requests_;
 };
 
 }  // namespace sennit::detail

@@ -60,7 +60,6 @@ Sink::Placement Transfers::place(Channel& channel, Slice slice, std::size_t size
 
 void Transfers::on_placed(Channel& channel, Slice slice, std::size_t size) {
   Transfer& transfer = *transfers_.find(slice.transfer);
-  ++channel.slices_received;
   transfer.received += size;
   if (transfer.received < transfer.wanted) return;
   if (transfer.wants_ack)

@@ -8,6 +8,7 @@
 
 #include "base/bytes.hpp"
 #include "link/link.hpp"
+#include "sennit/remote.hpp"
 
 namespace sennit::detail::wire {
 
@@ -22,7 +23,11 @@ enum class Kind : std::uint8_t {
   credit,
   starved,
   closing,
-  goodbye
+  goodbye,
+  request,
+  put_end,
+  refused,
+  reply
 };
 
 /// Starts a message, which the payload follows, and an offer, which an Offer follows.
@@ -104,6 +109,58 @@ struct Farewell {
 };
 using Closing = Farewell<Kind::closing>;
 using Goodbye = Farewell<Kind::goodbye>;
+
+/// Starts a put, a get or an atomic. Then come its data and its SignalBody, if it has them, and its bytes.
+struct Request {
+  static constexpr std::uint8_t has_data = 1;  ///< This costs an envelope of credit.
+  static constexpr std::uint8_t signals = 2;
+  static constexpr std::uint8_t streamed = 4;  ///< The bytes come as slices, and a PutEnd follows them.
+  static constexpr std::uint8_t fetches = 8;   ///< It is answered by a Reply, and not by an Ack.
+
+  Kind kind = Kind::request;
+  Operation action = Operation::put;
+  std::uint8_t flags = 0;
+  AtomicOp op{};
+  AtomicType type{};
+  std::array<std::uint8_t, 3> unused{};
+  Remote at{};
+  std::uint64_t size = 0;
+};
+
+struct SignalBody {
+  Remote at{};
+  std::uint64_t value = 0;
+  std::uint64_t add = 0;
+};
+inline constexpr std::size_t max_request_size = sizeof(Request) + sizeof(std::uint64_t) + sizeof(SignalBody);
+
+struct PutEnd {
+  Control<Kind::put_end> head{};
+};
+
+/// The request that would have brought the ack count to `number` has failed.
+struct Refused {
+  Control<Kind::refused> head{};
+  std::uint64_t number = 0;
+  std::uint64_t status = 0;
+};
+
+/// Answers the oldest request that fetches. Its bytes follow, or have come before it as slices.
+struct Reply {
+  Kind kind = Kind::reply;
+  Errc status = Errc::ok;
+  std::array<std::uint8_t, 6> unused{};
+};
+
+inline bool is_refusal(Errc status) {
+  return status == Errc::bad_key || status == Errc::access_denied || status == Errc::out_of_bounds;
+}
+
+/// Unanswered requests that fetch, which bounds the target's memory for replies.
+inline constexpr std::size_t max_open_reads = 256;
+/// What slices name instead of a Transfer, whose ids are larger.
+inline constexpr std::uint64_t put_transfer = 0;
+inline constexpr std::uint64_t reply_transfer = 1;
 
 inline constexpr std::size_t max_control_size = sizeof(Clear);
 

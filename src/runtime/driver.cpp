@@ -9,9 +9,6 @@ constexpr Duration tick_interval = 20us;
 constexpr Duration rare_look_interval = 1ms;
 // Longer than a context switch takes, and shorter than one there and back.
 constexpr Duration yield_to_somebody = 2us;
-// The writer of a ring does not fence, so it can miss a request for the bell that is made as it writes.
-// By the end of this first sleep its record is visible.
-constexpr Duration first_sleep = 1ms;
 
 }  // namespace
 
@@ -22,6 +19,7 @@ void Driver::read_clock() {
 
 [[gnu::noinline]] void Driver::glance() {
   const bool counted = std::exchange(steps_to_glance_, steps_per_glance) == 0;
+  ++glances_;
   const Time before = now_;
   read_clock();
   const Duration idle = now_ - last_work_;
@@ -56,18 +54,6 @@ void Driver::tick() {
   next_tick_ = engine_.tick(now_);
   last_tick_ = now_;
   urgency_ = engine_.urgency();
-}
-
-void Driver::sleep(Time until) {
-  const Duration span = std::min(until, next_tick_) - now_;
-  if (interrupted_.load()) return;  // The last look may have swallowed its wake-up.
-  // The kernel counts this sleep in milliseconds.
-  if (now_ - last_work_ < spin_before_sleep || span < 200us) return;
-  if (engine_.arm() && !reactor_.poll(std::min(span, first_sleep)) && span > first_sleep && engine_.arm()) {
-    reactor_.poll(span - first_sleep);
-  }
-  engine_.disarm();
-  look();
 }
 
 void Driver::interrupt() noexcept {

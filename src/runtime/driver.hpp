@@ -12,6 +12,8 @@ namespace sennit::detail {
 /// Runs an engine in real time: decides when to read the clock, ask the kernel, yield the core and sleep.
 class Driver {
  public:
+  static constexpr Duration spin_before_sleep = 50us;
+
   Driver(Engine& engine, Reactor& reactor, const Clock& clock, ExitDrain& exit_drain)
       : engine_(engine), reactor_(reactor), clock_(clock), exit_drain_(exit_drain) {}
 
@@ -39,13 +41,15 @@ class Driver {
     const Time start = clock_.now();
     const Time deadline = after(start, timeout);
     for (;;) {
-      if (interrupted_.load(std::memory_order_relaxed) && interrupted_.exchange(false))
-        return Errc::cancelled;
+      if (take_interrupt()) return Errc::cancelled;
       if (now_ >= deadline) return Errc::timed_out;
       if (now_ - std::max(start, last_work_) >= spin_before_sleep) {
         look();
         if (done()) return Errc::ok;
-        sleep(std::min(deadline, after(now_, longest_sleep)));
+        // That look may have swallowed the wake-up of an interrupt.
+        if (interrupted_.load()) continue;
+        sleep(std::min(deadline, after(now_, longest_sleep)),
+              [this](Duration span) { return reactor_.poll(span); });
       } else {
         step();
       }
@@ -53,11 +57,33 @@ class Driver {
     }
   }
 
+  /// After a look(): sleeps until there is news, unless there has just been work. `block` does the sleeping,
+  /// and returns whether it was woken.
+  template <typename Block>
+  void sleep(Time until, Block block) {
+    const Duration span = std::min(until, next_tick_) - now_;
+    // The kernel counts this sleep in milliseconds.
+    if (now_ - last_work_ < spin_before_sleep || span < 200us) return;
+    if (engine_.arm() && !block(std::min(span, first_sleep)) && span > first_sleep && engine_.arm())
+      block(span - first_sleep);
+    engine_.disarm();
+    look();
+  }
+
   void interrupt() noexcept;
+  bool take_interrupt() {
+    return interrupted_.load(std::memory_order_relaxed) && interrupted_.exchange(false);
+  }
+  /// Changes with each step().
+  [[nodiscard]] std::uint64_t steps() const {
+    return glances_ * steps_per_glance + static_cast<std::uint64_t>(steps_per_glance - steps_to_glance_);
+  }
 
  private:
   static constexpr int steps_per_glance = 16;
-  static constexpr Duration spin_before_sleep = 50us;
+  // The writer of a ring does not fence, so it can miss a request for the bell that is made as it writes.
+  // By the end of this first sleep its record is visible.
+  static constexpr Duration first_sleep = 1ms;
 
   bool coarse_clock_moved() {
     timespec now;
@@ -69,7 +95,6 @@ class Driver {
   void glance();
   void tick();
   void give_way();
-  void sleep(Time until);
 
   Engine& engine_;
   Reactor& reactor_;
@@ -78,6 +103,7 @@ class Driver {
   Urgency urgency_ = Urgency::rarely;
   bool worked_ = false;  // Since the clock was last read.
   int steps_to_glance_ = 1;
+  std::uint64_t glances_ = 0;
   int crowded_ = 0;  // While positive, another process wants this core.
   long coarse_time_ = 0;
   Time now_{};  // As last read.

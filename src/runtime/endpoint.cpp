@@ -1,14 +1,15 @@
-// The public calls. Each turns a failed allocation into a status, and hands the rest to the engine.
+// The public calls. Each takes the lock if there is one, turns a failed allocation into a status, and hands
+// the rest to the engine.
 
 #include "runtime/endpoint_impl.hpp"
 
 namespace sennit {
 namespace {
 
-template <typename Call>
-auto guarded(Call call) -> decltype(call()) {
+template <typename Impl, typename Call>
+auto guarded(Impl& impl, Call call) -> decltype(call()) {
   try {
-    return call();
+    return impl.locked(call);
   } catch (const std::bad_alloc&) {
     return Errc::no_resources;
   }
@@ -26,12 +27,12 @@ void tolerating(Call call) {
 
 }  // namespace
 
-Result<Endpoint> Endpoint::open(const EndpointOptions& options) {
-  return guarded([&]() -> Result<Endpoint> {
-    Result<std::unique_ptr<Impl>> impl = Impl::open(options);
-    if (!impl) return impl.status();
-    return Endpoint(std::move(*impl));
-  });
+Result<Endpoint> Endpoint::open(const EndpointOptions& options) try {
+  Result<std::unique_ptr<Impl>> impl = Impl::open(options);
+  if (!impl) return impl.status();
+  return Endpoint(std::move(*impl));
+} catch (const std::bad_alloc&) {
+  return Errc::no_resources;
 }
 
 Endpoint::Endpoint(std::unique_ptr<Impl> impl) noexcept : impl_(std::move(impl)) {}
@@ -56,53 +57,57 @@ Endpoint::~Endpoint() {
 const Address& Endpoint::address() const noexcept { return impl_->address(); }
 
 Result<Peer> Endpoint::add_peer(const Address& address) {
-  return guarded([&]() -> Result<Peer> {
+  return guarded(*impl_, [&]() -> Result<Peer> {
     if (address == Address()) return Status(Errc::invalid_argument, "the address is blank");
     return impl_->engine().add_peer(detail::Contact::of(address));
   });
 }
 
 Result<Address> Endpoint::address_of(Peer peer) const {
-  return guarded([&]() -> Result<Address> {
+  return guarded(*impl_, [&]() -> Result<Address> {
     const std::optional<detail::Contact> contact = impl_->engine().contact_of(peer);
     if (!contact) return Status(Errc::invalid_argument, "this endpoint knows no such peer");
     return contact->address();
   });
 }
 
-std::string_view Endpoint::link_to(Peer peer) const noexcept { return impl_->engine().link_to(peer); }
+std::string_view Endpoint::link_to(Peer peer) const noexcept {
+  return impl_->locked([&] { return impl_->engine().link_to(peer); });
+}
 
 [[gnu::flatten]] Status Endpoint::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
-  return guarded([&] { return impl_->engine().send(to, tag, message, options); });
+  return guarded(*impl_, [&] { return impl_->engine().send(to, tag, message, options); });
 }
 
 Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options) {
-  return guarded([&] { return impl_->engine().send(to, tag, pieces, options); });
+  return guarded(*impl_, [&] { return impl_->engine().send(to, tag, pieces, options); });
 }
 
 [[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  return guarded([&] { return impl_->engine().inject(to, tag, message, options); });
+  return guarded(*impl_, [&] { return impl_->engine().inject(to, tag, message, options); });
 }
 
 [[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
                                           const ReceiveOptions& options) {
-  return guarded([&] { return impl_->engine().receive(from, tag, buffer, options); });
+  return guarded(*impl_, [&] { return impl_->engine().receive(from, tag, buffer, options); });
 }
 
 Status Endpoint::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
                          const ReceiveOptions& options) {
-  return guarded([&] { return impl_->engine().receive(from, tag, pieces, options); });
+  return guarded(*impl_, [&] { return impl_->engine().receive(from, tag, pieces, options); });
 }
 
 [[gnu::noinline]] Status Endpoint::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                                                 const ReceiveOptions& options) {
-  return guarded([&] { return impl_->engine().receive_many(from, tag, buffer, min_free, options); });
+  return guarded(*impl_, [&] { return impl_->engine().receive_many(from, tag, buffer, min_free, options); });
 }
 
-Status Endpoint::cancel(void* context) { return impl_->engine().cancel(context); }
+Status Endpoint::cancel(void* context) {
+  return guarded(*impl_, [&] { return impl_->engine().cancel(context); });
+}
 
 Result<Envelope> Endpoint::probe(Peer from, Tag tag, std::uint64_t ignore) {
-  return guarded([&]() -> Result<Envelope> {
+  return guarded(*impl_, [&]() -> Result<Envelope> {
     impl_->step();
     const Result<Claim> found = impl_->engine().probe(from, tag, ignore, false);
     if (!found) return found.status();
@@ -111,7 +116,7 @@ Result<Envelope> Endpoint::probe(Peer from, Tag tag, std::uint64_t ignore) {
 }
 
 Result<Claim> Endpoint::claim(Peer from, Tag tag, std::uint64_t ignore) {
-  return guarded([&] {
+  return guarded(*impl_, [&] {
     impl_->step();
     return impl_->engine().probe(from, tag, ignore, true);
   });
@@ -123,47 +128,102 @@ Status Endpoint::receive(const Claim& claim, MutableBytes buffer, const ReceiveO
 
 Status Endpoint::receive(const Claim& claim, std::span<const MutableBytes> pieces,
                          const ReceiveOptions& options) {
-  return guarded([&] { return impl_->engine().receive(claim, pieces, options, false); });
+  return guarded(*impl_, [&] { return impl_->engine().receive(claim, pieces, options, false); });
 }
 
 Status Endpoint::discard(const Claim& claim) {
-  return guarded([&] { return impl_->engine().receive(claim, {}, {}, true); });
+  return guarded(*impl_, [&] { return impl_->engine().receive(claim, {}, {}, true); });
 }
 
 Status Endpoint::flush(Peer peer, const FlushOptions& options) {
-  return guarded([&] { return impl_->engine().flush(peer, options); });
+  return guarded(*impl_, [&] { return impl_->engine().flush(peer, options); });
 }
 
 Status Endpoint::watch(Peer peer, void* context) {
-  return guarded([&] { return impl_->engine().watch(peer, context); });
+  return guarded(*impl_, [&] { return impl_->engine().watch(peer, context); });
+}
+
+Result<Key> Endpoint::expose(MutableBytes memory, const RegionOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().expose(memory, options); });
+}
+
+Status Endpoint::revoke(Key key) {
+  return guarded(*impl_, [&] { return impl_->engine().revoke(key); });
+}
+
+Status Endpoint::put(Peer to, Remote at, Bytes bytes, const RemoteOptions& options) {
+  return put(to, at, std::span<const Bytes>(&bytes, 1), options);
+}
+
+Status Endpoint::put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().put(to, at, pieces, options); });
+}
+
+Status Endpoint::get(Peer from, Remote at, MutableBytes buffer, const RemoteOptions& options) {
+  return get(from, at, std::span<const MutableBytes>(&buffer, 1), options);
+}
+
+Status Endpoint::get(Peer from, Remote at, std::span<const MutableBytes> pieces,
+                     const RemoteOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().get(from, at, pieces, options); });
+}
+
+Status Endpoint::atomic(Peer peer, Remote at, const Atomic& atomic, const RemoteOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().atomic(peer, at, atomic, {}, options); });
+}
+
+Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic, MutableBytes result,
+                              const RemoteOptions& options) {
+  return fetch_atomic(peer, at, atomic, std::span<const MutableBytes>(&result, 1), options);
+}
+
+Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic,
+                              std::span<const MutableBytes> pieces, const RemoteOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().atomic(peer, at, atomic, pieces, options); });
 }
 
 [[gnu::flatten]] std::span<Completion> Endpoint::poll(std::span<Completion> scratch) {
-  detail::CompletionQueue& completions = impl_->engine().completions();
-  if (completions.empty()) [[likely]]
-    return completions.collect(scratch, [&] { impl_->step(); });
-  // Reading the links again for each completion that is collected would only turn expected messages into
-  // unexpected ones. But a caller that always has one waiting must not starve them.
-  if (scratch.empty() || ++impl_->polls_served % 16 == 0) impl_->step();
-  return completions.pop(scratch);
+  return impl_->locked([=, impl = impl_.get()] { return impl->poll(scratch); });
 }
 
 std::span<Completion> Endpoint::wait(std::span<Completion> scratch, Duration timeout) {
-  detail::Engine& engine = impl_->engine();
-  if (!engine.completions().empty() || engine.closed()) return poll(scratch);
-  tolerating([&] {
-    impl_->driver().run_until(timeout, [&] { return !engine.completions().empty() || engine.take_relief(); });
+  return impl_->locked([&] {
+    detail::Engine& engine = impl_->engine();
+    if (!engine.completions().empty() || engine.closed()) return impl_->poll(scratch);
+    tolerating([&] {
+      impl_->wait_until(timeout, [&] { return !engine.completions().empty() || engine.take_relief(); });
+    });
+    return engine.completions().pop(scratch);
   });
-  return engine.completions().pop(scratch);
 }
 
 Status Endpoint::wait(const Counter& counter, std::uint64_t total, Duration timeout) {
-  const auto reached = [&] { return counter.succeeded.load() + counter.failed.load() >= total; };
-  if (impl_->engine().closed()) return reached() ? Errc::ok : Errc::closed;
-  return guarded([&] { return Status(impl_->driver().run_until(timeout, reached)); });
+  return guarded(*impl_, [&]() -> Status {
+    const auto reached = [&] { return counter.succeeded.load() + counter.failed.load() >= total; };
+    if (impl_->engine().closed()) return reached() ? Errc::ok : Errc::closed;
+    return impl_->wait_until(timeout, reached);
+  });
 }
 
-void Endpoint::interrupt() noexcept { impl_->driver().interrupt(); }
+void Endpoint::interrupt() noexcept {
+  impl_->driver().interrupt();
+  if (impl_->attendant() != nullptr) impl_->locked([&] { impl_->attendant()->wake_waiters(); });
+}
+
+Result<int> Endpoint::descriptor() {
+  return guarded(*impl_, [&]() -> Result<int> {
+    if (impl_->engine().closed()) return Errc::closed;
+    if (impl_->attendant() == nullptr) {
+      if (Status started = impl_->start_attendant(false); !started) return started;
+    }
+    return impl_->attendant()->descriptor();
+  });
+}
+
+bool Endpoint::arm() {
+  return impl_->attendant() != nullptr &&
+         impl_->locked([&] { return !impl_->engine().closed() && impl_->attendant()->arm(); });
+}
 
 CloseReport Endpoint::close(Duration timeout) { return impl_->close(timeout, true); }
 

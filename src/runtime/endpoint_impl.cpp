@@ -31,6 +31,9 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   it.exit_drain_.emplace(
       [&it] { (void)it.close(std::min(exit_patience, it.settings_.close_timeout), false); });
   it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);
+  if (options.thread_safe || options.background_progress) {
+    if (Status started = it.start_attendant(options.background_progress); !started) return started;
+  }
   it.log_.info("version {} opened an endpoint at {}", version(), it.self_.location());
   return impl;
 }
@@ -38,14 +41,30 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
 Endpoint::Impl::Impl(detail::Settings settings, detail::Reactor reactor)
     : settings_(std::move(settings)), log_(settings_.log), reactor_(std::move(reactor)) {}
 
+Status Endpoint::Impl::start_attendant(bool always) {
+  auto started = detail::Attendant::start(*engine_, *driver_, reactor_, always);
+  if (!started) return started.status();
+  attendant_ = std::move(*started);
+  exit_drain_->ignore_threads();
+  return {};
+}
+
 CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
-  if (engine_->closed() || in_forked_child()) return report_;
+  if (in_forked_child()) return {};
+  if (attendant_ != nullptr) attendant_->stop();
+  return locked([&] {
+    if (attendant_ != nullptr) attendant_->wake_waiters();
+    return engine_->closed() ? report_ : drain(timeout, buffers_valid);
+  });
+}
+
+CloseReport Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
   // Answers what has arrived, and learns who has gone already. Not at exit, when a posted buffer may be dead.
   if (buffers_valid) driver_->look();
   detail::Closer& closer = engine_->begin_close(buffers_valid);
 
   const detail::Time start = clock_.now();
-  const auto drain = [&](Duration span) {
+  const auto drained_within = [&](Duration span) {
     const auto done = [&] { return closer.advance(clock_.now()); };
     Errc outcome = Errc::cancelled;
     while (outcome == Errc::cancelled) {
@@ -53,9 +72,9 @@ CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
     }
     return outcome == Errc::ok;
   };
-  if (!drain(std::min(timeout, silent_close_patience)) && timeout > silent_close_patience) {
+  if (!drained_within(std::min(timeout, silent_close_patience)) && timeout > silent_close_patience) {
     closer.log_what_remains(silent_close_patience);
-    drain(timeout);
+    drained_within(timeout);
   }
   report_ = engine_->finish_close();
   reactor_.shut();

@@ -4,7 +4,7 @@
 
 #include "base/crypto.hpp"
 #include "base/settings.hpp"
-#include "runtime/driver.hpp"
+#include "runtime/attendant.hpp"
 #include "runtime/exit_drain.hpp"
 #include "sennit/endpoint.hpp"
 
@@ -26,12 +26,42 @@ class Endpoint::Impl {
   void step() noexcept try { driver_->step(); } catch (const std::bad_alloc&) {
   }
 
+  std::span<Completion> poll(std::span<Completion> scratch) {
+    detail::CompletionQueue& completions = engine_->completions();
+    if (completions.empty()) [[likely]]
+      return completions.collect(scratch, [&] { step(); });
+    // Reading the links again for each completion that is collected would only turn expected messages into
+    // unexpected ones. But a caller that always has one waiting must not starve them.
+    if (scratch.empty() || ++polls_served_ % 16 == 0) step();
+    return completions.pop(scratch);
+  }
+
+  /// Null unless threads share the endpoint.
+  [[nodiscard]] detail::Attendant* attendant() const { return attendant_.get(); }
+  Status start_attendant(bool always);
+
+  /// Runs one of the user's calls, under the lock if there is one.
+  template <typename Call>
+  auto locked(Call call) -> decltype(call()) {
+    return attendant_ == nullptr ? call() : with_lock(call);
+  }
+
+  template <typename Condition>
+  Errc wait_until(Duration timeout, Condition done) {
+    return attendant_ != nullptr ? attendant_->wait_until(timeout, done) : driver_->run_until(timeout, done);
+  }
+
+  /// Without the lock.
   CloseReport close(Duration timeout, bool buffers_valid);
 
-  /// Polls that returned waiting completions without making progress.
-  unsigned polls_served = 0;
-
  private:
+  template <typename Call>
+  [[gnu::noinline]] auto with_lock(Call call) -> decltype(call()) {
+    const std::lock_guard lock(*attendant_);
+    return call();
+  }
+  CloseReport drain(Duration timeout, bool buffers_valid);
+
   detail::Settings settings_;
   detail::StderrLog log_;
   detail::SystemClock clock_;
@@ -41,8 +71,10 @@ class Endpoint::Impl {
   // These need the links, which need the above.
   std::optional<detail::Engine> engine_;
   std::optional<detail::Driver> driver_;
+  std::unique_ptr<detail::Attendant> attendant_;
   std::optional<detail::ExitDrain> exit_drain_;
   CloseReport report_;
+  unsigned polls_served_ = 0;
 };
 
 }  // namespace sennit

@@ -55,7 +55,8 @@ void ExitDrain::run_all() {
   const std::lock_guard lock(registry().mutex);
   for (ExitDrain* each : registry().drains) {
     const pid_t user = each->thread_.load(std::memory_order_relaxed);
-    if (!each->in_forked_child() && (user == this_thread() || tgkill(each->process_, user, 0) != 0))
+    if (!each->in_forked_child() &&
+        (each->any_thread_ || user == this_thread() || tgkill(each->process_, user, 0) != 0))
       each->drain_();
   }
 }

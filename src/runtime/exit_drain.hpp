@@ -20,6 +20,8 @@ class ExitDrain {
 
   /// Notes that the calling thread is the user now.
   void claim() { thread_.store(this_thread(), std::memory_order_relaxed); }
+  /// The drain takes a lock of its own, and so is safe whoever the user is.
+  void ignore_threads() { any_thread_ = true; }
   [[nodiscard]] bool in_forked_child() const;
 
  private:
@@ -29,6 +31,7 @@ class ExitDrain {
   std::function<void()> drain_;
   pid_t process_;
   std::atomic<pid_t> thread_;
+  std::atomic<bool> any_thread_{false};
 };
 
 }  // namespace sennit::detail

@@ -1,11 +1,8 @@
 #include "link/tcp/flusher.hpp"
 
-#include <pthread.h>
-
 #include <bit>
-#include <csignal>
-#include <system_error>
 
+#include "base/thread.hpp"
 #include "link/tcp/outlet.hpp"
 
 namespace sennit::detail::tcp {
@@ -26,18 +23,8 @@ void Flusher::prepare(std::size_t outlets) {
     listed_.reserve(std::bit_ceil(outlets));
   }
   if (running()) return;
-  // The thread inherits this mask, so the program's signals never land on it.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  try {
-    thread_ = std::thread([this] { run(); });
-    pthread_setname_np(thread_.native_handle(), "sennit-tcp");
-  } catch (const std::exception&) {
-    // running() stays false.
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (Result<std::thread> thread = start_thread("sennit-tcp", [this] { run(); }))
+    thread_ = std::move(*thread);
 }
 
 void Flusher::enlist(Outlet& outlet) {

@@ -1,0 +1,106 @@
+#pragma once
+
+// The vocabulary of one-sided operations.
+
+#include "sennit/operation.hpp"
+
+namespace sennit {
+inline namespace v1 {
+
+/// Names a region to the peers that are told it.
+enum class Key : std::uint64_t {};
+
+struct RegionOptions {
+  bool readable = true;
+  bool writable = true;
+  std::optional<Key> key{};   ///< If none is chosen, it is one that this endpoint has never used.
+  std::uint64_t base = 0;     ///< The offset by which peers name the first byte.
+  Counter* reads = nullptr;   ///< Counts gets, and atomics that fetch.
+  Counter* writes = nullptr;  ///< Counts puts, and other atomics.
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+/// A place in a peer's region.
+struct Remote {
+  Key key{};
+  std::uint64_t offset = 0;
+};
+
+/// A 64-bit word that a put changes atomically once its bytes are in place.
+struct Signal {
+  Remote at{};
+  std::uint64_t value = 0;
+  bool add = false;  ///< Else the word is set.
+};
+
+/// For put(), get() and the atomics. Each completes when the peer has done it, and so with its true status.
+struct RemoteOptions {
+  void* context = nullptr;
+  std::optional<std::uint64_t>
+      data{};                      ///< Not for get(). Gives the peer a completion, a notice, with this data.
+  std::optional<Signal> signal{};  ///< Only for put().
+  bool quiet = false;              ///< Yield a completion only on failure.
+  bool copy = false;   ///< Only for put(): the buffer is free on return. At most max_inject_size bytes.
+  bool fence = false;  ///< Start only when every earlier operation to this peer has taken effect.
+  Counter* counter = nullptr;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+enum class AtomicType : std::uint8_t {
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  float32,
+  float64,
+  complex_float32,
+  complex_float64,
+  long_double,
+  complex_long_double,
+  int128,
+  uint128,
+};
+
+/// The conditional swaps store the operand if `compare` stands in that relation to the target.
+enum class AtomicOp : std::uint8_t {
+  min,
+  max,
+  sum,
+  product,
+  logical_or,
+  logical_and,
+  bit_or,
+  bit_and,
+  logical_xor,
+  bit_xor,
+  read,
+  write,
+  swap_if_equal,
+  swap_if_not_equal,
+  swap_if_less_or_equal,
+  swap_if_less,
+  swap_if_greater_or_equal,
+  swap_if_greater,
+  swap_masked,  ///< Stores the operand's bits where `compare` has ones.
+};
+
+/// The longest operand of one atomic operation, in bytes.
+inline constexpr std::size_t max_atomic_size = 2048;
+
+/// An operation on each of an array of elements, atomic for each. The spans that it uses are equally long.
+struct Atomic {
+  AtomicOp op = AtomicOp::read;
+  AtomicType type = AtomicType::uint64;
+  Bytes operand{};  ///< Not for `read`. Free when the call returns.
+  Bytes compare{};  ///< Only for the swaps. Free when the call returns.
+};
+
+/// The size of an element, or 0 if `op` makes no sense for `type`.
+SENNIT_API std::size_t atomic_size(AtomicOp op, AtomicType type) noexcept;
+
+}  // namespace v1
+}  // namespace sennit

@@ -1,0 +1,101 @@
+#include "engine/requests.hpp"
+
+namespace sennit::detail {
+
+using Stage = Send::Stage;
+
+bool Requests::write(Send& send) {
+  Channel& channel = *send.channel;
+  const bool fetches = send.access.fetches();
+  if (!send.access.started) {
+    if (fetches && channel.reads_open == wire::max_open_reads) return false;
+    const bool streamed = send.bytes.size() > channel.connection->traits().eager_limit;
+    if (!write_request(send, streamed)) return false;
+    if (send.data) channel.credit.spend(0);
+    send.access.started = streamed;
+  }
+  if (send.access.started && !stream(send)) return false;
+
+  ++channel.messages_sent;
+  if (fetches) {
+    ++channel.reads_open;
+    ledger_.open_exchange(send, Stage::reading);
+  } else {
+    ++channel.acks_asked;
+    ledger_.await_ack(send);
+  }
+  return true;
+}
+
+bool Requests::write_request(Send& send, bool streamed) {
+  const Send::Access& access = send.access;
+  wire::Request request = access.request;
+  if (streamed) request.flags |= wire::Request::streamed;
+  std::array<std::byte, wire::max_request_size> header;
+  std::byte* end = store(header.data(), request);
+  if (send.data) end = store(end, *send.data);
+  if ((request.flags & wire::Request::signals) != 0) end = store(end, access.signal);
+  return send.channel->connection->send(Bytes(header.data(), end),
+                                        streamed ? std::span<const Bytes>() : send.bytes.pieces());
+}
+
+/// Returns whether the put is all written.
+bool Requests::stream(Send& send) {
+  Channel& channel = *send.channel;
+  Connection& connection = *channel.connection;
+  for (int turn = 0; send.offset < send.bytes.size(); ++turn) {
+    if (turn == slices_per_turn) {
+      core_.channels.enlist(channel, Chore::write);
+      return false;
+    }
+    const std::size_t sent =
+        connection.send_slice({wire::put_transfer, send.offset}, send.bytes.run(send.offset, SIZE_MAX));
+    if (sent == 0) return false;
+    send.offset += sent;
+  }
+  return connection.send(bytes_of(wire::PutEnd{}), {});
+}
+
+bool Requests::on_refused(Channel& channel, const wire::Refused& refused) {
+  const auto status = static_cast<Errc>(refused.status);
+  if (!wire::is_refusal(status) || refused.number == 0 || refused.number > channel.acks_asked) return false;
+  // It is also an ack for everything before it.
+  if (!ledger_.on_ack(channel, {.count = refused.number - 1})) return false;
+  Send* send = channel.outbox[Stage::unacked].front();
+  if (send != nullptr && send->number == refused.number) ledger_.end(*send, status);
+  return true;
+}
+
+bool Requests::on_reply(Channel& channel, Bytes frame) {
+  wire::Reply reply;
+  if (!take(frame, reply)) return false;
+  Send* send = channel.outbox[Stage::reading].front();
+  if (send == nullptr) return channel.reads_open > 0;  // Abandoned.
+  if (reply.status == Errc::ok) {
+    const std::size_t size = send->access.results.size();
+    if (send->offset + frame.size() != size || (send->offset != 0 && !frame.empty())) return false;
+    send->access.results.fill(frame);
+  } else if (!wire::is_refusal(reply.status)) {
+    return false;
+  }
+  --channel.reads_open;
+  ledger_.close_exchange(*send, reply.status);
+  return true;
+}
+
+Sink::Placement Requests::place(Channel& channel, Slice slice, std::size_t size) {
+  const Send* send = channel.outbox[Stage::reading].front();
+  if (send == nullptr) return {nullptr, size};
+  if (slice.offset != send->offset || size > send->access.results.size() - send->offset) {
+    core_.channels.expel(channel, Errc::protocol_error, "it sent a reply that was not asked for");
+    return {nullptr, size};
+  }
+  const MutableBytes into = send->access.results.run(slice.offset, size);
+  return {into.data(), into.size()};
+}
+
+void Requests::on_placed(Channel& channel, std::size_t size) {
+  channel.outbox[Stage::reading].front()->offset += size;
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "engine/ledger.hpp"
+
+namespace sennit::detail {
+
+/// The initiator's side of puts, gets and atomics.
+///
+/// They go out in order with the messages, and the target does them in that order. One that returns nothing
+/// ends with the ack that covers it. The others are answered in order, so replies need no names.
+class Requests {
+ public:
+  Requests(Core& core, Ledger& ledger) : core_(core), ledger_(ledger) {}
+
+  /// False if the send must wait, perhaps with a part of it written.
+  bool write(Send& send);
+
+  /// These are false if the frame breaks the protocol.
+  [[nodiscard]] bool on_refused(Channel& channel, const wire::Refused& refused);
+  [[nodiscard]] bool on_reply(Channel& channel, Bytes frame);
+  /// For the slices of a reply.
+  Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
+  static void on_placed(Channel& channel, std::size_t size);
+
+ private:
+  static bool write_request(Send& send, bool streamed);
+  bool stream(Send& send);
+
+  Core& core_;
+  Ledger& ledger_;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,206 @@
+#include "engine/responder.hpp"
+
+#include "engine/atomics.hpp"
+
+namespace sennit::detail {
+namespace {
+
+using wire::Request;
+
+// Past this many uncollected completions, notices keep their credit, and so their senders slow down.
+constexpr std::size_t tolerated_backlog = 1024;
+
+bool has(const Request& request, std::uint8_t flag) { return (request.flags & flag) != 0; }
+
+bool write_reply(Connection& connection, Errc status, Bytes bytes) {
+  return connection.send(bytes_of(wire::Reply{.status = status}), std::span(&bytes, 1));
+}
+
+}  // namespace
+
+bool Responder::on_request(Channel& channel, Bytes frame) {
+  Incoming incoming;
+  const Request& request = incoming.request;
+  if (!take(frame, incoming.request) || (has(request, Request::has_data) && !take(frame, incoming.data)) ||
+      (has(request, Request::signals) && !take(frame, incoming.signal))) {
+    return false;
+  }
+  if (has(request, Request::has_data)) {
+    if (!channel.intake.covers(0)) return false;
+    channel.intake.spend(0);
+  }
+  channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
+  core_.completions.make_room();
+  check(incoming);
+
+  switch (request.action) {
+    case Operation::atomic: return on_atomic(channel, incoming, frame);
+    case Operation::get:
+      ++channel.messages_received;
+      return request.flags == Request::fetches && frame.empty() && reply(channel, incoming.target);
+    case Operation::put: break;
+    default: return false;
+  }
+  if (has(request, Request::streamed)) {
+    channel.incoming_put = std::make_unique<Incoming>(incoming);
+    return frame.empty();
+  }
+  if (frame.size() != request.size) return false;
+  copy_bytes(incoming.target.bytes.data(), frame.data(), incoming.target.bytes.size());
+  finish(channel, incoming);
+  acknowledge(channel, incoming.target.status);
+  return true;
+}
+
+void Responder::check(Incoming& incoming) const {
+  const Request& request = incoming.request;
+  const bool writes = request.action == Operation::put ||
+                      (request.action == Operation::atomic && request.op != AtomicOp::read);
+  incoming.target =
+      regions_.grant(request.at, request.size, {.reads = has(request, Request::fetches), .writes = writes});
+  if (!has(request, Request::signals)) return;
+  incoming.signal_target =
+      regions_.grant(incoming.signal.at, sizeof(std::uint64_t), {.reads = false, .writes = true});
+  if (incoming.target.status == Errc::ok && incoming.signal_target.status != Errc::ok)
+    incoming.target = incoming.signal_target;
+}
+
+bool Responder::on_atomic(Channel& channel, Incoming& incoming, Bytes body) {
+  const Request& request = incoming.request;
+  const std::size_t element = atomic_size(request.op, request.type);
+  const std::size_t arrays = request.op == AtomicOp::read ? 0 : takes_compare(request.op) ? 2 : 1;
+  if (element == 0 || request.size > max_atomic_size || request.size % element != 0 ||
+      body.size() != arrays * request.size) {
+    return false;
+  }
+  std::array<std::byte, max_atomic_size> old;
+  const MutableBytes target = incoming.target.bytes;
+  apply_atomic(request.op, request.type, target, body.data(), body.data() + body.size() / 2, old.data());
+  finish(channel, incoming);
+  if (has(request, Request::fetches))
+    return reply(channel, {incoming.target.status, MutableBytes(old).first(target.size())});
+  acknowledge(channel, incoming.target.status);
+  return true;
+}
+
+Sink::Placement Responder::place(Channel& channel, Slice slice, std::size_t size) {
+  Incoming* put = channel.incoming_put.get();
+  if (put == nullptr || !regions_.holds(put->target)) return {nullptr, size};
+  if (slice.offset != put->placed || size > put->target.bytes.size() - put->placed) {
+    core_.channels.expel(channel, Errc::protocol_error, "it put more than it had announced");
+    return {nullptr, size};
+  }
+  return {put->target.bytes.data() + put->placed, size};
+}
+
+bool Responder::on_put_end(Channel& channel) {
+  const std::unique_ptr<Incoming> put = std::move(channel.incoming_put);
+  if (put == nullptr || (regions_.holds(put->target) && put->placed != put->request.size)) return false;
+  if (!regions_.holds(put->signal_target)) put->target = put->signal_target;
+  core_.completions.make_room();
+  finish(channel, *put);
+  acknowledge(channel, put->target.status);
+  return true;
+}
+
+/// What follows a put or an atomic, whether it was done or refused.
+void Responder::finish(Channel& channel, const Incoming& incoming) {
+  const Request& request = incoming.request;
+  const bool done = incoming.target.status == Errc::ok;
+  ++channel.messages_received;
+  if (done && has(request, Request::signals)) {
+    apply_atomic(incoming.signal.add != 0 ? AtomicOp::sum : AtomicOp::write, AtomicType::uint64,
+                 incoming.signal_target.bytes, bytes_of(incoming.signal.value).data(), nullptr, nullptr);
+  }
+  core_.completions.count(incoming.target.counter, Errc::ok);
+  if (!has(request, Request::has_data)) return;
+  if (done) {
+    core_.completions.reserve();
+    core_.completions.complete({}, Errc::ok, [&](Completion& notice) {
+      notice.operation = request.action == Operation::put ? Operation::put_notice : Operation::atomic_notice;
+      notice.buffer = incoming.target.bytes.data();
+      notice.size = request.size;
+      notice.data = incoming.data;
+      notice.has_data = true;
+      notice.peer = channel.peer;
+    });
+  }
+  ++channel.notices_unpaid;
+  core_.channels.enlist(channel, Chore::notice);
+}
+
+void Responder::tick() {
+  if (core_.completions.size() > tolerated_backlog) return;
+  core_.channels.attend(Chore::notice, [&](Channel& channel) {
+    for (; channel.notices_unpaid > 0; --channel.notices_unpaid) {
+      if (channel.intake.release(0)) core_.channels.enlist(channel, Chore::write);
+    }
+  });
+}
+
+void Responder::acknowledge(Channel& channel, Errc status) {
+  ++channel.acks_due;
+  core_.channels.enlist(channel, Chore::write);
+  if (status != Errc::ok) {
+    core_.channels.post(
+        channel, wire::Refused{.number = channel.acks_due, .status = static_cast<std::uint64_t>(status)});
+  }
+}
+
+bool Responder::reply(Channel& channel, const Grant& source) {
+  if (channel.responses_waiting == wire::max_open_reads) return false;
+  if (!core_.channels.reach(channel)) return true;
+  const bool is_short = source.bytes.size() <= max_inject_size;
+  if (!is_short || !channel.responses.empty() ||
+      !write_reply(*channel.connection, source.status, source.bytes)) {
+    Response& response = responses_.make();
+    channel.responses.push_back(response);
+    ++channel.responses_waiting;
+    if (is_short) {
+      // So that later writes do not show in it.
+      response.source = {source.status, response.copy.allocate(core_.memory, source.bytes.size())};
+      copy_bytes(response.source.bytes.data(), source.bytes.data(), source.bytes.size());
+    } else {
+      response.source = source;
+    }
+    core_.channels.enlist(channel, Chore::write);
+  }
+  if (is_short) core_.completions.count(source.counter, Errc::ok);
+  return true;
+}
+
+void Responder::advance(Channel& channel) {
+  while (Response* response = channel.responses.front()) {
+    if (!write(channel, *response)) return;
+    core_.completions.count(response->source.counter, Errc::ok);
+    responses_.recycle(*channel.responses.pop_front());
+    --channel.responses_waiting;
+  }
+}
+
+/// Returns whether the reply is all written.
+bool Responder::write(Channel& channel, Response& response) {
+  Connection& connection = *channel.connection;
+  Grant& source = response.source;
+  regions_.holds(source);
+  if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
+  for (int turn = 0; response.sent < source.bytes.size(); ++turn) {
+    if (turn == slices_per_turn) {
+      core_.channels.enlist(channel, Chore::write);
+      return false;
+    }
+    const std::size_t sent =
+        connection.send_slice({wire::reply_transfer, response.sent}, source.bytes.subspan(response.sent));
+    if (sent == 0) return false;
+    response.sent += sent;
+  }
+  return write_reply(connection, Errc::ok, {});
+}
+
+void Responder::drop(Channel& channel) {
+  channel.incoming_put.reset();
+  while (Response* response = channel.responses.pop_front()) responses_.recycle(*response);
+  channel.responses_waiting = 0;
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/core.hpp"
+
+namespace sennit::detail {
+
+/// The target's side of puts, gets and atomics. A request is checked in full before it changes a byte.
+class Responder {
+ public:
+  Responder(Core& core, Regions& regions) : core_(core), regions_(regions) {}
+
+  /// These are false if the frame breaks the protocol. They throw std::bad_alloc.
+  [[nodiscard]] bool on_request(Channel& channel, Bytes frame);
+  [[nodiscard]] bool on_put_end(Channel& channel);
+  /// For the slices of a put.
+  Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
+  static void on_placed(Channel& channel, std::size_t size) { channel.incoming_put->placed += size; }
+
+  /// Writes the replies that are waiting.
+  void advance(Channel& channel);
+  /// Pays back the credit for notices once the user has caught up with them.
+  void tick();
+  /// Forgets what the peer has asked for.
+  void drop(Channel& channel);
+
+ private:
+  void check(Incoming& incoming) const;
+  bool on_atomic(Channel& channel, Incoming& incoming, Bytes body);
+  void finish(Channel& channel, const Incoming& incoming);
+  void acknowledge(Channel& channel, Errc status);
+  bool reply(Channel& channel, const Grant& source);
+  bool write(Channel& channel, Response& response);
+
+  Core& core_;
+  Regions& regions_;
+  Pool<Response> responses_;
+};
+
+}  // namespace sennit::detail

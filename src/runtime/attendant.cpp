@@ -1,0 +1,142 @@
+#include "runtime/attendant.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/thread.hpp"
+
+namespace sennit::detail {
+namespace {
+
+/// How long the thread stands back after it has seen the user poll.
+constexpr Duration standby = 1ms;
+
+void drain(const Fd& event) {
+  eventfd_t ignored = 0;
+  eventfd_read(event.get(), &ignored);
+}
+
+}  // namespace
+
+Attendant::Attendant(Engine& engine, Driver& driver, const Reactor& reactor, bool always)
+    : engine_(engine), driver_(driver), reactor_(reactor), always_(always) {}
+
+Result<std::unique_ptr<Attendant>> Attendant::start(Engine& engine, Driver& driver, const Reactor& reactor,
+                                                    bool always) {
+  auto attendant = std::make_unique<Attendant>(engine, driver, reactor, always);
+  for (Fd* event : {&attendant->kick_, &attendant->descriptor_}) {
+    *event = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (!*event) return system_failure("create an eventfd");
+  }
+  Result<std::thread> thread = start_thread("sennit-progress", [it = attendant.get()] { it->run(); });
+  if (!thread) return thread.status();
+  attendant->thread_ = std::move(*thread);
+  return attendant;
+}
+
+void Attendant::stop() {
+  std::call_once(stopped_, [&] {
+    lock();
+    stopping_ = true;
+    unlock();
+    rest_.notify_one();
+    if (thread_.joinable()) thread_.join();
+  });
+}
+
+void Attendant::lock() {
+  if (!mutex_.try_lock()) {
+    ++contenders_;
+    mutex_.lock();
+    --contenders_;
+  }
+  take_over();
+}
+
+/// Whatever the caller does next could use up the bell that the thread is waiting for, or need a new timer.
+void Attendant::take_over() {
+  if (!std::exchange(asleep_, false)) return;
+  engine_.disarm();
+  eventfd_write(kick_.get(), 1);
+}
+
+void Attendant::unlock() {
+  announce();
+  mutex_.unlock();
+}
+
+void Attendant::announce() {
+  if ((waiters_ == 0 && !armed_) || !engine_.take_news()) return;
+  news_.notify_all();
+  if (!std::exchange(armed_, false)) return;
+  signalled_ = true;
+  eventfd_write(descriptor_.get(), 1);
+}
+
+void Attendant::let_others_in() {
+  announce();
+  if (contenders_.load(std::memory_order_relaxed) == 0) return;
+  // The mutex is not fair, so merely releasing it would not do.
+  mutex_.unlock();
+  std::this_thread::yield();
+  mutex_.lock();
+  take_over();
+}
+
+void Attendant::ask_for_progress() {
+  steps_seen_ = driver_.steps();
+  rest_.notify_one();
+}
+
+void Attendant::await_news(Time deadline) {
+  announce();
+  ++waiters_;
+  ask_for_progress();
+  news_.wait_until(mutex_, std::min(deadline, SystemClock().now() + 1h));
+  --waiters_;
+  take_over();
+}
+
+bool Attendant::arm() {
+  announce();
+  if (engine_.take_news() || !engine_.completions().empty()) return false;
+  if (std::exchange(signalled_, false)) drain(descriptor_);
+  armed_ = true;
+  ask_for_progress();
+  return true;
+}
+
+void Attendant::run() {
+  const std::lock_guard lock(mutex_);
+  while (!stopping_) {
+    if (!always_ && waiters_ == 0 && !armed_) {
+      rest_.wait(mutex_);
+    } else if (steps_seen_ != driver_.steps()) {
+      steps_seen_ = driver_.steps();
+      rest_.wait_for(mutex_, standby);
+    } else {
+      try {
+        driver_.look();
+        announce();
+        driver_.sleep(never, [this](Duration span) { return doze(span); });
+      } catch (const std::bad_alloc&) {
+        rest_.wait_for(mutex_, standby);
+      }
+      let_others_in();
+    }
+  }
+}
+
+/// Returns whether something ended the sleep.
+bool Attendant::doze(Duration span) {
+  asleep_ = true;
+  std::array<pollfd, 2> sources{{{reactor_.descriptor(), POLLIN, 0}, {kick_.get(), POLLIN, 0}}};
+  mutex_.unlock();
+  const bool ready = poll(sources.data(), sources.size(), to_milliseconds(span)) > 0;
+  mutex_.lock();
+  if (std::exchange(asleep_, false)) return ready;
+  drain(kick_);
+  return true;
+}
+
+}  // namespace sennit::detail

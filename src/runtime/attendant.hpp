@@ -1,0 +1,84 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "runtime/driver.hpp"
+
+namespace sennit::detail {
+
+/// What an endpoint has once threads share it: a lock, and a thread that makes progress when nobody else
+/// does.
+///
+/// That thread is the only one that sleeps on the links. Waiters sleep on a condition variable, or on a
+/// descriptor of their own, and it wakes them. It stands back while the user is polling.
+class Attendant {
+ public:
+  /// With `always`, progress is made even when nobody waits.
+  static Result<std::unique_ptr<Attendant>> start(Engine& engine, Driver& driver, const Reactor& reactor,
+                                                  bool always);
+  Attendant(Engine& engine, Driver& driver, const Reactor& reactor, bool always);
+  Attendant(const Attendant&) = delete;
+  Attendant& operator=(const Attendant&) = delete;
+  ~Attendant() { stop(); }
+
+  /// Around each of the user's calls.
+  void lock();
+  void unlock();
+  /// Ends the thread. Without the lock.
+  void stop();
+
+  // The rest is with the lock.
+
+  /// Like Driver::run_until(), and lets other threads in meanwhile.
+  template <typename Condition>
+  Errc wait_until(Duration timeout, Condition done) {
+    const Time start = SystemClock().now();
+    const Time deadline = after(start, timeout);
+    for (;;) {
+      driver_.step();
+      if (done()) return Errc::ok;
+      if (driver_.take_interrupt()) return Errc::cancelled;
+      const Time now = SystemClock().now();
+      if (now >= deadline) return Errc::timed_out;
+      if (engine_.closed()) return Errc::closed;
+      now - start < Driver::spin_before_sleep ? let_others_in() : await_news(deadline);
+    }
+  }
+  void wake_waiters() { news_.notify_all(); }
+
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
+  /// See Endpoint::arm().
+  bool arm();
+
+ private:
+  void run();
+  bool doze(Duration span);
+  void take_over();
+  void let_others_in();
+  void await_news(Time deadline);
+  void announce();
+  void ask_for_progress();
+
+  Engine& engine_;
+  Driver& driver_;
+  const Reactor& reactor_;
+  const bool always_;
+  Fd kick_{};        // Ends the thread's sleep on the links.
+  Fd descriptor_{};  // Ends the user's.
+  std::mutex mutex_;
+  std::atomic<int> contenders_{0};
+  std::condition_variable_any news_;
+  std::condition_variable_any rest_;
+  int waiters_ = 0;
+  bool armed_ = false;
+  bool signalled_ = false;
+  bool asleep_ = false;
+  bool stopping_ = false;
+  std::uint64_t steps_seen_ = 0;
+  std::once_flag stopped_;
+  std::thread thread_;
+};
+
+}  // namespace sennit::detail
