@@ -1,5 +1,6 @@
 add_library(sennit-fi MODULE
   address_vector.cpp
+  atomics.cpp
   completion_queue.cpp
   counter.cpp
   domain.cpp
@@ -10,7 +11,9 @@ add_library(sennit-fi MODULE
   info.cpp
   memory_region.cpp
   messages.cpp
-  provider.cpp)
+  provider.cpp
+  rma.cpp
+  waitable.cpp)
 target_compile_definitions(sennit-fi PRIVATE
   SENNIT_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} SENNIT_VERSION_MINOR=${PROJECT_VERSION_MINOR})
 target_link_libraries(sennit-fi PRIVATE sennit_core sennit_warnings fmt::fmt-header-only PkgConfig::libfabric)

@@ -10,9 +10,14 @@ Result<Address> read_address(const void* addresses, std::size_t index = 0) {
       {static_cast<const std::byte*>(addresses) + index * Address::size, Address::size});
 }
 
+std::string key_of(const Address& address) {
+  return {reinterpret_cast<const char*>(address.bytes().data()), Address::size};
+}
+
 }  // namespace
 
-AddressVector::AddressVector(void* context) : Object(context) {
+AddressVector::AddressVector(std::shared_ptr<Shared> domain, void* context)
+    : Object(std::move(domain), context) {
   static fi_ops_av table{.size = sizeof table,
                          .insert = method<&AddressVector::insert>,
                          .insertsvc = unsupported,
@@ -28,6 +33,14 @@ const Address* AddressVector::find(fi_addr_t index) const {
   return index < entries_.size() && entries_[index] != Address() ? &entries_[index] : nullptr;
 }
 
+fi_addr_t AddressVector::index_of(const Address& address) {
+  for (; indexed_ < entries_.size(); ++indexed_) {
+    if (find(indexed_) != nullptr) indices_.emplace(key_of(entries_[indexed_]), indexed_);
+  }
+  const auto found = indices_.find(key_of(address));
+  return found != indices_.end() ? found->second : FI_ADDR_NOTAVAIL;
+}
+
 fi_addr_t AddressVector::add(const Address& address) {
   if (free_.empty()) {
     entries_.push_back(address);
@@ -35,6 +48,7 @@ fi_addr_t AddressVector::add(const Address& address) {
   }
   const fi_addr_t lowest = free_.extract(free_.begin()).value();
   entries_[lowest] = address;
+  if (lowest < indexed_) indices_.emplace(key_of(address), lowest);
   return lowest;
 }
 
@@ -65,6 +79,7 @@ int AddressVector::remove(fi_addr_t* indices, std::size_t count, std::uint64_t f
   }
   for (const fi_addr_t index : doomed) {
     free_.insert(index);
+    if (index < indexed_) indices_.erase(key_of(entries_[index]));
     entries_[index] = Address();
     for (Endpoint* endpoint : endpoints.all()) endpoint->forget(index);
   }

@@ -3,6 +3,7 @@
 #include <rdma/fi_domain.h>
 
 #include <set>
+#include <unordered_map>
 
 #include "bindings.hpp"
 
@@ -12,13 +13,15 @@ namespace sennit::provider {
 /// it.
 class AddressVector final : public Object<AddressVector, fid_av, FI_CLASS_AV> {
  public:
-  explicit AddressVector(void* context);
+  AddressVector(std::shared_ptr<Shared> domain, void* context);
 
   Bindings endpoints;
   int in_use() { return endpoints.in_use("address vector"); }
 
   /// Null if there is no such entry.
   [[nodiscard]] const Address* find(fi_addr_t index) const;
+  /// FI_ADDR_NOTAVAIL if there is no such entry.
+  fi_addr_t index_of(const Address& address);
 
  private:
   int insert(const void* addresses, std::size_t count, fi_addr_t* indices, std::uint64_t flags,
@@ -30,6 +33,9 @@ class AddressVector final : public Object<AddressVector, fid_av, FI_CLASS_AV> {
 
   std::vector<Address> entries_;
   std::set<fi_addr_t> free_;
+  std::unordered_map<std::string, fi_addr_t>
+      indices_;  // Of the first `indexed_` entries, and only for FI_SOURCE.
+  std::size_t indexed_ = 0;
 };
 
 }  // namespace sennit::provider

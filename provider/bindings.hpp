@@ -7,8 +7,6 @@
 
 namespace sennit::provider {
 
-class Endpoint;
-
 /// The endpoints that are bound to an object, which cannot close before they have.
 class Bindings {
  public:

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "endpoint.hpp"
-#include "waiting.hpp"
 
 namespace sennit::provider {
 namespace {
@@ -34,8 +33,8 @@ fi_ops_cq CompletionQueue::table{.size = sizeof(fi_ops_cq),
                                  .signal = method<&CompletionQueue::signal>,
                                  .strerror = explain};
 
-CompletionQueue::CompletionQueue(fi_cq_format format, std::uint32_t api_version, void* context)
-    : Object(context), api_version_(api_version) {
+CompletionQueue::CompletionQueue(std::shared_ptr<Shared> domain, fi_cq_format format, void* context)
+    : Object(std::move(domain), context), Waitable(mutex()) {
   switch (format) {
     case FI_CQ_FORMAT_TAGGED: ops = &table<fi_cq_tagged_entry>; break;
     case FI_CQ_FORMAT_DATA: ops = &table<fi_cq_data_entry>; break;
@@ -49,6 +48,7 @@ void CompletionQueue::keep(const Entry& entry) {
     kept_.erase(kept_.begin(), kept_.begin() + static_cast<std::ptrdiff_t>(std::exchange(first_kept_, 0)));
   }
   kept_.push_back(entry);
+  ring();
 }
 
 void CompletionQueue::drop_first() {
@@ -58,7 +58,7 @@ void CompletionQueue::drop_first() {
 }
 
 template <typename Format>
-ssize_t CompletionQueue::read(void* buffer, std::size_t count) {
+ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* sources) {
   auto* const entries = static_cast<Format*>(buffer);
   std::size_t filled = 0;
   // One that is read with a count of 0 is being asked for progress.
@@ -67,6 +67,7 @@ ssize_t CompletionQueue::read(void* buffer, std::size_t count) {
       for (const Completion& done : endpoint->poll(count - filled)) {
         if (done.status == Errc::ok && filled < count && kept_.empty() && endpoint->queue_for(done) == this)
             [[likely]] {
+          if (sources != nullptr) sources[filled] = endpoint->source_of(done);
           write(entries[filled++], translate(done));
         } else {
           endpoint->keep(done);
@@ -77,16 +78,15 @@ ssize_t CompletionQueue::read(void* buffer, std::size_t count) {
       return filled > 0 ? static_cast<ssize_t>(filled) : -FI_EAGAIN;
   }
   for (; filled < count && !kept_.empty() && kept_[first_kept_].status == Errc::ok; drop_first()) {
+    if (sources != nullptr) sources[filled] = kept_[first_kept_].source;
     write(entries[filled++], kept_[first_kept_].tagged);
   }
   return filled == 0 && kept_[first_kept_].status != Errc::ok ? -FI_EAVAIL : static_cast<ssize_t>(filled);
 }
 
 template <typename Format>
-ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* sources) {
-  const ssize_t filled = read<Format>(buffer, count);
-  if (filled > 0 && sources != nullptr) std::fill_n(sources, filled, FI_ADDR_NOTAVAIL);
-  return filled;
+[[gnu::flatten]] ssize_t CompletionQueue::read(void* buffer, std::size_t count) {
+  return read_from<Format>(buffer, count, nullptr);
 }
 
 template <typename Format>
@@ -98,14 +98,10 @@ template <typename Format>
 ssize_t CompletionQueue::wait_from(void* buffer, std::size_t count, fi_addr_t* sources,
                                    const void* /*condition*/, int timeout) {
   ssize_t result = 0;
-  wait_until(
-      endpoints, timeout,
-      [&] {
-        return (result = read_from<Format>(buffer, count, sources)) != -FI_EAGAIN ||
-               signalled_.exchange(false);
-      },
-      [](Endpoint& endpoint, Duration span) { endpoint.wait(span); });
-  return result;
+  const int error = wait_until(timeout, [&] {
+    return (result = read_from<Format>(buffer, count, sources)) != -FI_EAGAIN || signalled_.exchange(false);
+  });
+  return error == 0 || error == -FI_ETIMEDOUT ? result : error;
 }
 
 ssize_t CompletionQueue::read_error(fi_cq_err_entry* error, std::uint64_t /*flags*/) {
@@ -116,12 +112,11 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry* error, std::uint64_t /*flag
   error->err = error_of(entry.status);
   error->prov_errno = static_cast<int>(entry.status);
   // The struct has grown twice, and the caller's is as long as the API version that it asked for.
-  const bool sized = FI_VERSION_GE(api_version_, FI_VERSION(1, 5));
+  const bool sized = FI_VERSION_GE(shared().api_version, FI_VERSION(1, 5));
   if (!sized || std::exchange(error->err_data_size, 0) == 0) error->err_data = nullptr;
-  if (FI_VERSION_GE(api_version_, FI_VERSION(1, 20))) {
-    const fi_addr_t source = FI_ADDR_NOTAVAIL;
+  if (FI_VERSION_GE(shared().api_version, FI_VERSION(1, 20))) {
     constexpr std::size_t src_addr_offset = offsetof(fi_cq_err_entry, err_data_size) + sizeof(std::size_t);
-    std::memcpy(reinterpret_cast<char*>(error) + src_addr_offset, &source, sizeof source);
+    std::memcpy(reinterpret_cast<char*>(error) + src_addr_offset, &entry.source, sizeof entry.source);
   }
   drop_first();
   return 1;
@@ -129,7 +124,7 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry* error, std::uint64_t /*flag
 
 int CompletionQueue::signal() {
   signalled_ = true;
-  for (Endpoint* endpoint : endpoints.all()) endpoint->core().interrupt();
+  ring_now();
   return 0;
 }
 

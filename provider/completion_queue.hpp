@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "bindings.hpp"
+#include "waitable.hpp"
 
 namespace sennit::provider {
 
@@ -13,15 +13,16 @@ struct Entry {
   fi_cq_tagged_entry tagged{};
   std::size_t cut = 0;
   Errc status = Errc::ok;
+  fi_addr_t source = FI_ADDR_NOTAVAIL;
 };
 
 /// Hands an endpoint's completions straight to the reader, and keeps only those that cannot go yet: errors,
 /// what is behind them, and what turned up while another queue was being read. So it cannot overrun.
-class CompletionQueue final : public Object<CompletionQueue, fid_cq, FI_CLASS_CQ> {
+class CompletionQueue final : public Object<CompletionQueue, fid_cq, FI_CLASS_CQ>, public Waitable {
  public:
-  CompletionQueue(fi_cq_format format, std::uint32_t api_version, void* context);
+  CompletionQueue(std::shared_ptr<Shared> domain, fi_cq_format format, void* context);
 
-  Bindings endpoints;
+  using Waitable::control;
   int in_use() { return endpoints.in_use("completion queue"); }
 
   void keep(const Entry& entry);
@@ -42,10 +43,10 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq, FI_CLASS_CQ
   ssize_t read_error(fi_cq_err_entry* error, std::uint64_t flags);
   int signal();
   void drop_first();
+  bool has_news() override { return !kept_.empty() || signalled_; }
 
   std::vector<Entry> kept_;
   std::size_t first_kept_ = 0;
-  std::uint32_t api_version_;
   std::atomic<bool> signalled_{false};
 };
 

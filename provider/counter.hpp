@@ -1,19 +1,21 @@
 #pragma once
 
-#include <rdma/fi_eq.h>
-
-#include "bindings.hpp"
+#include "waitable.hpp"
 
 namespace sennit::provider {
 
-class Counter final : public Object<Counter, fid_cntr, FI_CLASS_CNTR> {
+class Counter final : public Object<Counter, fid_cntr, FI_CLASS_CNTR>, public Waitable {
  public:
-  explicit Counter(void* context);
+  Counter(std::shared_ptr<Shared> domain, void* context);
 
-  Bindings endpoints;
   int in_use() { return endpoints.in_use("counter"); }
+  using Waitable::control;
 
   sennit::Counter counts;
+  /// An endpoint's descriptor has been silenced, perhaps before this counter's sleeper saw it.
+  void ring_if_moved() {
+    if (total() != total_seen_) ring();
+  }
 
  private:
   using Count = std::atomic<std::uint64_t> sennit::Counter::*;
@@ -25,6 +27,11 @@ class Counter final : public Object<Counter, fid_cntr, FI_CLASS_CNTR> {
   template <Count count>
   int set(std::uint64_t value);
   int wait(std::uint64_t threshold, int timeout);
+
+  [[nodiscard]] std::uint64_t total() const { return counts.succeeded + counts.failed; }
+  bool has_news() override { return std::exchange(total_seen_, total()) != total(); }
+
+  std::uint64_t total_seen_ = 0;
 };
 
 }  // namespace sennit::provider

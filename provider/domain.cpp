@@ -4,18 +4,34 @@
 #include "event_queue.hpp"
 #include "info.hpp"
 #include "memory_region.hpp"
+#include "one_sided.hpp"
 
 namespace sennit::provider {
 namespace {
 
-int check_wait(fi_wait_obj wait) {
-  if (wait == FI_WAIT_NONE || wait == FI_WAIT_UNSPEC || wait == FI_WAIT_YIELD) return 0;
-  return refuse(FI_ENOSYS, "wait_obj {} is not supported; use FI_WAIT_UNSPEC", static_cast<int>(wait));
+std::shared_ptr<Shared> share_for(std::uint32_t api_version, const fi_domain_attr* given) {
+  const fi_domain_attr attributes = given != nullptr ? *given : fi_domain_attr{};
+  auto shared = std::make_shared<Shared>();
+  shared->api_version = api_version;
+  shared->threaded = attributes.threading != FI_THREAD_DOMAIN;
+  shared->automatic_progress = attributes.data_progress == FI_PROGRESS_AUTO;
+  // None of these is needed, but a user who has kept one relies on it.
+  shared->provider_keys = (attributes.mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY)) != 0;
+  shared->virtual_addresses = (attributes.mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR)) != 0;
+  return shared;
+}
+
+template <typename Kind, typename Handle>
+int open_waitable(std::unique_ptr<Kind> object, fi_wait_obj wait, Handle** handle) {
+  const int error = object->open(wait);
+  if (error == 0) *handle = object.release();
+  return error;
 }
 
 }  // namespace
 
-Domain::Domain(std::uint32_t api_version, void* context) : Object(context), api_version_(api_version) {
+Domain::Domain(std::uint32_t api_version, const fi_info& info, void* context)
+    : Object(share_for(api_version, info.domain_attr), context) {
   static fi_ops_domain table{.size = sizeof table,
                              .av_open = method<&Domain::open_av>,
                              .cq_open = method<&Domain::open_cq>,
@@ -25,11 +41,15 @@ Domain::Domain(std::uint32_t api_version, void* context) : Object(context), api_
                              .poll_open = unsupported,
                              .stx_ctx = unsupported,
                              .srx_ctx = unsupported,
-                             .query_atomic = unsupported,
+                             .query_atomic = query_atomic,
                              .query_collective = unsupported,
                              .endpoint2 = method<&Domain::open_endpoint_with>};
   ops = &table;
-  mr = &MemoryRegion::registration;
+  static fi_ops_mr registration{.size = sizeof registration,
+                                .reg = method<&Domain::register_buffer>,
+                                .regv = method<&Domain::register_vector>,
+                                .regattr = method<&Domain::register_described>};
+  mr = &registration;
 }
 
 int Domain::bind(::fid* other, std::uint64_t flags) {
@@ -45,7 +65,7 @@ int Domain::open_av(fi_av_attr* attributes, fid_av** av, void* context) {
     return refuse(FI_ENOSYS, "fi_av_open does not support the flags {:#x}", flags);
   }
   if (attributes->type == FI_AV_UNSPEC) attributes->type = FI_AV_TABLE;
-  *av = new AddressVector(context);
+  *av = new AddressVector(share(), context);
   return 0;
 }
 
@@ -54,20 +74,15 @@ int Domain::open_cq(fi_cq_attr* attributes, fid_cq** cq, void* context) {
   if (attributes->format > FI_CQ_FORMAT_TAGGED) {
     return refuse(FI_ENOSYS, "CQ format {} is not supported", static_cast<int>(attributes->format));
   }
-  if (const int error = check_wait(attributes->wait_obj)) return error;
   if (attributes->format == FI_CQ_FORMAT_UNSPEC) attributes->format = FI_CQ_FORMAT_CONTEXT;
-  *cq = new CompletionQueue(attributes->format, api_version_, context);
-  return 0;
+  return open_waitable(std::make_unique<CompletionQueue>(share(), attributes->format, context),
+                       attributes->wait_obj, cq);
 }
 
 int Domain::open_counter(fi_cntr_attr* attributes, fid_cntr** counter, void* context) {
-  if (attributes != nullptr) {
-    if (attributes->events != FI_CNTR_EVENTS_COMP)
-      return refuse(FI_ENOSYS, "counters count only completions");
-    if (const int error = check_wait(attributes->wait_obj)) return error;
-  }
-  *counter = new Counter(context);
-  return 0;
+  const fi_cntr_attr asked = attributes != nullptr ? *attributes : fi_cntr_attr{};
+  if (asked.events != FI_CNTR_EVENTS_COMP) return refuse(FI_ENOSYS, "counters count only completions");
+  return open_waitable(std::make_unique<Counter>(share(), context), asked.wait_obj, counter);
 }
 
 int Domain::open_endpoint(fi_info* info, fid_ep** endpoint, void* context) {
@@ -80,11 +95,29 @@ int Domain::open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t f
   for (const std::string& why : {find_unmet(*info), find_unsupported_mode(*info)}) {
     if (!why.empty()) return refuse(FI_EINVAL, "fi_endpoint refused: {}", why);
   }
-  Result<sennit::Endpoint> opened = sennit::Endpoint::open();
+  Result<sennit::Endpoint> opened =
+      sennit::Endpoint::open({.background_progress = shared().automatic_progress});
   if (!opened)
     return refuse(error_of(opened.status().code()), "fi_endpoint failed: {}", opened.status().message());
-  *endpoint = new Endpoint(std::move(*opened), *info, context);
+  *endpoint = new Endpoint(share(), std::move(*opened), *info, context);
   return 0;
+}
+
+int Domain::register_buffer(const void* buffer, std::size_t size, std::uint64_t access, std::uint64_t offset,
+                            std::uint64_t key, std::uint64_t flags, fid_mr** region, void* context) {
+  const iovec piece{const_cast<void*>(buffer), size};
+  return register_vector(&piece, 1, access, offset, key, flags, region, context);
+}
+
+int Domain::register_vector(const iovec* vector, std::size_t count, std::uint64_t access,
+                            std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** region,
+                            void* context) {
+  const fi_mr_attr attributes{vector, count, access, offset, key, context, 0, nullptr, FI_HMEM_SYSTEM, {}};
+  return register_described(&attributes, flags, region);
+}
+
+int Domain::register_described(const fi_mr_attr* attributes, std::uint64_t flags, fid_mr** region) {
+  return MemoryRegion::open(share(), *attributes, flags, region);
 }
 
 }  // namespace sennit::provider

@@ -9,7 +9,7 @@ namespace sennit::provider {
 /// Opens the other objects. Like the fabric, it may close before they do.
 class Domain final : public Object<Domain, fid_domain, FI_CLASS_DOMAIN> {
  public:
-  Domain(std::uint32_t api_version, void* context);
+  Domain(std::uint32_t api_version, const fi_info& info, void* context);
 
   int bind(::fid* other, std::uint64_t flags);
 
@@ -19,8 +19,11 @@ class Domain final : public Object<Domain, fid_domain, FI_CLASS_DOMAIN> {
   int open_counter(fi_cntr_attr* attributes, fid_cntr** counter, void* context);
   int open_endpoint(fi_info* info, fid_ep** endpoint, void* context);
   int open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t flags, void* context);
-
-  std::uint32_t api_version_;
+  int register_buffer(const void* buffer, std::size_t size, std::uint64_t access, std::uint64_t offset,
+                      std::uint64_t key, std::uint64_t flags, fid_mr** region, void* context);
+  int register_vector(const iovec* vector, std::size_t count, std::uint64_t access, std::uint64_t offset,
+                      std::uint64_t key, std::uint64_t flags, fid_mr** region, void* context);
+  int register_described(const fi_mr_attr* attributes, std::uint64_t flags, fid_mr** region);
 };
 
 }  // namespace sennit::provider

@@ -3,15 +3,17 @@
 #include <rdma/fi_cm.h>
 
 #include "event_queue.hpp"
-#include "info.hpp"
+#include "memory_region.hpp"
+#include "one_sided.hpp"
 #include "unsupported_ops.hpp"
 
 namespace sennit::provider {
 
-Endpoint::Endpoint(sennit::Endpoint opened, const fi_info& info, void* context)
-    : Object(context),
+Endpoint::Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, const fi_info& info,
+                   void* context)
+    : Object(std::move(domain), context),
       core_(std::move(opened)),
-      directed_(((info.caps | (info.rx_attr != nullptr ? info.rx_attr->caps : 0)) & FI_DIRECTED_RECV) != 0) {
+      caps_(info.caps | (info.rx_attr != nullptr ? info.rx_attr->caps : 0)) {
   static fi_ops_ep general{.size = sizeof general,
                            .cancel = method<&Endpoint::cancel>,
                            .getopt = method<&Endpoint::get_option>,
@@ -34,8 +36,8 @@ Endpoint::Endpoint(sennit::Endpoint opened, const fi_info& info, void* context)
   cm = &naming;
   msg = &message_ops;
   tagged = &tagged_ops;
-  rma = &no_rma;
-  atomic = &no_atomics;
+  rma = &rma_ops;
+  atomic = &atomic_ops;
   collective = &no_collectives;
   if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
@@ -73,26 +75,61 @@ int Endpoint::bind_queue(CompletionQueue& queue, std::uint64_t flags) {
 }
 
 int Endpoint::bind_counter(Counter& counter, std::uint64_t flags) {
-  if (((flags & FI_SEND) != 0 && sending_.counts != nullptr) ||
-      ((flags & FI_RECV) != 0 && receiving_.counts != nullptr)) {
-    return refuse(FI_EINVAL, "the endpoint has a counter for that direction already");
+  const std::array<std::pair<std::uint64_t, sennit::Counter**>, 6> uses{
+      {{FI_SEND, &counts_.sends},
+       {FI_RECV, &counts_.receives},
+       {FI_WRITE, &counts_.writes},
+       {FI_READ, &counts_.reads},
+       {FI_REMOTE_WRITE, &counts_.remote_writes},
+       {FI_REMOTE_READ, &counts_.remote_reads}}};
+  for (const auto& [flag, slot] : uses) {
+    if ((flags & flag) != 0 && *slot != nullptr)
+      return refuse(FI_EINVAL, "the endpoint has a counter for {} already", spell(flag, FI_TYPE_CAPS));
   }
   counters_.push_back(&counter);
   counter.endpoints.add(*this);
-  if ((flags & FI_SEND) != 0) sending_.counts = &counter.counts;
-  if ((flags & FI_RECV) != 0) receiving_.counts = &counter.counts;
+  for (const auto& [flag, slot] : uses) {
+    if ((flags & flag) != 0) *slot = &counter.counts;
+  }
   return 0;
 }
 
-int Endpoint::control(int command, void* argument) {
-  if (command == FI_ENABLE) {
-    if (addresses_ == nullptr) return refuse(FI_ENOAV, "bind an address vector before fi_enable");
-    if (sending_.queue == nullptr && receiving_.queue == nullptr && counters_.empty()) {
-      return refuse(FI_ENOCQ, "bind a completion queue before fi_enable");
-    }
-    enabled_ = true;
-    return 0;
+int Endpoint::enable() {
+  if (enabled_) return 0;
+  if (addresses_ == nullptr) return refuse(FI_ENOAV, "bind an address vector before fi_enable");
+  if (sending_.queue == nullptr && receiving_.queue == nullptr && counters_.empty()) {
+    return refuse(FI_ENOCQ, "bind a completion queue before fi_enable");
   }
+  std::vector<Waitable*> waitables(counters_.begin(), counters_.end());
+  waitables.insert(waitables.end(), {sending_.queue, receiving_.queue});
+  for (Waitable* waitable : waitables) {
+    if (const int error = waitable != nullptr ? waitable->include(*this) : 0) return error;
+  }
+  enabled_ = true;
+  if ((caps_ & (FI_RMA | FI_ATOMIC)) == 0) return 0;
+  shared().endpoints.push_back(this);
+  for (const auto& [key, region] : shared().regions) {
+    if (const Status exposed = region->expose_on(*this); !exposed) return -error_of(exposed.code());
+  }
+  return 0;
+}
+
+Status Endpoint::expose(MutableBytes memory, RegionOptions options) {
+  options.reads = counts_.remote_reads;
+  options.writes = counts_.remote_writes;
+  return core_.expose(memory, options).status();
+}
+
+bool Endpoint::arm() {
+  if (!enabled_) return true;
+  const bool armed = core_.arm();
+  if (!armed) progress();
+  for (Counter* counter : counters_) counter->ring_if_moved();
+  return armed;
+}
+
+int Endpoint::control(int command, void* argument) {
+  if (command == FI_ENABLE) return enable();
   if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG) return -FI_ENOSYS;
   auto& flags = *static_cast<std::uint64_t*>(argument);
   const std::uint64_t side = flags & (FI_TRANSMIT | FI_RECV);
@@ -106,13 +143,25 @@ int Endpoint::control(int command, void* argument) {
   return 0;
 }
 
-int Endpoint::finish() {
-  const CloseReport report = core_.close();
+void Endpoint::detach() {
+  enabled_ = false;
+  // The regions may be closed while this endpoint is still draining.
+  if (std::erase(shared().endpoints, this) > 0) {
+    for (const auto& [key, region] : shared().regions) (void)core_.revoke(Key{key});
+  }
   for (CompletionQueue* queue : {sending_.queue, receiving_.queue}) {
     if (queue != nullptr) queue->endpoints.remove(*this);
   }
-  for (Counter* counter : counters_) counter->endpoints.remove(*this);
   if (addresses_ != nullptr) addresses_->endpoints.remove(*this);
+}
+
+int Endpoint::finish() {
+  const CloseReport report = core_.close();
+  {
+    // Not before: the drain still counts.
+    const Hold hold(mutex());
+    for (Counter* counter : counters_) counter->endpoints.remove(*this);
+  }
   // The log has named them all. One that has closed or died cannot be waiting for what it lacks.
   for (const auto& [peer, reason] : report.unconfirmed) {
     if (reason != Errc::peer_closed && reason != Errc::peer_died) return -error_of(reason);
@@ -175,15 +224,19 @@ void Endpoint::forget(fi_addr_t index) {
 
 [[gnu::noinline]] void Endpoint::keep(const Completion& done) {
   if (done.status != Errc::ok) failure(done.status);
-  if (CompletionQueue* queue = queue_for(done)) queue->keep({translate(done), done.cut, done.status});
+  if (CompletionQueue* queue = queue_for(done))
+    queue->keep({translate(done), done.cut, done.status, source_of(done)});
 }
 
 void Endpoint::progress() {
-  for (const Completion& done : core_.poll(scratch_)) keep(done);
+  if (!enabled_) return;
+  for (const Completion& done : poll(0)) keep(done);
 }
 
-void Endpoint::wait(Duration timeout) {
-  for (const Completion& done : core_.wait(scratch_, timeout)) keep(done);
+fi_addr_t Endpoint::source_of(const Completion& done) {
+  if ((caps_ & FI_SOURCE) == 0 || is_outbound(done) || addresses_ == nullptr) return FI_ADDR_NOTAVAIL;
+  const Result<Address> address = core_.address_of(done.peer);
+  return address ? addresses_->index_of(*address) : FI_ADDR_NOTAVAIL;
 }
 
 }  // namespace sennit::provider

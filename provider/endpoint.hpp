@@ -8,51 +8,72 @@
 #include "address_vector.hpp"
 #include "completion_queue.hpp"
 #include "counter.hpp"
+#include "info.hpp"
 
 namespace sennit::provider {
 
+/// By Operation.
+inline constexpr std::array<std::uint64_t, 11> completion_flags{FI_SEND,
+                                                                FI_RECV,
+                                                                0,
+                                                                0,
+                                                                0,
+                                                                FI_RMA | FI_WRITE,
+                                                                FI_RMA | FI_READ,
+                                                                FI_ATOMIC | FI_WRITE,
+                                                                FI_ATOMIC | FI_READ,
+                                                                FI_RMA | FI_REMOTE_WRITE,
+                                                                FI_ATOMIC | FI_REMOTE_WRITE};
+
+inline bool is_outbound(const Completion& done) {
+  return (completion_flags[static_cast<std::size_t>(done.operation)] & (FI_SEND | FI_READ | FI_WRITE)) != 0;
+}
+
 inline fi_cq_tagged_entry translate(const Completion& done) {
-  std::uint64_t flags = done.released ? FI_MULTI_RECV : 0;
-  if (done.operation != Operation::release) {
-    flags |= (done.operation == Operation::send ? FI_SEND : FI_RECV) | (done.tagged ? FI_TAGGED : FI_MSG) |
-             (done.has_data ? FI_REMOTE_CQ_DATA : 0);
-  }
+  std::uint64_t flags = completion_flags[static_cast<std::size_t>(done.operation)] |
+                        (done.released ? FI_MULTI_RECV : 0) | (done.has_data ? FI_REMOTE_CQ_DATA : 0);
+  if (done.operation <= Operation::receive) flags |= done.tagged ? FI_TAGGED : FI_MSG;
   return {done.context, flags, done.size, done.buffer, done.data, done.tag};
 }
 
-/// An FI_EP_RDM endpoint. endpoint.cpp has its life and completions, and messages.cpp its sends and receives.
+/// An FI_EP_RDM endpoint. endpoint.cpp has its life and completions, and messages.cpp, rma.cpp and
+/// atomics.cpp its transfers.
 class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
  public:
-  Endpoint(sennit::Endpoint opened, const fi_info& info, void* context);
+  Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, const fi_info& info, void* context);
 
   int bind(::fid* other, std::uint64_t flags);
   int control(int command, void* argument);
+  void detach();
   int finish();
 
   sennit::Endpoint& core() { return core_; }
+  Status expose(MutableBytes memory, RegionOptions options);
+  /// Readies the descriptor for a sleep. False if there is something to do instead.
+  bool arm();
   /// The address vector no longer has this entry.
   void forget(fi_addr_t index);
 
   /// Makes progress. The completions, at most `count`, are valid until the next call.
   std::span<Completion> poll(std::size_t count) {
     // If they may be for another queue, stopping at `count` could hide the ones that are for this.
-    const bool all = count == 0 || sending_.queue != receiving_.queue;
-    return core_.poll(std::span(scratch_).first(all ? scratch_.size() : std::min(count, scratch_.size())));
+    if (count == 0 || sending_.queue != receiving_.queue) [[unlikely]]
+      count = count > 0 || !backed_up() ? scratch_.size() : 0;
+    return core_.poll(std::span(scratch_).first(std::min(count, scratch_.size())));
   }
+  fi_addr_t source_of(const Completion& done);
   [[nodiscard]] CompletionQueue* queue_for(const Completion& done) const {
-    return done.operation == Operation::send ? sending_.queue : receiving_.queue;
+    return is_outbound(done) ? sending_.queue : receiving_.queue;
   }
   /// Leaves a completion in its queue.
   void keep(const Completion& done);
-  /// These leave all completions in their queues.
+  /// Leaves all completions in their queues.
   void progress();
-  void wait(Duration timeout);
 
  private:
   /// What is bound for one direction.
   struct Direction {
     CompletionQueue* queue = nullptr;
-    sennit::Counter* counts = nullptr;
     std::uint64_t default_flags = 0;
     std::uint64_t forced_flags = 0;  ///< FI_COMPLETION, unless completions are selective.
 
@@ -61,14 +82,29 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
     }
   };
 
+  struct Counts {
+    sennit::Counter* sends = nullptr;
+    sennit::Counter* receives = nullptr;
+    sennit::Counter* writes = nullptr;
+    sennit::Counter* reads = nullptr;
+    sennit::Counter* remote_writes = nullptr;
+    sennit::Counter* remote_reads = nullptr;
+  };
+
   static fi_ops_msg message_ops;
   static fi_ops_tagged tagged_ops;
   friend struct MessageOps;
+  friend struct OneSided;
 
   ssize_t cancel(void* context);
   int get_option(int level, int option, void* value, std::size_t* size);
   int set_option(int level, int option, const void* value, std::size_t size);
   int get_name(void* address, std::size_t* size);
+  int enable();
+  /// Nobody is reading the receive queue, so its completions are left to hold their senders back.
+  [[nodiscard]] bool backed_up() const {
+    return receiving_.queue != nullptr && receiving_.queue->kept() >= max_outstanding_sends;
+  }
   int bind_queue(CompletionQueue& queue, std::uint64_t flags);
   int bind_counter(Counter& counter, std::uint64_t flags);
 
@@ -80,6 +116,15 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   }
   Peer resolve(fi_addr_t index);
   [[nodiscard]] int unresolved(fi_addr_t index) const;
+  /// 0, or why an operation to `peer`, the entry at `index`, cannot be posted.
+  [[nodiscard]] ssize_t check_transmit(Peer peer, fi_addr_t index, std::uint64_t flags) const {
+    if (const std::uint64_t refused = flags & refused_send_flags) [[unlikely]] {
+      return refuse(FI_EBADFLAGS, "{} is not supported", spell(refused, FI_TYPE_OP_FLAGS));
+    }
+    if (peer == any_peer) [[unlikely]]
+      return unresolved(index);
+    return sending_.queue != nullptr && sending_.queue->kept() >= max_outstanding_sends ? -FI_EAGAIN : 0;
+  }
   ssize_t result_of(const Status& status) { return status ? 0 : failure(status); }
   ssize_t failure(const Status& status);
 
@@ -98,7 +143,8 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   std::vector<Peer> peers_;  // By address-vector index; any_peer until first used.
   Direction sending_;
   Direction receiving_;
-  bool directed_;
+  Counts counts_;
+  std::uint64_t caps_;
   bool enabled_ = false;
   AddressVector* addresses_ = nullptr;
   std::size_t min_multi_receive_ = 64;

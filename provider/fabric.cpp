@@ -1,10 +1,33 @@
 #include "fabric.hpp"
 
+#include "completion_queue.hpp"
+#include "counter.hpp"
 #include "domain.hpp"
 #include "event_queue.hpp"
 #include "info.hpp"
 
 namespace sennit::provider {
+
+namespace {
+
+template <typename Kind>
+int try_wait_on(Kind& object) {
+  const Hold hold(object.mutex());
+  return object.arm() ? 0 : -FI_EAGAIN;
+}
+
+int try_wait(fid_fabric* /*fabric*/, fid** objects, int count) {
+  for (fid* object : std::span(objects, static_cast<std::size_t>(std::max(count, 0)))) {
+    CompletionQueue* queue = CompletionQueue::from(object);
+    Counter* counter = Counter::from(object);
+    if (queue == nullptr && counter == nullptr)
+      return refuse(FI_EINVAL, "fi_trywait takes completion queues and counters");
+    if (const int error = queue != nullptr ? try_wait_on(*queue) : try_wait_on(*counter)) return error;
+  }
+  return 0;
+}
+
+}  // namespace
 
 int Fabric::open(fi_fabric_attr* attributes, fid_fabric** fabric, void* context) {
   *fabric = new (std::nothrow) Fabric(attributes->api_version, context);
@@ -17,7 +40,7 @@ Fabric::Fabric(std::uint32_t version, void* context) : Object(context) {
                              .passive_ep = unsupported,
                              .eq_open = EventQueue::open,
                              .wait_open = unsupported,
-                             .trywait = unsupported,
+                             .trywait = try_wait,
                              .domain2 = method<&Fabric::open_domain_with>};
   ops = &table;
   api_version = version;
@@ -32,7 +55,7 @@ int Fabric::open_domain_with(fi_info* info, fid_domain** domain, std::uint64_t f
   if (flags != 0) return refuse(FI_EBADFLAGS, "fi_domain2 supports no flags");
   if (const std::string unmet = find_unmet(*info); !unmet.empty())
     return refuse(FI_EINVAL, "fi_domain refused: {}", unmet);
-  *domain = new Domain(api_version, context);
+  *domain = new Domain(api_version, *info, context);
   return 0;
 }
 

@@ -50,6 +50,7 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
   verdict.one_of("ep_attr->protocol", ep.protocol, {own_format}, FI_TYPE_PROTOCOL);
   verdict.at_most("ep_attr->protocol_version", ep.protocol_version, 1);
   verdict.at_most("ep_attr->max_msg_size", ep.max_msg_size, offer::max_message_size);
+  verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, max_inject_size);
   verdict.require(ep.tx_ctx_cnt <= 1, "ep_attr->tx_ctx_cnt",
                   "asks for shared or several contexts; ask for 1");
   verdict.require(ep.rx_ctx_cnt <= 1, "ep_attr->rx_ctx_cnt",
@@ -65,7 +66,7 @@ void check(Verdict& verdict, const fi_tx_attr& tx) {
   verdict.at_most("tx_attr->inject_size", tx.inject_size, max_inject_size);
   verdict.at_most("tx_attr->size", tx.size, max_outstanding_sends);
   verdict.at_most("tx_attr->iov_limit", tx.iov_limit, max_segments);
-  verdict.at_most("tx_attr->rma_iov_limit", tx.rma_iov_limit, 0);
+  verdict.at_most("tx_attr->rma_iov_limit", tx.rma_iov_limit, 1);
 }
 
 void check(Verdict& verdict, const fi_rx_attr& rx) {
@@ -78,8 +79,11 @@ void check(Verdict& verdict, const fi_rx_attr& rx) {
 
 void check(Verdict& verdict, const fi_domain_attr& domain) {
   verdict.named("domain_attr->name", domain.name);
-  verdict.one_of("domain_attr->threading", domain.threading, {FI_THREAD_DOMAIN}, FI_TYPE_THREADING);
-  verdict.one_of("domain_attr->data_progress", domain.data_progress, {FI_PROGRESS_MANUAL}, FI_TYPE_PROGRESS);
+  verdict.one_of("domain_attr->threading", domain.threading,
+                 {FI_THREAD_DOMAIN, FI_THREAD_SAFE, FI_THREAD_FID, FI_THREAD_COMPLETION, FI_THREAD_ENDPOINT},
+                 FI_TYPE_THREADING);
+  verdict.one_of("domain_attr->data_progress", domain.data_progress, {FI_PROGRESS_MANUAL, FI_PROGRESS_AUTO},
+                 FI_TYPE_PROGRESS);
   verdict.one_of("domain_attr->av_type", domain.av_type, {FI_AV_TABLE, FI_AV_MAP}, FI_TYPE_AV_TYPE);
   verdict.only_bits("domain_attr->caps", domain.caps, offer::domain_caps, FI_TYPE_CAPS);
   verdict.at_most("domain_attr->cq_data_size", domain.cq_data_size, offer::data_size);

@@ -31,8 +31,12 @@ void* duplicate(const void* bytes, std::size_t size) {
 char* duplicate_name() { return static_cast<char*>(duplicate(name, std::strlen(name) + 1)); }
 
 std::uint64_t choose_caps(std::uint64_t asked) {
-  if ((asked & (FI_MSG | FI_TAGGED)) == 0) asked |= asked == 0 ? offer::primary_caps : FI_MSG | FI_TAGGED;
-  if ((asked & offer::directions) == 0) asked |= offer::directions;
+  if (asked == 0) return offer::caps & ~FI_REMOTE_CQ_DATA;
+  if ((asked & (offer::messages | offer::one_sided)) == 0) asked |= offer::messages | offer::one_sided;
+  if ((asked & offer::messages) != 0 && (asked & offer::message_directions) == 0)
+    asked |= offer::message_directions;
+  if ((asked & offer::one_sided) != 0 && (asked & offer::one_sided_directions) == 0)
+    asked |= offer::one_sided_directions;
   return asked | offer::domain_caps | ((asked & FI_RECV) != 0 ? FI_MULTI_RECV : 0);
 }
 
@@ -48,6 +52,7 @@ void fill(fi_tx_attr& tx, const fi_tx_attr& asked, std::uint64_t caps) {
   tx.inject_size = max_inject_size;
   tx.size = max_outstanding_sends;
   tx.iov_limit = max_segments;
+  tx.rma_iov_limit = 1;
   tx.tclass = or_else<std::uint32_t>(asked.tclass, FI_TC_BEST_EFFORT);
 }
 
@@ -65,7 +70,8 @@ void fill(fi_ep_attr& ep, const fi_ep_attr& asked) {
   ep.type = FI_EP_RDM;
   ep.protocol = own_format;
   ep.protocol_version = 1;
-  ep.max_msg_size = offer::max_message_size;
+  ep.max_msg_size = ep.max_order_raw_size = ep.max_order_waw_size = offer::max_message_size;
+  ep.max_order_war_size = max_inject_size;
   // Any mask works. Open MPI counts the usable bits from the top one.
   ep.mem_tag_format = asked.mem_tag_format >> 63 != 0 ? asked.mem_tag_format : 0xaaaaaaaaaaaaaaaa;
   ep.tx_ctx_cnt = ep.rx_ctx_cnt = 1;

@@ -20,6 +20,6 @@ std::string find_unsupported_mode(const fi_info& info);
 
 /// Flags of a send that ask for something that is not done.
 inline constexpr std::uint64_t refused_send_flags =
-    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_FENCE | FI_TRIGGER | FI_MULTICAST;
+    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_TRIGGER | FI_MULTICAST;
 
 }  // namespace sennit::provider

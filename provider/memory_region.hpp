@@ -6,14 +6,24 @@
 
 namespace sennit::provider {
 
-/// Messages need no registration, but programs written for providers that do may register anyway.
+/// Memory that every endpoint of the domain exposes. Local use needs no registration, and then this is a
+/// token.
 class MemoryRegion final : public Object<MemoryRegion, fid_mr, FI_CLASS_MR> {
  public:
-  static fi_ops_mr registration;
+  static int open(const std::shared_ptr<Shared>& domain, const fi_mr_attr& attributes, std::uint64_t flags,
+                  fid_mr** region);
+
+  int bind(::fid* other, std::uint64_t flags);
+  int control(int command, void* argument);
+  void detach();
+
+  Status expose_on(Endpoint& endpoint) const;
 
  private:
   using Object::Object;
-  static int open(std::uint64_t access, std::uint64_t key, fid_mr** region, void* context);
+
+  MutableBytes memory_;
+  RegionOptions options_;
 };
 
 }  // namespace sennit::provider

@@ -1,42 +1,13 @@
 // fi_msg and fi_tagged: libfabric's eighteen calls, as a send, an inject and a receive.
 
-#include <sys/uio.h>
-
-#include "endpoint.hpp"
-#include "info.hpp"
+#include "transfer.hpp"
 
 namespace sennit::provider {
 namespace {
 
-/// Not std::optional, whose copies read whole words that were just written in part. That stalls the CPU until
-/// every earlier store is done, the last message's cache miss included.
-using Data = const std::uint64_t*;
-
-void set(std::optional<std::uint64_t>& option, Data data) {
-  if (data != nullptr) option = *data;
-}
-
-Bytes bytes(const void* buffer, std::size_t size) { return {static_cast<const std::byte*>(buffer), size}; }
-MutableBytes room(void* buffer, std::size_t size) { return {static_cast<std::byte*>(buffer), size}; }
-
 Level level_of(std::uint64_t flags) {
   if ((flags & FI_DELIVERY_COMPLETE) != 0) return Level::delivered;
   return (flags & FI_TRANSMIT_COMPLETE) != 0 ? Level::arrived : Level::reusable;
-}
-
-Data data_if(std::uint64_t flags, const std::uint64_t& data) {
-  return (flags & FI_REMOTE_CQ_DATA) != 0 ? &data : nullptr;
-}
-
-/// Calls `use` with one Piece, or with a span of them.
-template <typename Piece, typename Use>
-ssize_t with_pieces(const iovec* vector, std::size_t count, Use use) {
-  if (count <= 1) return use(count == 0 ? Piece() : Piece(room(vector->iov_base, vector->iov_len)));
-  if (count > max_segments)
-    return refuse(FI_EINVAL, "iov_count is {}, and the limit is {}", count, max_segments);
-  std::array<Piece, max_segments> pieces;
-  for (std::size_t i = 0; i < count; ++i) pieces[i] = room(vector[i].iov_base, vector[i].iov_len);
-  return use(std::span<const Piece>(pieces).first(count));
 }
 
 std::span<const MutableBytes> as_pieces(const MutableBytes& one) { return {&one, 1}; }
@@ -47,20 +18,15 @@ std::span<const MutableBytes> as_pieces(std::span<const MutableBytes> many) { re
 template <typename Message>
 ssize_t Endpoint::send(Message message, fi_addr_t to, Tag tag, Data data, void* context,
                        std::uint64_t flags) {
-  if (const std::uint64_t refused = flags & refused_send_flags) [[unlikely]] {
-    return refuse(FI_EBADFLAGS, "sends do not support {}", spell(refused, FI_TYPE_OP_FLAGS));
-  }
   const Peer peer = peer_at(to);
-  if (peer == any_peer) [[unlikely]]
-    return unresolved(to);
-  const bool quiet = sending_.quiet(flags);
-  if (sending_.queue != nullptr && sending_.queue->kept() >= max_outstanding_sends) [[unlikely]]
-    return -FI_EAGAIN;
+  if (const ssize_t error = check_transmit(peer, to, flags)) [[unlikely]]
+    return error;
   SendOptions options{.context = context,
                       .level = level_of(flags),
-                      .quiet = quiet,
+                      .quiet = sending_.quiet(flags),
                       .copy = (flags & FI_INJECT) != 0,
-                      .counter = sending_.counts};
+                      .fence = (flags & FI_FENCE) != 0,
+                      .counter = counts_.sends};
   set(options.data, data);
   return result_of(core_.send(peer, tag, message, options));
 }
@@ -69,7 +35,7 @@ ssize_t Endpoint::inject(Bytes message, fi_addr_t to, Tag tag, Data data) {
   const Peer peer = peer_at(to);
   if (peer == any_peer) [[unlikely]]
     return unresolved(to);
-  InjectOptions options{.counter = sending_.counts};
+  InjectOptions options{.counter = counts_.sends};
   set(options.data, data);
   return result_of(core_.inject(peer, tag, message, options));
 }
@@ -81,13 +47,13 @@ ssize_t Endpoint::receive(Buffer buffer, fi_addr_t from, Tag tag, std::uint64_t 
   if (claimed) [[unlikely]]
     return receive_claimed(as_pieces(buffer), context, flags);
   Peer peer = any_peer;
-  if (directed_ && from != FI_ADDR_UNSPEC) {
+  if ((caps_ & FI_DIRECTED_RECV) != 0 && from != FI_ADDR_UNSPEC) {
     peer = peer_at(from);
     if (peer == any_peer) [[unlikely]]
       return unresolved(from);
   }
   const ReceiveOptions options{
-      .context = context, .ignore = ignore, .quiet = receiving_.quiet(flags), .counter = receiving_.counts};
+      .context = context, .ignore = ignore, .quiet = receiving_.quiet(flags), .counter = counts_.receives};
   if ((flags & (FI_PEEK | FI_DISCARD | FI_MULTI_RECV)) == 0) [[likely]]
     return result_of(core_.receive(peer, tag, buffer, options));
 
@@ -142,7 +108,7 @@ ssize_t Endpoint::receive(Buffer buffer, fi_addr_t from, Tag tag, std::uint64_t 
       discard ? core_.discard(claim)
               : core_.receive(
                     claim, pieces,
-                    {.context = context, .quiet = receiving_.quiet(flags), .counter = receiving_.counts});
+                    {.context = context, .quiet = receiving_.quiet(flags), .counter = counts_.receives});
   if (status && discard) report_envelope(claim.envelope, context, flags);
   if (status) claims_.erase(found);
   return result_of(status);
@@ -163,15 +129,6 @@ void Endpoint::report_envelope(const Envelope& envelope, void* context, std::uin
 
 /// The calls with a tag. Those without are the same calls with `untagged`.
 struct MessageOps {
-  template <typename Call>
-  static ssize_t on(fid_ep* handle, Call call) {
-    try {
-      return call(Endpoint::of(handle));
-    } catch (const std::bad_alloc&) {
-      return -FI_ENOMEM;
-    }
-  }
-
   [[gnu::flatten]] static ssize_t receive(fid_ep* ep, void* buffer, std::size_t size, fi_addr_t from, Tag tag,
                                           std::uint64_t ignore, void* context) {
     return on(ep, [&](Endpoint& it) {

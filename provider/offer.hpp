@@ -9,18 +9,23 @@
 
 namespace sennit::provider::offer {
 
-/// Given only when asked for, or when nothing is.
-inline constexpr std::uint64_t primary_caps = FI_MSG | FI_TAGGED | FI_DIRECTED_RECV;
-inline constexpr std::uint64_t directions = FI_SEND | FI_RECV;
+inline constexpr std::uint64_t messages = FI_MSG | FI_TAGGED;
+inline constexpr std::uint64_t one_sided = FI_RMA | FI_ATOMIC;
+inline constexpr std::uint64_t message_directions = FI_SEND | FI_RECV;
+inline constexpr std::uint64_t one_sided_directions = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 /// FI_REMOTE_COMM holds on a host with only loopback too, or Open MPI would skip the provider.
 inline constexpr std::uint64_t domain_caps = FI_LOCAL_COMM | FI_REMOTE_COMM;
-inline constexpr std::uint64_t caps =
-    primary_caps | directions | domain_caps | FI_MULTI_RECV | FI_REMOTE_CQ_DATA;
 
-inline constexpr std::uint64_t transmit_caps = FI_MSG | FI_TAGGED | FI_SEND;
-inline constexpr std::uint64_t receive_caps = FI_MSG | FI_TAGGED | FI_RECV | FI_DIRECTED_RECV | FI_MULTI_RECV;
+inline constexpr std::uint64_t transmit_caps = messages | one_sided | FI_SEND | FI_READ | FI_WRITE | FI_FENCE;
+inline constexpr std::uint64_t receive_caps = messages | one_sided | FI_RECV | FI_REMOTE_READ |
+                                              FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE |
+                                              FI_RMA_EVENT;
+inline constexpr std::uint64_t caps = transmit_caps | receive_caps | domain_caps | FI_REMOTE_CQ_DATA;
 
-inline constexpr std::uint64_t message_order = FI_ORDER_SAS;
+/// A peer starts all operations in the order posted. Only a long read's bytes can be overtaken.
+inline constexpr std::uint64_t message_order =
+    FI_ORDER_STRICT | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW |
+    FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
 inline constexpr std::size_t max_message_size = SSIZE_MAX;
 inline constexpr std::size_t data_size = sizeof(std::uint64_t);
 inline constexpr std::size_t key_size = sizeof(std::uint64_t);

@@ -44,6 +44,9 @@ int error_of(Errc code) {
     case Errc::no_resources: return FI_ENOMEM;
     case Errc::flooded: return FI_ENOBUFS;
     case Errc::protocol_error: return FI_EREMOTEIO;
+    case Errc::bad_key: return FI_EKEYREJECTED;
+    case Errc::access_denied:
+    case Errc::out_of_bounds: return FI_EACCES;
     case Errc::closed: return FI_EOPBADSTATE;
   }
   return FI_EOTHER;

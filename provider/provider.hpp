@@ -6,10 +6,12 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
+#include <memory>
 #include <new>
 #include <string>
 
 #include "sennit/sennit.hpp"
+#include "shared.hpp"
 
 namespace sennit::provider {
 
@@ -78,7 +80,9 @@ struct Method<member> {
   constexpr operator Function<Handle>() const {  // NOLINT(google-explicit-constructor)
     return [](Handle* handle, Arguments... arguments) -> Return {
       try {
-        return (Class::of(handle).*member)(arguments...);
+        auto& object = Class::of(handle);
+        const Hold hold(object.mutex());
+        return (object.*member)(arguments...);
       } catch (const std::bad_alloc&) {
         if constexpr (std::is_pointer_v<Return>) {
           return nullptr;
@@ -92,7 +96,8 @@ struct Method<member> {
 template <auto member>
 inline constexpr Method<member> method{};
 
-/// A libfabric object. `Self` derives from this. Closing asks in_use(), then calls finish() and deletes it.
+/// A libfabric object. `Self` derives from this. Closing asks in_use(), and calls detach(); then, without the
+/// domain's mutex, it calls finish() and deletes the object.
 template <typename Self, typename Handle, std::size_t kind>
 class Object : public Handle {
  public:
@@ -106,20 +111,35 @@ class Object : public Handle {
     return handle != nullptr && handle->ops == &base_ops ? &of(handle) : nullptr;
   }
 
+  /// Null unless calls must take it.
+  [[nodiscard]] std::mutex* mutex() const { return mutex_; }
+
   // What `Self` gets unless it has its own.
   int in_use() { return 0; }
+  void detach() {}
   int finish() { return 0; }
   int bind(::fid* /*other*/, std::uint64_t /*flags*/) { return -FI_ENOSYS; }
   int control(int /*command*/, void* /*argument*/) { return -FI_ENOSYS; }
 
  protected:
   explicit Object(void* context) : Handle{} { this->fid = {kind, context, &base_ops}; }
+  Object(std::shared_ptr<Shared> shared, void* context) : Object(context) {
+    shared_ = std::move(shared);
+    if (shared_->threaded) mutex_ = &shared_->mutex;
+  }
   ~Object() = default;
+
+  [[nodiscard]] Shared& shared() const { return *shared_; }
+  [[nodiscard]] const std::shared_ptr<Shared>& share() const { return shared_; }
 
  private:
   static int close(::fid* handle) {
     Self& self = of(handle);
-    if (const int error = self.in_use()) return error;
+    {
+      const Hold hold(self.mutex());
+      if (const int error = self.in_use()) return error;
+      self.detach();
+    }
     const int result = self.finish();
     delete &self;
     return result;
@@ -128,6 +148,8 @@ class Object : public Handle {
   int do_control(int command, void* argument) { return of(this).control(command, argument); }
 
   static fi_ops base_ops;
+  std::mutex* mutex_ = nullptr;
+  std::shared_ptr<Shared> shared_;
 };
 
 template <typename Self, typename Handle, std::size_t kind>

@@ -2,9 +2,7 @@
 
 // The kinds of operation that are not offered. libfabric calls through these tables without checking them.
 
-#include <rdma/fi_atomic.h>
 #include <rdma/fi_collective.h>
-#include <rdma/fi_rma.h>
 
 #include "provider.hpp"
 
@@ -20,8 +18,6 @@ constexpr Table all_unsupported() {
   return all_unsupported<Table>(std::make_index_sequence<sizeof(Table) / sizeof(void*) - 1>());
 }
 
-inline auto no_rma = all_unsupported<fi_ops_rma>();
-inline auto no_atomics = all_unsupported<fi_ops_atomic>();
 inline auto no_collectives = all_unsupported<fi_ops_collective>();
 
 }  // namespace sennit::provider
