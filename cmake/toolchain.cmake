@@ -14,6 +14,8 @@ target_compile_options(sennit_warnings INTERFACE
 if(SENNIT_SANITIZE)
   # The vptr check opens a pipe, so it raises false alarms in the tests that run out of descriptors.
   add_compile_options(-fsanitize=${SENNIT_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # ThreadSanitizer does not model fences. The ones here order memory between processes, which it cannot see.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SENNIT_SANITIZE})
 endif()

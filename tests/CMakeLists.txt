@@ -36,13 +36,16 @@ sennit_optimize_as_one(unit)
 
 sennit_test(conformance
   conformance/close_test.cpp conformance/failure_test.cpp conformance/flow_test.cpp conformance/levels_test.cpp
-  conformance/matching_test.cpp conformance/messages_test.cpp conformance/waiting_test.cpp)
+  conformance/matching_test.cpp conformance/messages_test.cpp conformance/remote_test.cpp
+  conformance/waiting_test.cpp)
+sennit_test(threads conformance/threads_test.cpp provider/one_sided_test.cpp)
 sennit_test(process process/guest_test.cpp process/links_test.cpp)
 sennit_test(provider provider/getinfo_test.cpp provider/messages_test.cpp)
-foreach(suite conformance process provider)
+foreach(suite conformance process provider threads)
   target_link_libraries(${suite} PRIVATE sennit_test_support)
 endforeach()
 target_link_libraries(provider PRIVATE sennit_test_fabric)
+target_link_libraries(threads PRIVATE sennit_test_fabric)
 
 # These replace malloc, or load the provider into programs that are not instrumented.
 if(NOT SENNIT_SANITIZE)

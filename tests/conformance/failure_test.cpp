@@ -36,13 +36,17 @@ TEST_P(Failure, ADeathFailsEveryOperationThatNamesThePeerAndNoOther) {
   victim.await_signal();
 
   const Buffer message(1 << 20);
-  std::array<Op, 5> doomed;
+  std::array<Op, 8> doomed;
+  std::uint64_t word = 0;
   Op wildcard;
   ASSERT_OK(node.send(peer, 1, message, {.context = &doomed[0]}));
   ASSERT_OK(node.send(peer, 1, Bytes(), {.context = &doomed[1], .level = Level::delivered}));
   ASSERT_OK(node.receive(peer, 1, MutableBytes(), {.context = &doomed[2]}));
   ASSERT_OK(node.flush(peer, {.context = &doomed[3]}));
   ASSERT_OK(node.watch(peer, &doomed[4]));
+  ASSERT_OK(node.get(peer, {}, room_of(word), {.context = &doomed[5]}));
+  ASSERT_OK(node.fetch_atomic(peer, {}, {}, room_of(word), {.context = &doomed[6]}));
+  ASSERT_OK(node.put(peer, {}, message, {.context = &doomed[7]}));
   ASSERT_OK(node.receive(any_peer, 1, MutableBytes(), {.context = &wildcard}));
   run_for(20ms);
   victim.kill();

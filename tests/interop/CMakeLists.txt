@@ -26,6 +26,7 @@ endforeach()
 add_interop_test(mpich-pt2pt-sample TIMEOUT 900
                  RUN mpich-pt2pt anyall bsend5 cancelanysrc isendself mprobe rcancel rqfreeb sendall)
 add_interop_test(mpich-coll-sample TIMEOUT 900 RUN mpich-coll allred2 alltoallv gather icbarrier nonblocking2)
+add_interop_test(mpich-rma-sample TIMEOUT 900 RUN mpich-rma fetch_and_op_int test1 win_dynamic_acc)
 
 add_interop_test(hpcc TIMEOUT 900 LABELS full RUN hpcc)
 add_interop_test(mpich-pt2pt TIMEOUT 3600 LABELS full RUN mpich-pt2pt)

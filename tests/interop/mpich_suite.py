@@ -15,6 +15,8 @@ TREE = CACHE / "mpich-tests"
 LISTS = {
     "pt2pt": "pt2pt/testlist",
     "coll": "coll/testlist",
+    "rma": "rma/testlist",
+    "threads": "threads/pt2pt/testlist",
     # Sweeps over derived datatypes.
     "pt2pt-dtp": "pt2pt/testlist.dtp",
     "coll-dtp": "coll/testlist.dtp",

@@ -6,6 +6,7 @@
 
 #include "base/bulk_copy.hpp"
 #include "base/bytes.hpp"
+#include "link/shm/process.hpp"
 #include "support/data.hpp"
 
 namespace sennit::detail::shm {
@@ -79,6 +80,18 @@ TEST(Ring, AFileThatCouldShrinkIsRefused) {
   const Fd file(memfd_create("unsealed", 0));
   ASSERT_EQ(ftruncate(file.get(), static_cast<off_t>(2 * page_size())), 0);
   EXPECT_EQ(RingMemory::map(file).status(), Errc::protocol_error);
+}
+
+TEST(Pull, CountsOnlyIfTheGuardStillStands) {
+  const Buffer message = pattern(5000);
+  std::uint64_t guard = 41;
+  const RemoteBuffer from{reinterpret_cast<std::uintptr_t>(message.data()),
+                          reinterpret_cast<std::uintptr_t>(&guard), guard};
+  Buffer buffer(4000);
+  ASSERT_EQ(pull_from(getpid(), from, 1000, buffer), Pull::done);
+  EXPECT_TRUE(same(buffer, Bytes(message).subspan(1000)));
+  guard = 0;
+  EXPECT_EQ(pull_from(getpid(), from, 1000, buffer), Pull::stale);
 }
 
 TEST(BulkCopy, CopiesExactlyTheBytesGiven) {
