@@ -94,16 +94,21 @@ int Endpoint::bind_counter(Counter& counter, std::uint64_t flags) {
   return 0;
 }
 
+std::vector<Waitable*> Endpoint::waitables() const {
+  std::vector<Waitable*> all(counters_.begin(), counters_.end());
+  all.insert(all.end(), {sending_.queue, receiving_.queue});
+  std::erase(all, nullptr);
+  return all;
+}
+
 int Endpoint::enable() {
   if (enabled_) return 0;
   if (addresses_ == nullptr) return refuse(FI_ENOAV, "bind an address vector before fi_enable");
   if (sending_.queue == nullptr && receiving_.queue == nullptr && counters_.empty()) {
     return refuse(FI_ENOCQ, "bind a completion queue before fi_enable");
   }
-  std::vector<Waitable*> waitables(counters_.begin(), counters_.end());
-  waitables.insert(waitables.end(), {sending_.queue, receiving_.queue});
-  for (Waitable* waitable : waitables) {
-    if (const int error = waitable != nullptr ? waitable->include(*this) : 0) return error;
+  for (Waitable* waitable : waitables()) {
+    if (const int error = waitable->include(*this)) return error;
   }
   enabled_ = true;
   if ((caps_ & (FI_RMA | FI_ATOMIC)) == 0) return 0;
@@ -145,6 +150,7 @@ int Endpoint::control(int command, void* argument) {
 
 void Endpoint::detach() {
   enabled_ = false;
+  for (const Waitable* waitable : waitables()) waitable->exclude(*this);
   // The regions may be closed while this endpoint is still draining.
   if (std::erase(shared().endpoints, this) > 0) {
     for (const auto& [key, region] : shared().regions) (void)core_.revoke(Key{key});
@@ -160,7 +166,10 @@ int Endpoint::finish() {
   {
     // Not before: the drain still counts.
     const Hold hold(mutex());
-    for (Counter* counter : counters_) counter->endpoints.remove(*this);
+    for (Counter* counter : counters_) {
+      counter->endpoints.remove(*this);
+      counter->ring_if_moved();
+    }
   }
   // The log has named them all. One that has closed or died cannot be waiting for what it lacks.
   for (const auto& [peer, reason] : report.unconfirmed) {

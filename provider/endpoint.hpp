@@ -51,6 +51,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   Status expose(MutableBytes memory, RegionOptions options);
   /// Readies the descriptor for a sleep. False if there is something to do instead.
   bool arm();
+  [[nodiscard]] bool enabled() const { return enabled_; }
   /// The address vector no longer has this entry.
   void forget(fi_addr_t index);
 
@@ -101,6 +102,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   int set_option(int level, int option, const void* value, std::size_t size);
   int get_name(void* address, std::size_t* size);
   int enable();
+  [[nodiscard]] std::vector<Waitable*> waitables() const;
   /// Nobody is reading the receive queue, so its completions are left to hold their senders back.
   [[nodiscard]] bool backed_up() const {
     return receiving_.queue != nullptr && receiving_.queue->kept() >= max_outstanding_sends;

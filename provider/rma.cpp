@@ -5,7 +5,7 @@
 namespace sennit::provider {
 namespace {
 
-ssize_t write(fid_ep* ep, const iovec* vector, std::size_t count, const OneSided& how) {
+ssize_t put(fid_ep* ep, const iovec* vector, std::size_t count, const OneSided& how) {
   return with_pieces<Bytes>(vector, count, [&](auto source) {
     return how.post(ep, false, [&](auto& core, Peer to, Remote at, auto& options) {
       return core.put(to, at, source, options);
@@ -13,7 +13,7 @@ ssize_t write(fid_ep* ep, const iovec* vector, std::size_t count, const OneSided
   });
 }
 
-ssize_t read(fid_ep* ep, const iovec* vector, std::size_t count, const OneSided& how) {
+ssize_t get(fid_ep* ep, const iovec* vector, std::size_t count, const OneSided& how) {
   return with_pieces<MutableBytes>(vector, count, [&](auto buffer) {
     return how.post(ep, true, [&](auto& core, Peer from, Remote at, auto& options) {
       return core.get(from, at, buffer, options);
@@ -46,27 +46,27 @@ ssize_t described(fid_ep* ep, const fi_msg_rma* it, std::uint64_t flags) {
 fi_ops_rma rma_ops{
     .size = sizeof(fi_ops_rma),
     .read = [](auto ep, auto buffer, auto size, auto, auto from, auto address, auto key, auto context) {
-      return one_piece<read>(ep, buffer, size, {from, address, key, context});
+      return one_piece<get>(ep, buffer, size, {from, address, key, context});
     },
     .readv = [](auto ep, auto vector, auto, auto count, auto from, auto address, auto key, auto context) {
-      return read(ep, vector, count, {from, address, key, context});
+      return get(ep, vector, count, {from, address, key, context});
     },
-    .readmsg = [](auto ep, auto it, auto flags) { return described<read>(ep, it, flags & ~FI_REMOTE_CQ_DATA); },
+    .readmsg = [](auto ep, auto it, auto flags) { return described<get>(ep, it, flags & ~FI_REMOTE_CQ_DATA); },
     .write = [](auto ep, auto buffer, auto size, auto, auto to, auto address, auto key, auto context) {
-      return one_piece<write>(ep, buffer, size, {to, address, key, context});
+      return one_piece<put>(ep, buffer, size, {to, address, key, context});
     },
     .writev = [](auto ep, auto vector, auto, auto count, auto to, auto address, auto key, auto context) {
-      return write(ep, vector, count, {to, address, key, context});
+      return put(ep, vector, count, {to, address, key, context});
     },
-    .writemsg = described<write>,
+    .writemsg = described<put>,
     .inject = [](auto ep, auto buffer, auto size, auto to, auto address, auto key) {
-      return one_piece<write>(ep, buffer, size, {to, address, key, nullptr, OneSided::injected});
+      return one_piece<put>(ep, buffer, size, {to, address, key, nullptr, OneSided::injected});
     },
     .writedata = [](auto ep, auto buffer, auto size, auto, auto data, auto to, auto address, auto key, auto context) {
-      return one_piece<write>(ep, buffer, size, {to, address, key, context, OneSided::defaults, &data});
+      return one_piece<put>(ep, buffer, size, {to, address, key, context, OneSided::defaults, &data});
     },
     .injectdata = [](auto ep, auto buffer, auto size, auto data, auto to, auto address, auto key) {
-      return one_piece<write>(ep, buffer, size, {to, address, key, nullptr, OneSided::injected, &data});
+      return one_piece<put>(ep, buffer, size, {to, address, key, nullptr, OneSided::injected, &data});
     }};
 // clang-format on
 

@@ -55,11 +55,19 @@ int Waitable::include(Endpoint& endpoint) {
   return watch(set_, *descriptor);
 }
 
+void Waitable::exclude(Endpoint& endpoint) const {
+  if (!including_) return;
+  if (const Result<int> descriptor = endpoint.core().descriptor())
+    epoll_ctl(set_, EPOLL_CTL_DEL, *descriptor, nullptr);
+}
+
 int Waitable::include_all() {
   if (including_) return 0;
   int error = create_descriptors();
   including_ = true;
-  for (Endpoint* endpoint : endpoints.all()) error = error != 0 ? error : include(*endpoint);
+  for (Endpoint* endpoint : endpoints.all()) {
+    if (error == 0 && endpoint->enabled()) error = include(*endpoint);
+  }
   including_ = error == 0;
   return error;
 }
@@ -112,6 +120,8 @@ int Waitable::pause(std::chrono::steady_clock::time_point start, int timeout) {
     released([&] { poll(&ready, 1, static_cast<int>(left.count())); });
     has_sleeper_ = armed_ = false;
     woken_.notify_all();
+  } else if (held_ != nullptr) {
+    released(std::this_thread::yield);
   }
   return 0;
 }

@@ -25,6 +25,7 @@ class Waitable {
   /// For an endpoint that is bound and enabled.
   int include(Endpoint& endpoint);
   int control(int command, void* argument);
+  void exclude(Endpoint& endpoint) const;
   /// fi_trywait: whether it is safe to sleep on the descriptor.
   bool arm();
   /// There is news that came by no endpoint's descriptor.

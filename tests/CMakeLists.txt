@@ -15,7 +15,6 @@ target_link_libraries(sennit_test_support PUBLIC sennit sennit_test_options)
 add_library(sennit_test_fabric OBJECT support/fabric.cpp)
 target_link_libraries(sennit_test_fabric PUBLIC sennit sennit_test_options PkgConfig::libfabric)
 target_compile_definitions(sennit_test_fabric PRIVATE SENNIT_PROVIDER_DIR="$<TARGET_FILE_DIR:sennit-fi>")
-add_dependencies(sennit_test_fabric sennit-fi)
 
 # sennit_test(NAME SOURCE...). Suites named Full* run only under --full.
 function(sennit_test name)
@@ -44,13 +43,16 @@ sennit_test(provider provider/getinfo_test.cpp provider/messages_test.cpp)
 foreach(suite conformance process provider threads)
   target_link_libraries(${suite} PRIVATE sennit_test_support)
 endforeach()
-target_link_libraries(provider PRIVATE sennit_test_fabric)
-target_link_libraries(threads PRIVATE sennit_test_fabric)
+foreach(suite provider threads)
+  target_link_libraries(${suite} PRIVATE sennit_test_fabric)
+  add_dependencies(${suite} sennit-fi)
+endforeach()
 
 # These replace malloc, or load the provider into programs that are not instrumented.
 if(NOT SENNIT_SANITIZE)
   sennit_test(hot_path provider/hot_path_test.cpp)
   target_link_libraries(hot_path PRIVATE sennit_test_support sennit_test_fabric)
+  add_dependencies(hot_path sennit-fi)
   add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install-test
     ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR}/examples/hello.cpp)
   add_subdirectory(interop)

@@ -18,12 +18,12 @@ using Types = std::tuple<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t,
                          std::complex<double>, long double, std::complex<long double>, Int128, Uint128>;
 
 template <typename T>
-concept Ordered = requires(T value) {
-  value < value;
+concept Ordered = requires(T left, T right) {
+  left < right;
 };
 template <typename T>
-concept Integer = requires(T value) {
-  value& value;
+concept Integer = requires(T left, T right) {
+  left& right;
 };
 
 template <typename T>

@@ -24,12 +24,8 @@ Grant Regions::grant(Remote at, std::uint64_t size, Use use) const {
   if ((use.reads && !options.readable) || (use.writes && !options.writable)) return {Errc::access_denied};
   const std::uint64_t offset = at.offset - options.base;
   if (at.offset < options.base || offset > length || size > length - offset) return {Errc::out_of_bounds};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return {Errc::ok,
-          {reinterpret_cast<std::byte*>(start + offset), size},
-          use.reads ? options.reads : options.writes,
-          at.key,
-          serial};
+  auto* first = reinterpret_cast<std::byte*>(start + offset);  // NOLINT(performance-no-int-to-ptr)
+  return {Errc::ok, {first, size}, use.reads ? options.reads : options.writes, at.key, serial};
 }
 
 bool Regions::holds(Grant& grant) const {

@@ -44,13 +44,24 @@ void Attendant::stop() {
   });
 }
 
-void Attendant::lock() {
-  if (!mutex_.try_lock()) {
-    ++contenders_;
-    mutex_.lock();
-    --contenders_;
+void Attendant::Turn::lock() {
+  if (!owner.mutex_.try_lock()) {
+    ++owner.contenders_;
+    owner.mutex_.lock();
+    --owner.contenders_;
   }
-  take_over();
+  owner.take_over();
+}
+
+void Attendant::lock() { Turn{*this}.lock(); }
+
+bool Attendant::lock_is_free() {
+  ++contenders_;
+  bool free = false;
+  for (int tries = 0; tries < 1000 && !(free = mutex_.try_lock()); ++tries) std::this_thread::sleep_for(1ms);
+  --contenders_;
+  if (free) mutex_.unlock();
+  return free;
 }
 
 /// Whatever the caller does next could use up the bell that the thread is waiting for, or need a new timer.
@@ -67,6 +78,7 @@ void Attendant::unlock() {
 
 void Attendant::announce() {
   if ((waiters_ == 0 && !armed_) || !engine_.take_news()) return;
+  announced_ = true;
   news_.notify_all();
   if (!std::exchange(armed_, false)) return;
   signalled_ = true;
@@ -79,8 +91,7 @@ void Attendant::let_others_in() {
   // The mutex is not fair, so merely releasing it would not do.
   mutex_.unlock();
   std::this_thread::yield();
-  mutex_.lock();
-  take_over();
+  lock();
 }
 
 void Attendant::ask_for_progress() {
@@ -92,14 +103,16 @@ void Attendant::await_news(Time deadline) {
   announce();
   ++waiters_;
   ask_for_progress();
-  news_.wait_until(mutex_, std::min(deadline, SystemClock().now() + 1h));
+  Turn turn{*this};
+  news_.wait_until(turn, std::min(deadline, SystemClock().now() + 1h));
   --waiters_;
-  take_over();
 }
 
 bool Attendant::arm() {
   announce();
-  if (engine_.take_news() || !engine_.completions().empty()) return false;
+  // What was announced may have come after the caller last looked.
+  const bool announced = std::exchange(announced_, false);
+  if (engine_.take_news() || announced || !engine_.completions().empty()) return false;
   if (std::exchange(signalled_, false)) drain(descriptor_);
   armed_ = true;
   ask_for_progress();

@@ -26,6 +26,8 @@ class Attendant {
   /// Around each of the user's calls.
   void lock();
   void unlock();
+  /// False if the lock stays taken, as when a signal handler calls exit() from within a call.
+  bool lock_is_free();
   /// Ends the thread. Without the lock.
   void stop();
 
@@ -53,6 +55,13 @@ class Attendant {
   bool arm();
 
  private:
+  /// The mutex as the user's threads take it: so that the attendant knows to let them in.
+  struct Turn {
+    Attendant& owner;
+    void lock();
+    void unlock() { owner.mutex_.unlock(); }
+  };
+
   void run();
   bool doze(Duration span);
   void take_over();
@@ -74,6 +83,7 @@ class Attendant {
   int waiters_ = 0;
   bool armed_ = false;
   bool signalled_ = false;
+  bool announced_ = false;  // Since the last arm().
   bool asleep_ = false;
   bool stopping_ = false;
   std::uint64_t steps_seen_ = 0;

@@ -51,7 +51,10 @@ Status Endpoint::Impl::start_attendant(bool always) {
 
 CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
   if (in_forked_child()) return {};
-  if (attendant_ != nullptr) attendant_->stop();
+  if (attendant_ != nullptr) {
+    if (!buffers_valid && !attendant_->lock_is_free()) return {};
+    attendant_->stop();
+  }
   return locked([&] {
     if (attendant_ != nullptr) attendant_->wake_waiters();
     return engine_->closed() ? report_ : drain(timeout, buffers_valid);

@@ -19,8 +19,8 @@ class Threads : public ProcessTest {
 ON_LINKS(Threads, links_between_processes());
 
 TEST_P(Threads, ATargetThatMakesNoCallsIsServedAndIdlesForFree) {
-  Endpoint target = open_with({.background_progress = true});
   Buffer region = pattern(1 << 20);
+  Endpoint target = open_with({.background_progress = true});
   const Key key = target.expose(region).value();
   Node& node = open();
   const Peer peer = node.add_peer(target.address()).value();
