@@ -53,7 +53,7 @@ void Attendant::Turn::lock() {
   owner.take_over();
 }
 
-void Attendant::lock() { Turn{*this}.lock(); }
+[[gnu::noinline]] void Attendant::lock() { Turn{*this}.lock(); }
 
 bool Attendant::lock_is_free() {
   ++contenders_;
@@ -71,7 +71,7 @@ void Attendant::take_over() {
   eventfd_write(kick_.get(), 1);
 }
 
-void Attendant::unlock() {
+[[gnu::noinline]] void Attendant::unlock() {
   announce();
   mutex_.unlock();
 }

@@ -183,7 +183,7 @@ Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic,
 }
 
 [[gnu::flatten]] std::span<Completion> Endpoint::poll(std::span<Completion> scratch) {
-  return impl_->locked([=, impl = impl_.get()] { return impl->poll(scratch); });
+  return impl_->locked([&] { return impl_->poll(scratch); });
 }
 
 std::span<Completion> Endpoint::wait(std::span<Completion> scratch, Duration timeout) {

@@ -43,7 +43,8 @@ class Endpoint::Impl {
   /// Runs one of the user's calls, under the lock if there is one.
   template <typename Call>
   auto locked(Call call) -> decltype(call()) {
-    return attendant_ == nullptr ? call() : with_lock(call);
+    const Hold hold(attendant_.get());
+    return call();
   }
 
   template <typename Condition>
@@ -55,11 +56,21 @@ class Endpoint::Impl {
   CloseReport close(Duration timeout, bool buffers_valid);
 
  private:
-  template <typename Call>
-  [[gnu::noinline]] auto with_lock(Call call) -> decltype(call()) {
-    const std::lock_guard lock(*attendant_);
-    return call();
-  }
+  struct Hold {
+    explicit Hold(detail::Attendant* its) : attendant(its) {
+      if (attendant != nullptr) [[unlikely]]
+        attendant->lock();
+    }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() {
+      if (attendant != nullptr) [[unlikely]]
+        attendant->unlock();
+    }
+
+    detail::Attendant* attendant;
+  };
+
   CloseReport drain(Duration timeout, bool buffers_valid);
 
   detail::Settings settings_;
