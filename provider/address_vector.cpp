@@ -5,11 +5,6 @@
 namespace sennit::provider {
 namespace {
 
-Result<Address> read_address(const void* addresses, std::size_t index = 0) {
-  return Address::from_bytes(
-      {static_cast<const std::byte*>(addresses) + index * Address::size, Address::size});
-}
-
 std::string key_of(const Address& address) {
   return {reinterpret_cast<const char*>(address.bytes().data()), Address::size};
 }
@@ -20,7 +15,7 @@ AddressVector::AddressVector(std::shared_ptr<Shared> domain, void* context)
     : Object(std::move(domain), context) {
   static fi_ops_av table{.size = sizeof table,
                          .insert = method<&AddressVector::insert>,
-                         .insertsvc = unsupported,
+                         .insertsvc = method<&AddressVector::insert_service>,
                          .insertsym = unsupported,
                          .remove = method<&AddressVector::remove>,
                          .lookup = method<&AddressVector::lookup>,
@@ -71,6 +66,13 @@ int AddressVector::insert(const void* addresses, std::size_t count, fi_addr_t* i
   return static_cast<int>(inserted);
 }
 
+int AddressVector::insert_service(const char* node, const char* service, fi_addr_t* index,
+                                  std::uint64_t flags, void* context) {
+  const Result<Address> address = resolve(node, service);
+  if (!address) return refuse(FI_EINVAL, "fi_av_insertsvc: {}", address.status().message());
+  return insert(address->bytes().data(), 1, index, flags, context);
+}
+
 int AddressVector::remove(fi_addr_t* indices, std::size_t count, std::uint64_t flags) {
   if (flags != 0) return refuse(FI_EBADFLAGS, "fi_av_remove supports no flags");
   const std::span doomed(indices, count);
@@ -95,7 +97,9 @@ int AddressVector::lookup(fi_addr_t index, void* address, std::size_t* size) {
 
 const char* AddressVector::to_text(const void* address, char* buffer, std::size_t* size) {
   const Result<Address> known = read_address(address);
-  const std::string text = known ? known->to_string() : std::string(known.status().message());
+  const std::string text = !known                ? std::string(known.status().message())
+                           : known->names_port() ? known->location()
+                                                 : known->to_string();
   copy_text(text, buffer, std::exchange(*size, text.size() + 1));
   return buffer;
 }

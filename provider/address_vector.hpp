@@ -26,6 +26,8 @@ class AddressVector final : public Object<AddressVector, fid_av, FI_CLASS_AV> {
  private:
   int insert(const void* addresses, std::size_t count, fi_addr_t* indices, std::uint64_t flags,
              void* context);
+  int insert_service(const char* node, const char* service, fi_addr_t* index, std::uint64_t flags,
+                     void* context);
   int remove(fi_addr_t* indices, std::size_t count, std::uint64_t flags);
   int lookup(fi_addr_t index, void* address, std::size_t* size);
   const char* to_text(const void* address, char* buffer, std::size_t* size);

@@ -43,11 +43,11 @@ CompletionQueue::CompletionQueue(std::shared_ptr<Shared> domain, fi_cq_format fo
   }
 }
 
-void CompletionQueue::keep(const Entry& entry) {
+void CompletionQueue::keep(Entry entry) {
   if (kept_.size() == kept_.capacity() && first_kept_ > kept()) {
     kept_.erase(kept_.begin(), kept_.begin() + static_cast<std::ptrdiff_t>(std::exchange(first_kept_, 0)));
   }
-  kept_.push_back(entry);
+  kept_.push_back(std::move(entry));
   ring();
 }
 
@@ -65,8 +65,8 @@ ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* s
   if (kept_.empty() || count == 0) [[likely]] {
     for (Endpoint* endpoint : endpoints.all()) {
       for (const Completion& done : endpoint->poll(count - filled)) {
-        if (done.status == Errc::ok && filled < count && kept_.empty() && endpoint->queue_for(done) == this)
-            [[likely]] {
+        if (done.status == Errc::ok && filled < count && kept_.empty() && endpoint->queue_for(done) == this &&
+            !endpoint->reports_strangers()) [[likely]] {
           if (sources != nullptr) sources[filled] = endpoint->source_of(done);
           write(entries[filled++], translate(done));
         } else {
@@ -109,11 +109,17 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry* error, std::uint64_t /*flag
   const Entry& entry = kept_[first_kept_];
   write(*error, entry.tagged);
   error->olen = entry.cut;
-  error->err = error_of(entry.status);
+  error->err = entry.stranger != nullptr ? FI_EADDRNOTAVAIL : error_of(entry.status);
   error->prov_errno = static_cast<int>(entry.status);
   // The struct has grown twice, and the caller's is as long as the API version that it asked for.
   const bool sized = FI_VERSION_GE(shared().api_version, FI_VERSION(1, 5));
-  if (!sized || std::exchange(error->err_data_size, 0) == 0) error->err_data = nullptr;
+  const std::size_t room = sized ? std::exchange(error->err_data_size, 0) : 0;
+  if (room == 0) error->err_data = entry.stranger != nullptr ? &last_stranger_ : nullptr;
+  if (entry.stranger != nullptr) {
+    const std::size_t size = room == 0 ? Address::size : std::min(room, Address::size);
+    std::memcpy(error->err_data, entry.stranger->bytes().data(), size);
+    if (sized) error->err_data_size = size;
+  }
   if (FI_VERSION_GE(shared().api_version, FI_VERSION(1, 20))) {
     constexpr std::size_t src_addr_offset = offsetof(fi_cq_err_entry, err_data_size) + sizeof(std::size_t);
     std::memcpy(reinterpret_cast<char*>(error) + src_addr_offset, &entry.source, sizeof entry.source);

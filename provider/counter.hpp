@@ -8,10 +8,14 @@ class Counter final : public Object<Counter, fid_cntr, FI_CLASS_CNTR>, public Wa
  public:
   Counter(std::shared_ptr<Shared> domain, void* context);
 
-  int in_use() { return endpoints.in_use("counter"); }
+  int in_use() {
+    return regions > 0 ? refuse(FI_EBUSY, "close the regions before the counter that they are bound to")
+                       : endpoints.in_use("counter");
+  }
   using Waitable::control;
 
   sennit::Counter counts;
+  std::size_t regions = 0;  ///< That are bound to it.
   /// An endpoint's descriptor has been silenced, perhaps before this counter's sleeper saw it.
   void ring_if_moved() {
     if (total() != total_seen_) ring();

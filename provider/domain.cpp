@@ -95,8 +95,9 @@ int Domain::open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t f
   for (const std::string& why : {find_unmet(*info), find_unsupported_mode(*info)}) {
     if (!why.empty()) return refuse(FI_EINVAL, "fi_endpoint refused: {}", why);
   }
-  Result<sennit::Endpoint> opened =
-      sennit::Endpoint::open({.background_progress = shared().automatic_progress});
+  EndpointOptions options{.background_progress = shared().automatic_progress};
+  if (info->src_addr != nullptr) options.listen = read_address(info->src_addr)->location();
+  Result<sennit::Endpoint> opened = sennit::Endpoint::open(options);
   if (!opened)
     return refuse(error_of(opened.status().code()), "fi_endpoint failed: {}", opened.status().message());
   *endpoint = new Endpoint(share(), std::move(*opened), *info, context);

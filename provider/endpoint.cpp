@@ -114,7 +114,7 @@ int Endpoint::enable() {
   if ((caps_ & (FI_RMA | FI_ATOMIC)) == 0) return 0;
   shared().endpoints.push_back(this);
   for (const auto& [key, region] : shared().regions) {
-    if (const Status exposed = region->expose_on(*this); !exposed) return -error_of(exposed.code());
+    if (const int error = region->expose_on(*this)) return error;
   }
   return 0;
 }
@@ -123,6 +123,20 @@ Status Endpoint::expose(MutableBytes memory, RegionOptions options) {
   options.reads = counts_.remote_reads;
   options.writes = counts_.remote_writes;
   return core_.expose(memory, options).status();
+}
+
+int Endpoint::adopt(Counter& counter) {
+  counters_.push_back(&counter);
+  counter.endpoints.add(*this);
+  return counter.include(*this);
+}
+
+void Endpoint::disown(Counter& counter) {
+  if (const auto found = std::ranges::find(counters_, &counter); found != counters_.end())
+    counters_.erase(found);
+  if (std::ranges::count(counters_, &counter) > 0) return;
+  counter.exclude(*this);
+  counter.endpoints.remove(*this);
 }
 
 bool Endpoint::arm() {
@@ -153,7 +167,7 @@ void Endpoint::detach() {
   for (const Waitable* waitable : waitables()) waitable->exclude(*this);
   // The regions may be closed while this endpoint is still draining.
   if (std::erase(shared().endpoints, this) > 0) {
-    for (const auto& [key, region] : shared().regions) (void)core_.revoke(Key{key});
+    for (const auto& [key, region] : shared().regions) region->revoke_on(*this);
   }
   for (CompletionQueue* queue : {sending_.queue, receiving_.queue}) {
     if (queue != nullptr) queue->endpoints.remove(*this);
@@ -206,13 +220,17 @@ int Endpoint::get_name(void* address, std::size_t* size) {
   const Address* address = enabled_ ? addresses_->find(index) : nullptr;
   if (address == nullptr) return any_peer;
   const Result<Peer> peer = core_.add_peer(*address);
-  if (!peer) throw std::bad_alloc();
+  if (peer.status() == Errc::no_resources) throw std::bad_alloc();
+  if (!peer) return any_peer;
+  if (address->names_port()) ports_.push_back(index);
   if (index >= peers_.size()) peers_.resize(index + 1, any_peer);
   return peers_[index] = *peer;
 }
 
 int Endpoint::unresolved(fi_addr_t index) const {
   if (!enabled_) return refuse(FI_EOPBADSTATE, "call fi_enable before using the endpoint");
+  if (addresses_->find(index) != nullptr)
+    return refuse(FI_EINVAL, "entry {} of the address vector has no port; give a service", index);
   return refuse(FI_EINVAL, "the address vector has no entry {}", index);
 }
 
@@ -220,11 +238,17 @@ void Endpoint::forget(fi_addr_t index) {
   if (index < peers_.size()) peers_[index] = any_peer;
 }
 
+void Endpoint::forget_ports() {
+  for (const fi_addr_t index : ports_) forget(index);
+  ports_.clear();
+}
+
 [[gnu::noinline]] ssize_t Endpoint::failure(const Status& status) {
   const Errc code = status.code();
   // libfabric's codes say little, so the reason is logged, but not again for each of a run of failures.
   const bool routine =
       code == Errc::busy || code == Errc::truncated || code == Errc::cancelled || code == Errc::not_found;
+  if (!routine) forget_ports();
   if (!routine && std::exchange(last_logged_, code) != code) {
     say(LogLevel::warn, fmt::format("an operation failed: {}", status.message()));
   }
@@ -233,8 +257,17 @@ void Endpoint::forget(fi_addr_t index) {
 
 [[gnu::noinline]] void Endpoint::keep(const Completion& done) {
   if (done.status != Errc::ok) failure(done.status);
-  if (CompletionQueue* queue = queue_for(done))
-    queue->keep({translate(done), done.cut, done.status, source_of(done)});
+  CompletionQueue* queue = queue_for(done);
+  if (queue == nullptr) return;
+  Entry entry{translate(done), done.cut, done.status, source_of(done)};
+  if (reports_strangers() && done.status == Errc::ok && !is_outbound(done) &&
+      entry.source == FI_ADDR_NOTAVAIL) {
+    if (const Result<Address> address = core_.address_of(done.peer)) {
+      entry.status = Errc::not_found;
+      entry.stranger = std::make_unique<Address>(*address);
+    }
+  }
+  queue->keep(std::move(entry));
 }
 
 void Endpoint::progress() {

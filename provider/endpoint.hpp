@@ -12,7 +12,7 @@
 
 namespace sennit::provider {
 
-/// By Operation.
+/// By Operation, up to the last that the provider causes.
 inline constexpr std::array<std::uint64_t, 11> completion_flags{FI_SEND,
                                                                 FI_RECV,
                                                                 0,
@@ -49,6 +49,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
 
   sennit::Endpoint& core() { return core_; }
   Status expose(MutableBytes memory, RegionOptions options);
+  /// Has a region's counter make progress here, until as many disown()s. Returns 0 or a negative error.
+  int adopt(Counter& counter);
+  void disown(Counter& counter);
   /// Readies the descriptor for a sleep. False if there is something to do instead.
   bool arm();
   [[nodiscard]] bool enabled() const { return enabled_; }
@@ -62,6 +65,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
       count = count > 0 || !backed_up() ? scratch_.size() : 0;
     return core_.poll(std::span(scratch_).first(std::min(count, scratch_.size())));
   }
+  [[nodiscard]] bool reports_strangers() const { return (caps_ & FI_SOURCE_ERR) != 0; }
   fi_addr_t source_of(const Completion& done);
   [[nodiscard]] CompletionQueue* queue_for(const Completion& done) const {
     return is_outbound(done) ? sending_.queue : receiving_.queue;
@@ -128,6 +132,8 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
     return sending_.queue != nullptr && sending_.queue->kept() >= max_outstanding_sends ? -FI_EAGAIN : 0;
   }
   ssize_t result_of(const Status& status) { return status ? 0 : failure(status); }
+  /// The next use of each entry that names a port finds whoever listens there then.
+  void forget_ports();
   ssize_t failure(const Status& status);
 
   template <typename Message>
@@ -142,7 +148,8 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   void report_envelope(const Envelope& envelope, void* context, std::uint64_t flags);
 
   sennit::Endpoint core_;
-  std::vector<Peer> peers_;  // By address-vector index; any_peer until first used.
+  std::vector<Peer> peers_;       // By address-vector index; any_peer until first used.
+  std::vector<fi_addr_t> ports_;  // Those of them that name a port.
   Direction sending_;
   Direction receiving_;
   Counts counts_;

@@ -10,19 +10,23 @@ namespace sennit::provider {
 
 namespace {
 
+/// `error` is left alone unless the object is of this kind.
 template <typename Kind>
-int try_wait_on(Kind& object) {
-  const Hold hold(object.mutex());
-  return object.arm() ? 0 : -FI_EAGAIN;
+void try_wait_on(fid* handle, std::optional<int>& error) {
+  if (Kind* object = Kind::from(handle)) {
+    const Hold hold(object->mutex());
+    error = object->arm() ? 0 : -FI_EAGAIN;
+  }
 }
 
 int try_wait(fid_fabric* /*fabric*/, fid** objects, int count) {
   for (fid* object : std::span(objects, static_cast<std::size_t>(std::max(count, 0)))) {
-    CompletionQueue* queue = CompletionQueue::from(object);
-    Counter* counter = Counter::from(object);
-    if (queue == nullptr && counter == nullptr)
-      return refuse(FI_EINVAL, "fi_trywait takes completion queues and counters");
-    if (const int error = queue != nullptr ? try_wait_on(*queue) : try_wait_on(*counter)) return error;
+    std::optional<int> error;
+    try_wait_on<CompletionQueue>(object, error);
+    try_wait_on<Counter>(object, error);
+    try_wait_on<EventQueue>(object, error);
+    if (!error) return refuse(FI_EINVAL, "fi_trywait takes this provider's queues and counters");
+    if (*error != 0) return *error;
   }
   return 0;
 }

@@ -50,6 +50,8 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
   verdict.one_of("ep_attr->protocol", ep.protocol, {own_format}, FI_TYPE_PROTOCOL);
   verdict.at_most("ep_attr->protocol_version", ep.protocol_version, 1);
   verdict.at_most("ep_attr->max_msg_size", ep.max_msg_size, offer::max_message_size);
+  verdict.at_most("ep_attr->max_order_raw_size", ep.max_order_raw_size, offer::max_message_size);
+  verdict.at_most("ep_attr->max_order_waw_size", ep.max_order_waw_size, offer::max_message_size);
   verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, max_inject_size);
   verdict.require(ep.tx_ctx_cnt <= 1, "ep_attr->tx_ctx_cnt",
                   "asks for shared or several contexts; ask for 1");
@@ -110,10 +112,14 @@ std::string find_unmet(const fi_info& hints) {
         false, "addr_format",
         fmt::format("is {}; ask for FI_FORMAT_UNSPEC", spell(hints.addr_format, FI_TYPE_ADDR_FORMAT)));
   }
-  verdict.require(hints.src_addr == nullptr, "src_addr",
-                  "cannot be chosen; leave it NULL and call fi_getname");
+  const Result<Address> source = Address::from_bytes(
+      {static_cast<const std::byte*>(hints.src_addr), hints.src_addr != nullptr ? hints.src_addrlen : 0});
+  verdict.require(hints.src_addr == nullptr || (source && source->names_port()), "src_addr",
+                  "is not what fi_getinfo gives for FI_SOURCE");
   verdict.require(hints.dest_addr == nullptr || hints.dest_addrlen == Address::size, "dest_addr",
-                  "is not what fi_getname gives");
+                  "is not what fi_getname or fi_getinfo gives");
+  verdict.require((hints.caps & FI_SOURCE_ERR) == 0 || (hints.caps & FI_SOURCE) != 0, "caps",
+                  "has FI_SOURCE_ERR, which needs FI_SOURCE");
   if (hints.tx_attr != nullptr) check(verdict, *hints.tx_attr);
   if (hints.rx_attr != nullptr) check(verdict, *hints.rx_attr);
   if (hints.domain_attr != nullptr) check(verdict, *hints.domain_attr);

@@ -31,7 +31,8 @@ void* duplicate(const void* bytes, std::size_t size) {
 char* duplicate_name() { return static_cast<char*>(duplicate(name, std::strlen(name) + 1)); }
 
 std::uint64_t choose_caps(std::uint64_t asked) {
-  if (asked == 0) return offer::caps & ~FI_REMOTE_CQ_DATA;
+  // FI_SOURCE_ERR turns successes into errors, so only one who names it gets it.
+  if (asked == 0) return offer::caps & ~(FI_REMOTE_CQ_DATA | FI_SOURCE_ERR);
   if ((asked & (offer::messages | offer::one_sided)) == 0) asked |= offer::messages | offer::one_sided;
   if ((asked & offer::messages) != 0 && (asked & offer::message_directions) == 0)
     asked |= offer::message_directions;
@@ -97,12 +98,17 @@ void fill(fi_domain_attr& domain, const fi_domain_attr& asked, std::uint32_t ver
 
 }  // namespace
 
-int get_info(std::uint32_t version, const char* node, const char* service, std::uint64_t /*flags*/,
+int get_info(std::uint32_t version, const char* node, const char* service, std::uint64_t flags,
              const fi_info* hints, fi_info** info) try {
   const fi_info asked = or_blank(hints);
   std::string unmet = find_unmet(asked);
+  const void* source = asked.src_addr;
+  const void* destination = asked.dest_addr;
+  Result<Address> named = Errc::not_found;
   if (unmet.empty() && (node != nullptr || service != nullptr)) {
-    unmet = "node and service must be NULL; exchange what fi_getname gives instead";
+    named = resolve(node, service);
+    if (named) ((flags & FI_SOURCE) != 0 ? source : destination) = named->bytes().data();
+    if (!named) unmet = named.status().message();
   }
   if (!unmet.empty()) {
     // Not a warning: clients and libfabric's own layers probe with hints that they can do without.
@@ -117,10 +123,12 @@ int get_info(std::uint32_t version, const char* node, const char* service, std::
   const fi_rx_attr rx = or_blank(asked.rx_attr);
   answer->caps = choose_caps(or_else(asked.caps, tx.caps | rx.caps)) | tx.caps | rx.caps;
   answer->addr_format = own_format;
-  if (asked.dest_addr != nullptr) {
-    answer->dest_addr = duplicate(asked.dest_addr, asked.dest_addrlen);
-    answer->dest_addrlen = asked.dest_addrlen;
+  const Address anywhere = resolve(nullptr, nullptr).value();
+  if (destination != nullptr) {
+    answer->dest_addr = duplicate(destination, answer->dest_addrlen = Address::size);
+    if (source == nullptr) source = anywhere.bytes().data();
   }
+  if (source != nullptr) answer->src_addr = duplicate(source, answer->src_addrlen = Address::size);
   fill(*answer->tx_attr, tx, answer->caps);
   fill(*answer->rx_attr, rx, answer->caps);
   fill(*answer->ep_attr, or_blank(asked.ep_attr));

@@ -21,14 +21,14 @@ int MemoryRegion::open(const std::shared_ptr<Shared>& domain, const fi_mr_attr& 
                   .key = Key{it->key},
                   .base = domain->virtual_addresses ? reinterpret_cast<std::uintptr_t>(memory.iov_base)
                                                     : attributes.offset};
-  if (it->options_.readable || it->options_.writable) {
+  if (it->exposed()) {
     if (!domain->regions.emplace(it->key, it.get()).second) {
       return refuse(FI_ENOKEY, "fi_mr_reg: key {} is in use in this domain", it->key);
     }
     for (Endpoint* endpoint : domain->endpoints) {
-      if (const Status exposed = it->expose_on(*endpoint); !exposed) {
+      if (const int error = it->expose_on(*endpoint)) {
         it->detach();
-        return -error_of(exposed.code());
+        return error;
       }
     }
   }
@@ -36,18 +36,38 @@ int MemoryRegion::open(const std::shared_ptr<Shared>& domain, const fi_mr_attr& 
   return 0;
 }
 
-Status MemoryRegion::expose_on(Endpoint& endpoint) const { return endpoint.expose(memory_, options_); }
-
-void MemoryRegion::detach() {
-  if (!options_.readable && !options_.writable) return;
-  shared().regions.erase(key);
-  for (Endpoint* endpoint : shared().endpoints) (void)endpoint->core().revoke(Key{key});
+int MemoryRegion::expose_on(Endpoint& endpoint) const {
+  if (const int error = counter_ != nullptr ? endpoint.adopt(*counter_) : 0) return error;
+  return -error_of(endpoint.expose(memory_, options_).code());
 }
 
-int MemoryRegion::bind(::fid* other, std::uint64_t /*flags*/) {
+void MemoryRegion::revoke_on(Endpoint& endpoint) const {
+  (void)endpoint.core().revoke(Key{key});
+  if (counter_ != nullptr) endpoint.disown(*counter_);
+}
+
+void MemoryRegion::detach() {
+  if (!exposed()) return;
+  shared().regions.erase(key);
+  for (Endpoint* endpoint : shared().endpoints) revoke_on(*endpoint);
+  if (counter_ != nullptr) --counter_->regions;
+}
+
+int MemoryRegion::bind(::fid* other, std::uint64_t flags) {
   // It is on every endpoint already.
   if (Endpoint::from(other) != nullptr) return 0;
-  return refuse(FI_ENOSYS, "a region takes no counter; bind one to the endpoint with FI_REMOTE_WRITE");
+  Counter* counter = Counter::from(other);
+  if (counter == nullptr || flags != FI_REMOTE_WRITE || counter_ != nullptr)
+    return refuse(FI_EINVAL, "a region takes endpoints, and one counter with FI_REMOTE_WRITE");
+  if (!exposed()) return 0;
+  for (Endpoint* endpoint : shared().endpoints) revoke_on(*endpoint);
+  counter_ = counter;
+  ++counter->regions;
+  options_.also_writes = &counter->counts;
+  for (Endpoint* endpoint : shared().endpoints) {
+    if (const int error = expose_on(*endpoint)) return error;
+  }
+  return 0;
 }
 
 int MemoryRegion::control(int command, void* /*argument*/) {

@@ -2,7 +2,7 @@
 
 #include <rdma/fi_domain.h>
 
-#include "provider.hpp"
+#include "counter.hpp"
 
 namespace sennit::provider {
 
@@ -17,12 +17,17 @@ class MemoryRegion final : public Object<MemoryRegion, fid_mr, FI_CLASS_MR> {
   int control(int command, void* argument);
   void detach();
 
-  Status expose_on(Endpoint& endpoint) const;
+  /// Returns 0 or a negative error.
+  int expose_on(Endpoint& endpoint) const;
+  void revoke_on(Endpoint& endpoint) const;
 
  private:
   using Object::Object;
 
+  [[nodiscard]] bool exposed() const { return options_.readable || options_.writable; }
+
   MutableBytes memory_;
+  Counter* counter_ = nullptr;
   RegionOptions options_;
 };
 

@@ -19,7 +19,7 @@ inline constexpr std::uint64_t domain_caps = FI_LOCAL_COMM | FI_REMOTE_COMM;
 inline constexpr std::uint64_t transmit_caps = messages | one_sided | FI_SEND | FI_READ | FI_WRITE | FI_FENCE;
 inline constexpr std::uint64_t receive_caps = messages | one_sided | FI_RECV | FI_REMOTE_READ |
                                               FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE |
-                                              FI_RMA_EVENT;
+                                              FI_SOURCE_ERR | FI_RMA_EVENT;
 inline constexpr std::uint64_t caps = transmit_caps | receive_caps | domain_caps | FI_REMOTE_CQ_DATA;
 
 /// A peer starts all operations in the order posted. Only a long read's bytes can be overtaken.

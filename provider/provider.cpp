@@ -43,6 +43,8 @@ int error_of(Errc code) {
     case Errc::too_large: return FI_EMSGSIZE;
     case Errc::no_resources: return FI_ENOMEM;
     case Errc::flooded: return FI_ENOBUFS;
+    case Errc::no_handler:
+    case Errc::handler_failed:
     case Errc::protocol_error: return FI_EREMOTEIO;
     case Errc::bad_key: return FI_EKEYREJECTED;
     case Errc::access_denied:
@@ -60,6 +62,21 @@ bool copy_address(const Address& address, void* buffer, std::size_t* size) {
   const std::size_t room = std::exchange(*size, Address::size);
   if (buffer != nullptr) std::memcpy(buffer, address.bytes().data(), std::min(room, Address::size));
   return buffer != nullptr && room >= Address::size;
+}
+
+Result<Address> read_address(const void* addresses, std::size_t index) {
+  return Address::from_bytes(
+      {static_cast<const std::byte*>(addresses) + index * Address::size, Address::size});
+}
+
+Result<Address> resolve(const char* node, const char* service) {
+  std::string host = node != nullptr ? node : "";
+  const bool bracketed = host.find('[') != std::string::npos;
+  const auto colons = std::ranges::count(host, ':');
+  if (service == nullptr && (bracketed ? host.find("]:") != std::string::npos : colons == 1))
+    return Address::resolve(host);
+  if (colons > 1 && !bracketed) host = '[' + host + ']';
+  return Address::resolve(host + ':' + (service != nullptr ? service : "0"));
 }
 
 }  // namespace sennit::provider

@@ -47,6 +47,11 @@ void copy_text(std::string_view text, char* buffer, std::size_t size);
 /// Copies as much of an address as fits, and sets `*size` to its whole size. Returns whether that fitted.
 bool copy_address(const Address& address, void* buffer, std::size_t* size);
 
+/// Reads the address at `index` in an array of them.
+Result<Address> read_address(const void* addresses, std::size_t index = 0);
+/// libfabric's node and service, either of which may be null. The node may also be an address as text.
+Result<Address> resolve(const char* node, const char* service);
+
 /// The strerror of a queue. Its provider errors are values of Errc.
 template <typename Queue>
 const char* explain(Queue* /*queue*/, int error, const void* /*data*/, char* buffer, std::size_t size) {

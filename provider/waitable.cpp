@@ -18,11 +18,27 @@ using namespace std::chrono_literals;
 int watch(int set, int fd) {
   epoll_event event{.events = EPOLLIN, .data = {}};
   if (set >= 0 && fd >= 0 && (epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == 0 || errno == EEXIST)) return 0;
+  return no_descriptor();
+}
+
+}  // namespace
+
+int check_wait_object(fi_wait_obj kind) {
+  if (kind == FI_WAIT_NONE || kind == FI_WAIT_UNSPEC || kind == FI_WAIT_FD || kind == FI_WAIT_YIELD) return 0;
+  return refuse(FI_ENOSYS, "wait_obj {} is not supported; use FI_WAIT_UNSPEC or FI_WAIT_FD",
+                static_cast<int>(kind));
+}
+
+int no_descriptor() {
   const int error = errno;
   return refuse(error, "cannot make a descriptor to wait on: {}", std::generic_category().message(error));
 }
 
-}  // namespace
+std::chrono::milliseconds time_left(std::chrono::steady_clock::time_point start, int timeout) {
+  if (timeout < 0) return 1h;
+  return std::chrono::ceil<std::chrono::milliseconds>(start + timeout * 1ms -
+                                                      std::chrono::steady_clock::now());
+}
 
 Waitable::~Waitable() {
   for (const int fd : {set_, bell_}) {
@@ -31,10 +47,7 @@ Waitable::~Waitable() {
 }
 
 int Waitable::open(fi_wait_obj kind) {
-  if (kind != FI_WAIT_NONE && kind != FI_WAIT_UNSPEC && kind != FI_WAIT_FD && kind != FI_WAIT_YIELD) {
-    return refuse(FI_ENOSYS, "wait_obj {} is not supported; use FI_WAIT_UNSPEC or FI_WAIT_FD",
-                  static_cast<int>(kind));
-  }
+  if (const int error = check_wait_object(kind)) return error;
   kind_ = kind;
   including_ = kind == FI_WAIT_FD;
   return kind == FI_WAIT_NONE ? 0 : create_descriptors();
@@ -105,10 +118,9 @@ void Waitable::released(Action action) {
 }
 
 int Waitable::pause(std::chrono::steady_clock::time_point start, int timeout) {
-  const auto waited = std::chrono::steady_clock::now() - start;
-  const auto left = timeout < 0 ? 1h : std::chrono::ceil<std::chrono::milliseconds>(timeout * 1ms - waited);
+  const std::chrono::milliseconds left = time_left(start, timeout);
   if (left <= 0ms) return -FI_ETIMEDOUT;
-  if (waited < 50us || kind_ == FI_WAIT_YIELD) {
+  if (std::chrono::steady_clock::now() - start < 50us || kind_ == FI_WAIT_YIELD) {
     if (held_ != nullptr) released(std::this_thread::yield);
   } else if (has_sleeper_) {
     woken_.wait_for(*held_, left);

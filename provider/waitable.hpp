@@ -8,6 +8,13 @@
 
 namespace sennit::provider {
 
+/// 0, or a refusal if it is not a kind that is offered.
+int check_wait_object(fi_wait_obj kind);
+/// The refusal for errno.
+int no_descriptor();
+/// Of a libfabric timeout, which is in milliseconds and, if negative, never passes.
+std::chrono::milliseconds time_left(std::chrono::steady_clock::time_point start, int timeout);
+
 /// The waiting side of a completion queue or a counter: an epoll set of its endpoints' descriptors and a
 /// bell.
 ///

@@ -7,12 +7,14 @@ add_library(sennit_core OBJECT
   base/ip.cpp
   base/log.cpp
   base/reactor.cpp
+  base/resolve.cpp
   base/settings.cpp
   base/shared_memory.cpp
   base/status.cpp
   base/text.cpp
   base/thread.cpp
   engine/atomics.cpp
+  engine/calls.cpp
   engine/channels.cpp
   engine/closer.cpp
   engine/deliveries.cpp
@@ -22,7 +24,9 @@ add_library(sennit_core OBJECT
   engine/engine_calls.cpp
   engine/engine_frames.cpp
   engine/engine_remote.cpp
+  engine/handlers.cpp
   engine/ledger.cpp
+  engine/lookups.cpp
   engine/offers.cpp
   engine/overdraft.cpp
   engine/receiver.cpp
@@ -31,20 +35,24 @@ add_library(sennit_core OBJECT
   engine/responder.cpp
   engine/sender.cpp
   engine/transfers.cpp
+  engine/windows.cpp
   link/hello.cpp
   link/listener.cpp
   link/self/self_link.cpp
   link/shm/depot.cpp
   link/shm/doorway.cpp
   link/shm/inlet.cpp
+  link/shm/lifeline.cpp
   link/shm/outlet.cpp
   link/shm/process.cpp
   link/shm/ring_memory.cpp
+  link/shm/shared_region.cpp
   link/shm/shm_link.cpp
   link/shm/shm_wireup.cpp
   link/tcp/dial.cpp
   link/tcp/flusher.cpp
   link/tcp/framing.cpp
+  link/tcp/inquiries.cpp
   link/tcp/interfaces.cpp
   link/tcp/outlet.cpp
   link/tcp/socket.cpp

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sennit/active.hpp"
 #include "sennit/address.hpp"
 #include "sennit/remote.hpp"
 #include "sennit/status.hpp"
@@ -22,6 +23,11 @@ struct EndpointOptions {
   bool thread_safe = false;
   /// A thread serves peers while the program makes no calls. Implies `thread_safe`.
   bool background_progress = false;
+  /// Yield a `peer_joined` and a `peer_left` completion when a peer connects and when one goes.
+  bool peer_events = false;
+  /// "host:port", or ":port" for every address: where clients find this endpoint without having its address.
+  /// Off loopback this needs SENNIT_KEY or SENNIT_LISTEN_WITHOUT_KEY. Port 0 is one that the kernel picks.
+  std::string listen{};
   std::array<std::uint64_t, 4> reserved{};
 };
 
@@ -55,7 +61,8 @@ class SENNIT_API Endpoint {
 
   [[nodiscard]] const Address& address() const noexcept;
 
-  /// Makes a peer known, without any traffic. The same address always gives the same peer.
+  /// Makes a peer known, without any traffic. The same address always gives the same peer, except that a
+  /// port gives a new one once its listener has gone.
   Result<Peer> add_peer(const Address& address);
   /// The address of a peer, which may be one that became known by sending to this endpoint.
   Result<Address> address_of(Peer peer) const;
@@ -91,6 +98,9 @@ class SENNIT_API Endpoint {
 
   /// Lets peers that know the key read and write `memory`, until revoke() or close().
   Result<Key> expose(MutableBytes memory, const RegionOptions& options = {});
+  /// A region of zeroed, page-aligned memory, which local peers map: their puts, gets and atomics on it
+  /// become plain loads and stores. It is freed by revoke(), or else with the endpoint.
+  Result<Allocated> allocate(std::size_t size, const RegionOptions& options = {});
   /// When this returns, nothing touches the memory. What was under way fails at its initiator.
   Status revoke(Key key);
   Status put(Peer to, Remote at, Bytes bytes, const RemoteOptions& options = {});
@@ -103,6 +113,17 @@ class SENNIT_API Endpoint {
                       const RemoteOptions& options = {});
   Status fetch_atomic(Peer peer, Remote at, const Atomic& atomic, std::span<const MutableBytes> pieces,
                       const RemoteOptions& options = {});
+
+  /// Has `handler` serve the calls that name `id`. An empty one stops that.
+  Status set_handler(HandlerId id, Handler handler);
+  /// Runs a handler at the peer, and completes when its reply is in `reply`.
+  Status call(Peer to, HandlerId id, Bytes message, MutableBytes reply = {}, const CallOptions& options = {});
+  Status call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,
+              const CallOptions& options = {});
+  /// Answers a call, from its handler or later. It is never `busy`. If the caller has gone it says how, and
+  /// the ticket is used up.
+  Status reply(Ticket ticket, Bytes message, const ReplyOptions& options = {});
+  Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options = {});
 
   /// Completes when every earlier send, put, get and atomic to `peer` (to every peer, for any_peer) has
   /// reached the level. A peer that has gone without them fails the first flush of every peer, and is then

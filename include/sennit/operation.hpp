@@ -108,6 +108,10 @@ enum class Operation : std::uint8_t {
   fetch_atomic = 8,
   put_notice = 9,      ///< A peer's put with data has landed. It has no context.
   atomic_notice = 10,  ///< The same for an atomic operation.
+  call = 11,           ///< `buffer`, `size`, `cut` and `data` describe its reply.
+  reply = 12,
+  peer_joined = 13,  ///< A peer has connected to this endpoint. It has no context.
+  peer_left = 14,    ///< A peer has gone, and `status` says how. It has no context.
 };
 
 /// The end of one operation.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sennit/active.hpp"
 #include "sennit/address.hpp"
 #include "sennit/endpoint.hpp"
 #include "sennit/log.hpp"

@@ -33,6 +33,8 @@ enum class Errc : std::uint8_t {
   bad_key = 15,         ///< The peer has no region with that key, or has revoked it.
   access_denied = 16,   ///< The region does not allow that.
   out_of_bounds = 17,   ///< The range is not all within the region.
+  no_handler = 18,      ///< The peer has no handler with that id.
+  handler_failed = 19,  ///< The peer's handler threw an exception.
 };
 
 /// A sentence that describes `code`. It is a literal, so it ends with a NUL and lives for ever.

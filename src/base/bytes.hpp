@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <type_traits>
@@ -59,6 +60,15 @@ inline void gather(std::byte* to, std::span<const Bytes> pieces) {
   for (const Bytes piece : pieces) {
     copy_bytes(to, piece.data(), piece.size());
     to += piece.size();
+  }
+}
+
+/// Fills the pieces in turn, with as much of `bytes` as fits.
+inline void scatter(std::span<const MutableBytes> pieces, Bytes bytes) {
+  for (const MutableBytes piece : pieces) {
+    const std::size_t part = std::min(bytes.size(), piece.size());
+    copy_bytes(piece.data(), bytes.data(), part);
+    bytes = bytes.subspan(part);
   }
 }
 

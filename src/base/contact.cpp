@@ -50,6 +50,12 @@ Result<Address> Address::parse(std::string_view text) {
 
 std::string Address::to_string() const { return fmt::format("{}{:02x}", scheme, fmt::join(bytes_, "")); }
 
+std::string Address::location() const { return detail::Contact::of(*this).location(); }
+
+bool Address::names_port() const noexcept {
+  return *this != Address() && detail::Contact::of(*this).names_port();
+}
+
 namespace detail {
 
 Contact Contact::of(const Address& address) { return load<Contact>(address.bytes().data()); }
@@ -57,7 +63,8 @@ Contact Contact::of(const Address& address) { return load<Contact>(address.bytes
 Address Contact::address() const { return Address::from_bytes(bytes_of(*this)).value(); }
 
 std::string Contact::location() const {
-  if ((offers & offers_tcp) == 0) return fmt::format("host {:08x}", place >> 32);
+  if (names_port()) return fmt::format("{}:{}", ips[0].empty() ? "" : ips[0].to_string(), port);
+  if (port == 0) return fmt::format("host {:08x}", place >> 32);
   return fmt::format("{}:{}", ips[0].empty() ? "localhost" : ips[0].to_string(), port);
 }
 

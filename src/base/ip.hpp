@@ -2,7 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
+
+struct sockaddr;
 
 namespace sennit::detail {
 
@@ -13,11 +16,17 @@ struct Ip {
   static Ip v4(std::array<std::uint8_t, 4> o) {
     return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, o[0], o[1], o[2], o[3]}};
   }
+  /// Of an AF_INET or AF_INET6 address.
+  static Ip of(const sockaddr& address);
+  /// Reads what to_string() gave, with or without the brackets.
+  static std::optional<Ip> parse(std::string text);
+  static Ip any_v4() { return v4({}); }
   static Ip loopback_v4() { return v4({127, 0, 0, 1}); }
   static Ip loopback_v6() { return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}}; }
 
   [[nodiscard]] bool empty() const { return *this == Ip{}; }
   [[nodiscard]] bool is_v4() const { return *this == v4({octets[12], octets[13], octets[14], octets[15]}); }
+  [[nodiscard]] bool is_loopback() const { return is_v4() ? octets[12] == 127 : *this == loopback_v6(); }
   [[nodiscard]] bool is_link_local_v6() const { return octets[0] == 0xfe && (octets[1] & 0xc0) == 0x80; }
   /// "192.0.2.1" or "[2001:db8::1]".
   [[nodiscard]] std::string to_string() const;

@@ -36,10 +36,28 @@ bool set_interfaces(std::string_view value, Settings& settings) {
   return true;
 }
 
-bool set_shm_pull(std::string_view value, Settings& settings) {
-  const std::string word = squeeze(value);
-  settings.shm_pull = word == "on" || word == "1" || word == "true" || word == "yes";
-  return settings.shm_pull || word == "off" || word == "0" || word == "false" || word == "no";
+bool set_advertised(std::string_view value, Settings& settings) {
+  if (squeeze(value) == "auto") return true;
+  const std::vector<std::string> words = split_list(value);
+  if (words.empty() || words.size() > settings.advertised.size()) return false;
+  std::ranges::transform(words, settings.advertised.begin(),
+                         [](const std::string& word) { return Ip::parse(word).value_or(Ip{}); });
+  return std::ranges::none_of(std::span(settings.advertised).first(words.size()),
+                              [](const Ip& ip) { return ip.empty() || ip == Ip::any_v4(); });
+}
+
+bool set_ports(std::string_view value, Settings& settings) {
+  const std::string range = squeeze(value);
+  if (range == "any") return true;
+  const std::size_t dash = range.find_first_of("-:");
+  settings.ports = {parse_port(range.substr(0, dash)).value_or(0),
+                    parse_port(range.substr(dash + 1)).value_or(0)};
+  return settings.ports[0] != 0 && settings.ports[0] <= settings.ports[1];
+}
+
+bool set_key(std::string_view value, Settings& settings) {
+  if (squeeze(value) != "none") settings.key = trim(value);
+  return true;
 }
 
 template <auto member, auto parse>
@@ -66,9 +84,21 @@ constexpr std::array table{
     log_setting,
     Setting{"SENNIT_INTERFACES", "all", "all, or a comma list of interface names",
             "The network interfaces whose addresses are offered to other hosts, best first.", set_interfaces},
+    Setting{"SENNIT_ADVERTISE", "auto", "auto, or one or two IP addresses",
+            "What other hosts are told to dial instead, as behind NAT.", set_advertised},
+    Setting{"SENNIT_PORTS", "any", "any, a port, or a range such as 50000-50099",
+            "The TCP ports at which endpoints may listen. Each takes one.", set_ports},
+    Setting{"SENNIT_KEY", "none", "none, or a long random text",
+            "The job key. Only endpoints with the same one can talk. Its letter case matters.", set_key},
+    Setting{"SENNIT_LISTEN_WITHOUT_KEY", "off", "on or off",
+            "Whether a fixed port off loopback may serve anyone who can reach it.",
+            set_parsed<&Settings::listen_without_key, parse_switch>},
+    Setting{"SENNIT_CONNECT_TIMEOUT", "30s", a_time,
+            "How long a peer that is named as host:port has to answer.",
+            set_parsed<&Settings::connect_timeout, parse_duration>},
     Setting{"SENNIT_SHM_PULL", "on", "on or off",
             "Whether a receiver may read a large message straight from a local sender's memory.",
-            set_shm_pull},
+            set_parsed<&Settings::shm_pull, parse_switch>},
     Setting{"SENNIT_UNEXPECTED_LIMIT", "1GiB", "a size such as 64k or 2GiB",
             "The most memory that an endpoint spends on unwanted messages in order to reach a wanted one.",
             set_parsed<&Settings::unexpected_limit, parse_size>},

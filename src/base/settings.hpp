@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/ip.hpp"
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"
 
@@ -17,6 +18,11 @@ struct Settings {
   bool tcp = false;
   LogLevel log = LogLevel::off;
   std::vector<std::string> interfaces;
+  std::array<Ip, 2> advertised{};
+  std::array<std::uint16_t, 2> ports{};  ///< The first and the last, or 0 for any.
+  std::string key;
+  bool listen_without_key = false;
+  Duration connect_timeout{};
   bool shm_pull = false;
   std::uint64_t unexpected_limit = 0;
   Duration flood_timeout{};

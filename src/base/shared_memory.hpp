@@ -10,6 +10,7 @@
 namespace sennit::detail {
 
 std::size_t page_size();
+std::size_t physical_memory();
 
 /// A sealed memfd. Every page is allocated now, so that touching one cannot raise SIGBUS.
 Result<Fd> create_shared_file(const char* name, std::size_t size);

@@ -23,6 +23,8 @@ std::string_view v1::describe(Errc code) noexcept {
     case Errc::bad_key: return "the peer has no region with that key, or has revoked it";
     case Errc::access_denied: return "the peer's region does not allow that kind of access";
     case Errc::out_of_bounds: return "the range is not all within the peer's region";
+    case Errc::no_handler: return "the peer has no handler with that id";
+    case Errc::handler_failed: return "the peer's handler threw an exception: see its log";
     case Errc::closed: return "the endpoint is closed";
   }
   return "unknown status";

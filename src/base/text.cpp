@@ -46,6 +46,24 @@ std::vector<std::string> split_list(std::string_view text) {
   return words;
 }
 
+std::string_view trim(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+  return text.substr(0, text.find_last_not_of(white_space) + 1);
+}
+
+std::optional<std::uint16_t> parse_port(std::string_view text) {
+  std::uint16_t port = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), port);
+  return error == std::errc{} && end == text.end() ? std::optional(port) : std::nullopt;
+}
+
+std::optional<bool> parse_switch(std::string_view text) {
+  const std::string word = squeeze(text);
+  if (word == "on" || word == "1" || word == "true" || word == "yes") return true;
+  if (word == "off" || word == "0" || word == "false" || word == "no") return false;
+  return std::nullopt;
+}
+
 std::optional<std::uint64_t> parse_size(std::string_view text) {
   // clang-format off
   return parse_quantity(text, {{"", 1}, {"b", 1},

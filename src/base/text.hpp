@@ -15,6 +15,12 @@ namespace sennit::detail {
 std::string squeeze(std::string_view text);
 /// The words between commas or white space.
 std::vector<std::string> split_list(std::string_view text);
+/// Without the white space at its ends.
+std::string_view trim(std::string_view text);
+/// Digits alone.
+std::optional<std::uint16_t> parse_port(std::string_view text);
+/// "on", "1", "true", "yes" and their opposites.
+std::optional<bool> parse_switch(std::string_view text);
 /// "4096", "64k", "64 KiB", "1.5G". Every unit is a power of 1,024.
 std::optional<std::uint64_t> parse_size(std::string_view text);
 /// "30" (seconds), "1.5s", "200 ms", "2min", "inf".

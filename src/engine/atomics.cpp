@@ -77,7 +77,7 @@ std::atomic_flag wide_lock;
 template <typename T>
 T update(AtomicOp op, std::byte* target, T operand, T compare) {
   if constexpr (sizeof(T) <= sizeof(std::uint64_t)) {
-    if (reinterpret_cast<std::uintptr_t>(target) % sizeof(T) == 0) {
+    if (is_lock_free(target, sizeof(T))) {
       const std::atomic_ref word(*reinterpret_cast<T*>(target));
       T old = word.load();
       while (op != AtomicOp::read && !word.compare_exchange_weak(old, combine(op, old, operand, compare))) {
@@ -121,6 +121,10 @@ constexpr auto type_table = std::apply(
 void apply_atomic(AtomicOp op, AtomicType type, MutableBytes target, const std::byte* operand,
                   const std::byte* compare, std::byte* result) {
   type_table[static_cast<std::size_t>(type)].run(op, target, operand, compare, result);
+}
+
+void apply_signal(std::byte* word, std::uint64_t value, bool add) {
+  update<std::uint64_t>(add ? AtomicOp::sum : AtomicOp::write, word, value, 0);
 }
 
 }  // namespace detail

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <list>
+#include <map>
 
 #include "engine/credit.hpp"
 #include "engine/receive.hpp"
@@ -41,7 +42,18 @@ class Outbox {
 };
 
 /// The lists in which a channel waits for attention, so that no work is in proportion to all the peers.
-enum class Chore : std::uint8_t { write, confirm, pull, overdraft, notice, expect, depart, count };
+enum class Chore : std::uint8_t {
+  write,
+  dispatch,
+  fetch,
+  confirm,
+  pull,
+  overdraft,
+  notice,
+  expect,
+  depart,
+  count
+};
 
 /// The state kept for a peer once it is used.
 struct Channel {
@@ -99,6 +111,18 @@ struct Channel {
   std::size_t responses_waiting = 0;
   std::uint64_t notices_unpaid = 0;
 
+  std::map<Key, std::unique_ptr<Window>> windows;
+
+  // Active messages.
+  std::size_t calls_open = 0;
+  std::size_t answers_owed = 0;
+  List<Unexpected> inbox;
+  std::uint64_t inbox_fetched = 0;  ///< The memory that was taken for the first in the inbox.
+
+  // A peer that was named by its port.
+  bool looking_up = false;
+  std::unique_ptr<Contact> found;
+
   // Overdrafts.
   std::uint64_t unexpected_taken = 0;
   std::uint64_t unexpected_taken_seen = 0;
@@ -119,6 +143,7 @@ struct Channel {
   Time goodbye_deadline = never;
   std::uint64_t activity_seen = 0;
   Farewell told = Farewell::none;
+  int events_left = 0;  ///< Completions reserved for peer events.
 };
 
 }  // namespace sennit::detail

@@ -29,12 +29,43 @@ std::string Channels::name(const Channel& channel) const {
   const std::size_t room = std::bit_ceil(used_.size() + 1);
   for (auto& list : chores_) list.reserve(room);
   attending_.reserve(room);
-  return by_peer_[index] = used_.emplace_back(std::make_unique<Channel>(peer, limits_)).get();
+  const int events = limits_.peer_events ? 2 : 0;
+  completions_.make_room(static_cast<std::size_t>(events));
+  Channel& channel = *used_.emplace_back(std::make_unique<Channel>(peer, limits_));
+  for (; channel.events_left < events; ++channel.events_left) completions_.reserve();
+  return by_peer_[index] = &channel;
+}
+
+void Channels::alias(Peer peer, Channel& channel) {
+  const auto index = static_cast<std::size_t>(peer);
+  if (index >= by_peer_.size()) by_peer_.resize(index + 1);
+  by_peer_[index] = &channel;
+}
+
+void Channels::tell(Channel& channel, Operation event, Errc status) {
+  // `cancelled` is this endpoint's own doing.
+  if (channel.events_left > 0 && status != Errc::cancelled) {
+    --channel.events_left;
+    completions_.complete({}, status, [&](Completion& done) {
+      done.operation = event;
+      done.peer = channel.peer;
+    });
+  }
+  if (event != Operation::peer_left) return;
+  for (; channel.events_left > 0; --channel.events_left) completions_.unreserve();
 }
 
 Status Channels::connect(Channel& channel) {
-  if (channel.connection != nullptr || channel.suspicion != Errc::ok) return {};
-  const Contact contact = directory_.contact(channel.peer);
+  if (channel.connection != nullptr || channel.suspicion != Errc::ok || channel.looking_up) return {};
+  const Contact contact = channel.found != nullptr ? *channel.found : directory_.contact(channel.peer);
+  if (contact.names_port()) {
+    channel.looking_up =
+        std::ranges::any_of(links_, [&](const auto& link) { return link->look_up(channel.peer, contact); });
+    if (channel.looking_up) return {};
+    return {Errc::peer_unreachable,
+            fmt::format("{} cannot be looked up: this endpoint has no TCP, or no interface for that address",
+                        name(channel))};
+  }
   Errc failure = Errc::peer_unreachable;
   std::string passed_over;
   for (const auto& link : links_) {
@@ -80,8 +111,9 @@ void Channels::suspect(Channel& channel, Errc how) {
 }
 
 [[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
-  if (!reach(channel)) return;
-  if (channel.control.empty() && write_frame(*channel.connection, frame, cargo)) return;
+  if (!reach(channel) && (channel.deaf || !channel.looking_up)) return;
+  if (!channel.looking_up && channel.control.empty() && write_frame(*channel.connection, frame, cargo))
+    return;
   Channel::ControlFrame& waiting =
       channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), cargo});
   std::ranges::copy(frame, waiting.bytes.begin());

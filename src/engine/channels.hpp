@@ -12,8 +12,9 @@ namespace sennit::detail {
 /// The peers: who they are, which link each gets, and the control frames on their way to each.
 class Channels {
  public:
-  Channels(const Limits& limits, Log& log, const std::vector<std::unique_ptr<Link>>& links)
-      : limits_(limits), log_(log), links_(links) {}
+  Channels(const Limits& limits, Log& log, const std::vector<std::unique_ptr<Link>>& links,
+           CompletionQueue& completions)
+      : limits_(limits), log_(log), links_(links), completions_(completions) {}
 
   Directory& directory() { return directory_; }
   [[nodiscard]] const Directory& directory() const { return directory_; }
@@ -33,6 +34,9 @@ class Channels {
     return channel != nullptr ? channel : create(peer);
   }
 
+  /// Makes `peer` another name for the channel's. Throws std::bad_alloc.
+  void alias(Peer peer, Channel& channel);
+
   /// Visits the channels, including any that the visits create.
   template <typename Visitor>
   void for_each(Visitor visit) const {
@@ -40,7 +44,7 @@ class Channels {
   }
 
   /// Gives the channel a connection if it has none. A peer at which nothing listens is no refusal but a
-  /// suspicion, since it may have left frames and a goodbye behind.
+  /// suspicion, since it may have left frames and a goodbye behind. One named by its port is first looked up.
   Status connect(Channel& channel);
   /// connect() for an answer to the peer, which is given up if that fails. Returns whether it can be written
   /// to.
@@ -50,6 +54,9 @@ class Channels {
   /// Stops listening to a peer at once.
   void expel(Channel& channel, Errc why, std::string_view what);
 
+  /// Yields a peer event, if the user wants them.
+  void tell(Channel& channel, Operation event, Errc status);
+
   /// Sends a control frame, now or when there is room. Control frames keep their order and need no credit.
   template <typename Frame>
   void post(Channel& channel, const Frame& frame, Cargo cargo = Cargo::control) {
@@ -58,6 +65,11 @@ class Channels {
   }
   /// Writes the control frames that are waiting, and any ack or credit that is due.
   void write_control(Channel& channel);
+  /// Notes a frame that asks for an ack.
+  void owe_ack(Channel& channel) {
+    ++channel.acks_due;
+    enlist(channel, Chore::write);
+  }
   /// Sends an ack for every frame that has asked for one.
   void acknowledge(Channel& channel);
 
@@ -94,6 +106,7 @@ class Channels {
   const Limits& limits_;
   Log& log_;
   const std::vector<std::unique_ptr<Link>>& links_;
+  CompletionQueue& completions_;
   Directory directory_;
   std::vector<Channel*> by_peer_;
   std::vector<std::unique_ptr<Channel>> used_;

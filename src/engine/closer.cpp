@@ -40,7 +40,7 @@ bool Closer::advance(Time now) {
 bool Closer::advance(Channel& channel, Time now) {
   if (channel.fate != Errc::ok) return true;
   if (channel.suspicion != Errc::ok) return false;
-  if (!channel.contacted()) return true;
+  if (!channel.contacted() && !channel.outbox.holds_payload()) return true;
 
   const Farewell due = channel.outbox.holds_payload() ? Farewell::closing : Farewell::goodbye;
   if (channel.told < due) {
@@ -63,8 +63,9 @@ void Closer::log_what_remains(Duration waited) {
     core_.log.warn(
         "close has waited {} s for {} to {} ({} sends outstanding); SENNIT_CLOSE_TIMEOUT limits this",
         std::chrono::duration_cast<std::chrono::seconds>(waited).count(), core_.channels.name(channel),
-        channel.outbox[Send::Stage::offered].empty() ? "read what was sent to it"
-                                                     : "post receives for what was sent to it",
+        channel.looking_up                             ? "answer at its port"
+        : channel.outbox[Send::Stage::offered].empty() ? "read what was sent to it"
+                                                       : "post receives for what was sent to it",
         channel.outbox.size());
   });
 }

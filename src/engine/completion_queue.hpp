@@ -21,8 +21,8 @@ class CompletionQueue {
  public:
   [[nodiscard]] bool has_room() const { return reserved_ < capacity_; }
   /// Throws std::bad_alloc.
-  void make_room() {
-    if (!has_room()) [[unlikely]]
+  void make_room(std::size_t slots = 1) {
+    if (reserved_ + slots > capacity_) [[unlikely]]
       grow();
   }
   /// There must be room.

@@ -10,7 +10,7 @@ namespace sennit::detail {
 /// What the parts of the engine share.
 struct Core {
   Core(const Limits& chosen, Log& sink, std::vector<std::unique_ptr<Link>> in_order)
-      : limits(chosen), log(sink), links(std::move(in_order)), channels(limits, log, links) {}
+      : limits(chosen), log(sink), links(std::move(in_order)), channels(limits, log, links, completions) {}
 
   const Limits limits;
   Log& log;

@@ -27,6 +27,8 @@ class Deliveries {
     const bool released = receive.whole != nullptr && end_part(receive);
     core_.completions.complete(receive.reporting, cut > 0 ? Errc::truncated : status, [&](Completion& done) {
       describe(done, message, receive.buffer.data(), placed);
+      done.operation = receive.operation;
+      if (!message.tagged) done.tag = 0;
       done.cut = cut;
       done.released = released;
     });

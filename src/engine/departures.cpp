@@ -35,6 +35,12 @@ bool Departures::cancel_watch(void* context) {
   return true;
 }
 
+void Departures::redirect(const Channel& from, Channel& to) {
+  for (Watch& watch : watches_) {
+    if (watch.channel == &from) watch.channel = &to;
+  }
+}
+
 void Departures::end_watch(const Watch& watch, Errc status) {
   core_.completions.complete({watch.context}, status, [&](Completion& done) {
     done.operation = Operation::watch;
@@ -123,6 +129,7 @@ void Departures::sever(Channel& channel, Errc fate) {
   channel.fate = channel.suspicion = fate;
   channel.deaf = true;
   refuse_sends(channel, fate, false);
+  ledger_.fail_calls(channel, fate);
   transfers_.fail(channel, fate);
   responder_.drop(channel);
   if (channel.lost()) {
@@ -133,6 +140,8 @@ void Departures::sever(Channel& channel, Errc fate) {
     if (watch.channel == &channel) end_watch(watch, fate);
     return watch.channel == &channel;
   });
+  core_.channels.tell(channel, Operation::peer_left, fate);
+  channel.windows.clear();
   channel.control.clear();
   channel.connection = nullptr;
   for (const auto& link : core_.links) link->disconnect(channel.peer, fate);

@@ -17,6 +17,8 @@ class Departures {
   /// Throws std::bad_alloc.
   Status watch(Channel& channel, void* context);
   [[nodiscard]] bool cancel_watch(void* context);
+  /// Moves the watches.
+  void redirect(const Channel& from, Channel& to);
 
   /// The peer takes nothing more. It had received this many of our messages.
   void on_closing(Channel& channel, std::uint64_t messages_received);

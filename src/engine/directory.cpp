@@ -1,21 +1,29 @@
 #include "engine/directory.hpp"
 
-#include <algorithm>
+#include <bit>
 
 namespace sennit::detail {
 
 Peer Directory::intern(const Contact& contact) {
+  if (contact.names_port()) {
+    const auto found = ports_.find({contact.ips, contact.port});
+    return found != ports_.end() ? found->second : renew(contact);
+  }
   if (2 * entries_.size() >= slots_.size()) {
-    slots_ = std::vector(std::max<std::size_t>(2 * slots_.size(), 64), any_peer);
+    slots_ = std::vector(std::bit_ceil(2 * entries_.size() + 64), any_peer);
     for (std::uint32_t i = 0; i < entries_.size(); ++i) slot_for(entries_[i].incarnation) = Peer{i};
   }
   Peer& slot = slot_for(contact.incarnation);
-  if (slot == any_peer) {
-    entries_.push_back(
-        {contact.incarnation, intern(Host{contact.place, contact.ips}), contact.port, contact.offers});
-    slot = static_cast<Peer>(entries_.size() - 1);
-  }
+  if (slot == any_peer) slot = add(contact);
   return slot;
+}
+
+Peer Directory::renew(const Contact& port) { return ports_[{port.ips, port.port}] = add(port); }
+
+Peer Directory::add(const Contact& contact) {
+  entries_.push_back({contact.incarnation, intern(Host{contact.place, contact.ips, contact.key_hint}),
+                      contact.port, contact.offers});
+  return static_cast<Peer>(entries_.size() - 1);
 }
 
 Contact Directory::contact(Peer peer) const {
@@ -23,6 +31,7 @@ Contact Directory::contact(Peer peer) const {
   const Host& host = hosts_[entry.host];
   return {.offers = entry.offers,
           .port = entry.port,
+          .key_hint = host.key_hint,
           .place = host.place,
           .incarnation = entry.incarnation,
           .ips = host.ips};

@@ -13,6 +13,8 @@ class Directory {
  public:
   /// Finds or adds. Throws std::bad_alloc.
   Peer intern(const Contact& contact);
+  /// Makes a port name a new peer. Throws std::bad_alloc.
+  Peer renew(const Contact& port);
   [[nodiscard]] bool knows(Peer peer) const { return static_cast<std::size_t>(peer) < entries_.size(); }
   [[nodiscard]] Contact contact(Peer peer) const;
 
@@ -20,6 +22,7 @@ class Directory {
   struct Host {
     std::uint64_t place;
     std::array<Ip, 2> ips;
+    std::uint16_t key_hint;
 
     friend auto operator<=>(const Host&, const Host&) = default;
   };
@@ -30,6 +33,7 @@ class Directory {
     std::uint8_t offers;
   };
 
+  Peer add(const Contact& contact);
   Peer& slot_for(const Incarnation& incarnation);
   std::uint32_t intern(const Host& host);
 
@@ -37,6 +41,7 @@ class Directory {
   std::vector<Peer> slots_;  // Open addressing by incarnation; any_peer marks a free slot.
   std::vector<Host> hosts_;
   std::map<Host, std::uint32_t> host_numbers_;
+  std::map<std::pair<std::array<Ip, 2>, std::uint16_t>, Peer> ports_;
 };
 
 }  // namespace sennit::detail

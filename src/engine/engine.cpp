@@ -16,6 +16,10 @@ bool Engine::progress() {
   for (const auto& link : core_.links) {
     if (!link->dormant()) worked |= link->poll();
   }
+  if (core_.channels.any(Chore::dispatch)) [[unlikely]] {
+    handlers_.dispatch();
+    worked = true;
+  }
   if (core_.channels.any(Chore::write)) {
     write();
     worked = true;
@@ -25,7 +29,7 @@ bool Engine::progress() {
 
 [[gnu::noinline]] void Engine::write() {
   core_.channels.attend(Chore::write, [&](Channel& channel) {
-    if (channel.deaf) return;
+    if (channel.deaf || channel.looking_up) return;
     core_.channels.write_control(channel);
     responder_.advance(channel);
     sender_.advance(channel);
@@ -48,7 +52,7 @@ Time Engine::tick(Time now) {
 }
 
 bool Engine::arm() {
-  return !core_.channels.any(Chore::write) &&
+  return !core_.channels.any(Chore::write) && !core_.channels.any(Chore::dispatch) &&
          std::ranges::all_of(core_.links, [](const auto& link) { return link->dormant() || link->arm(); });
 }
 
@@ -75,9 +79,10 @@ bool Engine::take_news() {
 
 Closer& Engine::begin_close(bool buffers_valid) {
   closed_ = true;
-  regions_.revoke_all();
+  regions_.close();
   core_.channels.for_each([&](Channel& channel) { responder_.drop(channel); });
   closer_.begin(buffers_valid);
+  handlers_.close();
   // Those who have connected are owed a goodbye.
   for (const auto& link : core_.links) link->accept_pending();
   return closer_;

@@ -1,10 +1,13 @@
 #pragma once
 
 #include "base/random.hpp"
+#include "engine/calls.hpp"
 #include "engine/closer.hpp"
+#include "engine/lookups.hpp"
 #include "engine/overdraft.hpp"
 #include "engine/responder.hpp"
 #include "engine/sender.hpp"
+#include "engine/windows.hpp"
 
 namespace sennit::detail {
 
@@ -37,11 +40,17 @@ class Engine final : private Sink {
   Status flush(Peer peer, const FlushOptions& options);
   Status watch(Peer peer, void* context);
   Result<Key> expose(MutableBytes memory, const RegionOptions& options);
+  Result<Allocated> allocate(std::size_t size, const RegionOptions& options);
   Status revoke(Key key);
   Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options);
   Status get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options);
   Status atomic(Peer peer, Remote at, const Atomic& atomic,
                 std::optional<std::span<const MutableBytes>> results, const RemoteOptions& options);
+
+  Status set_handler(HandlerId id, Handler handler);
+  Status call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,
+              const CallOptions& options);
+  Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options);
 
   CompletionQueue& completions() { return core_.completions; }
   /// Whether a send that was `busy` may now succeed. Asking forgets it.
@@ -70,12 +79,14 @@ class Engine final : private Sink {
   void on_frame(Peer peer, Bytes frame) override;
   Placement place(Peer peer, Slice slice, std::size_t size) override;
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
+  void on_window(Peer peer, std::unique_ptr<Window> window) override;
+  void on_found(Peer peer, const Contact& contact, const Contact& route) override;
   void on_writable(Peer peer) override;
   void on_gone(Peer peer, Errc how) override;
   void on_any_frame(Channel& channel, Bytes frame);
   bool on_message(Channel& channel, Bytes frame);
+  bool on_active(Channel& channel, const wire::Header& header, Arrival& arrival);
   bool on_control(Channel& channel, wire::Kind kind, Bytes frame);
-  void owe_ack(Channel& channel);
 
   void write();
   template <typename Prepare>
@@ -100,8 +111,12 @@ class Engine final : private Sink {
   Holdings holdings_{core_, deliveries_};
   Transfers transfers_{core_, deliveries_, holdings_};
   Receiver receiver_{core_, deliveries_, holdings_, transfers_};
-  Overdraft overdraft_{core_, holdings_, transfers_, receiver_};
+  Windows windows_{core_};
+  Calls calls_{core_, ledger_, deliveries_, holdings_, transfers_};
+  Handlers handlers_{core_, sender_, holdings_, transfers_};
+  Overdraft overdraft_{core_, holdings_, transfers_, receiver_, ledger_, handlers_};
   Departures departures_{core_, ledger_, transfers_, receiver_, responder_};
+  Lookups lookups_{core_, ledger_, receiver_, departures_};
   Closer closer_{core_, ledger_, transfers_, receiver_, departures_};
 };
 

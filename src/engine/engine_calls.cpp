@@ -12,15 +12,15 @@ namespace {
                                               static_cast<std::uint32_t>(peer))};
 }
 
-Pattern pattern_of(Peer from, Tag tag, std::uint64_t ignore) {
-  return {{tag.value(), from}, tag.tagged() ? ignore : 0};
+Pattern pattern_of(const Channel* source, Tag tag, std::uint64_t ignore) {
+  return {{tag.value(), source != nullptr ? source->peer : any_peer}, tag.tagged() ? ignore : 0};
 }
 
 }  // namespace
 
 Result<Peer> Engine::add_peer(const Contact& contact) {
   if (closed_) return Errc::closed;
-  return core_.channels.directory().intern(contact);
+  return lookups_.add_peer(contact);
 }
 
 std::optional<Contact> Engine::contact_of(Peer peer) const {
@@ -52,7 +52,7 @@ Status Engine::send(Peer to, Tag tag, Bytes message, const SendOptions& options)
       sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
     completions.reserve();
     completions.complete({options.context, options.counter, options.quiet}, Errc::ok, [&](Completion& done) {
-      done.peer = to;
+      done.peer = core_.channels.at(to).peer;
       done.size = message.size();
       done.tag = tag.value();
       done.tagged = tag.tagged();
@@ -99,7 +99,7 @@ Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
   }
   const bool plain = receiver_.can_append(tag.tagged(), source);
   Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, std::move(buffer));
-  receive.pattern = pattern_of(from, tag, options.ignore);
+  receive.pattern = pattern_of(source, tag, options.ignore);
   receive.tagged = tag.tagged();
   receive.many = std::move(many);
   plain ? receiver_.append(tag.tagged(), receive) : receiver_.post(receive, source);
@@ -125,7 +125,7 @@ Status Engine::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t
 Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim) {
   Channel* source = nullptr;
   if (Status found = find_source(from, source); !found) return found;
-  Unexpected* held = receiver_.peek(tag.tagged(), pattern_of(from, tag, ignore));
+  Unexpected* held = receiver_.peek(tag.tagged(), pattern_of(source, tag, ignore));
   if (held == nullptr) {
     if (source != nullptr && source->lost()) return source->fate;
     if (source != nullptr && !source->contacted()) {
@@ -175,6 +175,39 @@ Status Engine::watch(Peer peer, void* context) {
   Channel* channel = nullptr;
   if (Status found = find_channel(peer, channel); !found) return found;
   return departures_.watch(*channel, context);
+}
+
+Status Engine::set_handler(HandlerId id, Handler handler) {
+  if (closed_) return Errc::closed;
+  handlers_.set(id, std::move(handler));
+  return {};
+}
+
+Status Engine::call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,
+                    const CallOptions& options) {
+  Channel* channel = nullptr;
+  if (Status found = find_channel(to, channel); !found) return found;
+  if (Status checked = check_source(pieces, options.copy); !checked) return checked;
+  if (Status checked = check_pieces(reply.size()); !checked) return checked;
+  const SendOptions as_send{.context = options.context,
+                            .data = options.data,
+                            .quiet = options.quiet,
+                            .copy = options.copy,
+                            .counter = options.counter};
+  Status posted = noting_busy(sender_.submit(*channel, Operation::call, as_send, [&](Send& send) {
+    send.tag = Ledger::id_of(send);
+    send.marks = wire::marks(wire::Header::call, static_cast<std::uint16_t>(id));
+    send.bytes = Segments<Bytes>(pieces);
+    send.access.results = Segments<MutableBytes>(reply);
+  }));
+  if (posted) ++channel->calls_open;
+  return posted;
+}
+
+Status Engine::reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options) {
+  if (closed_) return Errc::closed;
+  if (Status checked = check_pieces(pieces.size()); !checked) return checked;
+  return handlers_.reply(ticket, pieces, options);
 }
 
 }  // namespace sennit::detail

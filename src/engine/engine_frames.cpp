@@ -27,7 +27,8 @@ Message message_of(Peer peer, const wire::Header& header, std::uint64_t data, st
 std::optional<Peer> Engine::on_hello(const Contact& contact) try {
   Channel& channel = *core_.channels.get(core_.channels.directory().intern(contact));
   if (channel.deaf) return std::nullopt;
-  channel.heard = true;
+  if (!std::exchange(channel.heard, true) && !closed_)
+    core_.channels.tell(channel, Operation::peer_joined, Errc::ok);
   return channel.peer;
 } catch (const std::bad_alloc&) {
   return std::nullopt;
@@ -72,15 +73,30 @@ bool Engine::on_message(Channel& channel, Bytes frame) {
   if (!channel.intake.covers(cost)) return false;
   channel.intake.spend(cost);
   if (closed_) return true;
-  ++channel.messages_received;
-  if (!eager) {
-    return with<wire::Offer>(frame, [&](const wire::Offer& offer) {
-      receiver_.on_offer(channel, message_of(channel.peer, header, data, offer.size), offer, header.flags);
-    });
+
+  Arrival arrival{message_of(channel.peer, header, data, frame.size()), frame};
+  if (!eager && !with<wire::Offer>(frame, [&](const wire::Offer& offer) {
+        arrival.message.size = offer.size;
+        arrival.payload = {};
+        arrival.transfer = &transfers_.park(channel, arrival.message, offer, header.flags);
+      })) {
+    return false;
   }
-  receiver_.on_message(channel, message_of(channel.peer, header, data, frame.size()), frame);
-  if ((header.flags & wire::Header::wants_ack) != 0) owe_ack(channel);
+  ++channel.messages_received;
+  if ((header.flags & (wire::Header::call | wire::Header::answer)) != 0)
+    return on_active(channel, header, arrival);
+  receiver_.on_message(channel, arrival);
+  if (eager && (header.flags & wire::Header::wants_ack) != 0) core_.channels.owe_ack(channel);
   return true;
+}
+
+bool Engine::on_active(Channel& channel, const wire::Header& header, Arrival& arrival) {
+  arrival.message.tag = header.tag;
+  arrival.message.code = header.code;
+  arrival.message.tagged = false;
+  if (arrival.transfer != nullptr) arrival.transfer->message = arrival.message;
+  return (header.flags & wire::Header::call) != 0 ? handlers_.on_call(channel, arrival)
+                                                  : calls_.on_answer(channel, arrival);
 }
 
 bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
@@ -90,7 +106,6 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       return with<Clear>(frame, [&](const auto& it) { return offers_.on_clear(channel, it); });
     case Kind::taken:
       return with<Taken>(frame, [&](const auto& it) { return offers_.on_taken(channel, it); });
-    case Kind::marker: return with<Marker>(frame, [&](const auto&) { owe_ack(channel); });
     case Kind::ack: return with<Ack>(frame, [&](const auto& it) { return ledger_.on_ack(channel, it); });
     case Kind::credit:
       return with<Credit>(frame, [&](const auto& it) { return sender_.on_credit(channel, it); });
@@ -103,19 +118,16 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       return with<Goodbye>(frame,
                            [&](const auto& it) { departures_.on_goodbye(channel, it.messages_received); });
     // What a closing endpoint drops, its farewell does not vouch for.
+    case Kind::marker:
+      return closed_ || with<Marker>(frame, [&](const auto&) { core_.channels.owe_ack(channel); });
     case Kind::request: return closed_ || responder_.on_request(channel, frame);
     case Kind::put_end: return closed_ || responder_.on_put_end(channel);
     case Kind::refused:
       return with<Refused>(frame, [&](const auto& it) { return requests_.on_refused(channel, it); });
     case Kind::reply: return requests_.on_reply(channel, frame);
+    case Kind::revoked: return with<Revoked>(frame, [&](const auto&) { Windows::sweep(channel); });
     default: return false;
   }
-}
-
-void Engine::owe_ack(Channel& channel) {
-  if (closed_) return;  // What it would vouch for has been dropped.
-  ++channel.acks_due;
-  core_.channels.enlist(channel, Chore::write);
 }
 
 Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
@@ -136,6 +148,14 @@ void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
     case wire::reply_transfer: return Requests::on_placed(channel, size);
     default: return transfers_.on_placed(channel, slice, size);
   }
+}
+
+void Engine::on_window(Peer peer, std::unique_ptr<Window> window) {
+  Windows::add(core_.channels.at(peer), std::move(window));
+}
+
+void Engine::on_found(Peer peer, const Contact& contact, const Contact& route) {
+  lookups_.on_found(core_.channels.at(peer), contact, route);
 }
 
 void Engine::on_writable(Peer peer) { core_.channels.enlist(core_.channels.at(peer), Chore::write); }

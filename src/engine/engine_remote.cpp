@@ -20,6 +20,21 @@ Status check(const Atomic& atomic, std::size_t size, std::size_t result_size) {
   return {};
 }
 
+/// For an endpoint that has no link with memory to share.
+class PrivateAllocation final : public Allocation {
+ public:
+  explicit PrivateAllocation(std::size_t size) : data_(new (alignment) std::byte[size]()) {}
+  PrivateAllocation(const PrivateAllocation&) = delete;
+  PrivateAllocation& operator=(const PrivateAllocation&) = delete;
+  ~PrivateAllocation() override { operator delete[](data_, alignment); }
+
+  [[nodiscard]] std::byte* data() const override { return data_; }
+
+ private:
+  static constexpr std::align_val_t alignment{4096};
+  std::byte* data_;
+};
+
 }  // namespace
 
 Result<Key> Engine::expose(MutableBytes memory, const RegionOptions& options) {
@@ -27,7 +42,30 @@ Result<Key> Engine::expose(MutableBytes memory, const RegionOptions& options) {
   return regions_.expose(memory, options);
 }
 
-Status Engine::revoke(Key key) { return closed_ || regions_.revoke(key) ? Errc::ok : Errc::not_found; }
+Result<Allocated> Engine::allocate(std::size_t size, const RegionOptions& options) {
+  if (closed_) return Errc::closed;
+  std::unique_ptr<Allocation> allocation;
+  for (auto link = core_.links.begin(); link != core_.links.end() && allocation == nullptr; ++link) {
+    Result<std::unique_ptr<Allocation>> made = (*link)->allocate(size);
+    if (!made) return made.status();
+    allocation = std::move(*made);
+  }
+  if (allocation == nullptr) allocation = std::make_unique<PrivateAllocation>(size);
+  const MutableBytes memory(allocation->data(), size);
+  const Result<Key> key = regions_.expose(memory, options, std::move(allocation));
+  if (!key) return key.status();
+  return Allocated{memory, *key};
+}
+
+Status Engine::revoke(Key key) {
+  const std::optional<std::set<Peer>> guests = regions_.revoke(key);
+  if (closed_) return {};
+  if (!guests) return Errc::not_found;
+  for (const Peer guest : *guests) {
+    if (Channel* channel = core_.channels.find(guest)) core_.channels.post(*channel, wire::Revoked{});
+  }
+  return {};
+}
 
 template <typename Prepare>
 Status Engine::request(Peer peer, wire::Request request, const RemoteOptions& options, Prepare prepare) {
@@ -55,12 +93,14 @@ Status Engine::request(Peer peer, wire::Request request, const RemoteOptions& op
 
 Status Engine::put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options) {
   if (Status checked = check_source(pieces, options.copy); !checked) return checked;
+  if (!closed_ && windows_.put(to, at, pieces, options)) return {};
   return request(to, {.action = Operation::put, .at = at, .size = total_size(pieces)}, options,
                  [&](Send& send) { send.bytes = Segments<Bytes>(pieces); });
 }
 
 Status Engine::get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options) {
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
+  if (!closed_ && windows_.get(from, at, pieces, options)) return {};
   return request(
       from, {.action = Operation::get, .flags = wire::Request::fetches, .at = at, .size = total_size(pieces)},
       options, [&](Send& send) { send.access.results = Segments<MutableBytes>(pieces); });
@@ -73,6 +113,7 @@ Status Engine::atomic(Peer peer, Remote at, const Atomic& atomic,
   const std::size_t size = reads ? total_size(pieces) : atomic.operand.size();
   if (Status checked = check(atomic, size, results ? total_size(pieces) : size); !checked) return checked;
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
+  if (!closed_ && windows_.atomic(peer, at, atomic, size, results, options)) return {};
   const wire::Request head{.action = Operation::atomic,
                            .flags = results ? wire::Request::fetches : std::uint8_t{0},
                            .op = atomic.op,

@@ -10,10 +10,21 @@ class Holdings {
   Holdings(Core& core, Deliveries& deliveries) : core_(core), deliveries_(deliveries) {}
 
   /// These throw std::bad_alloc.
-  Unexpected& hold(const Message& message) {
+  /// `file` puts the message in its queue, where it stays, as lost, if there is no memory for its bytes.
+  template <typename File>
+  void hold(const Arrival& arrival, File file) {
     Unexpected& held = messages_.make();
-    held.message = message;
-    return held;
+    held.message = arrival.message;
+    held.lost = Errc::no_resources;  // Until it has its bytes.
+    file(held);
+    if (arrival.transfer != nullptr) {
+      held.transfer = arrival.transfer;
+      arrival.transfer->holder = &held;
+      return;
+    }
+    held.eager = true;
+    copy_bytes(allocate_payload(held).data(), arrival.payload.data(), arrival.payload.size());
+    held.lost = Errc::ok;
   }
   MutableBytes allocate_payload(Unexpected& held) {
     const MutableBytes payload = held.payload.allocate(core_.memory, held.message.size);

@@ -32,6 +32,8 @@ void Ledger::end(Send& send, Errc status) {
     send.guard.store(0, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
+  if (send.operation == Operation::call && status == Errc::ok)
+    return send.channel->outbox.move(send, Stage::calling);
   core_.relieved = true;
   if (Send* whole = send.whole) {
     withdraw(send);
@@ -42,8 +44,8 @@ void Ledger::end(Send& send, Errc status) {
   core_.completions.complete(send.reporting, status, [&](Completion& done) {
     done.operation = send.operation;
     done.peer = send.channel != nullptr ? send.channel->peer : any_peer;
-    if (status == Errc::ok)
-      done.size = send.operation == Operation::send ? send.bytes.size() : send.access.request.size;
+    if (status == Errc::ok) done.size = send.is_message() ? send.bytes.size() : send.access.request.size;
+    if (send.operation != Operation::send) return;
     done.tag = send.tag.value();
     done.tagged = send.tag.tagged();
   });
@@ -160,6 +162,10 @@ void Ledger::fail(Channel& channel, Errc reason, bool all_delivered) {
   for (const Stage stage : unwritten_stages)
     channel.outbox[stage].for_each([&](Send& send) { end(send, reason); });
   channel.exchanges_open = 0;
+}
+
+void Ledger::fail_calls(Channel& channel, Errc reason) {
+  channel.outbox[Stage::calling].for_each([&](Send& call) { end(call, reason); });
 }
 
 void Ledger::abandon_borrowed(Channel& channel) {

@@ -13,6 +13,7 @@ class Ledger {
   Send& open(Channel* channel, Operation operation, Level level, const Reporting& reporting);
   /// Takes back a send that was not accepted after all.
   void withdraw(Send& send);
+  /// A call that has been sent with success goes on to wait for its answer.
   void end(Send& send, Errc status);
 
   [[nodiscard]] static std::uint64_t id_of(Send& send) { return Pool<Send>::id_of(send); }
@@ -38,6 +39,8 @@ class Ledger {
 
   /// Ends all of a channel's sends: with `reason`, unless their level is known to have been reached.
   void fail(Channel& channel, Errc reason, bool all_delivered);
+  /// Ends the calls that fail() leaves, since a peer that takes nothing more may still answer.
+  void fail_calls(Channel& channel, Errc reason);
   /// Ends the sends that still need the user's memory.
   void abandon_borrowed(Channel& channel);
 

@@ -6,9 +6,6 @@
 
 namespace sennit::detail {
 
-/// A receiver that keeps up would otherwise hold one call for a whole message, to other peers' cost.
-inline constexpr int slices_per_turn = 8;
-
 struct Limits {
   // Each sender starts with these two credits, unasked, so they are part of the wire protocol.
   std::int64_t credit_bytes = 1 << 20;
@@ -21,6 +18,7 @@ struct Limits {
 
   std::uint64_t unexpected_bytes = 1 << 30;
   Duration flood_timeout = 10s;
+  bool peer_events = false;
 };
 
 }  // namespace sennit::detail

@@ -1,5 +1,7 @@
 #include "engine/offers.hpp"
 
+#include "engine/slice_turn.hpp"
+
 namespace sennit::detail {
 
 using Stage = Send::Stage;
@@ -19,7 +21,7 @@ bool Offers::make(Send& send) {
                     .guard_address = reinterpret_cast<std::uintptr_t>(&send.guard),
                     .guard = secret_ | 1};
   }
-  const unsigned flags = (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
+  const unsigned flags = send.marks | (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
                          (Ledger::needs_ack(send) ? wire::Header::wants_ack : 0U);
   store(wire::write_header(frame, wire::Kind::offer, flags, send.tag, send.data), offer);
   connection.commit(size, Cargo::payload);
@@ -41,7 +43,8 @@ bool Offers::on_clear(Channel& channel, const wire::Clear& clear) {
 
 bool Offers::on_taken(Channel& channel, const wire::Taken& taken) {
   Send* send = ledger_.find(channel, taken.send);
-  if (send == nullptr) return true;  // A pull can finish after the last slice has ended the send.
+  // A pull can finish after the last slice has been written.
+  if (send == nullptr || send->stage == Stage::calling) return true;
   if (send->stage == Stage::streamed) {
     ledger_.end(*send, Errc::ok);
     return true;
@@ -52,17 +55,10 @@ bool Offers::on_taken(Channel& channel, const wire::Taken& taken) {
 }
 
 void Offers::stream(Channel& channel) {
-  for (int turn = 0; turn < slices_per_turn; ++turn) {
-    Send* send = channel.outbox[Stage::streaming].front();
-    if (send == nullptr) return;
-    const std::size_t sent = channel.connection->send_slice({send->transfer, send->offset},
-                                                            send->bytes.run(send->offset, send->remaining));
-    if (sent == 0) return;
-    send->offset += sent;
-    send->remaining -= sent;
-    if (send->remaining == 0) ledger_.close_exchange(*send);
+  for (SliceTurn turn(core_.channels, channel); Send* send = channel.outbox[Stage::streaming].front();) {
+    if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) return;
+    ledger_.close_exchange(*send);
   }
-  core_.channels.enlist(channel, Chore::write);
 }
 
 }  // namespace sennit::detail

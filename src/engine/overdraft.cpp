@@ -63,7 +63,9 @@ Time Overdraft::review(Channel& channel, Time now) {
 Receiver::Interest Overdraft::interest_in(Channel& channel) {
   const std::uint64_t misses = channel.probes_missed + wildcard_probes_missed_;
   if (std::exchange(channel.probes_missed_seen, misses) != misses) return Receiver::Interest::waiting;
-  return receiver_.interest_in(channel.peer);
+  if (!channel.outbox[Send::Stage::calling].empty()) return Receiver::Interest::waiting;
+  return std::max(receiver_.interest_in(channel.peer),
+                  handlers_.any() ? Receiver::Interest::standing : Receiver::Interest::none);
 }
 
 bool Overdraft::extend(Channel& channel) {
@@ -107,6 +109,7 @@ Time Overdraft::endure_flood(Channel& channel, Time now) {
   receiver_.fail_posted(Errc::flooded, [&](const Receive& receive) {
     return receive.many == nullptr && receive.pattern.admits(channel.peer);
   });
+  ledger_.fail_calls(channel, Errc::flooded);
   channel.flooded_since = never;
   return never;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/handlers.hpp"
 #include "engine/receiver.hpp"
 
 namespace sennit::detail {
@@ -11,8 +12,14 @@ namespace sennit::detail {
 /// a hard limit at which the waiting receives fail.
 class Overdraft {
  public:
-  Overdraft(Core& core, Holdings& holdings, Transfers& transfers, Receiver& receiver)
-      : core_(core), holdings_(holdings), transfers_(transfers), receiver_(receiver) {}
+  Overdraft(Core& core, Holdings& holdings, Transfers& transfers, Receiver& receiver, Ledger& ledger,
+            const Handlers& handlers)
+      : core_(core),
+        holdings_(holdings),
+        transfers_(transfers),
+        receiver_(receiver),
+        ledger_(ledger),
+        handlers_(handlers) {}
 
   void on_starved(Channel& channel, const wire::Starved& starved);
   /// A probe has found nothing, which counts as waiting. `source` is null for any_peer.
@@ -30,6 +37,8 @@ class Overdraft {
   Holdings& holdings_;
   Transfers& transfers_;
   Receiver& receiver_;
+  Ledger& ledger_;
+  const Handlers& handlers_;
   std::uint64_t wildcard_probes_missed_ = 0;
   Channel* flooder_ = nullptr;  // The next probe that could match this peer fails.
 };

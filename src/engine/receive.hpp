@@ -20,8 +20,16 @@ struct Message {
   Peer peer = any_peer;
   bool tagged = false;
   bool has_data = false;
+  std::uint16_t code = 0;  ///< For calls and their answers.
 
   [[nodiscard]] MatchKey key() const { return {tag, peer}; }
+};
+
+/// A message as it comes from a link: with its `payload`, or offered and so with a parked `transfer`.
+struct Arrival {
+  Message message;
+  Bytes payload;
+  Transfer* transfer = nullptr;
 };
 
 struct Receive : ListNode<Receive> {
@@ -41,6 +49,7 @@ struct Receive : ListNode<Receive> {
   PostedQueue<Receive>::Node* node = nullptr;
   Reporting reporting;
   bool tagged = false;
+  Operation operation = Operation::receive;
   bool discard = false;  ///< The user has no interest in how it ends.
   Segments<MutableBytes> buffer;
   std::unique_ptr<Many> many;
@@ -56,6 +65,7 @@ struct Unexpected : ListNode<Unexpected> {
   Transfer* transfer = nullptr;
   bool eager = false;  ///< Its bytes were sent on credit.
   bool claimed = false;
+  bool is_call = false;  ///< It waits in its channel's inbox, for a handler.
   Errc lost = Errc::ok;
 
   [[nodiscard]] MatchKey key() const { return message.key(); }

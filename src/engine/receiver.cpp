@@ -49,6 +49,17 @@ bool Receiver::cancel(void* context) {
   });
 }
 
+void Receiver::redirect(Peer from, Channel& to) {
+  for (Queues& queues : queues_) {
+    queues.posted.items().for_each([&](Receive& receive) {
+      if (receive.pattern.key.peer != from) return;
+      queues.posted.remove(receive);
+      receive.pattern.key.peer = to.peer;
+      post(receive, &to);
+    });
+  }
+}
+
 [[gnu::noinline]] void Receiver::retract(Receive& receive, Errc reason) {
   queues_[receive.tagged].posted.remove(receive);
   deliveries_.end_unmatched(receive, reason);
@@ -83,34 +94,17 @@ Receive* Receiver::match(const Message& message) {
   return nullptr;
 }
 
-[[gnu::noinline, gnu::flatten]] void Receiver::on_message(Channel& channel, Message message, Bytes payload) {
-  if (Receive* receive = match(message)) [[likely]] {
-    receive->buffer.fill(payload);
-    deliveries_.end(*receive, message, Errc::ok);
-    return holdings_.repay(channel, payload.size());
+[[gnu::noinline, gnu::flatten]] void Receiver::on_message(Channel& channel, const Arrival& arrival) {
+  const auto& [message, payload, transfer] = arrival;
+  Receive* receive = match(message);
+  if (receive == nullptr) {
+    return holdings_.hold(arrival,
+                          [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
   }
-  Unexpected& held = hold(message);
-  held.eager = true;
-  copy_bytes(holdings_.allocate_payload(held).data(), payload.data(), payload.size());
-  held.lost = Errc::ok;
-}
-
-[[gnu::noinline]] void Receiver::on_offer(Channel& channel, const Message& message, const wire::Offer& offer,
-                                          std::uint8_t flags) {
-  Transfer& transfer = transfers_.park(channel, message, offer, flags);
-  if (Receive* receive = match(message)) {
-    holdings_.repay(channel, 0);
-    return transfers_.start(transfer, *receive);
-  }
-  transfer.holder = &hold(message);
-  transfer.holder->transfer = &transfer;
-}
-
-Unexpected& Receiver::hold(const Message& message) {
-  Unexpected& held = holdings_.hold(message);
-  held.lost = Errc::no_resources;  // Until it has its bytes.
-  queues_[message.tagged].unexpected.push(held);
-  return held;
+  holdings_.repay(channel, payload.size());
+  if (transfer != nullptr) return transfers_.start(*transfer, *receive);
+  receive->buffer.fill(payload);
+  deliveries_.end(*receive, message, Errc::ok);
 }
 
 Receiver::Interest Receiver::interest_in(Peer peer) const {

@@ -25,6 +25,8 @@ class Receiver {
   }
   void append(bool tagged, Receive& receive) { queues_[tagged].posted.push(receive); }
   [[nodiscard]] bool cancel(void* context);
+  /// Posts again, for the channel's peer, the receives that name `from`.
+  void redirect(Peer from, Channel& to);
 
   /// The message that such a receive would get, or null. Throws std::bad_alloc.
   Unexpected* peek(bool tagged, const Pattern& pattern) { return queues_[tagged].unexpected.find(pattern); }
@@ -49,9 +51,8 @@ class Receiver {
     holdings_.repay(channel, payload.size());
     return true;
   }
-  /// These throw std::bad_alloc.
-  void on_message(Channel& channel, Message message, Bytes payload);
-  void on_offer(Channel& channel, const Message& message, const wire::Offer& offer, std::uint8_t flags);
+  /// Throws std::bad_alloc.
+  void on_message(Channel& channel, const Arrival& arrival);
 
   [[nodiscard]] Interest interest_in(Peer peer) const;
 
@@ -80,7 +81,6 @@ class Receiver {
   };
 
   Receive* match(const Message& message);
-  Unexpected& hold(const Message& message);
   void post_many(Receive& whole, Channel* source);
   void queue(Receive& receive, Channel* source);
   void retract(Receive& receive, Errc reason);

@@ -4,28 +4,58 @@
 
 namespace sennit::detail {
 
-Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options) {
-  const Region region{reinterpret_cast<std::uintptr_t>(memory.data()), memory.size(), ++serial_, options};
-  for (;;) {
-    const Key key = options.key ? *options.key : Key{next_key_ += 0x9e3779b97f4a7c15};
-    if (regions_.emplace(key, region).second) return key;
-    if (options.key) {
-      return Status(Errc::invalid_argument, fmt::format("key {} is in use; revoke it or choose another",
-                                                        static_cast<std::uint64_t>(key)));
-    }
+Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
+                            std::unique_ptr<Allocation> allocation) {
+  Key key = options.key.value_or(Key{});
+  if (!options.key) {
+    do {
+      key = Key{next_key_ += 0x9e3779b97f4a7c15};
+    } while (regions_.contains(key));
+  } else if (regions_.contains(key)) {
+    return Status(Errc::invalid_argument, fmt::format("key {} is in use; revoke it or choose another",
+                                                      static_cast<std::uint64_t>(key)));
+  }
+  const Terms terms{key, options.base, memory.size(), options.readable, options.writable};
+  if (allocation != nullptr) allocation->publish(terms);
+  regions_.emplace(key, Region{reinterpret_cast<std::uintptr_t>(memory.data()),
+                               terms,
+                               ++serial_,
+                               options.reads,
+                               {options.writes, options.also_writes},
+                               {std::move(allocation), {}}});
+  return key;
+}
+
+std::optional<std::set<Peer>> Regions::revoke(Key key) {
+  const auto node = regions_.extract(key);
+  if (node.empty()) return std::nullopt;
+  Owned& owned = node.mapped().owned;
+  if (owned.allocation != nullptr) owned.allocation->withdraw();
+  return std::move(owned.guests);
+}
+
+void Regions::close() {
+  std::erase_if(regions_, [](const auto& each) { return each.second.owned.allocation == nullptr; });
+  for (auto& [key, region] : regions_) {
+    region.owned.allocation->withdraw();
+    region.terms.readable = region.terms.writable = false;
+    region.serial = 0;
   }
 }
 
-Grant Regions::grant(Remote at, std::uint64_t size, Use use) const {
+Grant Regions::grant(Remote at, std::uint64_t size, Use use) {
   const auto found = regions_.find(at.key);
   // As on RDMA hardware, an empty operation needs no region: it may be there only for its notice.
   if (found == regions_.end()) return {size == 0 ? Errc::ok : Errc::bad_key};
-  const auto& [start, length, serial, options] = found->second;
-  if ((use.reads && !options.readable) || (use.writes && !options.writable)) return {Errc::access_denied};
-  const std::uint64_t offset = at.offset - options.base;
-  if (at.offset < options.base || offset > length || size > length - offset) return {Errc::out_of_bounds};
-  auto* first = reinterpret_cast<std::byte*>(start + offset);  // NOLINT(performance-no-int-to-ptr)
-  return {Errc::ok, {first, size}, use.reads ? options.reads : options.writes, at.key, serial};
+  auto& [start, terms, serial, reads, writes, owned] = found->second;
+  if (const Errc refusal = terms.allow(at.offset, size, use.reads, use.writes); refusal != Errc::ok)
+    return {refusal};
+  auto* first =
+      reinterpret_cast<std::byte*>(start + (at.offset - terms.base));  // NOLINT(performance-no-int-to-ptr)
+  // What goes through a window is not counted.
+  const bool shareable = owned.allocation != nullptr && reads == nullptr && writes == decltype(writes){};
+  return {Errc::ok, {first, size}, use.reads ? decltype(writes){reads} : writes,
+          at.key,   serial,        shareable ? &owned : nullptr};
 }
 
 bool Regions::holds(Grant& grant) const {

@@ -1,18 +1,27 @@
 #pragma once
 
+#include <memory>
+#include <set>
 #include <unordered_map>
 
-#include "sennit/remote.hpp"
+#include "link/window.hpp"
 
 namespace sennit::detail {
+
+/// Memory that is the endpoint's own, and the peers that have been given a window on it.
+struct Owned {
+  std::unique_ptr<Allocation> allocation;
+  std::set<Peer> guests;
+};
 
 /// Bytes of a region that a peer has been found to have the right to. Good while Regions::holds() says so.
 struct Grant {
   Errc status = Errc::ok;
   MutableBytes bytes{};
-  Counter* counter = nullptr;
+  std::array<Counter*, 2> counters{};
   Key key{};
   std::uint64_t serial = 0;
+  Owned* shareable = nullptr;
 };
 
 /// The memory that peers may read and write.
@@ -26,12 +35,15 @@ class Regions {
   /// `seed` is random, so that the keys of different endpoints differ.
   explicit Regions(std::uint64_t seed) : next_key_(seed) {}
 
-  /// Throws std::bad_alloc.
-  Result<Key> expose(MutableBytes memory, const RegionOptions& options);
-  [[nodiscard]] bool revoke(Key key) { return regions_.erase(key) > 0; }
-  void revoke_all() { regions_.clear(); }
+  /// `allocation`, if there is one, is `memory`. Throws std::bad_alloc.
+  Result<Key> expose(MutableBytes memory, const RegionOptions& options,
+                     std::unique_ptr<Allocation> allocation = {});
+  /// Returns the peers that have a window on it, or nothing if there is no such region.
+  std::optional<std::set<Peer>> revoke(Key key);
+  /// Refuses every access from now on, but frees no memory.
+  void close();
 
-  [[nodiscard]] Grant grant(Remote at, std::uint64_t size, Use use) const;
+  [[nodiscard]] Grant grant(Remote at, std::uint64_t size, Use use);
   /// Fails the grant if its region has been revoked, even if its key is in use again. Returns whether it is
   /// ok.
   bool holds(Grant& grant) const;
@@ -39,9 +51,11 @@ class Regions {
  private:
   struct Region {
     std::uintptr_t start;  // MPI's dynamic windows start at address 0, where no pointer may.
-    std::uint64_t size;
+    Terms terms;
     std::uint64_t serial;
-    RegionOptions options;
+    Counter* reads;
+    std::array<Counter*, 2> writes;
+    Owned owned;
   };
 
   std::unordered_map<Key, Region> regions_;

@@ -1,5 +1,7 @@
 #include "engine/requests.hpp"
 
+#include "engine/slice_turn.hpp"
+
 namespace sennit::detail {
 
 using Stage = Send::Stage;
@@ -41,19 +43,9 @@ bool Requests::write_request(Send& send, bool streamed) {
 
 /// Returns whether the put is all written.
 bool Requests::stream(Send& send) {
-  Channel& channel = *send.channel;
-  Connection& connection = *channel.connection;
-  for (int turn = 0; send.offset < send.bytes.size(); ++turn) {
-    if (turn == slices_per_turn) {
-      core_.channels.enlist(channel, Chore::write);
-      return false;
-    }
-    const std::size_t sent =
-        connection.send_slice({wire::put_transfer, send.offset}, send.bytes.run(send.offset, SIZE_MAX));
-    if (sent == 0) return false;
-    send.offset += sent;
-  }
-  return connection.send(bytes_of(wire::PutEnd{}), {});
+  return SliceTurn(core_.channels, *send.channel)
+             .write(wire::put_transfer, send.bytes, send.offset, send.bytes.size()) &&
+         send.channel->connection->send(bytes_of(wire::PutEnd{}), {});
 }
 
 bool Requests::on_refused(Channel& channel, const wire::Refused& refused) {

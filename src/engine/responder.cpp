@@ -1,6 +1,7 @@
 #include "engine/responder.hpp"
 
 #include "engine/atomics.hpp"
+#include "engine/slice_turn.hpp"
 
 namespace sennit::detail {
 namespace {
@@ -32,6 +33,7 @@ bool Responder::on_request(Channel& channel, Bytes frame) {
   channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
   core_.completions.make_room();
   check(incoming);
+  for (const Grant* grant : {&incoming.target, &incoming.signal_target}) share(channel, *grant);
 
   switch (request.action) {
     case Operation::atomic: return on_atomic(channel, incoming, frame);
@@ -50,6 +52,17 @@ bool Responder::on_request(Channel& channel, Bytes frame) {
   finish(channel, incoming);
   acknowledge(channel, incoming.target.status);
   return true;
+}
+
+/// Gives the peer a window, if its link can, so that its later operations need nothing of this endpoint.
+void Responder::share(Channel& channel, const Grant& grant) {
+  Owned* owned = grant.shareable;
+  if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
+  if (channel.connection->share(*owned->allocation)) owned->guests.insert(channel.peer);
+}
+
+void Responder::count(const Grant& grant) {
+  for (Counter* counter : grant.counters) core_.completions.count(counter, Errc::ok);
 }
 
 void Responder::check(Incoming& incoming) const {
@@ -108,11 +121,9 @@ void Responder::finish(Channel& channel, const Incoming& incoming) {
   const Request& request = incoming.request;
   const bool done = incoming.target.status == Errc::ok;
   ++channel.messages_received;
-  if (done && has(request, Request::signals)) {
-    apply_atomic(incoming.signal.add != 0 ? AtomicOp::sum : AtomicOp::write, AtomicType::uint64,
-                 incoming.signal_target.bytes, bytes_of(incoming.signal.value).data(), nullptr, nullptr);
-  }
-  core_.completions.count(incoming.target.counter, Errc::ok);
+  if (done && has(request, Request::signals))
+    apply_signal(incoming.signal_target.bytes.data(), incoming.signal.value, incoming.signal.add != 0);
+  count(incoming.target);
   if (!has(request, Request::has_data)) return;
   if (done) {
     core_.completions.reserve();
@@ -139,8 +150,7 @@ void Responder::tick() {
 }
 
 void Responder::acknowledge(Channel& channel, Errc status) {
-  ++channel.acks_due;
-  core_.channels.enlist(channel, Chore::write);
+  core_.channels.owe_ack(channel);
   if (status != Errc::ok) {
     core_.channels.post(
         channel, wire::Refused{.number = channel.acks_due, .status = static_cast<std::uint64_t>(status)});
@@ -165,14 +175,14 @@ bool Responder::reply(Channel& channel, const Grant& source) {
     }
     core_.channels.enlist(channel, Chore::write);
   }
-  if (is_short) core_.completions.count(source.counter, Errc::ok);
+  if (is_short) count(source);
   return true;
 }
 
 void Responder::advance(Channel& channel) {
   while (Response* response = channel.responses.front()) {
     if (!write(channel, *response)) return;
-    core_.completions.count(response->source.counter, Errc::ok);
+    count(response->source);
     responses_.recycle(*channel.responses.pop_front());
     --channel.responses_waiting;
   }
@@ -184,17 +194,10 @@ bool Responder::write(Channel& channel, Response& response) {
   Grant& source = response.source;
   regions_.holds(source);
   if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
-  for (int turn = 0; response.sent < source.bytes.size(); ++turn) {
-    if (turn == slices_per_turn) {
-      core_.channels.enlist(channel, Chore::write);
-      return false;
-    }
-    const std::size_t sent =
-        connection.send_slice({wire::reply_transfer, response.sent}, source.bytes.subspan(response.sent));
-    if (sent == 0) return false;
-    response.sent += sent;
-  }
-  return write_reply(connection, Errc::ok, {});
+  return SliceTurn(core_.channels, channel)
+             .write(wire::reply_transfer, Segments<Bytes>(Bytes(source.bytes)), response.sent,
+                    source.bytes.size()) &&
+         write_reply(connection, Errc::ok, {});
 }
 
 void Responder::drop(Channel& channel) {

@@ -24,6 +24,8 @@ class Responder {
   void drop(Channel& channel);
 
  private:
+  void share(Channel& channel, const Grant& grant);
+  void count(const Grant& grant);
   void check(Incoming& incoming) const;
   bool on_atomic(Channel& channel, Incoming& incoming, Bytes body);
   void finish(Channel& channel, const Incoming& incoming);

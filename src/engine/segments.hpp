@@ -41,11 +41,7 @@ class Segments {
   /// Copies in as much of `bytes` as fits.
   void fill(Bytes bytes) const {
     if (contiguous()) return copy_bytes(data(), bytes.data(), std::min(bytes.size(), size()));
-    for (const Piece piece : pieces()) {
-      const std::size_t part = std::min(bytes.size(), piece.size());
-      copy_bytes(piece.data(), bytes.data(), part);
-      bytes = bytes.subspan(part);
-    }
+    scatter(pieces(), bytes);
   }
 
  private:

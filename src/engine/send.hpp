@@ -12,7 +12,7 @@ namespace sennit::detail {
 
 struct Channel;
 
-/// A send, a flush or a one-sided operation that could not end within the call that posted it.
+/// A send, a call, a flush or a one-sided operation that could not end within the call that posted it.
 struct Send : ListNode<Send> {
   /// Each stage is a list in the channel's Outbox. A send skips those that do not apply to it.
   enum class Stage : std::uint8_t {
@@ -21,6 +21,7 @@ struct Send : ListNode<Send> {
     streaming,  ///< Is being cut into slices.
     streamed,   ///< Waits to hear that the receiver has them all.
     reading,    ///< A get or an atomic, which waits for its reply.
+    calling,    ///< A call, which waits for its answer.
     flushing,   ///< A flush, which waits for earlier exchanges: offers and reads.
     unmarked,   ///< A flush, which needs a marker to ask for its ack.
     unacked,    ///< Waits for an ack.
@@ -28,7 +29,7 @@ struct Send : ListNode<Send> {
   };
   static constexpr std::size_t stages = static_cast<std::size_t>(Stage::none);
 
-  /// What a put, a get or an atomic has besides.
+  /// What a put, a get or an atomic has besides. A call has `results`.
   struct Access {
     wire::Request request;
     wire::SignalBody signal;
@@ -45,12 +46,17 @@ struct Send : ListNode<Send> {
     bytes = Segments<Bytes>(room);
   }
 
+  [[nodiscard]] bool is_message() const {
+    return operation == Operation::send || operation == Operation::call || operation == Operation::reply;
+  }
+
   Channel* channel = nullptr;
   Stage stage = Stage::none;
   Operation operation = Operation::send;
   Level level = Level::reusable;
   bool eager_only = false;  ///< The caller has its buffer back, so `bytes` must end up in `copy`.
   bool fence = false;
+  unsigned marks = 0;  ///< For the header of a call or a reply.
   Reporting reporting;
   Tag tag;
   std::optional<std::uint64_t> data;

@@ -1,13 +1,17 @@
 #include "engine/sender.hpp"
 
+#include "sennit/active.hpp"
+
 namespace sennit::detail {
 
 using Stage = Send::Stage;
 
-Status Sender::admit(Channel& channel) {
+Status Sender::admit(Channel& channel, Operation operation) {
   if (channel.refusal != Errc::ok) return channel.refusal;
-  if (full(channel)) return Errc::busy;
-  return core_.channels.connect(channel);
+  // The caller's limit on calls bounds the replies.
+  if (operation != Operation::reply && full(channel)) return Errc::busy;
+  if (operation == Operation::call && channel.calls_open == max_open_calls) return Errc::busy;
+  return operation == Operation::flush ? Status() : core_.channels.connect(channel);
 }
 
 /// Writes the send or queues it. False if it can do neither.
@@ -33,8 +37,7 @@ bool Sender::full(Channel& channel) {
 }
 
 Status Sender::flush(Channel& channel, const FlushOptions& options) {
-  if (channel.refusal != Errc::ok) return channel.refusal;
-  if (full(channel)) return Errc::busy;
+  if (Status admitted = admit(channel, Operation::flush); !admitted) return admitted;
   queue_flush(ledger_.open(&channel, Operation::flush, options.level, {options.context}));
   return {};
 }
@@ -90,7 +93,7 @@ void Sender::advance(Channel& channel) {
 bool Sender::write(Send& send) {
   Channel& channel = *send.channel;
   if (send.fence && channel.exchanges_open > 0) return false;
-  if (send.operation != Operation::send) {
+  if (!send.is_message()) {
     if (!send.data || send.access.started || channel.credit.covers(0)) return requests_.write(send);
     complain(channel, channel.credit.lack());
     return false;
@@ -111,8 +114,9 @@ bool Sender::write_eagerly(Send& send) {
   Channel& channel = *send.channel;
   const bool wants_ack = Ledger::needs_ack(send);
   std::array<std::byte, wire::max_header_size> header{};
-  const std::byte* end = wire::write_header(header.data(), wire::Kind::message,
-                                            wants_ack ? wire::Header::wants_ack : 0U, send.tag, send.data);
+  const std::byte* end =
+      wire::write_header(header.data(), wire::Kind::message,
+                         send.marks | (wants_ack ? wire::Header::wants_ack : 0U), send.tag, send.data);
   if (!channel.connection->send(Bytes(header.cbegin(), end), send.bytes.pieces())) return false;
   if (wants_ack) {
     ++channel.acks_asked;

@@ -36,7 +36,7 @@ class Sender {
   /// `prepare` fills in what is particular to the operation.
   template <typename Prepare>
   Status submit(Channel& channel, Operation operation, const SendOptions& options, Prepare prepare) {
-    if (Status admitted = admit(channel); !admitted) return admitted;
+    if (Status admitted = admit(channel, operation); !admitted) return admitted;
     Send& send =
         ledger_.open(&channel, operation, options.level, {options.context, options.counter, options.quiet});
     try {
@@ -60,7 +60,7 @@ class Sender {
   void advance(Channel& channel);
 
  private:
-  Status admit(Channel& channel);
+  Status admit(Channel& channel, Operation operation);
   bool start(Send& send);
   bool full(Channel& channel);
   bool write(Send& send);

@@ -14,14 +14,16 @@ Transfer& Transfers::park(Channel& channel, const Message& message, const wire::
   return transfer;
 }
 
-void Transfers::start(Transfer& transfer, Receive& receive) {
+[[gnu::noinline]] void Transfers::start(Transfer& transfer, Receive& receive) {
   transfer.receive = &receive;
   if (transfer.moving) return;
   if (transfer.holder != nullptr) holdings_.drop(*std::exchange(transfer.holder, nullptr));
   begin(transfer, std::min(transfer.message.size, receive.buffer.size()));
 }
 
-void Transfers::take_in(Transfer& transfer) {
+void Transfers::decline(Transfer& transfer) { begin(transfer, 0); }
+
+[[gnu::noinline]] void Transfers::take_in(Transfer& transfer) {
   holdings_.allocate_payload(*transfer.holder);
   begin(transfer, transfer.message.size);
 }
@@ -126,6 +128,7 @@ void Transfers::end(Transfer& transfer, Errc status) {
   if (Unexpected* holder = transfer.holder) {
     holder->transfer = nullptr;
     holder->lost = status;
+    if (holder->is_call) core_.channels.enlist(*transfer.channel, Chore::dispatch);
     if (transfer.receive != nullptr) holdings_.deliver(*holder, *transfer.receive);
   } else if (transfer.receive != nullptr) {
     deliveries_.end(*transfer.receive, transfer.message, status);

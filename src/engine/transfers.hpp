@@ -14,6 +14,8 @@ class Transfers {
   Transfer& park(Channel& channel, const Message& message, const wire::Offer& offer, std::uint8_t flags);
   /// Directs a transfer, whether parked or being taken in, to a receive.
   void start(Transfer& transfer, Receive& receive);
+  /// Ends a parked transfer without its bytes. Its sender sees a success.
+  void decline(Transfer& transfer);
   /// Fetches a parked payload into its holder, which frees the sender. Throws std::bad_alloc.
   void take_in(Transfer& transfer);
 

@@ -27,7 +27,8 @@ enum class Kind : std::uint8_t {
   request,
   put_end,
   refused,
-  reply
+  reply,
+  revoked,
 };
 
 /// Starts a message, which the payload follows, and an offer, which an Offer follows.
@@ -37,10 +38,13 @@ struct Header {
   static constexpr std::uint8_t wide_data = 4;  ///< The upper half of the data comes next.
   static constexpr std::uint8_t wants_ack = 8;  ///< An Ack for a message, a Taken for an offer.
   static constexpr std::uint8_t prefers_pull = 16;
+  static constexpr std::uint8_t call =
+      32;  ///< An active message. The tag names the call, and `code` its handler.
+  static constexpr std::uint8_t answer = 64;  ///< Its reply. The tag is the call's, and `code` is an Errc.
 
   Kind kind;
   std::uint8_t flags;
-  std::uint16_t unused;
+  std::uint16_t code;
   std::uint32_t data;  ///< Enough for an MPI rank, which keeps an 8-byte message within half a cache line.
   std::uint64_t tag;
 };
@@ -152,6 +156,16 @@ struct Reply {
   std::array<std::uint8_t, 6> unused{};
 };
 
+/// A region on which the receiver has a window is no more.
+struct Revoked {
+  Control<Kind::revoked> head{};
+};
+
+inline bool is_answer(Errc status) {
+  return status == Errc::ok || status == Errc::no_handler || status == Errc::handler_failed ||
+         status == Errc::too_large || status == Errc::no_resources;
+}
+
 inline bool is_refusal(Errc status) {
   return status == Errc::bad_key || status == Errc::access_denied || status == Errc::out_of_bounds;
 }
@@ -166,7 +180,7 @@ inline constexpr std::size_t max_control_size = sizeof(Clear);
 
 /// An eager message with a short header that asks for no ack.
 inline bool is_plain(const Header& header) {
-  return header.kind == Kind::message && (header.flags & (Header::wide_data | Header::wants_ack)) == 0;
+  return header.kind == Kind::message && (header.flags & ~(Header::tagged | Header::has_data)) == 0;
 }
 
 inline bool is_wide(const std::optional<std::uint64_t>& data) { return data && *data >> 32 != 0; }
@@ -174,6 +188,9 @@ inline bool is_wide(const std::optional<std::uint64_t>& data) { return data && *
 inline std::size_t header_size(const std::optional<std::uint64_t>& data) {
   return is_wide(data) ? max_header_size : sizeof(Header);
 }
+
+/// A header's flags and code, as write_header() takes them.
+constexpr unsigned marks(std::uint8_t flags, std::uint16_t code) { return flags | unsigned{code} << 8; }
 
 /// Returns the end of the header.
 inline std::byte* write_header(std::byte* to, Kind kind, unsigned flags, Tag tag,

@@ -7,28 +7,57 @@
 namespace sennit::detail {
 namespace {
 
-Digest prove(const Hello& hello, const Incarnation& to) {
-  return digest(bytes_of(hello).first(sizeof hello - sizeof hello.proof), bytes_of(to));
+using Fault = Hello::Fault;
+
+Digest prove(const Hello& hello, const Incarnation& target, const Digest& job_key) {
+  std::array<std::byte, sizeof target + sizeof job_key> secret{};
+  store(store(secret.data(), target), job_key);
+  return digest(bytes_of(hello).first(sizeof hello - sizeof hello.proof), secret);
 }
 
 }  // namespace
 
-Hello Hello::make(const Contact& from, const Incarnation& to) {
-  Hello hello{.from = from};
-  hello.proof = prove(hello, to);
+Status Hello::explain(Fault found) const {
+  const auto unreachable = [](std::string why) { return Status(Errc::peer_unreachable, std::move(why)); };
+  switch (found) {
+    case Fault::none: return {};
+    case Fault::version:
+      return unreachable(
+          fmt::format("it speaks protocol {} and this library speaks {}; use one release on both sides",
+                      version, wire_version));
+    case Fault::key: return unreachable(std::string(key_mismatch));
+    case Fault::target: return {Errc::peer_died, "the endpoint at that port is not the one that was meant"};
+    case Fault::no_inquiries:
+      return unreachable("the endpoint at that port was not opened to listen for clients");
+    case Fault::given_up: return unreachable("one side has given the other up; open a new endpoint");
+    default: return unreachable("it does not speak Sennit's protocol");
+  }
+}
+
+Hello Identity::hello_to(const Incarnation& target) const {
+  Hello hello{.kind = target == Incarnation{} ? Hello::Kind::inquiry : Hello::Kind::greeting,
+              .from = contact};
+  hello.proof = prove(hello, target, job_key);
   return hello;
 }
 
-Status Hello::check(const Incarnation& self) const {
-  if (magic != sennit) return {Errc::protocol_error, "it does not speak Sennit's protocol"};
-  if (version != wire_version) {
-    return {Errc::protocol_error,
-            fmt::format("it speaks protocol {} and this library speaks {}; use one release on both sides",
-                        version, wire_version)};
-  }
-  if (!same_digest(proof, prove(*this, self)))
-    return {Errc::protocol_error, "it was meant for another endpoint"};
-  return {};
+Fault Identity::check(const Hello& hello) const {
+  if (hello.magic != Hello::sennit) return Fault::foreign;
+  if (hello.version != Hello::wire_version) return Fault::version;
+  if (hello.kind == Hello::Kind::refusal) return hello.fault != Fault::none ? hello.fault : Fault::foreign;
+  if (hello.kind > Hello::Kind::refusal || hello.from.version != Contact::current_version ||
+      hello.from.names_port())
+    return Fault::foreign;
+  const bool inquiry = hello.kind == Hello::Kind::inquiry;
+  if (same_digest(hello.proof, prove(hello, inquiry ? Incarnation{} : contact.incarnation, job_key)))
+    return Fault::none;
+  return inquiry || hello.from.key_hint != contact.key_hint ? Fault::key : Fault::target;
+}
+
+Fault Identity::check_answer(const Hello& answer, const Incarnation& target) const {
+  if (const Fault fault = check(answer); fault != Fault::none) return fault;
+  const bool meant = target == Incarnation{} || answer.from.incarnation == target;
+  return answer.kind == Hello::Kind::greeting && meant ? Fault::none : Fault::target;
 }
 
 }  // namespace sennit::detail

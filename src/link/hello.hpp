@@ -5,26 +5,44 @@
 
 namespace sennit::detail {
 
-/// The first bytes on every stream. It says who is speaking, and proves that the speaker knows the
-/// listener's incarnation without repeating it.
+/// The first bytes on every stream. It says who is speaking, and proves that the speaker knows the job key
+/// and the listener's incarnation without repeating either.
 struct Hello {
   static constexpr std::array<char, 6> sennit{'S', 'E', 'N', 'N', 'I', 'T'};
   static constexpr std::uint16_t wire_version = 1;
 
+  enum class Kind : std::uint8_t {
+    greeting,
+    inquiry,  ///< Asks who listens at a port, and so is made for a blank incarnation.
+    refusal,  ///< Answers either, with a `fault` and no proof.
+  };
+  enum class Fault : std::uint8_t { none, foreign, version, key, target, no_inquiries, given_up };
+
   std::array<char, 6> magic = sennit;
-  std::uint16_t version = wire_version;
-  std::uint64_t reserved = 0;
-  Contact from;
+  std::uint16_t version = wire_version;  ///< Every version starts with these two.
+  Kind kind = Kind::greeting;
+  Fault fault = Fault::none;
+  std::array<std::uint8_t, 6> reserved{};
+  Contact from{};
   Digest proof{};
 
-  static Hello make(const Contact& from, const Incarnation& to);
-  /// Whether this is a hello meant for `self`, and if not, why.
-  Status check(const Incarnation& self) const;
-  /// Whether this is `peer`'s answer to a hello from `self`.
-  [[nodiscard]] bool answers(const Incarnation& self, const Incarnation& peer) const {
-    return check(self).ok() && from.incarnation == peer;
-  }
+  [[nodiscard]] bool legible() const { return magic == sennit && version == wire_version; }
+  /// Says why the two sides cannot talk, whichever of them found the fault in this hello or its answer.
+  [[nodiscard]] Status explain(Fault found) const;
 };
 static_assert(sizeof(Hello) == 96);
+
+/// An endpoint, as its hellos present it.
+struct Identity {
+  Contact contact{};
+  Digest job_key{};  ///< Zero if there is none.
+
+  /// For a blank incarnation it is an inquiry.
+  [[nodiscard]] Hello hello_to(const Incarnation& target) const;
+  /// Why a hello is not one for this endpoint. For a refusal, why it says that ours was not.
+  [[nodiscard]] Hello::Fault check(const Hello& hello) const;
+  /// The same for the answer to hello_to(target).
+  [[nodiscard]] Hello::Fault check_answer(const Hello& answer, const Incarnation& target) const;
+};
 
 }  // namespace sennit::detail

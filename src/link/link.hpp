@@ -3,6 +3,7 @@
 // What the engine asks of a transport: for each peer, a reliable and ordered pipe of frames.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,7 +13,7 @@
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
 #include "base/contact.hpp"
-#include "sennit/operation.hpp"
+#include "link/window.hpp"
 
 namespace sennit::detail {
 
@@ -71,6 +72,9 @@ class Connection {
   /// bytes that was: few enough that other frames are not held up for long, and 0 if there is no room.
   virtual std::size_t send_slice(Slice slice, Bytes bytes) = 0;
 
+  /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
+  virtual bool share(const Allocation& /*memory*/) { return false; }
+
   /// Whether all payload has reached the peer's host. Once the peer has gone: whether it had.
   [[nodiscard]] virtual bool payload_drained() = 0;
   /// The same for every frame.
@@ -82,8 +86,9 @@ class Connection {
   Traits traits_;
 };
 
-/// The engine, as links see it. on_frame() and on_placed() may call Link::connect() and write to connections.
-/// The others only take note, so a link may call them under its lock. None calls Link::disconnect().
+/// The engine, as links see it. on_frame(), on_placed() and on_found() may call Link::connect() and write to
+/// connections. The others only take note, so a link may call them under its lock. None calls
+/// Link::disconnect().
 class Sink {
  public:
   /// Where the next bytes of a slice go. A null `data` drops `size` bytes.
@@ -99,6 +104,10 @@ class Sink {
   /// Room for between 1 and `size` bytes, valid until the link returns or calls on_placed().
   virtual Placement place(Peer peer, Slice slice, std::size_t size) = 0;
   virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
+  /// Throws std::bad_alloc.
+  virtual void on_window(Peer peer, std::unique_ptr<Window> window) = 0;
+  /// Link::look_up() has found `contact`, which `route` reaches from here. Throws std::bad_alloc.
+  virtual void on_found(Peer peer, const Contact& contact, const Contact& route) = 0;
   virtual void on_writable(Peer peer) = 0;
   /// A stream to or from the peer has ended. Others may still hold frames.
   virtual void on_gone(Peer peer, Errc how) = 0;
@@ -142,6 +151,12 @@ class Link {
   /// Never blocks, and the connection takes frames at once. A refusal says why, with `peer_unreachable` if
   /// the link does not suit this peer, `peer_died` if nothing listens, or `no_resources`.
   virtual Result<Route> connect(Peer peer, const Contact& contact) = 0;
+  /// Starts to ask who listens at a port, if this link can. Sink::on_found() or on_gone() follows.
+  virtual bool look_up(Peer /*peer*/, const Contact& /*port*/) { return false; }
+  /// Memory that its connections can share. Null if they can share none.
+  virtual Result<std::unique_ptr<Allocation>> allocate(std::size_t /*size*/) {
+    return std::unique_ptr<Allocation>();
+  }
   /// Forgets the peer, and whatever it has sent that is still unread.
   virtual void disconnect(Peer peer, Errc fate) = 0;
   /// Takes in the connections that are waiting, and their hellos.

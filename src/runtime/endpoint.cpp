@@ -1,6 +1,8 @@
 // The public calls. Each takes the lock if there is one, turns a failed allocation into a status, and hands
 // the rest to the engine.
 
+#include "base/shared_memory.hpp"
+#include "engine/checks.hpp"
 #include "runtime/endpoint_impl.hpp"
 
 namespace sennit {
@@ -23,6 +25,10 @@ void tolerating(Call call) {
   } catch (const std::bad_alloc&) {
     return;
   }
+}
+
+Status not_from_a_handler() {
+  return {Errc::invalid_argument, "a handler may post operations, but may not make this call"};
 }
 
 }  // namespace
@@ -59,7 +65,10 @@ const Address& Endpoint::address() const noexcept { return impl_->address(); }
 Result<Peer> Endpoint::add_peer(const Address& address) {
   return guarded(*impl_, [&]() -> Result<Peer> {
     if (address == Address()) return Status(Errc::invalid_argument, "the address is blank");
-    return impl_->engine().add_peer(detail::Contact::of(address));
+    const detail::Contact contact = detail::Contact::of(address);
+    if (contact.names_port() && contact.port == 0)
+      return Status(Errc::invalid_argument, "nothing can listen at port 0");
+    return impl_->engine().add_peer(contact);
   });
 }
 
@@ -147,6 +156,15 @@ Result<Key> Endpoint::expose(MutableBytes memory, const RegionOptions& options) 
   return guarded(*impl_, [&] { return impl_->engine().expose(memory, options); });
 }
 
+Result<Allocated> Endpoint::allocate(std::size_t size, const RegionOptions& options) {
+  return guarded(*impl_, [&]() -> Result<Allocated> {
+    // Every page is allocated at once, so asking for more would only wake the kernel's killer.
+    if (const std::size_t memory = detail::physical_memory(); size > memory)
+      return detail::past_limit("the size of an allocation", size, memory);
+    return impl_->engine().allocate(size, options);
+  });
+}
+
 Status Endpoint::revoke(Key key) {
   return guarded(*impl_, [&] { return impl_->engine().revoke(key); });
 }
@@ -182,6 +200,30 @@ Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic,
   return guarded(*impl_, [&] { return impl_->engine().atomic(peer, at, atomic, pieces, options); });
 }
 
+Status Endpoint::set_handler(HandlerId id, Handler handler) {
+  return guarded(*impl_, [&] {
+    return impl_->in_handler() ? not_from_a_handler()
+                               : impl_->engine().set_handler(id, impl_->guard(std::move(handler)));
+  });
+}
+
+Status Endpoint::call(Peer to, HandlerId id, Bytes message, MutableBytes reply, const CallOptions& options) {
+  return call(to, id, std::span<const Bytes>(&message, 1), std::span<const MutableBytes>(&reply, 1), options);
+}
+
+Status Endpoint::call(Peer to, HandlerId id, std::span<const Bytes> pieces,
+                      std::span<const MutableBytes> reply, const CallOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().call(to, id, pieces, reply, options); });
+}
+
+Status Endpoint::reply(Ticket ticket, Bytes message, const ReplyOptions& options) {
+  return reply(ticket, std::span<const Bytes>(&message, 1), options);
+}
+
+Status Endpoint::reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().reply(ticket, pieces, options); });
+}
+
 [[gnu::flatten]] std::span<Completion> Endpoint::poll(std::span<Completion> scratch) {
   return impl_->locked([&] { return impl_->poll(scratch); });
 }
@@ -189,7 +231,7 @@ Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic,
 std::span<Completion> Endpoint::wait(std::span<Completion> scratch, Duration timeout) {
   return impl_->locked([&] {
     detail::Engine& engine = impl_->engine();
-    if (!engine.completions().empty() || engine.closed()) return impl_->poll(scratch);
+    if (!engine.completions().empty() || engine.closed() || impl_->in_handler()) return impl_->poll(scratch);
     tolerating([&] {
       impl_->wait_until(timeout, [&] { return !engine.completions().empty() || engine.take_relief(); });
     });
@@ -200,6 +242,7 @@ std::span<Completion> Endpoint::wait(std::span<Completion> scratch, Duration tim
 Status Endpoint::wait(const Counter& counter, std::uint64_t total, Duration timeout) {
   return guarded(*impl_, [&]() -> Status {
     const auto reached = [&] { return counter.succeeded.load() + counter.failed.load() >= total; };
+    if (impl_->in_handler()) return not_from_a_handler();
     if (impl_->engine().closed()) return reached() ? Errc::ok : Errc::closed;
     return impl_->wait_until(timeout, reached);
   });
@@ -214,6 +257,7 @@ Result<int> Endpoint::descriptor() {
   return guarded(*impl_, [&]() -> Result<int> {
     if (impl_->engine().closed()) return Errc::closed;
     if (impl_->attendant() == nullptr) {
+      if (impl_->in_handler()) return not_from_a_handler();
       if (Status started = impl_->start_attendant(false); !started) return started;
     }
     return impl_->attendant()->descriptor();
@@ -221,8 +265,9 @@ Result<int> Endpoint::descriptor() {
 }
 
 bool Endpoint::arm() {
-  return impl_->attendant() != nullptr &&
-         impl_->locked([&] { return !impl_->engine().closed() && impl_->attendant()->arm(); });
+  return impl_->attendant() != nullptr && impl_->locked([&] {
+    return !impl_->engine().closed() && !impl_->in_handler() && impl_->attendant()->arm();
+  });
 }
 
 CloseReport Endpoint::close(Duration timeout) { return impl_->close(timeout, true); }

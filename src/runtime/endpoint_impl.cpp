@@ -21,12 +21,21 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   auto impl = std::make_unique<Impl>(std::move(*settings), std::move(*reactor));
   Impl& it = *impl;
 
+  detail::Host host{it.settings_, it.log_, it.reactor_, it.self_};
+  if (!options.listen.empty()) {
+    const Result<Address> port = Address::resolve(options.listen);
+    if (!port) return port.status();
+    if (!port->names_port())
+      return Status(Errc::invalid_argument, "listen takes host:port, not an endpoint's address");
+    host.listen = detail::Contact::of(*port);
+  }
   detail::SystemRandom random;
-  auto links = detail::open_links({it.settings_, it.log_, it.reactor_, it.self_}, random);
+  auto links = detail::open_links(host, random);
   if (!links) return links.status();
-  it.address_ = it.self_.address();
+  it.address_ = it.self_.contact.address();
   const detail::Limits limits{.unexpected_bytes = it.settings_.unexpected_limit,
-                              .flood_timeout = it.settings_.flood_timeout};
+                              .flood_timeout = it.settings_.flood_timeout,
+                              .peer_events = options.peer_events};
   it.engine_.emplace(limits, it.log_, random, std::move(*links));
   it.exit_drain_.emplace(
       [&it] { (void)it.close(std::min(exit_patience, it.settings_.close_timeout), false); });
@@ -34,7 +43,7 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   if (options.thread_safe || options.background_progress) {
     if (Status started = it.start_attendant(options.background_progress); !started) return started;
   }
-  it.log_.info("version {} opened an endpoint at {}", version(), it.self_.location());
+  it.log_.info("version {} opened an endpoint at {}", version(), it.address_.location());
   return impl;
 }
 
@@ -49,8 +58,32 @@ Status Endpoint::Impl::start_attendant(bool always) {
   return {};
 }
 
+[[gnu::noinline]] detail::Attendant* Endpoint::Impl::lock() {
+  if (handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) return nullptr;
+  attendant_->lock();
+  return attendant_.get();
+}
+
+Handler Endpoint::Impl::guard(Handler handler) {
+  if (!handler) return handler;
+  return [this, inner = std::move(handler)](ActiveMessage& message) {
+    const auto leave = [](Impl* impl) {
+      impl->in_handler_ = false;
+      impl->handler_thread_.store({}, std::memory_order_relaxed);
+    };
+    const std::unique_ptr<Impl, decltype(leave)> inside(this, leave);
+    in_handler_ = true;
+    handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    inner(message);
+  };
+}
+
 CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
   if (in_forked_child()) return {};
+  if (handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
+    log_.warn("a handler cannot close its endpoint; call interrupt(), and close when the wait returns");
+    return {{{any_peer, Errc::invalid_argument}}};
+  }
   if (attendant_ != nullptr) {
     if (!buffers_valid && !attendant_->lock_is_free()) return {};
     attendant_->stop();

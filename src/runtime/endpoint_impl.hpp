@@ -4,6 +4,7 @@
 
 #include "base/crypto.hpp"
 #include "base/settings.hpp"
+#include "link/hello.hpp"
 #include "runtime/attendant.hpp"
 #include "runtime/exit_drain.hpp"
 #include "sennit/endpoint.hpp"
@@ -23,10 +24,15 @@ class Endpoint::Impl {
   detail::Driver& driver() { return *driver_; }
 
   /// One round of progress. What could not be allocated is tried again in the next.
-  void step() noexcept try { driver_->step(); } catch (const std::bad_alloc&) {
+  void step() noexcept try {
+    if (!in_handler_) [[likely]]
+      driver_->step();
+  } catch (const std::bad_alloc&) {
   }
 
   std::span<Completion> poll(std::span<Completion> scratch) {
+    if (in_handler_) [[unlikely]]
+      return {};
     detail::CompletionQueue& completions = engine_->completions();
     if (completions.empty()) [[likely]]
       return completions.collect(scratch, [&] { step(); });
@@ -43,7 +49,7 @@ class Endpoint::Impl {
   /// Runs one of the user's calls, under the lock if there is one.
   template <typename Call>
   auto locked(Call call) -> decltype(call()) {
-    const Hold hold(attendant_.get());
+    const Hold hold(attendant_ != nullptr ? lock() : nullptr);
     return call();
   }
 
@@ -52,15 +58,17 @@ class Endpoint::Impl {
     return attendant_ != nullptr ? attendant_->wait_until(timeout, done) : driver_->run_until(timeout, done);
   }
 
+  /// Wraps a handler so that the calls that it makes are known for what they are.
+  Handler guard(Handler handler);
+  /// With the lock. Progress cannot nest, so a handler may not cause any.
+  [[nodiscard]] bool in_handler() const { return in_handler_; }
+
   /// Without the lock.
   CloseReport close(Duration timeout, bool buffers_valid);
 
  private:
   struct Hold {
-    explicit Hold(detail::Attendant* its) : attendant(its) {
-      if (attendant != nullptr) [[unlikely]]
-        attendant->lock();
-    }
+    explicit Hold(detail::Attendant* locked) : attendant(locked) {}
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold() {
@@ -71,13 +79,15 @@ class Endpoint::Impl {
     detail::Attendant* attendant;
   };
 
+  /// Null for a handler's thread, which has the lock already.
+  detail::Attendant* lock();
   CloseReport drain(Duration timeout, bool buffers_valid);
 
   detail::Settings settings_;
   detail::StderrLog log_;
   detail::SystemClock clock_;
   detail::Reactor reactor_;
-  detail::Contact self_;
+  detail::Identity self_;
   Address address_;
   // These need the links, which need the above.
   std::optional<detail::Engine> engine_;
@@ -86,6 +96,8 @@ class Endpoint::Impl {
   std::optional<detail::ExitDrain> exit_drain_;
   CloseReport report_;
   unsigned polls_served_ = 0;
+  bool in_handler_ = false;
+  std::atomic<std::thread::id> handler_thread_;
 };
 
 }  // namespace sennit

@@ -27,38 +27,41 @@ std::uint64_t find_place(const Host& host, Random& random) {
   return load<std::uint64_t>(digest(std::as_bytes(std::span(identity))).data());
 }
 
-struct Choice {
-  std::string_view name;
-  bool Settings::*allowed;
-  Result<std::unique_ptr<Link>> (*open)(const Host&);
-};
-
-constexpr std::array choices{Choice{"shm", &Settings::shm, shm::ShmLink::open},
-                             Choice{"tcp", &Settings::tcp, tcp::TcpLink::open}};
+void settle_identity(const Host& host, Random& random) {
+  Contact& self = host.self.contact;
+  self.place = find_place(host, random);
+  self.incarnation = random.draw<Incarnation>();
+  if (host.settings.key.empty()) return;
+  host.self.job_key = digest(std::as_bytes(std::span(host.settings.key)));
+  self.key_hint = load<std::uint16_t>(digest(host.self.job_key).data()) | 1;
+}
 
 }  // namespace
 
 Result<std::vector<std::unique_ptr<Link>>> open_links(const Host& host, Random& random) {
-  host.self.place = find_place(host, random);
-  host.self.incarnation = random.draw<Incarnation>();
-
+  settle_identity(host, random);
   std::vector<std::unique_ptr<Link>> links;
-  links.push_back(open_self_link(host.self));
+  links.push_back(open_self_link(host.self.contact));
   Status failure;
-  for (const Choice& choice : choices) {
-    if (!(host.settings.*choice.allowed)) {
-      links.push_back(std::make_unique<AbsentLink>(choice.name, "SENNIT_LINKS leaves it out"));
-    } else if (Result<std::unique_ptr<Link>> link = choice.open(host)) {
+  /// Returns whether the endpoint can go on.
+  const auto add = [&](std::string_view name, Result<std::unique_ptr<Link>> link, bool needed) {
+    if (link) {
       links.push_back(std::move(*link));
-    } else {
-      failure = link.status();
-      if (failure == Errc::invalid_argument) return failure;
-      host.log.warn("{} cannot be used: {}", choice.name, failure.message());
-      links.push_back(
-          std::make_unique<AbsentLink>(choice.name, fmt::format("this endpoint {}", failure.message())));
+      return true;
     }
+    failure = link.status();
+    if (needed || failure == Errc::invalid_argument) return false;
+    host.log.warn("{} cannot be used: {}", name, failure.message());
+    links.push_back(std::make_unique<AbsentLink>(name, fmt::format("this endpoint {}", failure.message())));
+    return true;
+  };
+  if (!host.settings.shm) links.push_back(std::make_unique<AbsentLink>("shm", "SENNIT_LINKS leaves it out"));
+  if ((host.settings.shm && !add("shm", shm::ShmLink::open(host), false)) ||
+      !add("tcp", tcp::TcpLink::open(host),
+           (host.listen && host.listen->port != 0) || host.settings.ports[0] != 0) ||
+      (!failure && (host.self.contact.offers & (Contact::offers_shm | Contact::offers_tcp)) == 0)) {
+    return failure;
   }
-  if (!failure && host.self.offers == 0) return failure;
   return links;
 }
 

@@ -46,15 +46,42 @@ TEST(Address, ARefusalSaysWhatIsWrong) {
 }
 
 TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
-  const Incarnation target{1, 2};
-  const Hello hello = Hello::make({.incarnation = {3, 4}}, target);
-  EXPECT_OK(hello.check(target));
-  EXPECT_THAT(hello.check({1, 3}).message(), HasSubstr("another endpoint"));
+  using Fault = Hello::Fault;
+  const Identity speaker{{.incarnation = {3, 4}}};
+  const Identity target{{.incarnation = {1, 2}}};
+  const Hello hello = speaker.hello_to({1, 2});
+  EXPECT_EQ(target.check(hello), Fault::none);
+  EXPECT_EQ(Identity({{.incarnation = {1, 3}}}).check(hello), Fault::target);
+  const Identity keyed{target.contact, {std::byte{1}}};
+  EXPECT_NE(keyed.check(hello), Fault::none);
+  EXPECT_EQ(keyed.check(speaker.hello_to({})), Fault::key);
   Hello altered = hello;
   altered.from.port = 1;
-  EXPECT_EQ(altered.check(target), Errc::protocol_error);
+  EXPECT_NE(target.check(altered), Fault::none);
   altered.version = 7;
-  EXPECT_THAT(altered.check(target).message(), HasSubstr("speaks protocol 7 and this library speaks 1"));
+  EXPECT_THAT(altered.explain(target.check(altered)).message(),
+              HasSubstr("speaks protocol 7 and this library speaks 1"));
+}
+
+TEST(Address, ResolvesAPortAsPeopleTypeIt) {
+  for (const auto& [typed, location] : {std::pair{" 127.0.0.1:7000\n", "127.0.0.1:7000"},
+                                        {"LocalHost : 80", "127.0.0.1:80"},
+                                        {"[::1]:65535", "[::1]:65535"},
+                                        {":9", ":9"},
+                                        {"0.0.0.0:9", ":9"}}) {
+    const Address address = Address::resolve(typed).value();
+    EXPECT_TRUE(address.names_port());
+    EXPECT_EQ(address.location(), location);
+    EXPECT_EQ(Address::resolve(address.to_string()).value(), address);
+  }
+  for (const auto& [typed, cause] : {std::pair{"localhost", "host:port"},
+                                     {"localhost:65536", "65535"},
+                                     {"localhost:http", "number"},
+                                     {"::1:80", "brackets"},
+                                     {"tcp://localhost:80", "host:port"},
+                                     {"", "host:port"}}) {
+    EXPECT_THAT(Address::resolve(typed).status().message(), HasSubstr(cause)) << typed;
+  }
 }
 
 TEST(Directory, GivesEachAddressOnePeerAndGivesItBack) {

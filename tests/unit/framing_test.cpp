@@ -22,6 +22,8 @@ struct Recorder final : Sink {
     return {&transfers.at(slice.transfer).at(slice.offset), std::min<std::size_t>(size, 777)};
   }
   void on_placed(Peer /*peer*/, Slice /*slice*/, std::size_t size) override { placed += size; }
+  void on_window(Peer, std::unique_ptr<Window>) override {}
+  void on_found(Peer, const Contact&, const Contact&) override {}
   void on_writable(Peer /*peer*/) override {}
   void on_gone(Peer /*peer*/, Errc /*how*/) override {}
 

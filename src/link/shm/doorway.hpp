@@ -20,7 +20,7 @@ int connect_to(const Fd& socket, const Incarnation& peer);
 /// The process at the other end (0 if it is in another pid namespace). Nothing if it is another user's.
 std::optional<pid_t> trusted_process(const Fd& socket);
 
-enum class Purpose : std::uint64_t { ring, depot };
+enum class Purpose : std::uint64_t { ring, depot, lifeline, region };
 
 /// What goes with a file.
 struct Note {

@@ -1,6 +1,7 @@
 #include "link/shm/inlet.hpp"
 
 #include "link/shm/depot.hpp"
+#include "link/shm/shared_region.hpp"
 
 namespace sennit::detail::shm {
 
@@ -23,9 +24,9 @@ void Inlet::read(Sink& sink) {
 
 /// A file is sent before the record that needs it, unless the kernel has put that off.
 template <typename Arrived>
-bool Inlet::await(const Arrived& arrived) {
+bool Inlet::await(Sink& sink, const Arrived& arrived) {
   // Whatever else the socket holds stays there for the reactor to report.
-  if (!arrived) read_socket();
+  if (!arrived) read_socket(sink);
   stalled_ = !arrived;
   return !stalled_;
 }
@@ -33,7 +34,7 @@ bool Inlet::await(const Arrived& arrived) {
 [[gnu::noinline]] bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
   const std::size_t size = record.bytes.size();
   if (record.kind == RecordKind::moved) {
-    if (!await(next_)) return false;
+    if (!await(sink, next_)) return false;
     ring_ = RingReader(*std::exchange(next_, std::nullopt));
     return true;
   }
@@ -42,7 +43,7 @@ bool Inlet::await(const Arrived& arrived) {
     sink.copy_slice(peer_, ticket.slice, record.bytes.subspan(slice_header_size));
   } else if (record.kind == RecordKind::ticket && size == sizeof ticket && ticket.slot < Depot::slots &&
              ticket.size <= Depot::slot_size) {
-    if (!await(depot_)) return false;
+    if (!await(sink, depot_)) return false;
     sink.copy_slice(peer_, ticket.slice, {depot_.data() + ticket.slot * Depot::slot_size, ticket.size});
   } else {
     stalled_ = true;
@@ -66,9 +67,26 @@ Status Inlet::adopt(const Knock& knock) {
   return memory.status();
 }
 
-Inlet::News Inlet::read_socket() {
+/// A window only saves time, so one that cannot be mapped is done without.
+void Inlet::adopt_window(Sink& sink, const Knock& knock) try {
+  if (knock.note.purpose == Purpose::region) {
+    if (std::unique_ptr<Window> window = open_window(knock.file, lifeline_))
+      sink.on_window(peer_, std::move(window));
+  } else if (Result<Mapping> memory = Mapping::of(knock.file, page_size())) {
+    lifeline_ = std::make_shared<Mapping>(std::move(*memory));
+  }
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+Inlet::News Inlet::read_socket(Sink& sink) {
   for (;;) {
     const Knock knock = peek_knock(socket_);
+    if (knock.note.purpose == Purpose::lifeline || knock.note.purpose == Purpose::region) {
+      adopt_window(sink, knock);
+      take_knock(socket_);
+      continue;
+    }
     switch (knock.kind) {
       case Knock::Kind::nothing: return News::none;
       case Knock::Kind::no_room: return News::retry_later;

@@ -23,7 +23,7 @@ class Inlet {
 
   /// What the socket holds.
   enum class News : std::uint8_t { none, retry_later, ended, corrupt };
-  News read_socket();
+  News read_socket(Sink& sink);
 
   /// Asks for the bell when there is a record. The writer withdraws the request when it rings.
   void set_asleep(bool asleep) { ring_.control().reader_asleep.store(asleep ? 1 : 0); }
@@ -32,7 +32,8 @@ class Inlet {
  private:
   bool read_other(Sink& sink, const RingReader::Record& record);
   template <typename Arrived>
-  bool await(const Arrived& arrived);
+  bool await(Sink& sink, const Arrived& arrived);
+  void adopt_window(Sink& sink, const Knock& knock);
   Status adopt(const Knock& knock);
 
   RingReader ring_;
@@ -41,6 +42,7 @@ class Inlet {
   Fd socket_;
   std::optional<RingMemory> next_;
   Mapping depot_;
+  std::shared_ptr<const Mapping> lifeline_;
 };
 
 }  // namespace sennit::detail::shm

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "link/shm/shared_region.hpp"
+
 namespace sennit::detail::shm {
 namespace {
 
@@ -128,6 +130,14 @@ void Outlet::hand_over() {
       break;
   }
   traits_.arrives_on_commit = unpassed_.empty();
+}
+
+bool Outlet::share(const Allocation& memory) {
+  const auto* region = dynamic_cast<const SharedRegion*>(&memory);
+  if (region == nullptr || !unpassed_.empty()) return false;
+  if (!lifeline_passed_)
+    lifeline_passed_ = pass_file(socket_, {hello_, Purpose::lifeline}, all_.lifeline->file()) == 0;
+  return lifeline_passed_ && pass_file(socket_, {hello_, Purpose::region}, region->file()) == 0;
 }
 
 std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {

@@ -5,6 +5,7 @@
 #include "link/link.hpp"
 #include "link/shm/depot.hpp"
 #include "link/shm/doorway.hpp"
+#include "link/shm/lifeline.hpp"
 #include "link/shm/ring.hpp"
 
 namespace sennit::detail::shm {
@@ -16,7 +17,8 @@ struct Outlets {
   std::vector<Outlet*> blocked;    ///< These two have room for every outlet.
   std::vector<Outlet*> borrowers;  ///< Those that have been given the depot.
   Depot depot;
-  std::size_t burst = 0;  ///< Records written since the last poll.
+  std::unique_ptr<Lifeline> lifeline;  ///< From the first allocation on.
+  std::size_t burst = 0;               ///< Records written since the last poll.
   std::size_t rings_made = 0;
   std::size_t large_rings = 0;
   bool unsettled = false;  ///< Some outlet has a file to hand over.
@@ -37,6 +39,7 @@ class Outlet final : public Connection {
   std::byte* reserve(std::size_t size, Cargo cargo) override;
   void commit(std::size_t size, Cargo cargo) override { publish(RecordKind::frame, size, cargo); }
   std::size_t send_slice(Slice slice, Bytes bytes) override;
+  bool share(const Allocation& memory) override;
   bool payload_drained() override;
   bool drained() override { return unpassed_.empty(); }
 
@@ -90,6 +93,7 @@ class Outlet final : public Connection {
   std::size_t loans_when_blocked_ = 0;
   bool slot_wanted_ = false;
   bool connected_ = false;
+  bool lifeline_passed_ = false;
   bool large_ = false;
   bool reader_gone_ = false;
 };

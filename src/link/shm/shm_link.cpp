@@ -81,7 +81,7 @@ void ShmLink::attend(Neighbour& neighbour) {
 
 void ShmLink::read_inlet_socket(Neighbour& neighbour) {
   set_scan(neighbour, Scan::active);
-  switch (neighbour.inlet->read_socket()) {
+  switch (neighbour.inlet->read_socket(*sink_)) {
     case Inlet::News::none: return;
     case Inlet::News::retry_later: neighbour.retry_inlet = true; return postpone(neighbour.inlet->socket());
     case Inlet::News::corrupt: sink_->on_gone(neighbour.peer, Errc::protocol_error); [[fallthrough]];

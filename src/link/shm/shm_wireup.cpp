@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "link/shm/process.hpp"
+#include "link/shm/shared_region.hpp"
 #include "link/shm/shm_link.hpp"
 
 namespace sennit::detail::shm {
@@ -12,12 +13,21 @@ namespace sennit::detail::shm {
 Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
   Result<Fd> socket = open_socket();
   if (!socket) return socket.status();
-  if (const int error = bind_to(*socket, host.self.incarnation))
+  if (const int error = bind_to(*socket, host.self.contact.incarnation))
     return system_failure("bind a Unix socket", error);
   auto link = std::make_unique<ShmLink>(host);
   if (Status listening = link->listener_.listen(std::move(*socket)); !listening) return listening;
-  host.self.offers |= Contact::offers_shm;
+  host.self.contact.offers |= Contact::offers_shm;
   return std::unique_ptr<Link>(std::move(link));
+}
+
+Result<std::unique_ptr<Allocation>> ShmLink::allocate(std::size_t size) {
+  if (outlets_.lifeline == nullptr) {
+    Result<std::unique_ptr<Lifeline>> lifeline = Lifeline::start();
+    if (!lifeline) return lifeline.status();
+    outlets_.lifeline = std::move(*lifeline);
+  }
+  return SharedRegion::create(size);
 }
 
 ShmLink::Neighbour& ShmLink::neighbour(Peer peer) {
@@ -31,15 +41,15 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
   if ((contact.offers & Contact::offers_shm) == 0) {
     return Status(Errc::peer_unreachable, "the peer does not offer it (see its SENNIT_LINKS)");
   }
-  if (contact.place != host_.self.place) {
+  if (contact.place != host_.self.contact.place) {
     return Status(Errc::peer_unreachable, "it is on another host or in another network namespace");
   }
+  if (Status shared = host_.check_key(contact); !shared) return shared;
   Result<Fd> socket = open_socket();
   if (!socket) return socket.status();
   std::optional<pid_t> answered;
   if (Status called = call(*socket, contact.incarnation, answered); !called) return called;
-  auto outlet =
-      Outlet::create(outlets_, peer, std::move(*socket), Hello::make(host_.self, contact.incarnation));
+  auto outlet = Outlet::create(outlets_, peer, std::move(*socket), host_.self.hello_to(contact.incarnation));
   if (!outlet) return outlet.status();
 
   Neighbour& called = neighbour(peer);
@@ -101,7 +111,9 @@ bool ShmLink::greet(Caller& caller) {
   if (knock.kind == Knock::Kind::end) return true;
   if (knock.kind == Knock::Kind::nothing) return !host_.reactor.watch(caller.socket, EPOLLIN, callers_flag_);
 
-  Status status = knock.note.hello.check(host_.self.incarnation);
+  const Hello& hello = knock.note.hello;
+  Status status =
+      hello.explain(hello.kind == Hello::Kind::greeting ? host_.self.check(hello) : Hello::Fault::foreign);
   Result<RingMemory> memory =
       knock.kind == Knock::Kind::file ? RingMemory::map(knock.file) : Errc::no_resources;
   if (status) status = memory.status();
@@ -113,7 +125,7 @@ bool ShmLink::greet(Caller& caller) {
     host_.log.info("turned away process {}: {}", caller.pid, status.message());
     return true;
   }
-  const std::optional<Peer> peer = sink_->on_hello(knock.note.hello.from);
+  const std::optional<Peer> peer = sink_->on_hello(hello.from);
   if (!peer || receiving_from(*peer)) return true;
 
   take_knock(caller.socket);

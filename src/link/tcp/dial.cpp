@@ -13,17 +13,20 @@ HelloReader::State HelloReader::read(Socket& socket) {
   const ssize_t size = socket.read(std::as_writable_bytes(std::span(&hello_, 1)).subspan(filled_));
   if (size < 0) return State::ended;
   filled_ += static_cast<std::size_t>(size);
-  const bool foreign = filled_ >= sizeof hello_.magic && hello_.magic != Hello::sennit;
-  return filled_ == sizeof hello_ || foreign ? State::whole : State::incomplete;
+  // Another version's may be shorter.
+  return filled_ == sizeof hello_ || (filled_ >= offsetof(Hello, kind) && !hello_.legible())
+             ? State::whole
+             : State::incomplete;
 }
 
-Dial::Dial(const Contact& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence)
-    : hello_(Hello::make(self, peer.incarnation)),
+Dial::Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence)
+    : self_(self),
+      hello_(self.hello_to(peer.incarnation)),
       peer_(peer.incarnation),
       port_(peer.port),
       candidates_(std::move(candidates)),
       silence_(silence) {
-  errors_.reserve(candidates_.size());
+  failures_.reserve(candidates_.size());
 }
 
 Dial::State Dial::advance(Time now) {
@@ -41,17 +44,20 @@ bool Dial::step(Time now) {
     // There is no deadline: a peer answers only when it polls.
     const HelloReader::State answer = answer_.read(*socket_);
     if (answer == HelloReader::State::incomplete) return false;
-    if (answer == HelloReader::State::whole && answer_.hello().answers(hello_.from.incarnation, peer_)) {
+    if (answer == HelloReader::State::ended) {
+      give_up_candidate(socket_->error() != 0 ? socket_->error() : ECONNRESET);
+    } else if (Status checked = answer_.hello().explain(self_.check_answer(answer_.hello(), peer_))) {
       state_ = State::answered;
     } else {
-      give_up_candidate(socket_->error() != 0 ? socket_->error() : ECONNRESET);
+      refused_ = true;
+      give_up_candidate(std::move(checked));
     }
     return true;
   }
   if (state_ != State::connecting) return false;
 
-  const Candidate& candidate = candidates_[errors_.size()];
-  const bool last = errors_.size() + 1 == candidates_.size();
+  const Candidate& candidate = this->candidate();
+  const bool last = failures_.size() + 1 == candidates_.size();
   if (socket_ == nullptr) {
     started_ = now;
     Fd fd = open_socket(candidate.ip);
@@ -66,7 +72,8 @@ bool Dial::step(Time now) {
   // A write to a socket that is still connecting would block, and one to a new connection is never short.
   const ssize_t written = socket_->write(bytes_of(hello_));
   if (written == sizeof hello_) {
-    state_ = candidate.on_link || last ? State::connected : State::awaiting_answer;
+    state_ = (candidate.on_link || last) && hello_.kind == Hello::Kind::greeting ? State::connected
+                                                                                 : State::awaiting_answer;
   } else if (written != 0) {
     give_up_candidate(socket_->error());
   } else if (now >= after(started_, last ? silence_ : std::min<Duration>(silence_, 4s))) {
@@ -78,19 +85,23 @@ bool Dial::step(Time now) {
 }
 
 void Dial::give_up_candidate(int error) {
-  errors_.push_back(error);
+  give_up_candidate({fate_of(error), std::generic_category().message(error)});
+}
+
+void Dial::give_up_candidate(Status why) {
+  failures_.push_back(std::move(why));
   socket_.reset();
   answer_ = {};
-  state_ = errors_.size() == candidates_.size() ? State::failed : State::connecting;
+  state_ = failures_.size() == candidates_.size() ? State::failed : State::connecting;
 }
 
 Status Dial::failure() const {
   Errc fate = Errc::peer_unreachable;
   std::vector<std::string> answers;
-  for (std::size_t i = 0; i < errors_.size(); ++i) {
-    if (fate == Errc::peer_unreachable) fate = fate_of(errors_[i]);
-    answers.push_back(fmt::format("{}:{} gave \"{}\"", candidates_[i].ip.to_string(), port_,
-                                  std::generic_category().message(errors_[i])));
+  for (std::size_t i = 0; i < failures_.size(); ++i) {
+    if (fate == Errc::peer_unreachable) fate = failures_[i].code();
+    answers.push_back(
+        fmt::format("{}:{} gave \"{}\"", candidates_[i].ip.to_string(), port_, failures_[i].message()));
   }
   return {fate, fmt::format("{}", fmt::join(answers, " and "))};
 }

@@ -24,12 +24,12 @@ class HelloReader {
 /// Tries a peer's addresses in turn, without blocking, until one is connected and has been sent the hello.
 ///
 /// If the address is the only one or is on a link of this host's, that is the end. Otherwise it could be
-/// some other host's, so nothing more is sent until the peer has answered.
+/// some other host's, so nothing more is sent until the peer has answered. An inquiry always waits for that.
 class Dial {
  public:
   enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };
 
-  Dial(const Contact& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence);
+  Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence);
 
   State advance(Time now);
   [[nodiscard]] State state() const { return state_; }
@@ -38,22 +38,30 @@ class Dial {
 
   [[nodiscard]] const std::shared_ptr<Socket>& socket() const { return socket_; }
   [[nodiscard]] const Incarnation& peer() const { return peer_; }
+  /// Once it has answered: who, and at which address.
+  [[nodiscard]] const Hello& answer() const { return answer_.hello(); }
+  [[nodiscard]] const Candidate& candidate() const { return candidates_[failures_.size()]; }
+  /// Whether something at one of the addresses has answered, and wrongly.
+  [[nodiscard]] bool refused() const { return refused_; }
   /// After a failure: how the peer seems to have gone, and what each address said.
   Status failure() const;
 
  private:
   bool step(Time now);
   void give_up_candidate(int error);
+  void give_up_candidate(Status why);
 
+  const Identity& self_;
   Hello hello_;
   Incarnation peer_;
   std::uint16_t port_;
   std::vector<Candidate> candidates_;
-  std::vector<int> errors_;  // One for each candidate that has failed.
+  std::vector<Status> failures_;  // One for each candidate that has failed.
   Duration silence_;
   State state_ = State::connecting;
   std::shared_ptr<Socket> socket_;
   HelloReader answer_;
+  bool refused_ = false;
   Time started_{};
   Time due_{};
 };

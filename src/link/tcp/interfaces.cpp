@@ -6,7 +6,6 @@
 #include <netinet/in.h>
 
 #include <algorithm>
-#include <bit>
 #include <memory>
 #include <set>
 #include <tuple>
@@ -16,14 +15,6 @@
 
 namespace sennit::detail::tcp {
 namespace {
-
-Ip ip_of(const sockaddr& address) {
-  if (address.sa_family == AF_INET) {
-    return Ip::v4(
-        std::bit_cast<std::array<std::uint8_t, 4>>(reinterpret_cast<const sockaddr_in&>(address).sin_addr));
-  }
-  return std::bit_cast<Ip>(reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
-}
 
 bool same_subnet(const Interface& interface, const Ip& ip) {
   for (std::size_t i = 0; i < ip.octets.size(); ++i) {
@@ -49,8 +40,8 @@ Result<std::vector<Interface>> list_interfaces() {
     if (each->ifa_addr == nullptr || each->ifa_netmask == nullptr || (each->ifa_flags & IFF_UP) == 0)
       continue;
     if (each->ifa_addr->sa_family != AF_INET && each->ifa_addr->sa_family != AF_INET6) continue;
-    interfaces.push_back({each->ifa_name, if_nametoindex(each->ifa_name), ip_of(*each->ifa_addr),
-                          ip_of(*each->ifa_netmask), (each->ifa_flags & IFF_LOOPBACK) != 0,
+    interfaces.push_back({each->ifa_name, if_nametoindex(each->ifa_name), Ip::of(*each->ifa_addr),
+                          Ip::of(*each->ifa_netmask), (each->ifa_flags & IFF_LOOPBACK) != 0,
                           (each->ifa_flags & IFF_RUNNING) != 0});
   }
   return interfaces;
@@ -89,10 +80,15 @@ Result<std::array<Ip, 2>> choose_offered(const std::vector<Interface>& interface
 std::vector<Candidate> choose_candidates(const std::vector<Interface>& interfaces, const Contact& peer,
                                          bool same_place) {
   std::vector<Candidate> candidates;
-  if (same_place) candidates.push_back({.ip = Ip::loopback_v4(), .on_link = true});
+  const bool as_given =
+      (peer.offers & Contact::dial_as_given) != 0 || (same_place && (peer.offers & Contact::bound) != 0);
+  if (as_given ? peer.ips[0].empty() : same_place)
+    candidates.push_back({.ip = Ip::loopback_v4(), .on_link = true});
   for (const Ip& ip : peer.ips) {
     // An address that this host has too leads here.
-    if (ip.empty() || std::ranges::count(interfaces, ip, &Interface::ip) > 0) continue;
+    if (ip.empty() ||
+        (!as_given && (ip.is_loopback() || std::ranges::count(interfaces, ip, &Interface::ip) > 0)))
+      continue;
     if (!ip.is_link_local_v6()) {
       const bool on_link =
           std::ranges::any_of(interfaces, [&](const Interface& mine) { return same_subnet(mine, ip); });

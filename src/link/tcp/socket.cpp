@@ -53,23 +53,23 @@ Fd open_socket(const Ip& ip) {
   return Fd(socket(ip.is_v4() ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-Result<Fd> bind_any(std::uint16_t& port) {
-  Ip any;
-  Fd socket = open_socket(any);
-  if (socket) {
-    set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  } else {
-    any = Ip::v4({0, 0, 0, 0});
-    socket = open_socket(any);
+Fd listen_at(Ip ip, std::uint16_t& port, std::uint16_t last) {
+  for (;; ++port) {
+    Fd socket = open_socket(ip);
+    if (!socket && ip.empty()) socket = open_socket(ip = Ip::any_v4());
+    if (!socket) return socket;
+    if (ip.empty()) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    // So that a restart need not wait for old connections to time out. Then it is listen() that finds a
+    // rival.
+    if (port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    SocketAddress address(ip, port, 0);
+    if (bind(socket.get(), &address.any, address.size) == 0 && listen(socket.get(), SOMAXCONN) == 0 &&
+        getsockname(socket.get(), &address.any, &address.size) == 0) {
+      port = ntohs(ip.is_v4() ? address.v4.sin_port : address.v6.sin6_port);
+      return socket;
+    }
+    if (errno != EADDRINUSE || port >= last) return {};
   }
-  if (!socket) return system_failure("create a TCP socket");
-  SocketAddress address(any, 0, 0);
-  if (bind(socket.get(), &address.any, address.size) != 0 ||
-      getsockname(socket.get(), &address.any, &address.size) != 0) {
-    return system_failure("bind a TCP port");
-  }
-  port = ntohs(any.is_v4() ? address.v4.sin_port : address.v6.sin6_port);
-  return socket;
 }
 
 Errc fate_of(int error) {

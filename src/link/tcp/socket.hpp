@@ -13,8 +13,9 @@
 
 namespace sennit::detail::tcp {
 
-/// Bound to a free port on every address, of both families if the kernel has both.
-Result<Fd> bind_any(std::uint16_t& port);
+/// A socket that listens at `ip`, or for an empty one at every address of both families, and at the first
+/// free port from `port` to `last`. Port 0 is any. Sets `port`. Empty, with errno set, on failure.
+Fd listen_at(Ip ip, std::uint16_t& port, std::uint16_t last);
 
 /// What an errno from a connection says of the peer.
 Errc fate_of(int error);

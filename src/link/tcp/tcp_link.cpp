@@ -87,6 +87,7 @@ void TcpLink::retire(Stream& stream) {
 }
 
 void TcpLink::disconnect(Peer peer, Errc /*fate*/) {
+  inquiries_.remove(peer);
   const auto found = remotes_.find(peer);
   if (found == remotes_.end()) return;
   for (Stream& stream : found->second.streams) retire(stream);
@@ -131,7 +132,8 @@ Time TcpLink::tick(Time now) {
     const Urgency resting = streams_ > 0 ? Urgency::often : Urgency::rarely;
     urgency_ = std::exchange(needs_epoll_, false) ? Urgency::always : resting;
   }
-  return std::min({listener_.tick(now), expire_strangers(now), push_outlets(now), look_for_silence(now)});
+  return std::min({listener_.tick(now), expire_strangers(now), inquiries_.tick(now, *sink_),
+                   push_outlets(now), look_for_silence(now)});
 }
 
 Time TcpLink::push_outlets(Time now) {

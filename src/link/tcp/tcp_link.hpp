@@ -5,6 +5,7 @@
 
 #include "link/listener.hpp"
 #include "link/tcp/framing.hpp"
+#include "link/tcp/inquiries.hpp"
 #include "link/tcp/outlet.hpp"
 
 namespace sennit::detail::tcp {
@@ -13,14 +14,16 @@ namespace sennit::detail::tcp {
 ///
 /// Either side's connection serves both directions. If both dial at once, both connections are kept: each
 /// side writes for ever to the first that it had, and reads them all.
+///
+/// If SENNIT_LINKS leaves it out, it carries nothing, but still serves to find and be found by a fixed port.
 class TcpLink final : public Link {
  public:
   static Result<std::unique_ptr<Link>> open(const Host& host);
-  TcpLink(const Host& host, std::vector<Interface> interfaces)
-      : host_(host), interfaces_(std::move(interfaces)), listener_(host, dormant_) {}
+  explicit TcpLink(const Host& host) : host_(host), listener_(host, dormant_), inquiries_(host) {}
 
   [[nodiscard]] std::string_view name() const override { return "tcp"; }
   Result<Route> connect(Peer peer, const Contact& contact) override;
+  bool look_up(Peer peer, const Contact& port) override;
   void disconnect(Peer peer, Errc fate) override;
   [[nodiscard]] bool backlogged() const override { return listener_.resting(); }
   void accept_pending() override;
@@ -62,12 +65,13 @@ class TcpLink final : public Link {
   };
 
   // Meeting peers, in tcp_wireup.cpp.
+  Status listen();
   Remote& remote(Peer peer);
   Stream* add_stream(std::list<Stream>& streams, std::shared_ptr<Socket> socket, Stream::State state);
   void finish_dial(Outlet& outlet);
   void greet(Stream& stranger);
   void check_answer(Stream& stream);
-  void turn_away(Stream& stranger, std::string_view why);
+  void turn_away(Stream& stranger, Hello::Fault why);
   Time expire_strangers(Time now);
 
   bool read(Stream& stream);
@@ -82,6 +86,9 @@ class TcpLink final : public Link {
   Host host_;
   std::vector<Interface> interfaces_;
   Listener listener_;
+  Inquiries inquiries_;
+  bool answers_inquiries_ = false;
+  std::uint64_t turned_away_ = 0;
   std::map<Peer, Remote> remotes_;
   std::list<Stream> strangers_;
   std::size_t streams_ = 0;

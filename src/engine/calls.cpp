@@ -1,0 +1,33 @@
+#include "engine/calls.hpp"
+
+namespace sennit::detail {
+
+bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
+  const auto status = static_cast<Errc>(arrival.message.code);
+  if (channel.calls_open == 0 || !wire::is_answer(status)) return false;
+  --channel.calls_open;
+  core_.relieved = true;
+  holdings_.repay(channel, arrival.payload.size());
+
+  Send* call = ledger_.find(channel, arrival.message.tag);
+  if (call == nullptr) {  // Abandoned.
+    if (arrival.transfer != nullptr) transfers_.decline(*arrival.transfer);
+    return true;
+  }
+  if (call->operation != Operation::call || call->stage == Send::Stage::queued) return false;
+  Receive& receive = deliveries_.open(call->reporting, std::move(call->access.results));
+  receive.operation = Operation::call;
+  // The answer can overtake the frame which says that the peer has taken the call's bytes.
+  if (call->stage != Send::Stage::calling) ledger_.close_exchange(*call, Errc::ok);
+  ledger_.withdraw(*call);
+
+  if (arrival.transfer != nullptr) {
+    transfers_.start(*arrival.transfer, receive);
+  } else {
+    receive.buffer.fill(arrival.payload);
+    deliveries_.end(receive, arrival.message, status);
+  }
+  return true;
+}
+
+}  // namespace sennit::detail

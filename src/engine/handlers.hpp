@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "engine/sender.hpp"
+#include "engine/transfers.hpp"
+#include "sennit/active.hpp"
+
+namespace sennit::detail {
+
+/// The serving side of active messages: runs each peer's calls in order, and sees that each is answered.
+///
+/// A short call is handled where the link has it. A long one is first fetched into the engine's memory, and
+/// the peer's later calls wait behind it in the channel's inbox.
+class Handlers {
+ public:
+  Handlers(Core& core, Sender& sender, Holdings& holdings, Transfers& transfers)
+      : core_(core), sender_(sender), holdings_(holdings), transfers_(transfers) {}
+
+  /// These throw std::bad_alloc.
+  void set(HandlerId id, Handler handler);
+  Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options);
+  /// False if it breaks the protocol.
+  [[nodiscard]] bool on_call(Channel& channel, const Arrival& arrival);
+
+  [[nodiscard]] bool any() const { return !handlers_.empty(); }
+  /// Handles the calls in the inboxes that are whole, and fetches those that are next.
+  void dispatch();
+  /// Drops the calls that are waiting. Their transfers must have ended.
+  void close();
+
+ private:
+  /// A call that has been handled and not yet answered.
+  struct Debt {
+    Peer peer;
+    std::uint64_t call;
+  };
+
+  void dispatch(Channel& channel);
+  [[nodiscard]] Errc objection(const Message& message) const;
+  void run(Channel& channel, const Message& message, Bytes payload);
+  Status answer(Channel& channel, std::uint64_t call, Errc status, std::span<const Bytes> pieces = {},
+                const ReplyOptions& options = {});
+  void drop_first(Channel& channel);
+
+  Core& core_;
+  Sender& sender_;
+  Holdings& holdings_;
+  Transfers& transfers_;
+  std::map<HandlerId, Handler> handlers_;
+  Pool<Debt> debts_;
+  std::uint64_t fetched_bytes_ = 0;
+  bool freed_ = false;  // Some of them, which others may be waiting for.
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+// A region in a file of its own: a page that describes it, and then its bytes.
+
+#include "base/shared_memory.hpp"
+#include "link/window.hpp"
+
+namespace sennit::detail::shm {
+
+class SharedRegion final : public Allocation {
+ public:
+  static Result<std::unique_ptr<Allocation>> create(std::size_t size);
+  SharedRegion(Fd file, Mapping memory) : file_(std::move(file)), memory_(std::move(memory)) {}
+
+  [[nodiscard]] std::byte* data() const override { return memory_.data() + page_size(); }
+  void publish(const Terms& terms) override;
+  void withdraw() override;
+  [[nodiscard]] const Fd& file() const { return file_; }
+
+ private:
+  Fd file_;
+  Mapping memory_;
+};
+
+/// Maps a peer's SharedRegion, given its Lifeline. Null if that fails or the file is not one.
+std::unique_ptr<Window> open_window(const Fd& file, std::shared_ptr<const Mapping> lifeline);
+
+}  // namespace sennit::detail::shm
