@@ -27,6 +27,7 @@ if(SENNIT_BUILD_BENCH)
 endif()
 if(BUILD_TESTING)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
 

@@ -34,18 +34,24 @@ target_link_libraries(unit PRIVATE sennit_core sennit_test_options fmt::fmt-head
 sennit_optimize_as_one(unit)
 
 sennit_test(conformance
+  conformance/active_test.cpp conformance/allocation_test.cpp conformance/ports_test.cpp
   conformance/close_test.cpp conformance/failure_test.cpp conformance/flow_test.cpp conformance/levels_test.cpp
   conformance/matching_test.cpp conformance/messages_test.cpp conformance/remote_test.cpp
   conformance/waiting_test.cpp)
 sennit_test(threads conformance/threads_test.cpp provider/one_sided_test.cpp)
 sennit_test(process process/guest_test.cpp process/links_test.cpp)
-sennit_test(provider provider/getinfo_test.cpp provider/messages_test.cpp)
+sennit_test(provider provider/capabilities_test.cpp provider/getinfo_test.cpp provider/messages_test.cpp)
 foreach(suite conformance process provider threads)
   target_link_libraries(${suite} PRIVATE sennit_test_support)
 endforeach()
 foreach(suite provider threads)
   target_link_libraries(${suite} PRIVATE sennit_test_fabric)
   add_dependencies(${suite} sennit-fi)
+endforeach()
+
+foreach(link shm tcp)
+  add_test(NAME examples/${link} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples-test $<TARGET_FILE_DIR:hello>)
+  set_tests_properties(examples/${link} PROPERTIES ENVIRONMENT SENNIT_LINKS=${link} TIMEOUT 180)
 endforeach()
 
 # These replace malloc, or load the provider into programs that are not instrumented.

@@ -5,18 +5,10 @@
 #include <thread>
 
 #include "support/fabric.hpp"
+#include "support/node.hpp"
 
 namespace sennit::test {
 namespace {
-
-struct Region {
-  Region(const Port& port, MutableBytes memory, std::uint64_t key) {
-    check(fi_mr_reg(port.domain, memory.data(), memory.size(), FI_REMOTE_READ | FI_REMOTE_WRITE, 0, key, 0,
-                    &mr, nullptr));
-  }
-  ~Region() { fi_close(&mr->fid); }
-  fid_mr* mr = nullptr;
-};
 
 class Rma : public testing::Test {
  protected:
@@ -66,6 +58,42 @@ TEST_F(Rma, DoesAtomicsOnVectors) {
   EXPECT_EQ(fi_atomicvalid(a.ep, FI_FLOAT, FI_BOR, &count), -FI_EOPNOTSUPP);
   EXPECT_EQ(fi_fetch_atomicvalid(a.ep, FI_DOUBLE, FI_SUM, &count), 0);
   EXPECT_EQ(count, 256U);
+}
+
+TEST(Notices, AtASmallQueueThatIsReadSlowlyAreAllKeptInBoundedMemory) {
+  const PortOptions options{.caps = FI_RMA, .queue_size = 16};
+  const Port writer(options);
+  const Port target(options);
+  const fi_addr_t peer = writer.insert(target);
+  Buffer memory(4096);
+  const Region region(target, memory, 1);
+  const Buffer bytes = pattern(memory.size());
+  const std::size_t before = resident_bytes();
+  constexpr std::uint64_t writes = 10'000;
+  std::uint64_t written = 0;
+  std::uint64_t noticed = 0;
+  for (std::uint64_t round = 0; noticed < writes; ++round) {
+    if (written < writes &&
+        fi_inject_writedata(writer.ep, bytes.data(), bytes.size(), written, peer, 0, 1) == 0)
+      ++written;
+    ASSERT_EQ(fi_cq_read(writer.cq, nullptr, 0), -FI_EAGAIN);
+    fi_cq_tagged_entry notice{};
+    if (fi_cq_read(target.cq, &notice, round % 20 == 0 ? 1 : 0) != 1) continue;
+    ASSERT_EQ(notice.data, noticed++);
+  }
+  EXPECT_TRUE(same(memory, bytes));
+  EXPECT_LT(resident_bytes(), before + writes * bytes.size() / 2);
+}
+
+TEST(ThreadsOfAProgram, UseNoCpuWhileTheyAreBlocked) {
+  const Info hints = hints_for(FI_MSG);
+  hints->domain_attr->data_progress = FI_PROGRESS_AUTO;
+  const Port port(answer_to(*hints), {});
+  fi_cq_tagged_entry entry{};
+  EXPECT_EQ(fi_cq_sread(port.cq, &entry, 1, nullptr, 10), -FI_EAGAIN);
+  const Duration before = cpu_time();
+  EXPECT_EQ(fi_cq_sread(port.cq, &entry, 1, nullptr, 1000), -FI_EAGAIN);
+  EXPECT_LT(cpu_time() - before, 10ms);
 }
 
 /// As ADIOS2's SST opens the provider.

@@ -37,6 +37,7 @@ Port::Port(Info chosen, const PortOptions& options) : info(std::move(chosen)) {
   check(fi_av_open(domain, &table, &av, nullptr));
   check(fi_ep_bind(ep, &av->fid, 0));
   fi_cq_attr queue{};
+  queue.size = options.queue_size;
   queue.format = options.format;
   queue.wait_obj = FI_WAIT_UNSPEC;
   check(fi_cq_open(domain, &queue, &cq, nullptr));
@@ -46,10 +47,11 @@ Port::Port(Info chosen, const PortOptions& options) : info(std::move(chosen)) {
   if (options.counters) {
     fi_cntr_attr counter{};
     counter.wait_obj = FI_WAIT_UNSPEC;
-    check(fi_cntr_open(domain, &counter, &sends, nullptr));
-    check(fi_cntr_open(domain, &counter, &receives, nullptr));
-    check(fi_ep_bind(ep, &sends->fid, FI_SEND));
-    check(fi_ep_bind(ep, &receives->fid, FI_RECV));
+    for (const auto& [slot, flag] :
+         {std::pair(&sends, FI_SEND), {&receives, FI_RECV}, {&remote_writes, FI_REMOTE_WRITE}}) {
+      check(fi_cntr_open(domain, &counter, slot, nullptr));
+      check(fi_ep_bind(ep, &(*slot)->fid, flag));
+    }
   }
   check(fi_enable(ep));
 }
@@ -61,7 +63,7 @@ Port::~Port() {
     }
   };
   close(ep);
-  for (fid_cntr* counter : {sends, receives}) close(counter);
+  for (fid_cntr* counter : {sends, receives, remote_writes}) close(counter);
   for (fid_cq* queue : {cq, send_cq}) close(queue);
   close(av);
   close(domain);

@@ -27,6 +27,7 @@ struct PortOptions {
   std::uint64_t bind_flags = 0;
   bool separate_queues = false;
   bool counters = false;
+  std::size_t queue_size = 0;
 };
 
 /// An enabled endpoint, with all that it needs.
@@ -49,7 +50,21 @@ struct Port {
   fid_cq* send_cq = nullptr;
   fid_cntr* sends = nullptr;
   fid_cntr* receives = nullptr;
+  fid_cntr* remote_writes = nullptr;
   fid_ep* ep = nullptr;
+};
+
+/// Memory that peers may read and write.
+struct Region {
+  Region(const Port& port, MutableBytes memory, std::uint64_t key) {
+    check(fi_mr_reg(port.domain, memory.data(), memory.size(), FI_REMOTE_READ | FI_REMOTE_WRITE, 0, key, 0,
+                    &mr, nullptr));
+  }
+  Region(const Region&) = delete;
+  Region& operator=(const Region&) = delete;
+  ~Region() { fi_close(&mr->fid); }
+
+  fid_mr* mr = nullptr;
 };
 
 }  // namespace sennit::test

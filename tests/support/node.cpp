@@ -1,5 +1,6 @@
 #include "support/node.hpp"
 
+#include <netinet/in.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -13,10 +14,10 @@ __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
 namespace sennit::test {
 namespace {
 
-Endpoint open_endpoint(Settings settings, const Settings& more) {
-  settings.insert(more.begin(), more.end());
-  settings.emplace("SENNIT_INTERFACES", "lo");
-  return Endpoint::open({.settings = std::move(settings)}).value();
+Endpoint open_endpoint(EndpointOptions options, const Settings& more = {}) {
+  options.settings.insert(more.begin(), more.end());
+  options.settings.emplace("SENNIT_INTERFACES", "lo");
+  return Endpoint::open(options).value();
 }
 
 }  // namespace
@@ -33,7 +34,10 @@ std::vector<LinkCase> all_links() {
   return links;
 }
 
-Node::Node(Settings settings, const Settings& more) : Endpoint(open_endpoint(std::move(settings), more)) {}
+Node::Node(Settings settings, const Settings& more)
+    : Endpoint(open_endpoint({.settings = std::move(settings)}, more)) {}
+
+Node::Node(EndpointOptions options) : Endpoint(open_endpoint(std::move(options))) {}
 
 void Node::turn(Duration timeout) {
   std::array<Completion, 64> scratch;
@@ -101,6 +105,20 @@ void PairTest::settle() {
   ASSERT_OK(b.receive(to_a, tag, MutableBytes(), {.context = &received}));
   ASSERT_OK(insist([&] { return a.inject(to_b, tag, {}); }));
   ASSERT_OK(await(received).status);
+}
+
+std::string free_port() {
+  // A socket that is bound and does not listen shares its port with one that does.
+  const int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int on = 1;
+  sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+  socklen_t size = sizeof address;
+  auto* const any = reinterpret_cast<sockaddr*>(&address);
+  if (setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 || bind(holder, any, size) != 0 ||
+      getsockname(holder, any, &size) != 0)
+    throw std::runtime_error("no free port");
+  return "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
 }
 
 std::size_t resident_bytes() {

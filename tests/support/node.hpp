@@ -33,6 +33,7 @@ std::vector<LinkCase> links_between_processes();
 class Node : public Endpoint {
  public:
   explicit Node(Settings settings = {}, const Settings& more = {});
+  explicit Node(EndpointOptions options);
 
   /// Polls once, or waits, and files the completions.
   void turn(Duration timeout = Duration::zero());
@@ -46,6 +47,8 @@ class Nodes {
   Node& add(Settings settings = {}, const Settings& more = {}) {
     return nodes_.emplace_back(std::move(settings), more);
   }
+
+  Node& add_with(EndpointOptions options) { return nodes_.emplace_back(std::move(options)); }
 
   void turn();
   /// Throws if that takes longer than `patience`.
@@ -80,6 +83,9 @@ class PairTest : public testing::TestWithParam<LinkCase>, protected Nodes {
 #define ON_LINKS(suite, links)                                \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(links), \
                            [](const auto& each) { return each.param.name; })
+
+/// "127.0.0.1:PORT". Until this process ends, the kernel gives that port to nobody who does not name it.
+std::string free_port();
 
 /// Resident memory, in bytes.
 std::size_t resident_bytes();
