@@ -3,13 +3,6 @@
 #include "endpoint.hpp"
 
 namespace sennit::provider {
-namespace {
-
-std::string key_of(const Address& address) {
-  return {reinterpret_cast<const char*>(address.bytes().data()), Address::size};
-}
-
-}  // namespace
 
 AddressVector::AddressVector(std::shared_ptr<Shared> domain, void* context)
     : Object(std::move(domain), context) {
@@ -24,27 +17,35 @@ AddressVector::AddressVector(std::shared_ptr<Shared> domain, void* context)
   ops = &table;
 }
 
-const Address* AddressVector::find(fi_addr_t index) const {
-  return index < entries_.size() && entries_[index] != Address() ? &entries_[index] : nullptr;
+std::optional<Address> AddressVector::find(fi_addr_t index) const {
+  return index < entries_.size() ? book_.at(entries_[index]) : std::nullopt;
 }
 
-fi_addr_t AddressVector::index_of(const Address& address) {
-  for (; indexed_ < entries_.size(); ++indexed_) {
-    if (find(indexed_) != nullptr) indices_.emplace(key_of(entries_[indexed_]), indexed_);
-  }
-  const auto found = indices_.find(key_of(address));
-  return found != indices_.end() ? found->second : FI_ADDR_NOTAVAIL;
+fi_addr_t AddressVector::index_of(const Address& address) const {
+  const std::uint32_t number = book_.find(address).value_or(none);
+  return number < indices_.size() && indices_[number] != none ? indices_[number] : FI_ADDR_NOTAVAIL;
 }
 
 fi_addr_t AddressVector::add(const Address& address) {
-  if (free_.empty()) {
-    entries_.push_back(address);
-    return entries_.size() - 1;
-  }
-  const fi_addr_t lowest = free_.extract(free_.begin()).value();
-  entries_[lowest] = address;
-  if (lowest < indexed_) indices_.emplace(key_of(address), lowest);
-  return lowest;
+  const Result<std::uint32_t> number = book_.add(address);
+  if (!number) throw std::bad_alloc();
+  if (*number >= indices_.size()) indices_.resize(*number + 1, none);
+  if (free_.empty()) entries_.push_back(none);
+  const auto index =
+      static_cast<std::uint32_t>(free_.empty() ? entries_.size() - 1 : free_.extract(free_.begin()).value());
+  if (indices_[*number] != none) repeats_.emplace(*number, index);
+  if (indices_[*number] == none) indices_[*number] = index;
+  entries_[index] = *number;
+  return index;
+}
+
+void AddressVector::erase(std::uint32_t index) {
+  free_.insert(index);
+  const std::uint32_t number = std::exchange(entries_[index], none);
+  if (number == none || repeats_.erase({number, index}) > 0) return;
+  const auto next = repeats_.lower_bound({number, 0});
+  indices_[number] =
+      next != repeats_.end() && next->first == number ? repeats_.extract(next).value().second : none;
 }
 
 int AddressVector::insert(const void* addresses, std::size_t count, fi_addr_t* indices, std::uint64_t flags,
@@ -77,20 +78,18 @@ int AddressVector::remove(fi_addr_t* indices, std::size_t count, std::uint64_t f
   if (flags != 0) return refuse(FI_EBADFLAGS, "fi_av_remove supports no flags");
   const std::span doomed(indices, count);
   for (const fi_addr_t index : doomed) {
-    if (find(index) == nullptr) return refuse(FI_EINVAL, "fi_av_remove: there is no entry {}", index);
+    if (!find(index)) return refuse(FI_EINVAL, "fi_av_remove: there is no entry {}", index);
   }
   for (const fi_addr_t index : doomed) {
-    free_.insert(index);
-    if (index < indexed_) indices_.erase(key_of(entries_[index]));
-    entries_[index] = Address();
+    erase(static_cast<std::uint32_t>(index));
     for (Endpoint* endpoint : endpoints.all()) endpoint->forget(index);
   }
   return 0;
 }
 
 int AddressVector::lookup(fi_addr_t index, void* address, std::size_t* size) {
-  const Address* found = find(index);
-  if (found == nullptr) return refuse(FI_EINVAL, "fi_av_lookup: there is no entry {}", index);
+  const std::optional<Address> found = find(index);
+  if (!found) return refuse(FI_EINVAL, "fi_av_lookup: there is no entry {}", index);
   copy_address(*found, address, size);
   return 0;
 }

@@ -3,7 +3,6 @@
 #include <rdma/fi_domain.h>
 
 #include <set>
-#include <unordered_map>
 
 #include "bindings.hpp"
 
@@ -18,10 +17,9 @@ class AddressVector final : public Object<AddressVector, fid_av, FI_CLASS_AV> {
   Bindings endpoints;
   int in_use() { return endpoints.in_use("address vector"); }
 
-  /// Null if there is no such entry.
-  [[nodiscard]] const Address* find(fi_addr_t index) const;
+  [[nodiscard]] std::optional<Address> find(fi_addr_t index) const;
   /// FI_ADDR_NOTAVAIL if there is no such entry.
-  fi_addr_t index_of(const Address& address);
+  [[nodiscard]] fi_addr_t index_of(const Address& address) const;
 
  private:
   int insert(const void* addresses, std::size_t count, fi_addr_t* indices, std::uint64_t flags,
@@ -32,12 +30,15 @@ class AddressVector final : public Object<AddressVector, fid_av, FI_CLASS_AV> {
   int lookup(fi_addr_t index, void* address, std::size_t* size);
   const char* to_text(const void* address, char* buffer, std::size_t* size);
   fi_addr_t add(const Address& address);
+  void erase(std::uint32_t index);
 
-  std::vector<Address> entries_;
+  static constexpr std::uint32_t none = ~0U;
+
+  AddressBook book_;
+  std::vector<std::uint32_t> entries_;                         // Numbers in the book.
+  std::vector<std::uint32_t> indices_;                         // By number: its first entry.
+  std::set<std::pair<std::uint32_t, std::uint32_t>> repeats_;  // Numbers and their further entries.
   std::set<fi_addr_t> free_;
-  std::unordered_map<std::string, fi_addr_t>
-      indices_;  // Of the first `indexed_` entries, and only for FI_SOURCE.
-  std::size_t indexed_ = 0;
 };
 
 }  // namespace sennit::provider

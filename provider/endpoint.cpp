@@ -217,8 +217,8 @@ int Endpoint::get_name(void* address, std::size_t* size) {
 }
 
 [[gnu::noinline]] Peer Endpoint::resolve(fi_addr_t index) {
-  const Address* address = enabled_ ? addresses_->find(index) : nullptr;
-  if (address == nullptr) return any_peer;
+  const std::optional<Address> address = enabled_ ? addresses_->find(index) : std::nullopt;
+  if (!address) return any_peer;
   const Result<Peer> peer = core_.add_peer(*address);
   if (peer.status() == Errc::no_resources) throw std::bad_alloc();
   if (!peer) return any_peer;
@@ -229,7 +229,7 @@ int Endpoint::get_name(void* address, std::size_t* size) {
 
 int Endpoint::unresolved(fi_addr_t index) const {
   if (!enabled_) return refuse(FI_EOPBADSTATE, "call fi_enable before using the endpoint");
-  if (addresses_->find(index) != nullptr)
+  if (addresses_->find(index))
     return refuse(FI_EINVAL, "entry {} of the address vector has no port; give a service", index);
   return refuse(FI_EINVAL, "the address vector has no entry {}", index);
 }

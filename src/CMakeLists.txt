@@ -15,6 +15,7 @@ add_library(sennit_core OBJECT
   base/thread.cpp
   engine/atomics.cpp
   engine/calls.cpp
+  engine/canceller.cpp
   engine/channels.cpp
   engine/closer.cpp
   engine/deliveries.cpp
@@ -58,6 +59,7 @@ add_library(sennit_core OBJECT
   link/tcp/socket.cpp
   link/tcp/tcp_link.cpp
   link/tcp/tcp_wireup.cpp
+  runtime/address_book.cpp
   runtime/attendant.cpp
   runtime/driver.cpp
   runtime/endpoint.cpp

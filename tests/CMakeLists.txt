@@ -49,6 +49,8 @@ foreach(suite provider threads)
   add_dependencies(${suite} sennit-fi)
 endforeach()
 
+add_subdirectory(sim)
+
 foreach(link shm tcp)
   add_test(NAME examples/${link} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples-test $<TARGET_FILE_DIR:hello>)
   set_tests_properties(examples/${link} PROPERTIES ENVIRONMENT SENNIT_LINKS=${link} TIMEOUT 180)

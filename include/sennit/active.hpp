@@ -37,6 +37,7 @@ struct CallOptions {
   bool quiet = false;                   ///< Yield a completion only on failure.
   bool copy = false;  ///< The message is free when the call returns. At most max_inject_size bytes.
   Counter* counter = nullptr;
+  Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};
 };
 

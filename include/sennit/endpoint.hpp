@@ -83,8 +83,9 @@ class SENNIT_API Endpoint {
   /// `min_free` bytes are left or the next message does not fit.
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                       const ReceiveOptions& options = {});
-  /// Ends the oldest unmatched receive, or else watch, with this context as `cancelled`. Else `not_found`.
-  Status cancel(void* context);
+  /// Ends an operation with this context at once, as `cancelled`, whatever its peer is doing. Else
+  /// `not_found`. What had left this endpoint may still take effect. Replies cannot be cancelled.
+  Status cancel(void* context, const CancelOptions& options = {});
 
   /// Makes progress, then describes the message that such a receive would get. Else `not_found`.
   Result<Envelope> probe(Peer from, Tag tag, std::uint64_t ignore = 0);

@@ -73,6 +73,7 @@ struct SendOptions {
   bool copy = false;   ///< The buffer is free when the call returns. At most max_inject_size bytes.
   bool fence = false;  ///< Start only when every earlier operation to this peer has taken effect.
   Counter* counter = nullptr;
+  Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};
 };
 
@@ -87,12 +88,20 @@ struct ReceiveOptions {
   std::uint64_t ignore = 0;  ///< Tag bits that take no part in matching.
   bool quiet = false;        ///< Yield a completion only on failure.
   Counter* counter = nullptr;
+  Duration timeout = forever;  ///< Then it is cancelled, even if matched, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};
 };
 
 struct FlushOptions {
   void* context = nullptr;
   Level level = Level::arrived;
+  Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+struct CancelOptions {
+  /// Also ends a receive whose message is on its way, and drops that message.
+  bool even_if_matched = false;
   std::array<std::uint64_t, 2> reserved{};
 };
 

@@ -50,6 +50,7 @@ struct RemoteOptions {
   bool copy = false;   ///< Only for put(): the buffer is free on return. At most max_inject_size bytes.
   bool fence = false;  ///< Start only when every earlier operation to this peer has taken effect.
   Counter* counter = nullptr;
+  Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};
 };
 

@@ -2,6 +2,7 @@
 
 #include "sennit/active.hpp"
 #include "sennit/address.hpp"
+#include "sennit/address_book.hpp"
 #include "sennit/endpoint.hpp"
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"

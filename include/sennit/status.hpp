@@ -35,6 +35,7 @@ enum class Errc : std::uint8_t {
   out_of_bounds = 17,   ///< The range is not all within the region.
   no_handler = 18,      ///< The peer has no handler with that id.
   handler_failed = 19,  ///< The peer's handler threw an exception.
+  abandoned = 20,       ///< The peer cancelled its side of the transfer, or let its deadline pass.
 };
 
 /// A sentence that describes `code`. It is a literal, so it ends with a NUL and lives for ever.

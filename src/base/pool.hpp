@@ -14,7 +14,8 @@ namespace sennit::detail {
 template <typename T>
 class Pool {
  public:
-  Pool() = default;
+  /// `first_generation` is even.
+  explicit Pool(std::uint32_t first_generation = 0) : first_generation_(first_generation) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool() {
@@ -94,6 +95,7 @@ class Pool {
     Block& block = *blocks_.emplace_back(std::make_unique<Block>());
     for (std::uint32_t i = block_size; i-- > 0;) {
       block[i].index = first + i;
+      block[i].generation = first_generation_;
       block[i].next_free = std::exchange(free_, &block[i]);
     }
   }
@@ -101,6 +103,7 @@ class Pool {
   std::vector<std::unique_ptr<Block>> blocks_;
   Slot* free_ = nullptr;
   std::size_t size_ = 0;
+  std::uint32_t first_generation_;
 };
 
 }  // namespace sennit::detail

@@ -25,6 +25,7 @@ std::string_view v1::describe(Errc code) noexcept {
     case Errc::out_of_bounds: return "the range is not all within the peer's region";
     case Errc::no_handler: return "the peer has no handler with that id";
     case Errc::handler_failed: return "the peer's handler threw an exception: see its log";
+    case Errc::abandoned: return "the peer cancelled its side of the transfer";
     case Errc::closed: return "the endpoint is closed";
   }
   return "unknown status";

@@ -14,11 +14,12 @@ bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
     if (arrival.transfer != nullptr) transfers_.decline(*arrival.transfer);
     return true;
   }
-  if (call->operation != Operation::call || call->stage == Send::Stage::queued) return false;
+  if (call->operation != Operation::call || call->stage == Stage::queued) return false;
   Receive& receive = deliveries_.open(call->reporting, std::move(call->access.results));
   receive.operation = Operation::call;
+  if (arrival.transfer != nullptr) deliveries_.set_deadline(receive, call->deadline);
   // The answer can overtake the frame which says that the peer has taken the call's bytes.
-  if (call->stage != Send::Stage::calling) ledger_.close_exchange(*call, Errc::ok);
+  if (call->stage != Stage::calling) ledger_.close_exchange(*call, Errc::ok);
   ledger_.withdraw(*call);
 
   if (arrival.transfer != nullptr) {

@@ -18,22 +18,38 @@ class Outbox {
   const List<Send>& operator[](Send::Stage stage) const { return lists_[static_cast<std::size_t>(stage)]; }
 
   void move(Send& send, Send::Stage stage) {
-    if (send.stage != Send::Stage::none) {
+    if (send.stage != Stage::none) {
       lists_[static_cast<std::size_t>(send.stage)].remove(send);
       --size_;
     }
     send.stage = stage;
-    if (stage != Send::Stage::none) {
+    if (stage != Stage::none) {
       lists_[static_cast<std::size_t>(stage)].push_back(send);
       ++size_;
     }
   }
 
+  /// Looks at the stages side by side, so that the oldest of any stage are found soon.
+  template <typename Predicate>
+  [[nodiscard]] Send* find(Predicate wanted) const {
+    std::array<Send*, Send::stages> next{};
+    std::ranges::transform(lists_, next.begin(), &List<Send>::front);
+    for (std::size_t left = size_; left > 0;) {
+      for (Send*& send : next) {
+        if (send == nullptr) continue;
+        if (wanted(*send)) return send;
+        send = send->next;
+        --left;
+      }
+    }
+    return nullptr;
+  }
+
   [[nodiscard]] std::size_t size() const { return size_; }
   /// Whether some payload has yet to be handed to the link.
   [[nodiscard]] bool holds_payload() const {
-    return !(*this)[Send::Stage::queued].empty() || !(*this)[Send::Stage::offered].empty() ||
-           !(*this)[Send::Stage::streaming].empty();
+    return !(*this)[Stage::queued].empty() || !(*this)[Stage::offered].empty() ||
+           !(*this)[Stage::streaming].empty();
   }
 
  private:
@@ -52,6 +68,7 @@ enum class Chore : std::uint8_t {
   notice,
   expect,
   depart,
+  bury,
   count
 };
 
@@ -64,7 +81,9 @@ struct Channel {
   };
   enum class Farewell : std::uint8_t { none, closing, goodbye };
 
-  Channel(Peer name, const Limits& limits) : peer(name), credit(limits), intake(limits) {}
+  Channel(Peer name, const Limits& limits) : peer(name), credit(limits), intake(limits) {
+    acks_asked = acks_due = acks_given = exchanges_begun = limits.first_count;
+  }
 
   [[nodiscard]] bool contacted() const { return connection != nullptr || heard; }
   [[nodiscard]] bool in_touch() const { return fate == Errc::ok && contacted(); }
@@ -85,6 +104,7 @@ struct Channel {
   std::uint64_t messages_received = 0;
 
   Link* link = nullptr;
+  std::size_t place = 0;            ///< Among the channels in use.
   std::list<ControlFrame> control;  ///< Waiting for room in the link.
   std::array<bool, static_cast<std::size_t>(Chore::count)> listed{};
 
@@ -121,6 +141,7 @@ struct Channel {
 
   // A peer that was named by its port.
   bool looking_up = false;
+  bool aliased = false;
   std::unique_ptr<Contact> found;
 
   // Overdrafts.
@@ -134,9 +155,8 @@ struct Channel {
   Time flooded_since = never;
 
   // Departure and close.
-  Errc suspicion = Errc::ok;          ///< How it seems to have gone, while its last frames are read.
-  Errc unconfirmed = Errc::ok;        ///< Why a message accepted for it may never have arrived.
-  std::optional<Level> missed_level;  ///< What its sends never reached, until a flush has reported that.
+  Errc suspicion = Errc::ok;    ///< How it seems to have gone, while its last frames are read.
+  Errc unconfirmed = Errc::ok;  ///< Why a message accepted for it may never have arrived.
   Time expected_since = never;
   bool probed = false;
   Time last_active = never;

@@ -17,9 +17,41 @@ bool write_frame(Connection& connection, Bytes frame, Cargo cargo) {
 
 }  // namespace
 
-std::string Channels::name(const Channel& channel) const {
-  return fmt::format("peer {} ({})", static_cast<std::uint32_t>(channel.peer),
-                     directory_.contact(channel.peer).location());
+std::string Channels::name(Peer peer) const {
+  return fmt::format("peer {} ({})", static_cast<std::uint32_t>(peer), directory_.contact(peer).location());
+}
+
+const Link* Channels::link_of(Peer peer) const {
+  if (const Channel* channel = find(peer)) return channel->link;
+  const std::size_t number = grave_of(peer).link;
+  return number < links_.size() ? links_[number].get() : nullptr;
+}
+
+/// One past the last for null.
+std::size_t Channels::number_of(const Link* link) const {
+  return static_cast<std::size_t>(std::ranges::find(links_, link, &std::unique_ptr<Link>::get) -
+                                  links_.begin());
+}
+
+std::vector<std::uint64_t> Channels::messages_sent() const {
+  std::vector<std::uint64_t> sent = sent_to_buried_;
+  for_each([&](const Channel& channel) { sent[number_of(channel.link)] += channel.messages_sent; });
+  return sent;
+}
+
+void Channels::bury(Channel& channel) {
+  if (channel.aliased) return;
+  graves_.resize(by_peer_.size());
+  const auto index = static_cast<std::size_t>(channel.peer);
+  graves_[index] = {channel.fate, static_cast<std::uint8_t>(number_of(channel.link))};
+  sent_to_buried_[graves_[index].link] += channel.messages_sent;
+  for (std::size_t chore = 0; chore < chores_.size(); ++chore) {
+    if (channel.listed[chore]) std::erase(chores_[chore], &channel);
+  }
+  by_peer_[index] = nullptr;
+  used_.back()->place = channel.place;
+  std::swap(used_[channel.place], used_.back());
+  used_.pop_back();
 }
 
 [[gnu::noinline]] Channel* Channels::create(Peer peer) {
@@ -29,17 +61,26 @@ std::string Channels::name(const Channel& channel) const {
   const std::size_t room = std::bit_ceil(used_.size() + 1);
   for (auto& list : chores_) list.reserve(room);
   attending_.reserve(room);
-  const int events = limits_.peer_events ? 2 : 0;
+  const Grave grave = grave_of(peer);
+  const int events = limits_.peer_events && grave.fate == Errc::ok ? 2 : 0;
   completions_.make_room(static_cast<std::size_t>(events));
   Channel& channel = *used_.emplace_back(std::make_unique<Channel>(peer, limits_));
   for (; channel.events_left < events; ++channel.events_left) completions_.reserve();
+  channel.place = used_.size() - 1;
+  if (grave.fate != Errc::ok) {
+    channel.fate = channel.suspicion = channel.refusal = grave.fate;
+    channel.deaf = true;
+    channel.link = grave.link < links_.size() ? links_[grave.link].get() : nullptr;
+    enlist(channel, Chore::bury);
+  }
   return by_peer_[index] = &channel;
 }
 
 void Channels::alias(Peer peer, Channel& channel) {
   const auto index = static_cast<std::size_t>(peer);
   if (index >= by_peer_.size()) by_peer_.resize(index + 1);
-  by_peer_[index] = &channel;
+  if (Channel* former = std::exchange(by_peer_[index], &channel)) former->aliased = true;
+  channel.aliased = true;
 }
 
 void Channels::tell(Channel& channel, Operation event, Errc status) {
@@ -64,7 +105,7 @@ Status Channels::connect(Channel& channel) {
     if (channel.looking_up) return {};
     return {Errc::peer_unreachable,
             fmt::format("{} cannot be looked up: this endpoint has no TCP, or no interface for that address",
-                        name(channel))};
+                        name(channel.peer))};
   }
   Errc failure = Errc::peer_unreachable;
   std::string passed_over;
@@ -73,7 +114,7 @@ Status Channels::connect(Channel& channel) {
     if (route) {
       channel.link = link.get();
       channel.connection = route->connection;
-      log_.info("{} uses {}: {}{}", name(channel), link->name(), route->reason, passed_over);
+      log_.info("{} uses {}: {}{}", name(channel.peer), link->name(), route->reason, passed_over);
       return {};
     }
     if (route.status() != Errc::peer_unreachable) failure = route.status().code();
@@ -81,7 +122,7 @@ Status Channels::connect(Channel& channel) {
       passed_over += fmt::format("; not {}, as {}", link->name(), route.status().message());
     }
   }
-  std::string message = fmt::format("no link reaches {}{}", name(channel), passed_over);
+  std::string message = fmt::format("no link reaches {}{}", name(channel.peer), passed_over);
   if (failure != Errc::peer_died) return {failure, std::move(message)};
   log_.info("{}", message);
   suspect(channel, failure);

@@ -19,9 +19,11 @@ class Channels {
   Directory& directory() { return directory_; }
   [[nodiscard]] const Directory& directory() const { return directory_; }
   /// "peer 3 (192.0.2.1:41002)".
-  [[nodiscard]] std::string name(const Channel& channel) const;
+  [[nodiscard]] std::string name(Peer peer) const;
+  /// Null before the first contact.
+  [[nodiscard]] const Link* link_of(Peer peer) const;
 
-  /// Null if the peer is unused or unknown.
+  /// Null if the peer is unused, unknown or buried.
   [[nodiscard]] Channel* find(Peer peer) const {
     const auto index = static_cast<std::size_t>(peer);
     return index < by_peer_.size() ? by_peer_[index] : nullptr;
@@ -33,6 +35,14 @@ class Channels {
     Channel* channel = find(peer);
     return channel != nullptr ? channel : create(peer);
   }
+
+  /// Null if the peer is unused or unknown. Throws std::bad_alloc.
+  Channel* get_used(Peer peer) { return grave_of(peer).fate != Errc::ok ? get(peer) : find(peer); }
+  /// Frees the channel of a peer that has gone, to which nothing may point. Only its fate and its link are
+  /// kept, from which get() makes it again. Throws std::bad_alloc.
+  void bury(Channel& channel);
+  /// By link, for the peers that have been buried and the rest.
+  [[nodiscard]] std::vector<std::uint64_t> messages_sent() const;
 
   /// Makes `peer` another name for the channel's. Throws std::bad_alloc.
   void alias(Peer peer, Channel& channel);
@@ -100,6 +110,16 @@ class Channels {
   }
 
  private:
+  struct Grave {
+    Errc fate = Errc::ok;
+    std::uint8_t link = 0xff;
+  };
+
+  [[nodiscard]] Grave grave_of(Peer peer) const {
+    const auto index = static_cast<std::size_t>(peer);
+    return index < graves_.size() ? graves_[index] : Grave{};
+  }
+  [[nodiscard]] std::size_t number_of(const Link* link) const;
   Channel* create(Peer peer);
   void post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept;
 
@@ -110,6 +130,8 @@ class Channels {
   Directory directory_;
   std::vector<Channel*> by_peer_;
   std::vector<std::unique_ptr<Channel>> used_;
+  std::vector<Grave> graves_;
+  std::vector<std::uint64_t> sent_to_buried_ = std::vector<std::uint64_t>(links_.size() + 1);
   std::array<std::vector<Channel*>, static_cast<std::size_t>(Chore::count)> chores_;
   std::vector<Channel*> attending_;
 };

@@ -62,27 +62,28 @@ void Closer::log_what_remains(Duration waited) {
     if (!payload_pending(channel)) return;
     core_.log.warn(
         "close has waited {} s for {} to {} ({} sends outstanding); SENNIT_CLOSE_TIMEOUT limits this",
-        std::chrono::duration_cast<std::chrono::seconds>(waited).count(), core_.channels.name(channel),
-        channel.looking_up                             ? "answer at its port"
-        : channel.outbox[Send::Stage::offered].empty() ? "read what was sent to it"
-                                                       : "post receives for what was sent to it",
+        std::chrono::duration_cast<std::chrono::seconds>(waited).count(), core_.channels.name(channel.peer),
+        channel.looking_up                       ? "answer at its port"
+        : channel.outbox[Stage::offered].empty() ? "read what was sent to it"
+                                                 : "post receives for what was sent to it",
         channel.outbox.size());
   });
 }
 
 CloseReport Closer::finish() {
-  CloseReport report;
+  CloseReport report = departures_.take_report();
   core_.channels.for_each([&](Channel& channel) {
     const Errc earlier = channel.unconfirmed;
     const bool late = payload_pending(channel);
     departures_.sever(channel, late ? Errc::timed_out : Errc::cancelled);
-    const Errc reason = late ? Errc::timed_out : earlier;
-    if (reason == Errc::ok) return;
-    report.unconfirmed.push_back({channel.peer, reason});
-    core_.log.say(reason == Errc::peer_closed ? LogLevel::info : LogLevel::warn,
-                  "close could not confirm that {} has all its messages: {}", core_.channels.name(channel),
-                  describe(reason));
+    if (late || earlier != Errc::ok)
+      report.unconfirmed.push_back({channel.peer, late ? Errc::timed_out : earlier});
   });
+  for (const auto& [peer, reason] : report.unconfirmed) {
+    core_.log.say(reason == Errc::peer_closed ? LogLevel::info : LogLevel::warn,
+                  "close could not confirm that {} has all its messages: {}", core_.channels.name(peer),
+                  describe(reason));
+  }
   log_traffic();
   return report;
 }
@@ -90,12 +91,10 @@ CloseReport Closer::finish() {
 void Closer::log_traffic() {
   std::uint64_t total = 0;
   std::vector<std::string> parts;
-  for (const auto& link : core_.links) {
-    std::uint64_t sent = 0;
-    core_.channels.for_each(
-        [&](const Channel& channel) { sent += channel.link == link.get() ? channel.messages_sent : 0; });
-    parts.push_back(fmt::format("{} {}", link->name(), sent));
-    total += sent;
+  const std::vector<std::uint64_t> sent = core_.channels.messages_sent();
+  for (std::size_t i = 0; i < core_.links.size(); ++i) {
+    parts.push_back(fmt::format("{} {}", core_.links[i]->name(), sent[i]));
+    total += sent[i];
   }
   core_.log.info("closed after sending {} messages: {}", total, fmt::join(parts, ", "));
 }

@@ -14,7 +14,7 @@ namespace sennit::detail {
 class SendCredit {
  public:
   explicit SendCredit(const Limits& limits)
-      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes) {}
+      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes), grants_(limits.first_count) {}
 
   [[nodiscard]] bool covers(std::size_t bytes) const {
     return envelopes_ > 0 && bytes_ >= static_cast<std::int64_t>(bytes);
@@ -50,14 +50,14 @@ class SendCredit {
  private:
   std::int64_t bytes_;
   std::int64_t envelopes_;
-  std::uint32_t grants_ = 0;
+  std::uint32_t grants_;
   std::uint32_t told_ = 0;
 };
 
 class ReceiveCredit {
  public:
   explicit ReceiveCredit(const Limits& limits)
-      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes) {}
+      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes), grants_(limits.first_count) {}
 
   /// Whether the sender had the credit for a message.
   [[nodiscard]] bool covers(std::size_t bytes) const {
@@ -114,7 +114,7 @@ class ReceiveCredit {
 
   Account bytes_;
   Account envelopes_;
-  std::uint32_t grants_ = 0;
+  std::uint32_t grants_;
   std::uint32_t needs_ = 0;
 };
 

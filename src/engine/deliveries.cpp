@@ -23,6 +23,13 @@ namespace sennit::detail {
   receives_.recycle(receive);
 }
 
+[[gnu::noinline]] void Deliveries::set_deadline(Receive& receive, Time when) try {
+  core_.deadlines.add({when, Pool<Receive>::id_of(receive), false});
+} catch (const std::bad_alloc&) {
+  withdraw(receive);
+  throw;
+}
+
 bool Deliveries::fits(const Receive& whole, std::uint64_t size) {
   return whole.many->used == 0 || size <= whole.buffer.size() - whole.many->used;
 }

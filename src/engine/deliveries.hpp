@@ -7,7 +7,7 @@ namespace sennit::detail {
 /// Owns the receives, and ends them. Truncation and the release of multi-receive buffers happen only here.
 class Deliveries {
  public:
-  explicit Deliveries(Core& core) : core_(core) {}
+  explicit Deliveries(Core& core) : core_(core), receives_(core.limits.first_count) {}
 
   /// A receive with its completion reserved. Throws std::bad_alloc.
   Receive& open(const Reporting& reporting, Segments<MutableBytes> buffer) {
@@ -16,6 +16,9 @@ class Deliveries {
     core_.completions.reserve();
     return receive;
   }
+  /// For a receive that has just been opened. Throws std::bad_alloc, and has then taken it back.
+  void set_deadline(Receive& receive, Time when);
+  [[nodiscard]] Receive* find(std::uint64_t id) const { return receives_.find(id); }
   [[nodiscard]] std::size_t size() const { return receives_.size(); }
 
   /// Ends a receive that has matched `message`. If `status` is ok, all that fits has been placed.

@@ -66,9 +66,9 @@ void Departures::refuse_sends(Channel& channel, Errc reason, bool all_received) 
       all_received || channel.connection == nullptr || channel.connection->payload_drained();
   if (channel.outbox.holds_payload() || !written_arrived) channel.unconfirmed = reason;
   if (channel.unconfirmed != Errc::ok) {
-    channel.missed_level = Level::reusable;
+    core_.missed[static_cast<std::size_t>(Level::reusable)] = reason;
   } else if (!all_received && channel.messages_sent > 0) {
-    channel.missed_level = Level::delivered;
+    core_.missed[static_cast<std::size_t>(Level::delivered)] = reason;
   }
   ledger_.fail(channel, reason, all_received);
   core_.relieved = true;
@@ -84,7 +84,18 @@ Time Departures::tick(Time now) {
     core_.channels.attend(Chore::depart,
                           [&](Channel& channel) { next = std::min(next, judge(channel, now)); });
   }
+  core_.channels.attend(Chore::bury, [&](Channel& channel) { bury(channel); });
   return next;
+}
+
+void Departures::bury(Channel& channel) {
+  if (!channel.inbox.empty()) {
+    for (const Chore chore : {Chore::dispatch, Chore::bury}) core_.channels.enlist(channel, chore);
+    return;
+  }
+  if (channel.unconfirmed != Errc::ok) report_.unconfirmed.push_back({channel.peer, channel.unconfirmed});
+  channel.unconfirmed = Errc::ok;
+  core_.channels.bury(channel);
 }
 
 Time Departures::expect(Channel& channel, Time now) {
@@ -120,7 +131,7 @@ Time Departures::judge(Channel& channel, Time now) {
   }
   sever(channel, channel.suspicion);
   core_.log.say(channel.lost() && channel.told == Channel::Farewell::none ? LogLevel::info : LogLevel::debug,
-                "{} has gone: {}", core_.channels.name(channel), describe(channel.fate));
+                "{} has gone: {}", core_.channels.name(channel.peer), describe(channel.fate));
   return never;
 }
 
@@ -141,6 +152,7 @@ void Departures::sever(Channel& channel, Errc fate) {
     return watch.channel == &channel;
   });
   core_.channels.tell(channel, Operation::peer_left, fate);
+  core_.channels.enlist(channel, Chore::bury);
   channel.windows.clear();
   channel.control.clear();
   channel.connection = nullptr;

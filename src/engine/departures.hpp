@@ -5,6 +5,7 @@
 #include "engine/ledger.hpp"
 #include "engine/receiver.hpp"
 #include "engine/responder.hpp"
+#include "sennit/endpoint.hpp"
 
 namespace sennit::detail {
 
@@ -28,6 +29,8 @@ class Departures {
   Time tick(Time now);
   /// Ends everything that names the channel's peer, and lets go of its connections.
   void sever(Channel& channel, Errc fate);
+  /// For the peers whose channels have been buried.
+  CloseReport take_report() { return std::move(report_); }
 
  private:
   struct Watch {
@@ -37,6 +40,7 @@ class Departures {
 
   Time judge(Channel& channel, Time now);
   Time expect(Channel& channel, Time now);
+  void bury(Channel& channel);
   void refuse_sends(Channel& channel, Errc reason, bool all_received);
   void end_watch(const Watch& watch, Errc status);
 
@@ -46,6 +50,7 @@ class Departures {
   Receiver& receiver_;
   Responder& responder_;
   std::list<Watch> watches_;
+  CloseReport report_;
 };
 
 }  // namespace sennit::detail

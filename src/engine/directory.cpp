@@ -4,18 +4,20 @@
 
 namespace sennit::detail {
 
+Peer Directory::find(const Contact& contact) const {
+  if (!contact.names_port()) return slots_.empty() ? any_peer : slots_[slot_for(contact.incarnation)];
+  const auto found = ports_.find({contact.ips, contact.port});
+  return found != ports_.end() ? found->second : any_peer;
+}
+
 Peer Directory::intern(const Contact& contact) {
-  if (contact.names_port()) {
-    const auto found = ports_.find({contact.ips, contact.port});
-    return found != ports_.end() ? found->second : renew(contact);
-  }
+  if (const Peer known = find(contact); known != any_peer) return known;
+  if (contact.names_port()) return renew(contact);
   if (2 * entries_.size() >= slots_.size()) {
     slots_ = std::vector(std::bit_ceil(2 * entries_.size() + 64), any_peer);
-    for (std::uint32_t i = 0; i < entries_.size(); ++i) slot_for(entries_[i].incarnation) = Peer{i};
+    for (std::uint32_t i = 0; i < entries_.size(); ++i) slots_[slot_for(entries_[i].incarnation)] = Peer{i};
   }
-  Peer& slot = slot_for(contact.incarnation);
-  if (slot == any_peer) slot = add(contact);
-  return slot;
+  return slots_[slot_for(contact.incarnation)] = add(contact);
 }
 
 Peer Directory::renew(const Contact& port) { return ports_[{port.ips, port.port}] = add(port); }
@@ -37,10 +39,11 @@ Contact Directory::contact(Peer peer) const {
           .ips = host.ips};
 }
 
-Peer& Directory::slot_for(const Incarnation& incarnation) {
-  for (std::size_t i = (incarnation[0] ^ incarnation[1]) * 0x9e3779b97f4a7c15 >> 32;; ++i) {
-    Peer& slot = slots_[i & (slots_.size() - 1)];
-    if (slot == any_peer || entries_[static_cast<std::size_t>(slot)].incarnation == incarnation) return slot;
+std::size_t Directory::slot_for(const Incarnation& incarnation) const {
+  const std::uint64_t hash = (incarnation[0] * 0xc2b2ae3d27d4eb4f ^ incarnation[1]) * 0x9e3779b97f4a7c15;
+  for (std::size_t i = hash >> (64 - std::countr_zero(slots_.size()));; i = (i + 1) & (slots_.size() - 1)) {
+    if (slots_[i] == any_peer || entries_[static_cast<std::size_t>(slots_[i])].incarnation == incarnation)
+      return i;
   }
 }
 

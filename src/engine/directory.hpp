@@ -13,6 +13,8 @@ class Directory {
  public:
   /// Finds or adds. Throws std::bad_alloc.
   Peer intern(const Contact& contact);
+  /// any_peer if it is not known.
+  [[nodiscard]] Peer find(const Contact& contact) const;
   /// Makes a port name a new peer. Throws std::bad_alloc.
   Peer renew(const Contact& port);
   [[nodiscard]] bool knows(Peer peer) const { return static_cast<std::size_t>(peer) < entries_.size(); }
@@ -34,7 +36,7 @@ class Directory {
   };
 
   Peer add(const Contact& contact);
-  Peer& slot_for(const Incarnation& incarnation);
+  [[nodiscard]] std::size_t slot_for(const Incarnation& incarnation) const;
   std::uint32_t intern(const Host& host);
 
   std::vector<Entry> entries_;

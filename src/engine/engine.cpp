@@ -4,8 +4,9 @@
 
 namespace sennit::detail {
 
-Engine::Engine(const Limits& limits, Log& log, Random& random, std::vector<std::unique_ptr<Link>> links)
-    : core_(limits, log, std::move(links)),
+Engine::Engine(const Limits& limits, Log& log, Random& random, const Clock& clock,
+               std::vector<std::unique_ptr<Link>> links)
+    : core_(limits, log, clock, std::move(links)),
       offers_(core_, ledger_, random.draw<std::uint64_t>()),
       regions_(random.draw<std::uint64_t>()) {
   for (const auto& link : core_.links) link->attach(*this);
@@ -42,8 +43,8 @@ bool Engine::progress() {
 
 Time Engine::tick(Time now) {
   responder_.tick();
-  Time next =
-      std::min({ledger_.tick(now), overdraft_.tick(now), transfers_.tick(now), departures_.tick(now)});
+  Time next = std::min({canceller_.tick(now), ledger_.tick(now), overdraft_.tick(now), transfers_.tick(now),
+                        departures_.tick(now)});
   // The links come last, since the parts above may have started a connection that has timers of its own.
   for (const auto& link : core_.links) {
     if (!link->dormant()) next = std::min(next, link->tick(now));

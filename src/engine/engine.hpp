@@ -2,6 +2,7 @@
 
 #include "base/random.hpp"
 #include "engine/calls.hpp"
+#include "engine/canceller.hpp"
 #include "engine/closer.hpp"
 #include "engine/lookups.hpp"
 #include "engine/overdraft.hpp"
@@ -13,11 +14,13 @@ namespace sennit::detail {
 
 /// The protocols, put together: it checks the user's calls and the peers' frames, and hands each to its part.
 ///
-/// It makes no system call and reads no clock. Its owner calls progress() often and tick() when that asks.
+/// It makes no system call: time, randomness and links are given to it. Its owner calls progress() often and
+/// tick() when that asks.
 class Engine final : private Sink {
  public:
   /// The links come best first.
-  Engine(const Limits& limits, Log& log, Random& random, std::vector<std::unique_ptr<Link>> links);
+  Engine(const Limits& limits, Log& log, Random& random, const Clock& clock,
+         std::vector<std::unique_ptr<Link>> links);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine() = default;
@@ -36,7 +39,7 @@ class Engine final : private Sink {
   Status receive(const Claim& claim, std::span<const MutableBytes> pieces, const ReceiveOptions& options,
                  bool discard);
   Result<Claim> probe(Peer from, Tag tag, std::uint64_t ignore, bool claim);
-  Status cancel(void* context);
+  Status cancel(void* context, const CancelOptions& options);
   Status flush(Peer peer, const FlushOptions& options);
   Status watch(Peer peer, void* context);
   Result<Key> expose(MutableBytes memory, const RegionOptions& options);
@@ -51,6 +54,13 @@ class Engine final : private Sink {
   Status call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,
               const CallOptions& options);
   Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options);
+
+  struct Load {
+    std::size_t sends;
+    std::size_t receives;
+    std::uint64_t held_bytes;  ///< For messages and calls that nothing has taken yet.
+  };
+  [[nodiscard]] Load load() const { return {ledger_.size(), deliveries_.size(), holdings_.bytes()}; }
 
   CompletionQueue& completions() { return core_.completions; }
   /// Whether a send that was `busy` may now succeed. Asking forgets it.
@@ -91,6 +101,7 @@ class Engine final : private Sink {
   void write();
   template <typename Prepare>
   Status request(Peer peer, wire::Request request, const RemoteOptions& options, Prepare prepare);
+  Receive& open_receive(const ReceiveOptions& options, Segments<MutableBytes> buffer);
   Status noting_busy(Status status);
   Status find_channel(Peer peer, Channel*& channel);
   Status find_source(Peer from, Channel*& channel);
@@ -111,6 +122,7 @@ class Engine final : private Sink {
   Holdings holdings_{core_, deliveries_};
   Transfers transfers_{core_, deliveries_, holdings_};
   Receiver receiver_{core_, deliveries_, holdings_, transfers_};
+  Canceller canceller_{core_, ledger_, deliveries_, transfers_, receiver_};
   Windows windows_{core_};
   Calls calls_{core_, ledger_, deliveries_, holdings_, transfers_};
   Handlers handlers_{core_, sender_, holdings_, transfers_};

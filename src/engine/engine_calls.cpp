@@ -29,8 +29,8 @@ std::optional<Contact> Engine::contact_of(Peer peer) const {
 }
 
 std::string_view Engine::link_to(Peer peer) const {
-  const Channel* channel = core_.channels.find(peer);
-  return channel != nullptr && channel->link != nullptr ? channel->link->name() : "";
+  const Link* link = core_.channels.link_of(peer);
+  return link != nullptr ? link->name() : "";
 }
 
 Status Engine::find_channel(Peer peer, Channel*& channel) {
@@ -89,6 +89,13 @@ Status Engine::noting_busy(Status status) {
   return status;
 }
 
+Receive& Engine::open_receive(const ReceiveOptions& options, Segments<MutableBytes> buffer) {
+  Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, std::move(buffer));
+  if (options.timeout != forever) [[unlikely]]
+    deliveries_.set_deadline(receive, core_.deadlines.after(options.timeout));
+  return receive;
+}
+
 Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
                             std::unique_ptr<Receive::Many> many, const ReceiveOptions& options) {
   Channel* source = nullptr;
@@ -98,7 +105,7 @@ Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
     return past_limit("the number of posted receives", deliveries_.size() + 1, core_.limits.receives);
   }
   const bool plain = receiver_.can_append(tag.tagged(), source);
-  Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, std::move(buffer));
+  Receive& receive = open_receive(options, std::move(buffer));
   receive.pattern = pattern_of(source, tag, options.ignore);
   receive.tagged = tag.tagged();
   receive.many = std::move(many);
@@ -153,16 +160,16 @@ Status Engine::receive(const Claim& claim, std::span<const MutableBytes> pieces,
     return {Errc::invalid_argument,
             "the claim has been used already, or is not from this endpoint's claim()"};
   }
-  Receive& receive =
-      deliveries_.open({options.context, options.counter, options.quiet}, Segments<MutableBytes>(pieces));
+  Receive& receive = open_receive(options, Segments<MutableBytes>(pieces));
   receive.discard = discard;
   receiver_.hand_over(*held, receive);
   return {};
 }
 
-Status Engine::cancel(void* context) {
+Status Engine::cancel(void* context, const CancelOptions& options) {
   if (closed_) return Errc::closed;
-  return receiver_.cancel(context) || departures_.cancel_watch(context) ? Errc::ok : Errc::not_found;
+  return canceller_.cancel(context, options) || departures_.cancel_watch(context) ? Errc::ok
+                                                                                  : Errc::not_found;
 }
 
 Status Engine::flush(Peer peer, const FlushOptions& options) {
@@ -193,7 +200,8 @@ Status Engine::call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::s
                             .data = options.data,
                             .quiet = options.quiet,
                             .copy = options.copy,
-                            .counter = options.counter};
+                            .counter = options.counter,
+                            .timeout = options.timeout};
   Status posted = noting_busy(sender_.submit(*channel, Operation::call, as_send, [&](Send& send) {
     send.tag = Ledger::id_of(send);
     send.marks = wire::marks(wire::Header::call, static_cast<std::uint16_t>(id));

@@ -10,10 +10,10 @@ template <typename Frame, typename Handle>
 bool with(Bytes bytes, Handle handle) {
   if (bytes.size() != sizeof(Frame)) return false;
   if constexpr (std::is_void_v<std::invoke_result_t<Handle, Frame>>) {
-    handle(load<Frame>(bytes.data()));
+    handle(detail::load<Frame>(bytes.data()));
     return true;
   } else {
-    return handle(load<Frame>(bytes.data()));
+    return handle(detail::load<Frame>(bytes.data()));
   }
 }
 
@@ -24,21 +24,19 @@ Message message_of(Peer peer, const wire::Header& header, std::uint64_t data, st
 
 }  // namespace
 
-std::optional<Peer> Engine::on_hello(const Contact& contact) try {
+std::optional<Peer> Engine::on_hello(const Contact& contact) {
   Channel& channel = *core_.channels.get(core_.channels.directory().intern(contact));
   if (channel.deaf) return std::nullopt;
   if (!std::exchange(channel.heard, true) && !closed_)
     core_.channels.tell(channel, Operation::peer_joined, Errc::ok);
   return channel.peer;
-} catch (const std::bad_alloc&) {
-  return std::nullopt;
 }
 
 [[gnu::flatten, gnu::hot]] void Engine::on_frame(Peer peer, Bytes frame) {
   Channel& channel = core_.channels.at(peer);
   if (frame.size() < sizeof(wire::Header) || channel.deaf || closed_) [[unlikely]]
     return on_any_frame(channel, frame);
-  const auto header = load<wire::Header>(frame.data());
+  const auto header = detail::load<wire::Header>(frame.data());
   const Bytes payload = frame.subspan(sizeof header);
   // The common case: a message that asks for nothing special, and is expected.
   if (!wire::is_plain(header) || !channel.intake.covers(payload.size())) [[unlikely]]
@@ -106,6 +104,8 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       return with<Clear>(frame, [&](const auto& it) { return offers_.on_clear(channel, it); });
     case Kind::taken:
       return with<Taken>(frame, [&](const auto& it) { return offers_.on_taken(channel, it); });
+    case Kind::withdrawn:
+      return with<Withdrawn>(frame, [&](const auto& it) { receiver_.on_withdrawn(channel, it); });
     case Kind::ack: return with<Ack>(frame, [&](const auto& it) { return ledger_.on_ack(channel, it); });
     case Kind::credit:
       return with<Credit>(frame, [&](const auto& it) { return sender_.on_credit(channel, it); });
@@ -121,7 +121,9 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
     case Kind::marker:
       return closed_ || with<Marker>(frame, [&](const auto&) { core_.channels.owe_ack(channel); });
     case Kind::request: return closed_ || responder_.on_request(channel, frame);
-    case Kind::put_end: return closed_ || responder_.on_put_end(channel);
+    case Kind::put_end:
+      return closed_ ||
+             with<PutEnd>(frame, [&](const auto& it) { return responder_.on_put_end(channel, it); });
     case Kind::refused:
       return with<Refused>(frame, [&](const auto& it) { return requests_.on_refused(channel, it); });
     case Kind::reply: return requests_.on_reply(channel, frame);
@@ -154,8 +156,10 @@ void Engine::on_window(Peer peer, std::unique_ptr<Window> window) {
   Windows::add(core_.channels.at(peer), std::move(window));
 }
 
-void Engine::on_found(Peer peer, const Contact& contact, const Contact& route) {
+void Engine::on_found(Peer peer, const Contact& contact, const Contact& route) try {
   lookups_.on_found(core_.channels.at(peer), contact, route);
+} catch (const std::bad_alloc&) {
+  core_.channels.expel(core_.channels.at(peer), Errc::no_resources, "there is no memory to connect to it");
 }
 
 void Engine::on_writable(Peer peer) { core_.channels.enlist(core_.channels.at(peer), Chore::write); }

@@ -81,7 +81,8 @@ Status Engine::request(Peer peer, wire::Request request, const RemoteOptions& op
                             .quiet = options.quiet,
                             .copy = options.copy && request.action == Operation::put,
                             .fence = options.fence,
-                            .counter = options.counter};
+                            .counter = options.counter,
+                            .timeout = options.timeout};
   if (options.data) request.flags |= wire::Request::has_data;
   if (options.signal) request.flags |= wire::Request::signals;
   return noting_busy(sender_.submit(*channel, request.action, as_send, [&](Send& send) {

@@ -37,6 +37,7 @@ void Handlers::dispatch(Channel& channel) {
     const Message& message = held->message;
     if (held->transfer == nullptr) {
       if (held->lost == Errc::ok) run(channel, message, held->payload.bytes());
+      if (held->lost == Errc::abandoned) (void)answer(channel, message.tag, Errc::abandoned);
     } else if (held->transfer->moving) {
       return;
     } else if (const Errc refusal = objection(message); refusal != Errc::ok) {

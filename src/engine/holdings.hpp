@@ -7,7 +7,8 @@ namespace sennit::detail {
 /// Owns the unexpected messages, counts their memory, and pays credit back as messages are consumed.
 class Holdings {
  public:
-  Holdings(Core& core, Deliveries& deliveries) : core_(core), deliveries_(deliveries) {}
+  Holdings(Core& core, Deliveries& deliveries)
+      : core_(core), deliveries_(deliveries), messages_(core.limits.first_count) {}
 
   /// These throw std::bad_alloc.
   /// `file` puts the message in its queue, where it stays, as lost, if there is no memory for its bytes.

@@ -2,18 +2,24 @@
 
 namespace sennit::detail {
 
-using Stage = Send::Stage;
-
 namespace {
 constexpr std::array written_stages{Stage::streamed, Stage::unacked, Stage::unmarked};
 constexpr std::array unwritten_stages{Stage::streaming, Stage::offered, Stage::reading, Stage::flushing,
                                       Stage::queued};
 }  // namespace
 
-Send& Ledger::open(Channel* channel, Operation operation, Level level, const Reporting& reporting) {
+Send& Ledger::open(Channel* channel, Operation operation, Level level, const Reporting& reporting,
+                   Duration timeout) {
   core_.completions.make_room();
   Send& send = sends_.make();
+  try {
+    core_.deadlines.add({send.deadline = core_.deadlines.after(timeout), id_of(send), true});
+  } catch (const std::bad_alloc&) {
+    sends_.recycle(send);
+    throw;
+  }
   core_.completions.reserve();
+  if (channel == nullptr) whole_flushes_.push_back(send);
   send.channel = channel;
   send.operation = operation;
   send.level = level;
@@ -41,6 +47,16 @@ void Ledger::end(Send& send, Errc status) {
     if (--whole->remaining == 0) end(*whole, whole->outcome);
     return;
   }
+  if (!send.orphan) report(send, status);
+  forget(send);
+}
+
+void Ledger::disown(Send& send, Errc status) {
+  report(send, status);
+  send.orphan = true;
+}
+
+void Ledger::report(const Send& send, Errc status) {
   core_.completions.complete(send.reporting, status, [&](Completion& done) {
     done.operation = send.operation;
     done.peer = send.channel != nullptr ? send.channel->peer : any_peer;
@@ -49,17 +65,27 @@ void Ledger::end(Send& send, Errc status) {
     done.tag = send.tag.value();
     done.tagged = send.tag.tagged();
   });
-  forget(send);
 }
 
 void Ledger::forget(Send& send) {
-  if (send.channel != nullptr) send.channel->outbox.move(send, Stage::none);
+  send.channel != nullptr ? send.channel->outbox.move(send, Stage::none) : whole_flushes_.remove(send);
   sends_.recycle(send);
 }
 
 Send* Ledger::find(const Channel& channel, std::uint64_t id) const {
   Send* send = sends_.find(id);
   return send != nullptr && send->channel == &channel ? send : nullptr;
+}
+
+Send* Ledger::find(void* context) const {
+  const auto wanted = [&](const Send& send) {
+    return send.reporting.context == context && !send.orphan && send.operation != Operation::reply;
+  };
+  Send* found = whole_flushes_.find(wanted);
+  core_.channels.for_each([&](const Channel& channel) {
+    if (found == nullptr) found = channel.outbox.find(wanted);
+  });
+  return found;
 }
 
 bool Ledger::needs_ack(const Send& send) {

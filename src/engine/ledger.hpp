@@ -7,18 +7,25 @@ namespace sennit::detail {
 /// Owns the outstanding sends and flushes, and ends each when its completion level has been reached.
 class Ledger {
  public:
-  explicit Ledger(Core& core) : core_(core) {}
+  explicit Ledger(Core& core) : core_(core), sends_(core.limits.first_count) {}
 
-  /// A send in no stage, with its completion reserved. Throws std::bad_alloc.
-  Send& open(Channel* channel, Operation operation, Level level, const Reporting& reporting);
+  /// A send in no stage, with its completion reserved. A flush of all peers has no channel. Throws
+  /// std::bad_alloc.
+  Send& open(Channel* channel, Operation operation, Level level, const Reporting& reporting,
+             Duration timeout = forever);
   /// Takes back a send that was not accepted after all.
   void withdraw(Send& send);
   /// A call that has been sent with success goes on to wait for its answer.
   void end(Send& send, Errc status);
+  /// Ends a send for its user, but keeps its place in the protocol.
+  void disown(Send& send, Errc status);
 
   [[nodiscard]] static std::uint64_t id_of(Send& send) { return Pool<Send>::id_of(send); }
   /// The send that the channel's peer calls `id`, if it has not ended.
   [[nodiscard]] Send* find(const Channel& channel, std::uint64_t id) const;
+  [[nodiscard]] Send* find(std::uint64_t id) const { return sends_.find(id); }
+  /// One that the user can cancel, or null.
+  [[nodiscard]] Send* find(void* context) const;
   [[nodiscard]] std::size_t size() const { return sends_.size(); }
 
   /// Whether only the peer's word can show that the send's level has been reached.
@@ -45,12 +52,14 @@ class Ledger {
   void abandon_borrowed(Channel& channel);
 
  private:
+  void report(const Send& send, Errc status);
   void mark(Send& flush);
   bool confirm_arrivals(Channel& channel);
   void forget(Send& send);
 
   Core& core_;
   Pool<Send> sends_;
+  List<Send> whole_flushes_;
   Time next_check_{};
 };
 

@@ -19,6 +19,8 @@ struct Limits {
   std::uint64_t unexpected_bytes = 1 << 30;
   Duration flood_timeout = 10s;
   bool peer_events = false;
+  /// Where the counters that wrap begin. It is even, and the same for all peers.
+  std::uint32_t first_count = 0;
 };
 
 }  // namespace sennit::detail

@@ -7,7 +7,7 @@ namespace sennit::detail {
 Peer Lookups::add_peer(const Contact& contact) {
   Directory& directory = core_.channels.directory();
   const Peer peer = directory.intern(contact);
-  const Channel* channel = core_.channels.find(peer);
+  const Channel* channel = core_.channels.get_used(peer);
   if (channel == nullptr) return peer;
   // Somebody else may listen there by now.
   return contact.names_port() && channel->refusal != Errc::ok ? directory.renew(contact) : channel->peer;
@@ -17,7 +17,7 @@ void Lookups::on_found(Channel& named, const Contact& contact, const Contact& ro
   Channels& channels = core_.channels;
   if (named.deaf) return;
   const Peer peer = channels.directory().intern(contact);
-  if (Channel* known = channels.find(peer)) return merge(named, *known);
+  if (Channel* known = channels.get_used(peer)) return merge(named, *known);
   named.found = std::make_unique<Contact>(route);
   channels.alias(peer, named);
   named.looking_up = false;
@@ -26,7 +26,6 @@ void Lookups::on_found(Channel& named, const Contact& contact, const Contact& ro
 
 /// The listener is a peer already, and keeps its number.
 void Lookups::merge(Channel& named, Channel& known) {
-  using Stage = Send::Stage;
   Channels& channels = core_.channels;
   if (known.refusal != Errc::ok || known.told == Channel::Farewell::goodbye)
     return channels.suspect(named, known.refusal != Errc::ok ? known.refusal : Errc::closed);

@@ -4,8 +4,6 @@
 
 namespace sennit::detail {
 
-using Stage = Send::Stage;
-
 bool Offers::make(Send& send) {
   Channel& channel = *send.channel;
   Connection& connection = *channel.connection;
@@ -45,12 +43,13 @@ bool Offers::on_taken(Channel& channel, const wire::Taken& taken) {
   Send* send = ledger_.find(channel, taken.send);
   // A pull can finish after the last slice has been written.
   if (send == nullptr || send->stage == Stage::calling) return true;
+  const Errc status = taken.abandoned != 0 ? Errc::abandoned : Errc::ok;
   if (send->stage == Stage::streamed) {
-    ledger_.end(*send, Errc::ok);
+    ledger_.end(*send, status);
     return true;
   }
   if (send->stage != Stage::offered && send->stage != Stage::streaming) return false;
-  ledger_.close_exchange(*send, Errc::ok);
+  ledger_.close_exchange(*send, status);
   return true;
 }
 

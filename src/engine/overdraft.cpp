@@ -18,9 +18,10 @@ void Overdraft::on_starved(Channel& channel, const wire::Starved& starved) {
 
 Errc Overdraft::on_probe_miss(Channel* source) {
   ++(source != nullptr ? source->probes_missed : wildcard_probes_missed_);
-  if (flooder_ == nullptr || (source != nullptr && source != flooder_)) return Errc::not_found;
-  const Channel& flooder = *std::exchange(flooder_, nullptr);
-  const bool stuck = flooder.intake.needs() != 0 && flooder.unexpected_taken == flooder.unexpected_taken_seen;
+  if (flooder_ == any_peer || (source != nullptr && source->peer != flooder_)) return Errc::not_found;
+  const Channel* flooder = core_.channels.find(std::exchange(flooder_, any_peer));
+  const bool stuck = flooder != nullptr && flooder->intake.needs() != 0 &&
+                     flooder->unexpected_taken == flooder->unexpected_taken_seen;
   return stuck ? Errc::flooded : Errc::not_found;
 }
 
@@ -63,7 +64,7 @@ Time Overdraft::review(Channel& channel, Time now) {
 Receiver::Interest Overdraft::interest_in(Channel& channel) {
   const std::uint64_t misses = channel.probes_missed + wildcard_probes_missed_;
   if (std::exchange(channel.probes_missed_seen, misses) != misses) return Receiver::Interest::waiting;
-  if (!channel.outbox[Send::Stage::calling].empty()) return Receiver::Interest::waiting;
+  if (!channel.outbox[Stage::calling].empty()) return Receiver::Interest::waiting;
   return std::max(receiver_.interest_in(channel.peer),
                   handlers_.any() ? Receiver::Interest::standing : Receiver::Interest::none);
 }
@@ -101,11 +102,11 @@ Time Overdraft::endure_flood(Channel& channel, Time now) {
   const Time deadline = after(channel.flooded_since, core_.limits.flood_timeout);
   if (now < deadline) return deadline;
   // Multi-receive buffers do not fail, so for them this would be said again and again.
-  if (std::exchange(flooder_, &channel) != &channel)
+  if (std::exchange(flooder_, channel.peer) != channel.peer)
     core_.log.warn(
         "{} cannot send more, as unwanted messages fill {} bytes here, so receives that wait for it fail. "
         "Receive messages sooner, or raise SENNIT_UNEXPECTED_LIMIT",
-        core_.channels.name(channel), holdings_.bytes());
+        core_.channels.name(channel.peer), holdings_.bytes());
   receiver_.fail_posted(Errc::flooded, [&](const Receive& receive) {
     return receive.many == nullptr && receive.pattern.admits(channel.peer);
   });

@@ -40,7 +40,7 @@ class Overdraft {
   Ledger& ledger_;
   const Handlers& handlers_;
   std::uint64_t wildcard_probes_missed_ = 0;
-  Channel* flooder_ = nullptr;  // The next probe that could match this peer fails.
+  Peer flooder_ = any_peer;  // The next probe that could match this peer fails.
 };
 
 }  // namespace sennit::detail

@@ -53,7 +53,8 @@ struct Receive : ListNode<Receive> {
   bool discard = false;  ///< The user has no interest in how it ends.
   Segments<MutableBytes> buffer;
   std::unique_ptr<Many> many;
-  Receive* whole = nullptr;  ///< The multi-receive buffer that this is a part of.
+  Transfer* transfer = nullptr;  ///< While its message is on its way.
+  Receive* whole = nullptr;      ///< The multi-receive buffer that this is a part of.
 };
 
 /// A message that no receive has matched. It has `payload`, a `transfer`, both while the one fills the

@@ -40,15 +40,6 @@ void Receiver::queue(Receive& receive, Channel* source) {
   queues_[receive.tagged].posted.push(receive);
 }
 
-bool Receiver::cancel(void* context) {
-  return std::any_of(queues_.rbegin(), queues_.rend(), [&](const Queues& queues) {
-    Receive* receive =
-        queues.posted.items().find([&](const Receive& each) { return each.reporting.context == context; });
-    if (receive != nullptr) retract(*receive, Errc::cancelled);
-    return receive != nullptr;
-  });
-}
-
 void Receiver::redirect(Peer from, Channel& to) {
   for (Queues& queues : queues_) {
     queues.posted.items().for_each([&](Receive& receive) {
@@ -67,9 +58,10 @@ void Receiver::redirect(Peer from, Channel& to) {
 
 void Receiver::set_aside(Unexpected& held) {
   queues_[held.message.tagged].unexpected.remove(held);
-  Channel& channel = *core_.channels.find(held.message.peer);
-  ++channel.unexpected_taken;
-  holdings_.repay(channel, held.eager ? held.message.size : 0);
+  Channel* channel = core_.channels.find(held.message.peer);
+  if (channel == nullptr) return;  // It has gone.
+  ++channel->unexpected_taken;
+  holdings_.repay(*channel, held.eager ? held.message.size : 0);
 }
 
 [[gnu::noinline]] void Receiver::hand_over(Unexpected& held, Receive& receive) {
@@ -105,6 +97,13 @@ Receive* Receiver::match(const Message& message) {
   if (transfer != nullptr) return transfers_.start(*transfer, *receive);
   receive->buffer.fill(payload);
   deliveries_.end(*receive, message, Errc::ok);
+}
+
+void Receiver::on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn) {
+  Unexpected* held = transfers_.on_withdrawn(channel, withdrawn);
+  if (held == nullptr || held->claimed || held->is_call) return;
+  set_aside(*held);
+  holdings_.drop(*held);
 }
 
 Receiver::Interest Receiver::interest_in(Peer peer) const {

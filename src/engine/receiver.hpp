@@ -24,7 +24,8 @@ class Receiver {
     return queues_[tagged].unexpected.items().empty() && (source == nullptr || source->in_touch());
   }
   void append(bool tagged, Receive& receive) { queues_[tagged].posted.push(receive); }
-  [[nodiscard]] bool cancel(void* context);
+  /// Ends a posted receive.
+  void retract(Receive& receive, Errc reason);
   /// Posts again, for the channel's peer, the receives that name `from`.
   void redirect(Peer from, Channel& to);
 
@@ -54,12 +55,19 @@ class Receiver {
   /// Throws std::bad_alloc.
   void on_message(Channel& channel, const Arrival& arrival);
 
+  /// A cancelled message that nothing has matched leaves no trace.
+  void on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn);
+
   [[nodiscard]] Interest interest_in(Peer peer) const;
 
   template <typename Predicate>
+  [[nodiscard]] Receive* find_posted(Predicate wanted) const {
+    Receive* tagged = queues_[1].posted.items().find(wanted);
+    return tagged != nullptr ? tagged : queues_[0].posted.items().find(wanted);
+  }
+  template <typename Predicate>
   [[nodiscard]] bool has_posted(Predicate wanted) const {
-    return std::ranges::any_of(
-        queues_, [&](const Queues& queues) { return queues.posted.items().find(wanted) != nullptr; });
+    return find_posted(wanted) != nullptr;
   }
 
   /// Ends the posted receives that `doomed` picks.
@@ -83,7 +91,6 @@ class Receiver {
   Receive* match(const Message& message);
   void post_many(Receive& whole, Channel* source);
   void queue(Receive& receive, Channel* source);
-  void retract(Receive& receive, Errc reason);
 
   Core& core_;
   Deliveries& deliveries_;

@@ -4,8 +4,6 @@
 
 namespace sennit::detail {
 
-using Stage = Send::Stage;
-
 bool Requests::write(Send& send) {
   Channel& channel = *send.channel;
   const bool fetches = send.access.fetches();
@@ -43,9 +41,9 @@ bool Requests::write_request(Send& send, bool streamed) {
 
 /// Returns whether the put is all written.
 bool Requests::stream(Send& send) {
-  return SliceTurn(core_.channels, *send.channel)
-             .write(wire::put_transfer, send.bytes, send.offset, send.bytes.size()) &&
-         send.channel->connection->send(bytes_of(wire::PutEnd{}), {});
+  return (send.orphan || SliceTurn(core_.channels, *send.channel)
+                             .write(wire::put_transfer, send.bytes, send.offset, send.bytes.size())) &&
+         send.channel->connection->send(bytes_of(wire::PutEnd{.abandoned = send.orphan ? 1U : 0U}), {});
 }
 
 bool Requests::on_refused(Channel& channel, const wire::Refused& refused) {
@@ -63,11 +61,11 @@ bool Requests::on_reply(Channel& channel, Bytes frame) {
   if (!take(frame, reply)) return false;
   Send* send = channel.outbox[Stage::reading].front();
   if (send == nullptr) return channel.reads_open > 0;  // Abandoned.
-  if (reply.status == Errc::ok) {
+  if (reply.status == Errc::ok && !send->orphan) {
     const std::size_t size = send->access.results.size();
     if (send->offset + frame.size() != size || (send->offset != 0 && !frame.empty())) return false;
     send->access.results.fill(frame);
-  } else if (!wire::is_refusal(reply.status)) {
+  } else if (reply.status != Errc::ok && !wire::is_refusal(reply.status)) {
     return false;
   }
   --channel.reads_open;
@@ -77,7 +75,7 @@ bool Requests::on_reply(Channel& channel, Bytes frame) {
 
 Sink::Placement Requests::place(Channel& channel, Slice slice, std::size_t size) {
   const Send* send = channel.outbox[Stage::reading].front();
-  if (send == nullptr) return {nullptr, size};
+  if (send == nullptr || send->orphan) return {nullptr, size};
   if (slice.offset != send->offset || size > send->access.results.size() - send->offset) {
     core_.channels.expel(channel, Errc::protocol_error, "it sent a reply that was not asked for");
     return {nullptr, size};

@@ -106,8 +106,9 @@ Sink::Placement Responder::place(Channel& channel, Slice slice, std::size_t size
   return {put->target.bytes.data() + put->placed, size};
 }
 
-bool Responder::on_put_end(Channel& channel) {
+bool Responder::on_put_end(Channel& channel, const wire::PutEnd& end) {
   const std::unique_ptr<Incoming> put = std::move(channel.incoming_put);
+  if (put != nullptr && end.abandoned != 0) put->target = {Errc::abandoned};
   if (put == nullptr || (regions_.holds(put->target) && put->placed != put->request.size)) return false;
   if (!regions_.holds(put->signal_target)) put->target = put->signal_target;
   core_.completions.make_room();

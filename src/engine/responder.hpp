@@ -11,7 +11,7 @@ class Responder {
 
   /// These are false if the frame breaks the protocol. They throw std::bad_alloc.
   [[nodiscard]] bool on_request(Channel& channel, Bytes frame);
-  [[nodiscard]] bool on_put_end(Channel& channel);
+  [[nodiscard]] bool on_put_end(Channel& channel, const wire::PutEnd& end);
   /// For the slices of a put.
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   static void on_placed(Channel& channel, std::size_t size) { channel.incoming_put->placed += size; }

@@ -56,8 +56,10 @@ struct Send : ListNode<Send> {
   Level level = Level::reusable;
   bool eager_only = false;  ///< The caller has its buffer back, so `bytes` must end up in `copy`.
   bool fence = false;
-  unsigned marks = 0;  ///< For the header of a call or a reply.
+  bool orphan = false;  ///< Its user has had its completion, and its buffers are not to be touched.
+  unsigned marks = 0;   ///< For the header of a call or a reply.
   Reporting reporting;
+  Time deadline = never;
   Tag tag;
   std::optional<std::uint64_t> data;
   Segments<Bytes> bytes;
@@ -76,5 +78,7 @@ struct Send : ListNode<Send> {
   Send* whole = nullptr;    ///< The flush of all peers that this is a part of.
   Errc outcome = Errc::ok;  ///< A whole flush: the first failure among its parts.
 };
+
+using Stage = Send::Stage;
 
 }  // namespace sennit::detail

@@ -4,8 +4,6 @@
 
 namespace sennit::detail {
 
-using Stage = Send::Stage;
-
 Status Sender::admit(Channel& channel, Operation operation) {
   if (channel.refusal != Errc::ok) return channel.refusal;
   // The caller's limit on calls bounds the replies.
@@ -38,19 +36,18 @@ bool Sender::full(Channel& channel) {
 
 Status Sender::flush(Channel& channel, const FlushOptions& options) {
   if (Status admitted = admit(channel, Operation::flush); !admitted) return admitted;
-  queue_flush(ledger_.open(&channel, Operation::flush, options.level, {options.context}));
+  queue_flush(ledger_.open(&channel, Operation::flush, options.level, {options.context}, options.timeout));
   return {};
 }
 
 Status Sender::flush_all(const FlushOptions& options) {
   if (std::max(core_.completions.size(), ledger_.size()) >= core_.limits.sends) return Errc::busy;
-  Send& whole = ledger_.open(nullptr, Operation::flush, options.level, {options.context});
+  Send& whole = ledger_.open(nullptr, Operation::flush, options.level, {options.context}, options.timeout);
   whole.remaining = 1;  // Keeps it open until every part has been made.
+  for (Errc& missed : std::span(core_.missed).first(static_cast<std::size_t>(options.level) + 1)) {
+    if (missed != Errc::ok) whole.outcome = std::exchange(missed, Errc::ok);
+  }
   core_.channels.for_each([&](Channel& channel) {
-    if (channel.missed_level && *channel.missed_level <= options.level) {
-      channel.missed_level.reset();
-      whole.outcome = channel.refusal;
-    }
     if (channel.refusal != Errc::ok) return;
     try {
       Send& part = ledger_.open(&channel, Operation::flush, options.level, {});

@@ -16,7 +16,7 @@ class Sender {
   bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) {
     Channel* channel = core_.channels.find(to);
     if (channel == nullptr || channel->connection == nullptr || channel->refusal != Errc::ok ||
-        !channel->outbox[Send::Stage::queued].empty() || message.size() > max_inject_size ||
+        !channel->outbox[Stage::queued].empty() || message.size() > max_inject_size ||
         !channel->credit.covers(message.size())) [[unlikely]] {
       return false;
     }
@@ -37,8 +37,8 @@ class Sender {
   template <typename Prepare>
   Status submit(Channel& channel, Operation operation, const SendOptions& options, Prepare prepare) {
     if (Status admitted = admit(channel, operation); !admitted) return admitted;
-    Send& send =
-        ledger_.open(&channel, operation, options.level, {options.context, options.counter, options.quiet});
+    Send& send = ledger_.open(&channel, operation, options.level,
+                              {options.context, options.counter, options.quiet}, options.timeout);
     try {
       send.eager_only = options.copy;
       send.fence = options.fence;

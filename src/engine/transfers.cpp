@@ -16,6 +16,7 @@ Transfer& Transfers::park(Channel& channel, const Message& message, const wire::
 
 [[gnu::noinline]] void Transfers::start(Transfer& transfer, Receive& receive) {
   transfer.receive = &receive;
+  receive.transfer = &transfer;
   if (transfer.moving) return;
   if (transfer.holder != nullptr) holdings_.drop(*std::exchange(transfer.holder, nullptr));
   begin(transfer, std::min(transfer.message.size, receive.buffer.size()));
@@ -26,6 +27,21 @@ void Transfers::decline(Transfer& transfer) { begin(transfer, 0); }
 [[gnu::noinline]] void Transfers::take_in(Transfer& transfer) {
   holdings_.allocate_payload(*transfer.holder);
   begin(transfer, transfer.message.size);
+}
+
+void Transfers::abandon(Transfer& transfer, Errc why) {
+  core_.channels.post(*transfer.channel, wire::Taken{.send = transfer.offer.send, .abandoned = 1});
+  end(transfer, why);
+}
+
+Unexpected* Transfers::on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn) {
+  const auto named = [&](const Transfer& each) { return each.offer.send == withdrawn.send; };
+  Transfer* transfer = channel.moving.find(named);
+  if (transfer == nullptr) transfer = channel.parked.find(named);
+  if (transfer == nullptr) return nullptr;  // It had ended already.
+  Unexpected* left = transfer->receive == nullptr ? transfer->holder : nullptr;
+  end(*transfer, Errc::abandoned);
+  return left;
 }
 
 void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {

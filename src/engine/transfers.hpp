@@ -8,7 +8,7 @@ namespace sennit::detail {
 class Transfers {
  public:
   Transfers(Core& core, Deliveries& deliveries, Holdings& holdings)
-      : core_(core), deliveries_(deliveries), holdings_(holdings) {}
+      : core_(core), deliveries_(deliveries), holdings_(holdings), transfers_(core.limits.first_count) {}
 
   /// A transfer that waits for start() or take_in(). Throws std::bad_alloc.
   Transfer& park(Channel& channel, const Message& message, const wire::Offer& offer, std::uint8_t flags);
@@ -18,6 +18,22 @@ class Transfers {
   void decline(Transfer& transfer);
   /// Fetches a parked payload into its holder, which frees the sender. Throws std::bad_alloc.
   void take_in(Transfer& transfer);
+
+  /// Ends a transfer whose receive is being cancelled, and tells its sender.
+  void abandon(Transfer& transfer, Errc why);
+  /// Ends the transfer of an offer that its sender has cancelled. Returns its holder, if that is left.
+  Unexpected* on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn);
+  /// One whose receive is `wanted`, or null.
+  template <typename Predicate>
+  [[nodiscard]] Transfer* find_moving(Predicate wanted) const {
+    Transfer* found = nullptr;
+    core_.channels.for_each([&](const Channel& channel) {
+      if (found == nullptr)
+        found = channel.moving.find(
+            [&](const Transfer& each) { return each.receive != nullptr && wanted(*each.receive); });
+    });
+    return found;
+  }
 
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   void on_placed(Channel& channel, Slice slice, std::size_t size);

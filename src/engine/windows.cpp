@@ -18,7 +18,6 @@ std::byte* locate(const Channel& channel, Remote at, std::size_t size, bool read
 
 /// Null unless the peer has windows, and the operation would overtake nothing that could tell.
 Channel* Windows::ready(Peer peer, const RemoteOptions& options) {
-  using Stage = Send::Stage;
   Channel* channel = core_.channels.find(peer);
   if (channel == nullptr || channel->windows.empty() || channel->refusal != Errc::ok || options.data ||
       options.fence || core_.completions.size() >= core_.limits.sends || channel->calls_open > 0) {

@@ -29,6 +29,7 @@ enum class Kind : std::uint8_t {
   refused,
   reply,
   revoked,
+  withdrawn,
 };
 
 /// Starts a message, which the payload follows, and an offer, which an Offer follows.
@@ -74,6 +75,13 @@ struct Clear {
 /// Answers an offer: the receiver has all that it wants.
 struct Taken {
   Control<Kind::taken> head{};
+  std::uint64_t send = 0;
+  std::uint64_t abandoned = 0;  ///< Not 0 if its receive has been cancelled instead.
+};
+
+/// The sender has cancelled an offer, and sends no more of it.
+struct Withdrawn {
+  Control<Kind::withdrawn> head{};
   std::uint64_t send = 0;
 };
 
@@ -140,6 +148,7 @@ inline constexpr std::size_t max_request_size = sizeof(Request) + sizeof(std::ui
 
 struct PutEnd {
   Control<Kind::put_end> head{};
+  std::uint64_t abandoned = 0;  ///< Not 0 if the put has been cancelled part of the way.
 };
 
 /// The request that would have brought the ack count to `number` has failed.
@@ -163,11 +172,12 @@ struct Revoked {
 
 inline bool is_answer(Errc status) {
   return status == Errc::ok || status == Errc::no_handler || status == Errc::handler_failed ||
-         status == Errc::too_large || status == Errc::no_resources;
+         status == Errc::too_large || status == Errc::no_resources || status == Errc::abandoned;
 }
 
 inline bool is_refusal(Errc status) {
-  return status == Errc::bad_key || status == Errc::access_denied || status == Errc::out_of_bounds;
+  return status == Errc::abandoned || status == Errc::bad_key || status == Errc::access_denied ||
+         status == Errc::out_of_bounds;
 }
 
 /// Unanswered requests that fetch, which bounds the target's memory for replies.

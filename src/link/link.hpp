@@ -97,7 +97,7 @@ class Sink {
     std::size_t size;
   };
 
-  /// An endpoint has introduced itself. Nothing means that it is to be turned away.
+  /// An endpoint has introduced itself. Nothing means that it is to be turned away. Throws std::bad_alloc.
   virtual std::optional<Peer> on_hello(const Contact& contact) = 0;
   /// `frame` is valid during the call. It may lie in memory that the peer can still write.
   virtual void on_frame(Peer peer, Bytes frame) = 0;
@@ -106,7 +106,7 @@ class Sink {
   virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
   /// Throws std::bad_alloc.
   virtual void on_window(Peer peer, std::unique_ptr<Window> window) = 0;
-  /// Link::look_up() has found `contact`, which `route` reaches from here. Throws std::bad_alloc.
+  /// Link::look_up() has found `contact`, which `route` reaches from here.
   virtual void on_found(Peer peer, const Contact& contact, const Contact& route) = 0;
   virtual void on_writable(Peer peer) = 0;
   /// A stream to or from the peer has ended. Others may still hold frames.

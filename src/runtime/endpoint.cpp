@@ -111,8 +111,8 @@ Status Endpoint::receive(Peer from, Tag tag, std::span<const MutableBytes> piece
   return guarded(*impl_, [&] { return impl_->engine().receive_many(from, tag, buffer, min_free, options); });
 }
 
-Status Endpoint::cancel(void* context) {
-  return guarded(*impl_, [&] { return impl_->engine().cancel(context); });
+Status Endpoint::cancel(void* context, const CancelOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().cancel(context, options); });
 }
 
 Result<Envelope> Endpoint::probe(Peer from, Tag tag, std::uint64_t ignore) {

@@ -36,7 +36,7 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   const detail::Limits limits{.unexpected_bytes = it.settings_.unexpected_limit,
                               .flood_timeout = it.settings_.flood_timeout,
                               .peer_events = options.peer_events};
-  it.engine_.emplace(limits, it.log_, random, std::move(*links));
+  it.engine_.emplace(limits, it.log_, random, it.clock_, std::move(*links));
   it.exit_drain_.emplace(
       [&it] { (void)it.close(std::min(exit_patience, it.settings_.close_timeout), false); });
   it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);

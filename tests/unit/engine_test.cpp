@@ -70,8 +70,10 @@ struct Rig {
 
   StderrLog log{LogLevel::off};
   Zeroes random;
+  SystemClock clock;
   ScriptedLink* link = nullptr;
-  Engine engine{{.credit_bytes = 64, .credit_envelopes = 4, .sends_per_peer = 0}, log, random, only(link)};
+  Engine engine{
+      {.credit_bytes = 64, .credit_envelopes = 4, .sends_per_peer = 0}, log, random, clock, only(link)};
   Peer peer = link->sink().on_hello({.incarnation = {1, 1}}).value();
   Time now = Time() + 1h;
 };

@@ -31,10 +31,11 @@ class SelfLink final : public Link, Connection {
   [[nodiscard]] bool receiving_from(Peer peer) const override { return peer == me_ && written_.size > 0; }
 
   bool pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) override {
-    // Only close ends an offer to oneself early, and after that nothing is pulled: the guard cannot fall.
-    if (peer != me_) return false;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    if (peer != me_ || *reinterpret_cast<const std::atomic<std::uint64_t>*>(from.guard_address) != from.guard)
+      return false;
     std::memmove(into.data(), reinterpret_cast<const std::byte*>(from.address) + offset, into.size());
+    // NOLINTEND(performance-no-int-to-ptr)
     return true;
   }
 

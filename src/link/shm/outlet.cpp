@@ -7,14 +7,17 @@
 namespace sennit::detail::shm {
 namespace {
 
+// With the depot, these keep an endpoint that writes to 64 peers under 4 MiB.
+constexpr std::size_t tiny_ring = 16 << 10;
 constexpr std::size_t small_ring = 32 << 10;
 constexpr std::size_t large_ring = 256 << 10;
-constexpr std::size_t large_rings_for_speed = 6;
+constexpr std::size_t small_rings = 16;
+constexpr std::size_t large_rings_for_speed = 4;
 // The two rings together hold this many injects, so a peer that is not reading yet refuses none of them.
 constexpr std::uint64_t first_payloads = 64;
 
 constexpr std::size_t large_eager_limit = 16 << 10;
-constexpr std::size_t ring_slice = small_ring / 4;
+std::size_t ring_slice(const RingWriter& ring) { return std::min(ring.capacity(), small_ring) / 4; }
 
 /// What a record must leave free: room for the `moved` record and, after payload, for some acks.
 constexpr std::size_t headroom(Cargo cargo) { return cargo == Cargo::payload ? 2048 : RingSide::alignment; }
@@ -38,9 +41,9 @@ Result<NewRing> make_ring(std::size_t capacity, std::uint64_t start) {
 Result<std::unique_ptr<Outlet>> Outlet::create(Outlets& all, Peer peer, Fd socket, const Hello& hello) {
   // Idle rings that all start on a page boundary would fight for one cache set in the reader's scan.
   const auto stagger = static_cast<std::size_t>(getpid()) + all.rings_made++;
-  Result<NewRing> ring = make_ring(small_ring, stagger % 64 * 64);
+  Result<NewRing> ring = make_ring(all.count < small_rings ? small_ring : tiny_ring, stagger % 64 * 64);
   if (!ring) return ring.status();
-  for (auto* list : {&all.blocked, &all.borrowers}) list->reserve(std::bit_ceil(all.rings_made));
+  for (auto* list : {&all.blocked, &all.borrowers}) list->reserve(std::bit_ceil(all.count + 1));
   return std::make_unique<Outlet>(all, peer, std::move(socket), hello, std::move(ring->file),
                                   std::move(ring->memory));
 }
@@ -51,9 +54,11 @@ Outlet::Outlet(Outlets& all, Peer peer, Fd socket, const Hello& hello, Fd file, 
   traits_ = {.eager_limit = large_eager_limit, .pullable = true};
   unpassed_.reserve(3);
   pass(Purpose::ring, std::move(file));
+  ++all_.count;
 }
 
 Outlet::~Outlet() {
+  --all_.count;
   std::erase(all_.blocked, this);
   std::erase(all_.borrowers, this);
   if (large_) --all_.large_rings;
@@ -75,8 +80,8 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
     const bool owed = payloads_ < first_payloads && size <= max_reserved_frame;
     const bool arrived_on_commit = traits_.arrives_on_commit;
     if (!((owed || all_.large_rings < large_rings_for_speed) && grow())) {
-      traits_.eager_limit = ring_slice;
-      size = std::min(size, ring_slice + max_reserved_frame - max_inject_size);
+      traits_.eager_limit = ring_slice(ring_);
+      size = std::min(size, ring_slice(ring_) + max_reserved_frame - max_inject_size);
     } else if (traits_.arrives_on_commit == arrived_on_commit) {
       return ring_.body();
     }
@@ -187,7 +192,7 @@ void Outlet::reclaim_slots() {
 }
 
 std::size_t Outlet::send_through_ring(Slice slice, Bytes bytes) {
-  bytes = bytes.first(std::min(bytes.size(), ring_slice));
+  bytes = bytes.first(std::min(bytes.size(), ring_slice(ring_)));
   const std::size_t size = slice_header_size + bytes.size();
   std::byte* record = reserve(size, Cargo::payload);
   if (record == nullptr) return 0;

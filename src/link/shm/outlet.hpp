@@ -19,6 +19,7 @@ struct Outlets {
   Depot depot;
   std::unique_ptr<Lifeline> lifeline;  ///< From the first allocation on.
   std::size_t burst = 0;               ///< Records written since the last poll.
+  std::size_t count = 0;
   std::size_t rings_made = 0;
   std::size_t large_rings = 0;
   bool unsettled = false;  ///< Some outlet has a file to hand over.

@@ -98,6 +98,7 @@ class ShmLink final : public Link {
   std::vector<Inlet*> scanned_;
   std::vector<Neighbour*> stirred_;
   std::list<Caller> callers_;
+  Fd spare_;  // Held while accepting, so that callers cannot take the descriptor that greeting them needs.
   Reactor::Flag callers_flag_;
   std::size_t parked_ = 0;
   bool postponed_ = false;

@@ -1,6 +1,7 @@
 // How the shared-memory link meets its neighbours: calling, answering, and retrying what the kernel put off.
 
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 #include <bit>
 
@@ -89,6 +90,7 @@ void ShmLink::watch_process_of(Neighbour& neighbour, pid_t pid) {
 }
 
 void ShmLink::accept_pending() {
+  if (!spare_) spare_ = Fd(eventfd(0, EFD_CLOEXEC));
   while (Fd socket = listener_.accept()) {
     if (const std::optional<pid_t> pid = trusted_process(socket))
       callers_.push_back({std::move(socket), *pid});
@@ -99,7 +101,12 @@ void ShmLink::accept_pending() {
 void ShmLink::greet_callers() {
   callers_flag_.raised = false;
   callers_.remove_if([&](Caller& caller) {
-    if (!greet(caller)) return false;
+    try {
+      if (!greet(caller)) return false;
+    } catch (const std::bad_alloc&) {
+      postpone(caller.socket);
+      return false;
+    }
     host_.reactor.forget(caller.socket);
     return true;
   });
@@ -107,6 +114,7 @@ void ShmLink::greet_callers() {
 
 /// Returns whether the caller has been dealt with.
 bool ShmLink::greet(Caller& caller) {
+  spare_ = Fd();
   const Knock knock = peek_knock(caller.socket);
   if (knock.kind == Knock::Kind::end) return true;
   if (knock.kind == Knock::Kind::nothing) return !host_.reactor.watch(caller.socket, EPOLLIN, callers_flag_);
@@ -128,11 +136,11 @@ bool ShmLink::greet(Caller& caller) {
   const std::optional<Peer> peer = sink_->on_hello(hello.from);
   if (!peer || receiving_from(*peer)) return true;
 
-  take_knock(caller.socket);
   Neighbour& met = neighbour(*peer);
   scanned_.reserve(std::bit_ceil(neighbours_.size()));
   met.inlet = std::make_unique<Inlet>(*peer, std::move(caller.socket), std::move(*memory));
   scanned_.push_back(met.inlet.get());
+  take_knock(met.inlet->socket());
   if (!host_.reactor.watch(met.inlet->socket(), EPOLLIN, met.inlet_signal))
     sink_->on_gone(*peer, Errc::no_resources);
   watch_process_of(met, caller.pid);

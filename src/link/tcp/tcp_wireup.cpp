@@ -186,7 +186,7 @@ void TcpLink::accept_pending() {
   }
 }
 
-void TcpLink::greet(Stream& stranger) {
+void TcpLink::greet(Stream& stranger) try {
   const HelloReader::State state = stranger.greeting.read(*stranger.socket);
   if (state == HelloReader::State::incomplete) return;
   if (state == HelloReader::State::ended) return turn_away(stranger, Hello::Fault::foreign);
@@ -219,6 +219,8 @@ void TcpLink::greet(Stream& stranger) {
     outlet->dial.reset();
     outlet->attach(stranger.socket);
   }
+} catch (const std::bad_alloc&) {
+  retire(stranger);
 }
 
 void TcpLink::turn_away(Stream& stranger, Hello::Fault why) {

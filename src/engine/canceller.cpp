@@ -1,0 +1,74 @@
+#include "engine/canceller.hpp"
+
+namespace sennit::detail {
+
+bool Canceller::cancel(void* context, const CancelOptions& options) {
+  Receive* receive =
+      receiver_.find_posted([&](const Receive& each) { return each.reporting.context == context; });
+  if (receive != nullptr && !options.even_if_matched) {
+    receiver_.retract(*receive, Errc::cancelled);
+    return true;
+  }
+  // Injects have no context, and are nobody's to cancel.
+  if (Send* send = receive == nullptr && context != nullptr ? ledger_.find(context) : nullptr) {
+    end(*send, Errc::cancelled);
+    return true;
+  }
+  if (receive == nullptr) {
+    const Transfer* transfer = transfers_.find_moving([&](const Receive& each) {
+      return each.reporting.context == context && !each.discard &&
+             (options.even_if_matched || each.operation == Operation::call);
+    });
+    if (transfer == nullptr) return false;
+    receive = transfer->receive->whole != nullptr ? transfer->receive->whole : transfer->receive;
+  }
+  end(*receive, Errc::cancelled);
+  return true;
+}
+
+Time Canceller::tick(Time now) {
+  Deadlines& deadlines = core_.deadlines;
+  while (deadlines.next() <= now) {
+    const Deadlines::Entry due = deadlines.pop();
+    if (Send* send = due.is_send ? ledger_.find(due.id) : nullptr) end(*send, Errc::timed_out);
+    if (Receive* receive = due.is_send ? nullptr : deliveries_.find(due.id)) end(*receive, Errc::timed_out);
+  }
+  if (deadlines.size() > 2 * (ledger_.size() + deliveries_.size()) + 16) {
+    deadlines.drop_if([&](const Deadlines::Entry& each) {
+      return each.is_send ? ledger_.find(each.id) == nullptr : deliveries_.find(each.id) == nullptr;
+    });
+  }
+  return deadlines.next();
+}
+
+void Canceller::end(Send& send, Errc why) {
+  if (send.orphan) return;
+  switch (send.stage) {
+    case Stage::queued:
+      core_.channels.enlist(*send.channel, Chore::write);
+      if (send.access.started) return ledger_.disown(send, why);
+      if (send.operation == Operation::call) --send.channel->calls_open;
+      return ledger_.end(send, why);
+    case Stage::offered:
+    case Stage::streaming:
+      core_.channels.post(*send.channel, wire::Withdrawn{.send = Ledger::id_of(send)});
+      return ledger_.close_exchange(send, why);
+    // What comes later must still find these before it, and a flush of all peers has its parts.
+    case Stage::reading:
+    case Stage::unacked:
+    case Stage::none: return ledger_.disown(send, why);
+    default: return ledger_.end(send, why);
+  }
+}
+
+void Canceller::end(Receive& receive, Errc why) {
+  if (receive.transfer != nullptr) return transfers_.abandon(*receive.transfer, why);
+  // A multi-receive buffer goes with its last part.
+  std::size_t parts = receive.many != nullptr ? receive.many->unfinished : 0;
+  if (receive.many == nullptr || !receive.many->retired) receiver_.retract(receive, why);
+  for (; parts > 0; --parts)
+    transfers_.abandon(*transfers_.find_moving([&](const Receive& each) { return each.whole == &receive; }),
+                       why);
+}
+
+}  // namespace sennit::detail

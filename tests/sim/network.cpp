@@ -1,0 +1,57 @@
+#include "sim/network.hpp"
+
+namespace sennit::sim {
+
+Network::Network(Dice& its)
+    : dice(its),
+      character{.shared_memory = dice.one_in(3),
+                .prefers_pull = dice.one_in(3),
+                .eager_limit = dice.pick({max_inject_size, 2 * max_inject_size}),
+                .slice_limit = dice.pick<std::size_t>({300, 2000, 64 << 10}),
+                .send_buffer = dice.pick<std::size_t>({1, 500, 20'000}),
+                .receive_buffer = dice.pick<std::size_t>({700, 5000, 1 << 20}),
+                .longest_step = dice.pick<std::size_t>({200, 3000, 1 << 20})} {}
+
+std::size_t Network::add_process(std::uint16_t port) {
+  const std::size_t process = processes_.size();
+  processes_.push_back({port});
+  for (std::size_t other = 0; other <= process; ++other) {
+    pipes_[{other, process}] = pipes_[{process, other}] = {};
+    if (!alive(other)) cut(other, process, Errc::peer_died);
+  }
+  return process;
+}
+
+Contact Network::contact(std::size_t process) const {
+  return {.port = processes_[process].port, .incarnation = {process + 1, 0}};
+}
+
+void Network::flow() {
+  for (auto& [ends, pipe] : pipes_) {
+    if (!pipe.opened || pipe.ended != Errc::ok || now_ < pipe.held_until || dice.one_in(3)) continue;
+    pipe.announced = true;
+    const std::uint64_t limit = std::min(pipe.accepted, pipe.read + character.receive_buffer);
+    pipe.arrived =
+        std::max(pipe.arrived, std::min(limit, pipe.arrived + 1 + dice.below(character.longest_step)));
+  }
+}
+
+void Network::cut(std::size_t one, std::size_t other, Errc how) {
+  for (Pipe* each : {&pipe(one, other), &pipe(other, one)}) {
+    if (each->ended == Errc::ok) each->ended = how;
+  }
+}
+
+void Network::remove_process(std::size_t process) {
+  processes_[process].alive = false;
+  for (std::size_t other = 0; other < processes_.size(); ++other) cut(process, other, Errc::peer_died);
+}
+
+bool Network::idle() const {
+  return std::ranges::all_of(pipes_, [&](const auto& each) {
+    const Pipe& pipe = each.second;
+    return !alive(each.first.second) || pipe.read == (pipe.ended == Errc::ok ? pipe.accepted : pipe.arrived);
+  });
+}
+
+}  // namespace sennit::sim

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "link/tcp/framing.hpp"
+#include "sim/network.hpp"
+
+namespace sennit::sim {
+
+/// What a process's link and its simulator tell each other.
+struct Notebook {
+  std::map<Peer, std::size_t> named;  ///< The process that each port's peer stands for.
+  std::map<Peer, Errc> fates;
+};
+
+/// A link over the simulated network, in TCP's framing.
+class SimLink final : public Link {
+ public:
+  SimLink(Network& network, std::size_t self, Notebook& notebook);
+
+  [[nodiscard]] std::string_view name() const override { return "sim"; }
+  Result<Route> connect(Peer peer, const Contact& contact) override;
+  bool look_up(Peer peer, const Contact& port) override;
+  void disconnect(Peer peer, Errc fate) override;
+  void accept_pending() override;
+  [[nodiscard]] bool backlogged() const override { return backlogged_; }
+  [[nodiscard]] bool receiving_from(Peer peer) const override;
+  bool pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) override;
+  bool poll() override;
+  bool arm() override { return true; }
+
+ private:
+  class Remote final : public Connection {
+   public:
+    Remote(Network& network, std::size_t self, std::size_t other, Peer name);
+
+    std::byte* reserve(std::size_t size, Cargo cargo) override;
+    void commit(std::size_t size, Cargo cargo) override { write(nullptr, Bytes(frame_).first(size), cargo); }
+    std::size_t send_slice(Slice slice, Bytes bytes) override;
+    bool payload_drained() override { return out.arrived >= out.payload_end; }
+    bool drained() override { return out.arrived == out.accepted; }
+    [[nodiscard]] bool has_room(Cargo cargo) const;
+
+    Peer peer;
+    Pipe& out;
+    Pipe& in;
+    tcp::FrameReader reader;
+    bool greeted = false;
+    bool blocked = false;
+    bool finished = false;  ///< It is read no more.
+
+   private:
+    void write(const Slice* slice, Bytes body, Cargo cargo);
+
+    Network& network_;
+    std::vector<std::byte> frame_;
+  };
+
+  Remote& remote(std::size_t other, Peer peer);
+  [[nodiscard]] std::optional<std::size_t> process_of(Peer peer) const;
+  void finish_a_lookup();
+  void read(Remote& remote);
+
+  Network& network_;
+  std::size_t self_;
+  Notebook& notebook_;
+  std::map<std::size_t, Remote> remotes_;
+  std::vector<Peer> lookups_;
+  std::vector<std::byte> scratch_;
+  bool backlogged_ = false;
+};
+
+}  // namespace sennit::sim
