@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "link/link.hpp"
 #include "sim/dice.hpp"
