@@ -96,7 +96,10 @@ int Domain::open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t f
     if (!why.empty()) return refuse(FI_EINVAL, "fi_endpoint refused: {}", why);
   }
   EndpointOptions options{.background_progress = shared().automatic_progress};
-  if (info->src_addr != nullptr) options.listen = read_address(info->src_addr)->location();
+  if (info->src_addr != nullptr) {
+    const Address source = read_address(info->src_addr).value();
+    if (source != any_source()) options.listen = source.location();
+  }
   Result<sennit::Endpoint> opened = sennit::Endpoint::open(options);
   if (!opened)
     return refuse(error_of(opened.status().code()), "fi_endpoint failed: {}", opened.status().message());

@@ -123,12 +123,11 @@ int get_info(std::uint32_t version, const char* node, const char* service, std::
   const fi_rx_attr rx = or_blank(asked.rx_attr);
   answer->caps = choose_caps(or_else(asked.caps, tx.caps | rx.caps)) | tx.caps | rx.caps;
   answer->addr_format = own_format;
-  const Address anywhere = resolve(nullptr, nullptr).value();
-  if (destination != nullptr) {
+  if (destination != nullptr)
     answer->dest_addr = duplicate(destination, answer->dest_addrlen = Address::size);
-    if (source == nullptr) source = anywhere.bytes().data();
-  }
-  if (source != nullptr) answer->src_addr = duplicate(source, answer->src_addrlen = Address::size);
+  const Address anywhere = any_source();
+  if (source == nullptr) source = anywhere.bytes().data();
+  answer->src_addr = duplicate(source, answer->src_addrlen = Address::size);
   fill(*answer->tx_attr, tx, answer->caps);
   fill(*answer->rx_attr, rx, answer->caps);
   fill(*answer->ep_attr, or_blank(asked.ep_attr));

@@ -51,6 +51,8 @@ bool copy_address(const Address& address, void* buffer, std::size_t* size);
 Result<Address> read_address(const void* addresses, std::size_t index = 0);
 /// libfabric's node and service, either of which may be null. The node may also be an address as text.
 Result<Address> resolve(const char* node, const char* service);
+/// The source address that leaves everything open. An endpoint with it is reached only by its own address.
+inline Address any_source() { return resolve(nullptr, nullptr).value(); }
 
 /// The strerror of a queue. Its provider errors are values of Errc.
 template <typename Queue>
