@@ -3,11 +3,15 @@
 
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
-# add_interop_test(NAME TIMEOUT seconds [LABELS label...] RUN suite [program...]), once for each layout.
+# add_interop_test(NAME TIMEOUT seconds [LABELS label...] [LAYOUTS layout...] RUN suite [program...]),
+# once for each layout, by default all three.
 # The timeout leaves room for the downloads and builds that the first test on a cold cache does.
 function(add_interop_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "LABELS;RUN")
-  foreach(layout shm tcp mixed)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "LABELS;LAYOUTS;RUN")
+  if(NOT arg_LAYOUTS)
+    set(arg_LAYOUTS shm tcp mixed)
+  endif()
+  foreach(layout IN LISTS arg_LAYOUTS)
     add_test(NAME interop.${name}/${layout}
              COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py ${layout} ${arg_RUN}
                      --provider-dir $<TARGET_FILE_DIR:sennit-fi>)
@@ -20,14 +24,22 @@ endfunction()
 add_test(NAME interop.proof COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/proof_test.py)
 set_tests_properties(interop.proof PROPERTIES LABELS interop TIMEOUT 60)
 
-foreach(suite pingpong-libfabric1 pingpong-libfabric2 openmpi4-example openmpi5-example mpich-example netpipe)
+foreach(suite pingpong-libfabric1 pingpong-libfabric2 openmpi4-example openmpi5-example mpich-example
+              openmpi4-windows openmpi5-windows netpipe)
   add_interop_test(${suite} TIMEOUT 600 RUN ${suite})
 endforeach()
 add_interop_test(mpich-pt2pt-sample TIMEOUT 900
                  RUN mpich-pt2pt anyall bsend5 cancelanysrc isendself mprobe rcancel rqfreeb sendall)
 add_interop_test(mpich-coll-sample TIMEOUT 900 RUN mpich-coll allred2 alltoallv gather icbarrier nonblocking2)
 add_interop_test(mpich-rma-sample TIMEOUT 900 RUN mpich-rma fetch_and_op_int test1 win_dynamic_acc)
+add_interop_test(fabtests-sample TIMEOUT 900 LAYOUTS shm tcp
+                 RUN fabtests fi_getinfo_test fi_dom_test fi_eq_test fi_cq_test fi_mr_test fi_cntr_test
+                     fi_rdm fi_rdm_rma_event fi_rdm_tagged_peek fi_cq_data fi_av_xfer fi_multi_recv
+                     fi_rdm_atomic fi_rdm_cntr_pingpong fi_rma_bw)
 
+add_interop_test(fabtests TIMEOUT 1800 LABELS full LAYOUTS shm tcp RUN fabtests)
 add_interop_test(hpcc TIMEOUT 900 LABELS full RUN hpcc)
 add_interop_test(mpich-pt2pt TIMEOUT 3600 LABELS full RUN mpich-pt2pt)
 add_interop_test(mpich-coll TIMEOUT 3600 LABELS full RUN mpich-coll)
+add_interop_test(mpich-rma TIMEOUT 3600 LABELS full LAYOUTS shm tcp RUN mpich-rma)
+add_interop_test(mpich-threads TIMEOUT 3600 LABELS full LAYOUTS shm tcp RUN mpich-threads)

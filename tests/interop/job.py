@@ -37,6 +37,7 @@ class Setting:
 class Job:
     name: str
     command: list[str]
+    # The processes that open an endpoint.
     ranks: int
     # Given all that the job wrote apart from Sennit's log, says whether it reports success.
     succeeded: Callable[[str], bool]

@@ -40,7 +40,7 @@ class OpenMpi:
         self.compiler = [str(compiler)]
         self.mpirun = mpirun
 
-    def launcher(self, setting: Setting, ranks: int) -> list[str]:
+    def launcher(self, setting: Setting, ranks: int, **changes: str) -> list[str]:
         parameters = {
             "pml": "cm",
             "mtl": "ofi",
@@ -49,7 +49,7 @@ class OpenMpi:
             "plm_rsh_agent": AGENT,
             # The hosts share their cores, which Open MPI cannot know.
             "mpi_yield_when_idle": "1",
-        }
+        } | changes
         return [
             str(self.mpirun),
             *("--allow-run-as-root", "--bind-to", "none", "--map-by", "node", "-n", str(ranks)),

@@ -1,6 +1,5 @@
 """MPICH's own test/mpi suite: builds its programs in the cache and turns its lists into jobs."""
 
-import fcntl
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from job import Job, Setting
 from mpi import Mpich
-from tools import CACHE, HERE, SetupError, step
+from tools import CACHE, HERE, SetupError, locked, step
 
 TREE = CACHE / "mpich-tests"
 LISTS = {
@@ -52,7 +51,7 @@ def configure(mpich: Mpich) -> None:
         return
     print(f"fetching and configuring MPICH's tests in {TREE}", flush=True)
     shutil.rmtree(TREE, ignore_errors=True)
-    step(HERE / "fetch-mpich-tests", TREE)
+    step(HERE / "fetch-from-mpich", "test/mpi", TREE)
     features = ["--disable-fortran", "--disable-cxx", "--disable-romio", "--enable-strictmpi"]
     flags = ["CFLAGS=-O1", f"LDFLAGS={mpich.rpath}"]
     step("./configure", f"--with-mpi={mpich.prefix}", *features, *flags, cwd=TREE)
@@ -100,8 +99,7 @@ def says_only_no_errors(output: str) -> bool:
 def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int) -> list[Job]:
     mpich = Mpich()
     path = TREE / LISTS[list_name]
-    with open(CACHE / "mpich-tests.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(TREE):
         configure(mpich)
         entries = select(read_list(path, max_ranks), names)
         step("make", "-C", path.parent, *sorted({entry.program for entry in entries}))

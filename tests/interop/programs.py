@@ -1,4 +1,4 @@
-"""The suites that consist of one program: the example, HPC Challenge, NetPIPE and fi_pingpong."""
+"""The suites that consist of one program: the examples, HPC Challenge, NetPIPE and fi_pingpong."""
 
 import re
 
@@ -7,17 +7,40 @@ from mpi import Mpich, OpenMpi, open_mpi_4
 from tools import HERE, ROOT, conda_env, debian_program, step
 
 
+def compile_example(setting: Setting, mpi: Mpich | OpenMpi, name: str) -> str:
+    program = setting.scratch / name
+    step(*mpi.compiler, "-O2", "-Wall", "-Wextra", "-Werror", ROOT / f"examples/mpi/{name}.c", "-o", program)
+    return str(program)
+
+
+def example_job(name: str, command: list[str], ranks: int) -> Job:
+    verdict = f"all checks passed on {ranks} ranks"
+    return Job(name, command, ranks, lambda output: verdict in output, seconds=60)
+
+
 def example(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
-    program = setting.scratch / "exchange"
-    source = ROOT / "examples/mpi/exchange.c"
-    step(*mpi.compiler, "-O2", "-Wall", "-Wextra", "-Werror", source, "-o", program)
+    program = compile_example(setting, mpi, "exchange")
+    return [
+        example_job(f"exchange {ranks}", [*mpi.launcher(setting, ranks), program, "0.02"], ranks)
+        for ranks in (2, 4)
+    ]
 
-    def job(ranks: int) -> Job:
-        command = [*mpi.launcher(setting, ranks), str(program), "0.02"]
-        verdict = f"all checks passed on {ranks} ranks"
-        return Job(f"exchange {ranks}", command, ranks, lambda output: verdict in output, seconds=60)
 
-    return [job(2), job(4)]
+def windows(setting: Setting, mpi: OpenMpi) -> list[Job]:
+    program = compile_example(setting, mpi, "windows")
+    # Messages go over Open MPI's own TCP, so whatever Sennit's log shows came from the btl.
+    btl_alone = {
+        "pml": "ob1",
+        "mtl": "^ofi",
+        "btl": "self,tcp,ofi",
+        "btl_tcp_if_include": "10.0.0.0/24" if setting.layout == "mixed" else "lo",
+    }
+
+    def job(ranks: int, how: str, changes: dict[str, str]) -> Job:
+        command = [*mpi.launcher(setting, ranks, osc="rdma", **changes), program]
+        return example_job(f"windows {ranks}, {how}", command, ranks)
+
+    return [job(4, "btl alone", btl_alone), job(3, "btl and mtl", {"btl": "self,ofi"})]
 
 
 def hpcc(setting: Setting) -> list[Job]:
@@ -53,7 +76,11 @@ def pingpong(setting: Setting, libfabric: str) -> list[Job]:
     def succeeded(output: str) -> bool:
         return f"libfabric: {libfabric}." in output and len(re.findall(r"(?m)^1m\s", output)) == 2
 
-    command = [str(HERE / "pingpong-pair"), setting.nodes[-1], "-p", setting.provider, "-e", "rdm", "-c"]
+    command = [
+        *("sh", "-c", 'fi_info --version && "$@"', "sh"),
+        *(str(HERE / "pair"), setting.nodes[-1]),
+        *("fi_pingpong", "-p", setting.provider, "-e", "rdm", "-c"),
+    ]
     return [
         Job(f"fi_pingpong {mode}", [*command, "-m", mode], 2, succeeded, environment=environment)
         for mode in ("msg", "tagged")

@@ -21,7 +21,7 @@ def without_log(stderr: str) -> str:
 
 
 def expected_links(layout: str, ranks: int) -> set[str]:
-    if ranks == 1:
+    if ranks <= 1:
         return set()
     if layout == "mixed":
         # Ranks alternate between the two hosts, so the third is the first to have a neighbour.

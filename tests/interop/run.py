@@ -21,6 +21,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import fabtests
 import mpich_suite
 import programs
 from job import Job, Setting, run
@@ -31,6 +32,8 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
     "mpich-example": lambda setting: programs.example(setting, Mpich()),
     "openmpi4-example": lambda setting: programs.example(setting, open_mpi_4()),
     "openmpi5-example": lambda setting: programs.example(setting, open_mpi_5()),
+    "openmpi4-windows": lambda setting: programs.windows(setting, open_mpi_4()),
+    "openmpi5-windows": lambda setting: programs.windows(setting, open_mpi_5()),
     "hpcc": programs.hpcc,
     "netpipe": programs.netpipe,
     "pingpong-libfabric1": lambda setting: programs.pingpong(setting, "1"),
@@ -39,14 +42,14 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
 
 
 def parse_arguments() -> argparse.Namespace:
-    suites = [*PROGRAMS, *(f"mpich-{name}" for name in mpich_suite.LISTS)]
+    suites = [*PROGRAMS, "fabtests", *(f"mpich-{name}" for name in mpich_suite.LISTS)]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
     add("layout", choices=["shm", "tcp", "mixed"])
     add("suite", choices=suites, metavar="suite", help=", ".join(suites))
-    add("names", nargs="*", default=[], metavar="program", help="run only these of an MPICH list")
+    add("names", nargs="*", default=[], metavar="program", help="run only these of fabtests or an MPICH list")
     add("--provider", default="sennit", help="the libfabric provider (default: sennit)")
     add(
         "--provider-dir",
@@ -71,6 +74,8 @@ def prepare(arguments: argparse.Namespace, setting: Setting) -> list[Job]:
         raise SetupError(f"no libsennit-fi.so in {setting.provider_dir}: build it, or pass --provider-dir")
     if arguments.suite in PROGRAMS:
         jobs = PROGRAMS[arguments.suite](setting)
+    elif arguments.suite == "fabtests":
+        jobs = fabtests.jobs(setting, arguments.names)
     else:
         list_name = arguments.suite.removeprefix("mpich-")
         jobs = mpich_suite.jobs(setting, list_name, arguments.names, arguments.max_ranks)

@@ -1,8 +1,11 @@
 """Finds the outside tools that the suites need, and runs their set-up steps."""
 
+import fcntl
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -32,6 +35,15 @@ def step(*command: str | Path, cwd: Path | None = None) -> str:
     if done.returncode != 0:
         raise SetupError(f"{' '.join(words)} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
     return done.stdout.strip()
+
+
+@contextmanager
+def locked(tree: Path) -> Iterator[None]:
+    """Keeps other runs from building in a directory of the cache."""
+    tree.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{tree}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def conda_env(name: str) -> Path:
