@@ -26,6 +26,10 @@ LISTS = {
 SEND_CANCEL = {"scancel", "pscancel", "cancelrecv", "scancel_unmatch"}
 # These abort unless the number of ranks divides ten.
 DIVIDE_TEN = {"coll2", "coll6", "coll7", "gatherv", "nbcoll2", "p_gatherv"}
+# These repeat one thing for minutes in all: millions of round trips, tens of gigabytes, or in multisend4
+# barriers at which sixteen threads spin.
+LONG = re.compile(r"atomic_get_|atomic_rmw_gacc|large_acc_flush_local|multisend4|mt_.*-count=4194304")
+LONG_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,14 @@ class Entry:
 
     def values(self, key: str) -> list[str]:
         return [option.partition("=")[2] for option in self.options if option.startswith(f"{key}=")]
+
+    @property
+    def long(self) -> bool:
+        return LONG.match(str(self)) is not None
+
+    @property
+    def seconds(self) -> int:
+        return LONG_SECONDS if self.long else int(next(iter(self.values("timeLimit")), Job.seconds))
 
     def __str__(self) -> str:
         return " ".join([self.program, str(self.ranks), *self.values("arg"), *self.values("env")])
@@ -74,7 +86,7 @@ def read_list(path: Path, max_ranks: int) -> list[Entry]:
     return list({str(entry): entry for entry in entries}.values())
 
 
-def select(entries: list[Entry], names: list[str]) -> list[Entry]:
+def select(entries: list[Entry], names: list[str], skip_long: bool) -> list[Entry]:
     if unknown := set(names) - {entry.program for entry in entries}:
         raise SetupError(f"not in this list: {' '.join(sorted(unknown))}")
     if names:
@@ -85,6 +97,8 @@ def select(entries: list[Entry], names: list[str]) -> list[Entry]:
     for entry in entries:
         if entry.program in SEND_CANCEL:
             print(f"left out {entry}: MPICH does not cancel sends")
+        elif skip_long and entry.long:
+            print(f"left out {entry}: it is long")
         elif any(float(need) > gigabytes for need in entry.values("mem")):
             print(f"left out {entry}: it needs more memory than this machine has")
         else:
@@ -96,12 +110,12 @@ def says_only_no_errors(output: str) -> bool:
     return re.fullmatch(r"\s*No [Ee]rrors\s*", output) is not None
 
 
-def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int) -> list[Job]:
+def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int, skip_long: bool) -> list[Job]:
     mpich = Mpich()
     path = TREE / LISTS[list_name]
     with locked(TREE):
         configure(mpich)
-        entries = select(read_list(path, max_ranks), names)
+        entries = select(read_list(path, max_ranks), names, skip_long)
         step("make", "-C", path.parent, *sorted({entry.program for entry in entries}))
 
     return [
@@ -114,7 +128,7 @@ def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int) -> 
             ],
             ranks=entry.ranks,
             succeeded=says_only_no_errors,
-            seconds=int(next(iter(entry.values("timeLimit")), Job.seconds)),
+            seconds=entry.seconds,
             environment=dict(value.split("=", 1) for value in entry.values("env")),
         )
         for entry in entries

@@ -58,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
         help="where libsennit-fi.so is",
     )
     add("--max-ranks", type=int, default=4, help="for the entries of an MPICH list (default: 4)")
+    add("--skip-long", action="store_true", help="leave out the longest entries of an MPICH list")
     add("--timeout", type=int, help="seconds for each job, instead of its own limit")
     add("-v", "--verbose", action="store_true", help="show all the output of every job")
     arguments = parser.parse_intermixed_args()
@@ -78,7 +79,7 @@ def prepare(arguments: argparse.Namespace, setting: Setting) -> list[Job]:
         jobs = fabtests.jobs(setting, arguments.names)
     else:
         list_name = arguments.suite.removeprefix("mpich-")
-        jobs = mpich_suite.jobs(setting, list_name, arguments.names, arguments.max_ranks)
+        jobs = mpich_suite.jobs(setting, list_name, arguments.names, arguments.max_ranks, arguments.skip_long)
     return [dataclasses.replace(job, seconds=arguments.timeout or job.seconds) for job in jobs]
 
 
