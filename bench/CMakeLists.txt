@@ -1,4 +1,4 @@
-# The benchmarks do not link Sennit: libfabric loads it like any other provider.
+# The fabric benchmark does not link Sennit: libfabric loads it like any other provider.
 find_package(CLI11 CONFIG REQUIRED)
 
 add_library(sennit_bench_common STATIC
@@ -20,5 +20,8 @@ target_link_libraries(sennit-fabric-bench PRIVATE sennit_bench_common PkgConfig:
 add_executable(sennit-limits limits/main.cpp limits/ring.cpp limits/socket.cpp)
 target_link_libraries(sennit-limits PRIVATE sennit_bench_common)
 
-set_target_properties(sennit-fabric-bench sennit-limits PROPERTIES
+add_executable(sennit-scale scale/main.cpp)
+target_link_libraries(sennit-scale PRIVATE sennit sennit_warnings fmt::fmt-header-only)
+
+set_target_properties(sennit-fabric-bench sennit-limits sennit-scale PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -8,7 +8,7 @@ target_include_directories(sennit_test_options INTERFACE .)
 target_compile_options(sennit_test_options INTERFACE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(sennit_test_options INTERFACE sennit_warnings GTest::gmock GTest::gtest_main)
 
-add_library(sennit_test_support OBJECT support/child.cpp support/network.cpp support/node.cpp)
+add_library(sennit_test_support OBJECT support/child.cpp support/job.cpp support/network.cpp support/node.cpp)
 target_link_libraries(sennit_test_support PUBLIC sennit sennit_test_options)
 
 # Apart, because loading libfabric takes a fifth of a second.
@@ -34,12 +34,14 @@ target_link_libraries(unit PRIVATE sennit_core sennit_test_options fmt::fmt-head
 sennit_optimize_as_one(unit)
 
 sennit_test(conformance
-  conformance/active_test.cpp conformance/allocation_test.cpp conformance/ports_test.cpp
+  conformance/active_test.cpp conformance/allocation_test.cpp conformance/cancel_test.cpp conformance/ports_test.cpp
   conformance/close_test.cpp conformance/failure_test.cpp conformance/flow_test.cpp conformance/levels_test.cpp
   conformance/matching_test.cpp conformance/messages_test.cpp conformance/remote_test.cpp
   conformance/waiting_test.cpp)
 sennit_test(threads conformance/threads_test.cpp provider/one_sided_test.cpp)
-sennit_test(process process/guest_test.cpp process/links_test.cpp)
+sennit_test(process
+  process/confinement_test.cpp process/guest_test.cpp process/kills_test.cpp process/links_test.cpp
+  process/networks_test.cpp process/scale_test.cpp process/strangers_test.cpp)
 sennit_test(provider provider/capabilities_test.cpp provider/getinfo_test.cpp provider/messages_test.cpp)
 foreach(suite conformance process provider threads)
   target_link_libraries(${suite} PRIVATE sennit_test_support)
@@ -49,6 +51,7 @@ foreach(suite provider threads)
   add_dependencies(${suite} sennit-fi)
 endforeach()
 
+add_subdirectory(fuzz)
 add_subdirectory(sim)
 
 foreach(link shm tcp)
@@ -63,5 +66,6 @@ if(NOT SENNIT_SANITIZE)
   add_dependencies(hot_path sennit-fi)
   add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install-test
     ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR}/examples/hello.cpp)
+  add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/check)
   add_subdirectory(interop)
 endif()

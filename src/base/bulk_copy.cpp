@@ -6,8 +6,9 @@
 #include <emmintrin.h>
 #endif
 
-// The sanitizers are not ready when the loader picks a clone.
-#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+// The sanitizers are not ready when the loader picks a clone, and clang 14 does not say whether they are on.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__SANITIZE_THREAD__)
 #define SENNIT_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
 #else
 #define SENNIT_WIDE_VECTORS

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -48,6 +49,8 @@ Fd::~Fd() {
   note_owned(fd_, false);
   ::close(fd_);
 }
+
+Fd spare_descriptor() { return Fd(eventfd(0, EFD_CLOEXEC)); }
 
 Status system_failure(std::string_view doing, int error) {
   const char* cure = error == EMFILE ? " (raise the limit with `ulimit -n`)" : "";

@@ -29,6 +29,9 @@ class Fd {
   int fd_ = -1;
 };
 
+/// Held while another is opened, so that that one cannot be the last: passing a ring takes one for a moment.
+Fd spare_descriptor();
+
 /// A `no_resources` status that says what was being done, what the system answered, and any known cure.
 Status system_failure(std::string_view doing, int error = errno);
 

@@ -69,7 +69,7 @@ bool set_parsed(std::string_view value, Settings& settings) {
 
 bool set_unreachable_timeout(std::string_view value, Settings& settings) {
   return set_parsed<&Settings::unreachable_timeout, parse_duration>(value, settings) &&
-         settings.unreachable_timeout >= std::chrono::seconds(2);
+         settings.unreachable_timeout >= std::chrono::seconds(3);
 }
 
 constexpr std::string_view a_time = "a time such as 500ms, 30s or inf";
@@ -107,7 +107,7 @@ constexpr std::array table{
             set_parsed<&Settings::flood_timeout, parse_duration>},
     Setting{"SENNIT_CLOSE_TIMEOUT", "30s", a_time, "How long close waits for accepted sends to arrive.",
             set_parsed<&Settings::close_timeout, parse_duration>},
-    Setting{"SENNIT_UNREACHABLE_TIMEOUT", "30s", "a time of at least 2s, or inf",
+    Setting{"SENNIT_UNREACHABLE_TIMEOUT", "30s", "a time of at least 3s, or inf",
             "How long a peer's host may leave packets unanswered before the peer is unreachable.",
             set_unreachable_timeout},
 };

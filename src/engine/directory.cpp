@@ -48,6 +48,7 @@ std::size_t Directory::slot_for(const Incarnation& incarnation) const {
 }
 
 std::uint32_t Directory::intern(const Host& host) {
+  if (!hosts_.empty() && hosts_.back() == host) return static_cast<std::uint32_t>(hosts_.size() - 1);
   if (const auto found = host_numbers_.find(host); found != host_numbers_.end()) return found->second;
   hosts_.push_back(host);
   return host_numbers_[host] = static_cast<std::uint32_t>(hosts_.size() - 1);

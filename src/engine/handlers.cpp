@@ -36,8 +36,10 @@ void Handlers::dispatch(Channel& channel) {
   while (Unexpected* held = channel.inbox.front()) {
     const Message& message = held->message;
     if (held->transfer == nullptr) {
-      if (held->lost == Errc::ok) run(channel, message, held->payload.bytes());
-      if (held->lost == Errc::abandoned) (void)answer(channel, message.tag, Errc::abandoned);
+      // It stays in the inbox if there is no memory for its answer, and must not run again.
+      const Errc lost = std::exchange(held->lost, Errc::cancelled);
+      if (lost == Errc::ok) run(channel, message, held->payload.bytes());
+      if (lost == Errc::abandoned) (void)answer(channel, message.tag, Errc::abandoned);
     } else if (held->transfer->moving) {
       return;
     } else if (const Errc refusal = objection(message); refusal != Errc::ok) {

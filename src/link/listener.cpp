@@ -24,6 +24,8 @@ void Listener::on_ready(std::uint32_t /*events*/) {
 }
 
 Fd Listener::accept() {
+  if (!socket_) return {};
+  const Fd spare = spare_descriptor();
   for (;;) {
     Fd accepted(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     const int error = errno;

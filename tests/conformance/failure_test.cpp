@@ -153,7 +153,7 @@ TEST_P(Failure, AStoppedPeerIsNoError) {
     EXPECT_OK(await(received).status);
     EXPECT_TRUE(same(buffer, message));
   });
-  Node& node = open({{"SENNIT_UNREACHABLE_TIMEOUT", "2s"}});
+  Node& node = open({{"SENNIT_UNREACHABLE_TIMEOUT", "3s"}});
   const Peer peer = sleeper.meet(node);
   Op sent;
   ASSERT_OK(node.send(peer, 1, std::array{Bytes(message).first(1), Bytes(message).subspan(1)},
@@ -169,14 +169,11 @@ TEST_P(Failure, AStoppedPeerIsNoError) {
   EXPECT_TRUE(sleeper.succeeds());
 }
 
-class SharedMemory : public Failure {};
-ON_LINKS(SharedMemory, std::vector{links_between_processes().front()});
-
-TEST_P(SharedMemory, ALingeringChildDoesNotHideItsParentsDeath) {
+TEST_P(Failure, ALingeringChildDoesNotHideItsParentsDeath) {
   Child victim([&](const Line& line) {
     Node& node = open();
     ASSERT_OK(node.inject(line.meet(node), 0, {}));
-    // It holds every descriptor until the test's end of the line closes.
+    // It lives until the test's end of the line closes.
     if (fork() == 0) alarm(60);
     line.signal();
     try {
@@ -195,6 +192,9 @@ TEST_P(SharedMemory, ALingeringChildDoesNotHideItsParentsDeath) {
   victim.kill();
   EXPECT_EQ(await(received).status, Errc::peer_died);
 }
+
+class SharedMemory : public Failure {};
+ON_LINKS(SharedMemory, std::vector{links_between_processes().front()});
 
 TEST_P(SharedMemory, ALargeMessageIsPulledFromASenderThatMakesNoCalls) {
   // The receiver is the parent, which Yama lets read its child.

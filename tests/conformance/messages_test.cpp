@@ -190,13 +190,15 @@ TEST_P(FullMessages, MayBeLongerThan32BitsCanSay) {
   const MutableBytes message = map();
   const MutableBytes buffer = map();
   for (std::size_t at = 0; at < size; at += 1 << 28) message[at] = static_cast<std::byte>(1 + (at >> 28));
-  Op sent;
-  Op received;
-  ASSERT_OK(b.receive(to_a, 1, buffer, {.context = &received}));
-  ASSERT_OK(a.send(to_b, 1, Bytes(message), {.context = &sent}));
-  EXPECT_EQ(await(received).size, size);
-  EXPECT_EQ(await(sent).size, size);
-  EXPECT_TRUE(same(buffer, message));
+  for (const std::size_t length : {(1UL << 31) - 1, (1UL << 31) + 1, size}) {
+    Op sent;
+    Op received;
+    ASSERT_OK(b.receive(to_a, 1, buffer, {.context = &received}));
+    ASSERT_OK(a.send(to_b, 1, Bytes(message).last(length), {.context = &sent}));
+    EXPECT_EQ(await(received).size, length);
+    EXPECT_EQ(await(sent).size, length);
+    EXPECT_TRUE(same(buffer.first(length), message.last(length)));
+  }
   for (const MutableBytes bytes : {message, buffer}) munmap(bytes.data(), size);
 }
 

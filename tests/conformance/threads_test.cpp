@@ -37,6 +37,56 @@ TEST_P(Threads, ATargetThatMakesNoCallsIsServedAndIdlesForFree) {
   }
 }
 
+TEST_P(Threads, ATargetThatMakesNoCallsServesAFirstPutAtomicOrCall) {
+  std::uint64_t word = 0;
+  Endpoint target = open_with({.background_progress = true});
+  const Key key = target.expose(room_of(word)).value();
+  ASSERT_OK(target.set_handler(
+      {}, [&](ActiveMessage& call) { EXPECT_OK(target.reply(call.ticket, bytes_of(word))); }));
+  std::uint64_t seen = 0;
+  for (int kind = 0; kind < 3; ++kind) {
+    Node& node = open();
+    const Peer peer = node.add_peer(target.address()).value();
+    Op op;
+    ASSERT_OK(kind == 0   ? node.put(peer, {key}, bytes_of(5UL), {.context = &op, .copy = true})
+              : kind == 1 ? node.atomic(peer, {key}, {AtomicOp::sum, AtomicType::uint64, bytes_of(2UL)},
+                                        {.context = &op})
+                          : node.call(peer, {}, Bytes(), room_of(seen), {.context = &op}));
+    EXPECT_OK(await(op).status);
+  }
+  EXPECT_EQ(seen, 7U);
+}
+
+class FullThreads : public Threads {};
+ON_LINKS(FullThreads, links_between_processes());
+
+TEST_P(FullThreads, ArmingRacesWithAMillionSendsAndLosesNone) {
+  Endpoint sleeper = open_with({});
+  pollfd ready{sleeper.descriptor().value(), POLLIN, 0};
+  const Duration before = cpu_time();
+  ASSERT_TRUE(sleeper.arm());
+  ASSERT_EQ(::poll(&ready, 1, 5000), 0);
+  EXPECT_LT(cpu_time() - before, 50ms);
+
+  const std::uint64_t rounds = GetParam().name == "shm" && !sanitized ? 1'000'000 : 50'000;
+  Counter received;
+  const std::jthread sender([&](const std::stop_token& stop) {
+    Node node(GetParam().settings);
+    const Peer peer = node.add_peer(sleeper.address()).value();
+    std::minstd_rand random(1);
+    for (std::uint64_t round = 0; round < rounds && !stop.stop_requested(); ++round) {
+      for (const auto start = Clock::now() + Duration(random() % 4000); Clock::now() < start;) continue;
+      EXPECT_OK(node.inject(peer, 1, {}));
+      while (received.succeeded <= round && !stop.stop_requested()) node.turn();
+    }
+  });
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    ASSERT_OK(sleeper.receive(any_peer, 1, MutableBytes(), {.counter = &received}));
+    for (std::array<Completion, 1> scratch; sleeper.poll(scratch).empty();)
+      ASSERT_TRUE(!sleeper.arm() || ::poll(&ready, 1, patience / 1ms) == 1) << "in round " << round;
+  }
+}
+
 TEST_P(Threads, ShareTwoEndpointsAndMissNoWakeUp) {
   std::array ends{open_with({.thread_safe = true}), open_with({.thread_safe = true})};
   const std::array peers{ends[0].add_peer(ends[1].address()).value(),

@@ -1,9 +1,10 @@
 // Sennit as a guest in somebody else's process.
 
-#include <arpa/inet.h>
+#include <dlfcn.h>
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,10 +16,6 @@
 
 namespace sennit::test {
 namespace {
-
-std::ptrdiff_t entries_of(const char* directory) {
-  return std::distance(std::filesystem::directory_iterator(directory), {});
-}
 
 /// While it lives, this process can open nothing.
 class NoDescriptors {
@@ -36,9 +33,8 @@ class NoDescriptors {
 
 class Guest : public ProcessTest {
  protected:
-  void pass(Node& from, Node& to, std::size_t size = 200'000) {
-    const Buffer message = pattern(size);
-    Buffer buffer(size);
+  void pass(Node& from, Node& to, Bytes message = pattern(200'000)) {
+    Buffer buffer(message.size());
     Op sent;
     Op received;
     ASSERT_OK(to.receive(any_peer, 1, buffer, {.context = &received}));
@@ -57,6 +53,9 @@ TEST_P(Guest, LeavesNoDescriptorThreadOrSignalHandlerAndPrintsNothing) {
       struct sigaction action {};
       sigaction(number, nullptr, &action);
       all.push_back(reinterpret_cast<void*>(action.sa_handler));
+      // Loading the library has set none either.
+      Dl_info owner{};
+      EXPECT_TRUE(dladdr(all.back(), &owner) == 0 || std::strstr(owner.dli_fname, "libsennit") == nullptr);
     }
     return all;
   };
@@ -140,32 +139,43 @@ TEST_P(Guest, HearsAPeerThatLeftWhileItWasOutOfDescriptors) {
   EXPECT_OK(await(received).status);
 }
 
-class Listener : public Guest {};
-ON_LINKS(Listener, std::vector{links_between_processes().back()});
-
-TEST_P(Listener, DropsStrangersAndCarriesOn) {
+TEST_P(Guest, CarriesOnThroughForkSystemAndSpawn) {
   Node& a = open();
   Node& b = open();
-  sockaddr_in listener{
-      .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
-  std::memcpy(&listener.sin_port, &b.address().bytes()[2], sizeof listener.sin_port);
-  listener.sin_port = htons(listener.sin_port);
-  const std::string forged = "SENNIT\1" + std::string(200, '\0');
-  for (const std::string& words :
-       {std::string(), std::string("SEN"), std::string("GET / HTTP/1.0\r\n\r\n"), forged}) {
-    const int stranger = socket(AF_INET, SOCK_STREAM, 0);
-    ASSERT_EQ(::connect(stranger, reinterpret_cast<const sockaddr*>(&listener), sizeof listener), 0);
-    ASSERT_EQ(write(stranger, words.data(), words.size()), std::ssize(words));
-    pass(a, b, 8);
-    if (words.size() > 6) {
-      char answer = 0;
-      ssize_t size = 0;
-      until([&] { return (size = recv(stranger, &answer, 1, MSG_DONTWAIT)) >= 0 || errno != EAGAIN; });
-      EXPECT_LE(size, 0);
-    }
-    close(stranger);
+  const Buffer message = pattern(8 << 20);
+  Buffer buffer(message.size());
+  Op received;
+  ASSERT_OK(b.receive(any_peer, 2, buffer, {.context = &received}));
+  ASSERT_OK(a.send(a.add_peer(b.address()).value(), 2, message, {.quiet = true}));
+  turn();
+  EXPECT_EQ(std::system("true"), 0);  // glibc makes this a posix_spawn.
+  turn();
+  Child forked([&](const Line&) {
+    Node own(GetParam().settings);
+    EXPECT_OK(own.inject(own.add_peer(b.address()).value(), 3, {}));
+  });
+  EXPECT_TRUE(forked.succeeds([&] { turn(); }));
+  EXPECT_OK(await(received).status);
+  EXPECT_TRUE(same(buffer, message));
+  until([&] { return b.probe(any_peer, 3).ok(); });
+}
+
+TEST_P(Guest, SendsTheNewBytesOfAnAddressThatWasMappedAgain) {
+  Node& a = open();
+  Node& b = open();
+  constexpr std::size_t size = 1 << 20;
+  void* start = nullptr;
+  for (const std::uint64_t round : {1, 2}) {
+    start = mmap(start, size, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | (round > 1 ? MAP_FIXED : 0), -1, 0);
+    const MutableBytes message(static_cast<std::byte*>(start), size);
+    std::ranges::copy(pattern(size, round), message.begin());
+    pass(a, b, message);
+    // The range stays reserved, or another thread could take it.
+    ASSERT_EQ(syscall(SYS_mmap, start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+              reinterpret_cast<long>(start));
   }
-  pass(b, a);
+  munmap(start, size);
 }
 
 }  // namespace

@@ -197,6 +197,33 @@ TEST(NodeAndService, NameAServerToItsClients) {
   }
 }
 
+TEST(AddressVector, FindsASourceAfterOneOfItsEntriesIsRemoved) {
+  Trial it(*answer_to(*hints_for(0)));
+  const fi_addr_t second = it.b.insert(it.a);
+  check(fi_av_remove(it.b.av, &it.to_a, 1, 0));
+  std::array<std::byte, Address::size> name{};
+  std::size_t size = name.size();
+  EXPECT_EQ(fi_av_lookup(it.b.av, it.to_a, name.data(), &size), -FI_EINVAL);
+  EXPECT_EQ(it.b.insert(it.b), std::exchange(it.to_a, second));
+  trials.at(FI_SOURCE)(it);
+}
+
+TEST(AddressVector, HoldsAMillionAddressesInUnder64Megabytes) {
+  Trial it(*answer_to(*hints_for(0)));
+  constexpr std::size_t count = 1'000'000;
+  const Buffer addresses = made_up_addresses(Node().address(), count);
+  const auto before = std::pair(heap_bytes(), entries_of("/proc/self/fd"));
+  ASSERT_EQ(fi_av_insert(it.a.av, addresses.data(), count, nullptr, 0, nullptr), int{count});
+  EXPECT_LT(heap_bytes(), before.first + 64'000'000);
+  EXPECT_EQ(entries_of("/proc/self/fd"), before.second);
+  std::array<std::byte, Address::size> last{};
+  std::size_t size = last.size();
+  check(fi_av_lookup(it.a.av, count, last.data(), &size));
+  EXPECT_TRUE(same(last, Bytes(addresses).last(size)));
+  it.to_b = it.a.insert(it.b);
+  it.message(it.receive(), it.send());
+}
+
 TEST(EventQueue, GivesBackWhatIsWrittenAndWakesItsDescriptor) {
   const Port port;
   fi_eq_attr attributes{};

@@ -44,8 +44,9 @@ std::optional<Peer> Workload::meet(Process& process, Process& other) {
     return process.engine->add_peer(by_port ? Contact{.port = other.contact.port} : other.contact);
   });
   // The port may still stand for the process that had it before.
-  if (!peer || process.process_of.try_emplace(*peer, other.number).first->second != other.number)
-    return std::nullopt;
+  if (peer && process.engine->contact_of(*peer)->names_port())
+    process.process_of.try_emplace(*peer, other.number);
+  if (!peer || &records_.behind(process, *peer) != &other) return std::nullopt;
   if (by_port) process.notebook.named[*peer] = other.number;
   return process.peers[other.number] = *peer;
 }

@@ -23,6 +23,12 @@ using Clock = std::chrono::steady_clock;
 /// Long enough for a loaded machine under a sanitizer. Only a failing test waits so long.
 inline constexpr Duration patience = 60s;
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool sanitized = true;
+#else
+inline constexpr bool sanitized = false;
+#endif
+
 /// Bytes that depend on both their position and `seed`.
 inline Buffer pattern(std::size_t size, std::uint64_t seed = 0) {
   Buffer bytes(size);
@@ -54,6 +60,18 @@ Bytes bytes_of(const T& value) {
 template <typename T>
 MutableBytes room_of(T& value) {
   return std::as_writable_bytes(std::span(&value, 1));
+}
+
+/// Addresses, end to end, of endpoints that do not exist: 16 to a host. They must never be contacted.
+inline Buffer made_up_addresses(const Address& model, std::size_t count) {
+  Buffer addresses(count * Address::size);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    std::byte* address = &addresses[i * Address::size];
+    const std::array place_and_incarnation{i / 16, i * 0x9e3779b97f4a7c15 + 1};
+    std::ranges::copy(model.bytes(), address);
+    std::memcpy(address + 8, place_and_incarnation.data(), sizeof place_and_incarnation);
+  }
+  return addresses;
 }
 
 #define ASSERT_OK(status) ASSERT_EQ(status, ::sennit::Errc::ok)

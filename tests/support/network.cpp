@@ -15,6 +15,18 @@ bool enter_own_network() {
          (std::ofstream("/proc/self/uid_map") << "0 " << user << " 1" << std::flush).good();
 }
 
+void in_own_network(const std::function<void()>& body) {
+  Child child([&](const Line& to_test) {
+    const bool entered = enter_own_network();
+    to_test.write(bytes_of(entered));
+    if (entered) body();
+  });
+  bool entered = false;
+  child.read(room_of(entered));
+  if (!entered) GTEST_SKIP() << "this user cannot make network namespaces";
+  EXPECT_TRUE(child.succeeds());
+}
+
 void run(const TestHost& host, const Line& line) {
   // Without an automatic address, which would be unusable for its first second.
   shell("ip link set lo up && ip link set wire addrgenmode none && ip link set wire up && " + host.setup);
@@ -31,11 +43,18 @@ void shell(const std::string& command) {
   }
 }
 
+void on_own_host(const std::function<void()>& body) {
+  in_own_network([&] {
+    ASSERT_EQ(unshare(CLONE_NEWNS), 0);
+    shell(
+        "ip link set lo up && mount --make-rprivate / && for d in /dev/shm /tmp; do mount -t tmpfs -o "
+        "size=1m none $d; done");
+    body();
+  });
+}
+
 void on_two_hosts(const TestHost& first, const TestHost& second) {
-  Child outer([&](const Line& to_test) {
-    const bool entered = enter_own_network();
-    to_test.write(bytes_of(entered));
-    if (!entered) return;
+  in_own_network([&] {
     Child inner([&](const Line& line) {
       ASSERT_EQ(unshare(CLONE_NEWNET), 0);
       line.signal();
@@ -48,10 +67,6 @@ void on_two_hosts(const TestHost& first, const TestHost& second) {
     run(first, inner);
     EXPECT_TRUE(inner.succeeds());
   });
-  bool entered = false;
-  outer.read(room_of(entered));
-  if (!entered) GTEST_SKIP() << "this user cannot make network namespaces";
-  EXPECT_TRUE(outer.succeeds());
 }
 
 }  // namespace sennit::test

@@ -13,6 +13,10 @@ struct TestHost {
 /// their Line. Skips the test if namespaces cannot be made.
 void on_two_hosts(const TestHost& first, const TestHost& second);
 
+/// Runs `body` in a process that has a loopback, a /dev/shm and a /tmp of its own. Skips the test if
+/// namespaces cannot be made.
+void on_own_host(const std::function<void()>& body);
+
 /// Throws if the command fails.
 void shell(const std::string& command);
 

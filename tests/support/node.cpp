@@ -1,8 +1,10 @@
 #include "support/node.hpp"
 
+#include <malloc.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 
 // AddressSanitizer keeps freed memory for a while, which the tests of bounded memory would count.
@@ -125,6 +127,15 @@ std::size_t resident_bytes() {
   std::size_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return pages * static_cast<std::size_t>(getpagesize());
+}
+
+std::ptrdiff_t entries_of(const char* directory) {
+  return std::distance(std::filesystem::directory_iterator(directory), {});
+}
+
+std::size_t heap_bytes() {
+  const struct mallinfo2 heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
 }
 
 Duration cpu_time() {

@@ -89,6 +89,9 @@ std::string free_port();
 
 /// Resident memory, in bytes.
 std::size_t resident_bytes();
+std::ptrdiff_t entries_of(const char* directory);
+/// Bytes that malloc has handed out, or 0 under a sanitizer.
+std::size_t heap_bytes();
 /// CPU time of all of this process's threads.
 Duration cpu_time();
 

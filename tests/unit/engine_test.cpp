@@ -1,49 +1,16 @@
 // The engine alone: it is given frames and a time, and frames are expected of it.
 
-#include "engine/engine.hpp"
-
 #include "support/data.hpp"
+#include "support/scripted.hpp"
 
 namespace sennit::detail {
 namespace {
 
 using test::Buffer;
 
-class ScriptedLink final : public Link, public Connection {
- public:
-  ScriptedLink() {
-    traits_ = {.eager_limit = max_inject_size};
-    dormant_ = false;
-  }
-
-  Sink& sink() { return *sink_; }
-  std::vector<Buffer> written;
-
- private:
-  [[nodiscard]] std::string_view name() const override { return "scripted"; }
-  Result<Route> connect(Peer /*peer*/, const Contact& /*contact*/) override { return Route{this, ""}; }
-  void disconnect(Peer /*peer*/, Errc /*fate*/) override {}
-  [[nodiscard]] bool receiving_from(Peer /*peer*/) const override { return false; }
-  bool poll() override { return false; }
-  bool arm() override { return true; }
-  std::byte* reserve(std::size_t size, Cargo /*cargo*/) override { return written.emplace_back(size).data(); }
-  void commit(std::size_t /*size*/, Cargo /*cargo*/) override {}
-  std::size_t send_slice(Slice /*slice*/, Bytes bytes) override { return bytes.size(); }
-  bool payload_drained() override { return true; }
-  bool drained() override { return true; }
-};
-
-struct Zeroes final : Random {
-  void fill(MutableBytes bytes) override { std::ranges::fill(bytes, std::byte{0}); }
-};
-
 /// An engine with credit for four envelopes and 64 bytes, and one peer.
-struct Rig {
-  static std::vector<std::unique_ptr<Link>> only(ScriptedLink*& link) {
-    std::vector<std::unique_ptr<Link>> links;
-    link = static_cast<ScriptedLink*>(links.emplace_back(std::make_unique<ScriptedLink>()).get());
-    return links;
-  }
+struct Rig : Scripted {
+  Rig() : Scripted({.credit_bytes = 64, .credit_envelopes = 4, .sends_per_peer = 0}) {}
 
   void give(Bytes frame) {
     link->sink().on_frame(peer, frame);
@@ -54,10 +21,6 @@ struct Rig {
     wire::write_header(frame.data(), wire::Kind::message, 0, tag, {});
     give(frame);
   }
-  void pass(Duration span) {
-    engine.progress();
-    engine.tick(now += span);
-  }
   /// The one frame written since the last call.
   template <typename Frame>
   Frame expect() {
@@ -67,15 +30,6 @@ struct Rig {
     }
     return load<Frame>(frames[0].data());
   }
-
-  StderrLog log{LogLevel::off};
-  Zeroes random;
-  SystemClock clock;
-  ScriptedLink* link = nullptr;
-  Engine engine{
-      {.credit_bytes = 64, .credit_envelopes = 4, .sends_per_peer = 0}, log, random, clock, only(link)};
-  Peer peer = link->sink().on_hello({.incarnation = {1, 1}}).value();
-  Time now = Time() + 1h;
 };
 
 class Credit : public testing::Test, protected Rig {};

@@ -77,7 +77,7 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
 
 [[gnu::noinline]] std::byte* Outlet::reserve_slowly(std::size_t size, Cargo cargo) {
   if (cargo == Cargo::payload && !large_ && !reader_gone_) {
-    const bool owed = payloads_ < first_payloads && size <= max_reserved_frame;
+    const bool owed = payloads_ < first_payloads && !sliced_ && size <= max_reserved_frame;
     const bool arrived_on_commit = traits_.arrives_on_commit;
     if (!((owed || all_.large_rings < large_rings_for_speed) && grow())) {
       traits_.eager_limit = ring_slice(ring_);
@@ -146,6 +146,8 @@ bool Outlet::share(const Allocation& memory) {
 }
 
 std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
+  // Slices can wait where they are, and must not earn every peer a large ring.
+  sliced_ = true;
   if (bytes.size() <= max_inject_size || !join_depot()) return send_through_ring(slice, bytes);
   Depot& depot = all_.depot;
   if (depot.free.size() == 0) {

@@ -96,6 +96,7 @@ class Outlet final : public Connection {
   bool connected_ = false;
   bool lifeline_passed_ = false;
   bool large_ = false;
+  bool sliced_ = false;
   bool reader_gone_ = false;
 };
 

@@ -53,6 +53,7 @@ class ShmLink final : public Link {
     ShmLink& link;
     Peer peer;
     std::unique_ptr<Outlet> outlet;
+    Fd way_back;                         ///< A socket that is kept for the outlet.
     std::optional<Incarnation> calling;  ///< The outlet's socket has yet to be connected to this.
     std::unique_ptr<Inlet> inlet;
     Scan scan = Scan::active;
@@ -72,6 +73,7 @@ class ShmLink final : public Link {
   struct Caller {
     Fd socket;
     pid_t pid;
+    Fd way_back;
   };
 
   Neighbour& neighbour(Peer peer);
@@ -98,7 +100,6 @@ class ShmLink final : public Link {
   std::vector<Inlet*> scanned_;
   std::vector<Neighbour*> stirred_;
   std::list<Caller> callers_;
-  Fd spare_;  // Held while accepting, so that callers cannot take the descriptor that greeting them needs.
   Reactor::Flag callers_flag_;
   std::size_t parked_ = 0;
   bool postponed_ = false;

@@ -1,7 +1,6 @@
 // How the shared-memory link meets its neighbours: calling, answering, and retrying what the kernel put off.
 
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 
 #include <bit>
 
@@ -46,7 +45,9 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
     return Status(Errc::peer_unreachable, "it is on another host or in another network namespace");
   }
   if (Status shared = host_.check_key(contact); !shared) return shared;
-  Result<Fd> socket = open_socket();
+  const auto known = neighbours_.find(peer);
+  Result<Fd> socket = known != neighbours_.end() && known->second.way_back ? std::move(known->second.way_back)
+                                                                           : open_socket();
   if (!socket) return socket.status();
   std::optional<pid_t> answered;
   if (Status called = call(*socket, contact.incarnation, answered); !called) return called;
@@ -80,6 +81,7 @@ void ShmLink::on_answered(Neighbour& neighbour, pid_t pid) {
 
 void ShmLink::watch_process_of(Neighbour& neighbour, pid_t pid) {
   if (pid == 0 || std::exchange(neighbour.pid, pid) != 0 || pid == getpid()) return;
+  const Fd spare = spare_descriptor();
   Fd process = watch_process(pid);
   if (process) {
     neighbour.process = std::move(process);
@@ -90,10 +92,13 @@ void ShmLink::watch_process_of(Neighbour& neighbour, pid_t pid) {
 }
 
 void ShmLink::accept_pending() {
-  if (!spare_) spare_ = Fd(eventfd(0, EFD_CLOEXEC));
-  while (Fd socket = listener_.accept()) {
+  for (;;) {
+    // A caller that could not be answered would have to be dropped, and can as well wait to be accepted.
+    Result<Fd> way_back = open_socket();
+    Fd socket = listener_.accept();
+    if (!socket) break;
     if (const std::optional<pid_t> pid = trusted_process(socket))
-      callers_.push_back({std::move(socket), *pid});
+      callers_.push_back({std::move(socket), *pid, way_back ? std::move(*way_back) : Fd()});
   }
   greet_callers();
 }
@@ -114,7 +119,6 @@ void ShmLink::greet_callers() {
 
 /// Returns whether the caller has been dealt with.
 bool ShmLink::greet(Caller& caller) {
-  spare_ = Fd();
   const Knock knock = peek_knock(caller.socket);
   if (knock.kind == Knock::Kind::end) return true;
   if (knock.kind == Knock::Kind::nothing) return !host_.reactor.watch(caller.socket, EPOLLIN, callers_flag_);
@@ -140,6 +144,7 @@ bool ShmLink::greet(Caller& caller) {
   scanned_.reserve(std::bit_ceil(neighbours_.size()));
   met.inlet = std::make_unique<Inlet>(*peer, std::move(caller.socket), std::move(*memory));
   scanned_.push_back(met.inlet.get());
+  if (met.outlet == nullptr) met.way_back = std::move(caller.way_back);
   take_knock(met.inlet->socket());
   if (!host_.reactor.watch(met.inlet->socket(), EPOLLIN, met.inlet_signal))
     sink_->on_gone(*peer, Errc::no_resources);

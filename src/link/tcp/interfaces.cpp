@@ -70,10 +70,16 @@ Result<std::array<Ip, 2>> choose_offered(const std::vector<Interface>& interface
                       !each.ip.is_v4());
   });
   std::array<Ip, 2> offered{};
-  if (!usable.empty()) offered[0] = usable[0].ip;
-  // A link-local address is a last resort: the dialler must guess the interface.
-  if (usable.size() > 1 && (!usable[1].ip.is_link_local_v6() || offered[0].is_link_local_v6()))
-    offered[1] = usable[1].ip;
+  for (const Interface& each : usable) {
+    if (offered[0].empty()) {
+      offered[0] = each.ip;
+    } else if (!each.ip.is_link_local_v6()) {
+      offered[1] = each.ip;
+      break;
+    } else if (offered[0].is_link_local_v6() && offered[1].empty()) {
+      offered[1] = each.ip;  // A last resort: the dialler must guess the interface.
+    }
+  }
   return offered;
 }
 

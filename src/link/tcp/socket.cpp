@@ -89,7 +89,9 @@ Errc fate_of(int error) {
 Socket::Socket(Fd fd, Duration silence) : fd_(std::move(fd)) {
   set_option(fd_, IPPROTO_TCP, TCP_NODELAY, 1);
   if (silence == forever) return;
-  const auto seconds = static_cast<int>(std::min<std::int64_t>(silence / std::chrono::seconds(1), 32767));
+  // The kernel's timers may run late by an eighth.
+  const auto seconds =
+      static_cast<int>(std::min<std::int64_t>(silence / 8 * 7 / std::chrono::seconds(1), 32767));
   const int interval = std::max(seconds / 6, 1);
   const int idle = std::max(seconds / 3, 1);
   set_option(fd_, SOL_SOCKET, SO_KEEPALIVE, 1);

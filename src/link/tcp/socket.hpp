@@ -22,7 +22,7 @@ Errc fate_of(int error);
 
 class Socket {
  public:
-  /// Keepalive probes end the connection after about `silence`.
+  /// Keepalive probes end the connection within `silence`.
   Socket(Fd fd, Duration silence);
 
   [[nodiscard]] const Fd& fd() const { return fd_; }

@@ -152,14 +152,15 @@ Time TcpLink::push_outlets(Time now) {
 Time TcpLink::look_for_silence(Time now) {
   if (streams_ == 0) return never;
   if (now < next_silence_check_) return next_silence_check_;
-  const Duration silence = host_.settings.unreachable_timeout;
+  const Duration interval = std::max<Duration>(host_.settings.unreachable_timeout / 16, 250ms);
+  const Duration silence = host_.settings.unreachable_timeout - 2 * interval;
   const std::lock_guard lock(flusher_.mutex());
   for (auto& [peer, remote] : remotes_) {
     Outlet* outlet = remote.outlet.get();
     if (outlet == nullptr || !outlet->in_flight() || !outlet->socket()->unanswered(silence)) continue;
     for (Stream& stream : remote.streams) end(stream, Errc::peer_unreachable);
   }
-  return next_silence_check_ = after(now, std::max<Duration>(silence / 16, 250ms));
+  return next_silence_check_ = after(now, interval);
 }
 
 bool TcpLink::arm() {

@@ -1,0 +1,26 @@
+// Addresses and settings as text, and addresses as bytes. Address::resolve() is left out, as it asks the
+// network.
+
+#include "base/settings.hpp"
+#include "engine/directory.hpp"
+#include "fuzz/fuzz.hpp"
+#include "link/tcp/interfaces.hpp"
+
+void sennit::detail::fuzz(Bytes input) {
+  const std::string text(reinterpret_cast<const char*>(input.data()), input.size());
+  for (const Result<Address>& address :
+       {Address::parse(text), Address::parse("sennit://" + text),
+        Address::from_bytes(input.first(std::min(input.size(), Address::size)))}) {
+    if (!address) continue;
+    require(Address::parse(address->to_string()).value() == *address && !address->location().empty());
+    const Contact contact = Contact::of(*address);
+    Directory directory;
+    const Peer peer = directory.intern(contact);
+    require(directory.find(directory.contact(peer)) == peer);
+    require(tcp::choose_candidates({}, contact, true).size() <= 3);
+  }
+  for (const Setting& setting : setting_table()) {
+    Settings settings;
+    setting.apply(text, settings);
+  }
+}
