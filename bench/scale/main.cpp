@@ -39,6 +39,12 @@ class Meter {
   Clock::time_point start_ = Clock::now();
 };
 
+Duration thread_time() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return std::chrono::seconds(now.tv_sec) + Duration(now.tv_nsec);
+}
+
 /// A hub, and peers that it has talked to.
 struct Star {
   explicit Star(std::size_t size) {
@@ -62,10 +68,13 @@ struct Star {
     Counter ended;
     for (const Peer peer : peers)
       hub.send(peer, 0, message, {.level = Level::delivered, .quiet = true, .counter = &ended}).check();
-    for (Endpoint& spoke : spokes)
-      spoke.receive(any_peer, 0, buffer, {.quiet = true, .counter = &ended}).check();
-    while (ended.succeeded < 2 * peers.size()) {
-      for (Endpoint& spoke : spokes) spoke.poll({});
+    for (bool first = true; ended.succeeded < 2 * peers.size(); first = false) {
+      const Duration start = thread_time();
+      for (Endpoint& spoke : spokes) {
+        if (first) spoke.receive(any_peer, 0, buffer, {.quiet = true, .counter = &ended}).check();
+        for (int twice = 0; twice < 2; ++twice) spoke.poll({});  // The second sends the ack.
+      }
+      spokes_time += thread_time() - start;
       hub.poll({});
       if (ended.failed > 0) throw std::runtime_error("an exchange failed");
     }
@@ -85,6 +94,7 @@ struct Star {
   Endpoint hub = Endpoint::open().value();
   std::list<Endpoint> spokes;
   std::vector<Peer> peers;
+  Duration spokes_time{};
 };
 
 template <typename Work>
@@ -122,11 +132,12 @@ Cost meeting(std::size_t peers) {
   return meter.read();
 }
 
+/// The hub's time alone.
 Cost messages_to_each(std::size_t peers) {
   Star star(peers);
-  return measure([&] {
-    for (int i = 0; i < 100; ++i) star.exchange({}, {});
-  });
+  const Duration start = thread_time() - star.spokes_time;
+  for (int i = 0; i < 100; ++i) star.exchange({}, {});
+  return {std::chrono::duration<double, std::milli>(thread_time() - star.spokes_time - start).count(), 0};
 }
 
 /// Matched in reverse. Either the receives wait, or the messages do.
@@ -181,7 +192,7 @@ int main() try {
       [](std::size_t n) { return closing(25, n); });
   row("Close with N peers", 25, 256, [](std::size_t n) { return closing(n, 0); });
   row("Open and meet N peers", 25, 256, meeting);
-  row("100 round trips with each of N peers", 25, 256, messages_to_each);
+  row("The hub's part of 100 round trips with each of N peers", 25, 256, messages_to_each);
   row("N receives, matched in reverse", 1'600, 16'000, [](std::size_t n) { return queueing(n, true); });
   row("N unexpected messages, matched in reverse", 1'600, 16'000,
       [](std::size_t n) { return queueing(n, false); });

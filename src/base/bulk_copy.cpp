@@ -17,15 +17,15 @@
 namespace sennit::detail {
 namespace {
 
-constexpr std::size_t line = 64;
+constexpr std::size_t cache_line = 64;
 
 SENNIT_WIDE_VECTORS std::size_t copy_interleaved(std::byte* to, const std::byte* from, std::size_t size) {
-  using Half = char __attribute__((vector_size(line / 2), aligned(1), may_alias));
+  using Half = char __attribute__((vector_size(cache_line / 2), aligned(1), may_alias));
   constexpr std::size_t parts = 4;
-  const std::size_t part = size / (parts * line) * line;
-  for (std::size_t done = 0; done < part; done += line) {
+  const std::size_t part = size / (parts * cache_line) * cache_line;
+  for (std::size_t done = 0; done < part; done += cache_line) {
     for (std::size_t at = done; at < parts * part; at += part) {
-      __builtin_prefetch(from + at + 8 * line);
+      __builtin_prefetch(from + at + 8 * cache_line);
       const Half first = *reinterpret_cast<const Half*>(from + at);
       const Half second = *reinterpret_cast<const Half*>(from + at + sizeof(Half));
       *reinterpret_cast<Half*>(to + at) = first;
@@ -46,8 +46,8 @@ void copy_bulk(std::byte* to, Bytes from) {
 void copy_streaming(std::byte* to, Bytes from) {
   std::size_t done = 0;
 #ifdef __x86_64__
-  for (; done + line <= from.size(); done += line) {
-    for (std::size_t at = done; at < done + line; at += sizeof(__m128i)) {
+  for (; done + cache_line <= from.size(); done += cache_line) {
+    for (std::size_t at = done; at < done + cache_line; at += sizeof(__m128i)) {
       _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
                        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from.data() + at)));
     }

@@ -78,7 +78,7 @@ constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or d
                               "What is written to stderr. `info` says which link each peer got, and why.",
                               set_log};
 
-constexpr std::array table{
+constexpr std::array declared{
     Setting{"SENNIT_LINKS", "shm,tcp", "a comma list of shm and tcp",
             "The links that may be used. `self` is always on.", set_links},
     log_setting,
@@ -119,22 +119,22 @@ std::string_view from_environment(const Setting& setting) {
 
 }  // namespace
 
-std::span<const Setting> setting_table() { return table; }
+std::span<const Setting> setting_table() { return declared; }
 
 Result<Settings> read_settings(const std::map<std::string, std::string>& overrides) {
   std::map<std::string_view, std::string_view> values;
-  for (const Setting& setting : table) values[setting.name] = from_environment(setting);
+  for (const Setting& setting : declared) values[setting.name] = from_environment(setting);
   for (const auto& [name, value] : overrides) {
     const auto* setting =
-        std::ranges::find(table, squeeze(name), [](const Setting& each) { return squeeze(each.name); });
-    if (setting == table.end()) {
+        std::ranges::find(declared, squeeze(name), [](const Setting& each) { return squeeze(each.name); });
+    if (setting == declared.end()) {
       return Status(Errc::invalid_argument, fmt::format("there is no setting called {:?}", name));
     }
     values[setting->name] = value;
   }
 
   Settings settings;
-  for (const Setting& setting : table) {
+  for (const Setting& setting : declared) {
     const std::string_view value = values[setting.name];
     if (!setting.apply(squeeze(value).empty() ? setting.default_value : value, settings)) {
       return Status(Errc::invalid_argument,

@@ -2,7 +2,7 @@
 foreach(parser address frames hello ring)
   add_executable(fuzz-${parser} EXCLUDE_FROM_ALL ${parser}.cpp)
   target_include_directories(fuzz-${parser} PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(fuzz-${parser} PRIVATE sennit_core sennit_warnings fmt::fmt-header-only)
+  target_link_libraries(fuzz-${parser} PRIVATE sennit_core sennit_warnings fmt::fmt-header-only atomic)
   target_link_options(fuzz-${parser} PRIVATE -fsanitize=fuzzer)
   if(SENNIT_SANITIZE MATCHES fuzzer)
     add_test(NAME fuzz/${parser} COMMAND fuzz-${parser} -seed=1 -max_total_time=8 -max_len=600 -len_control=0 -use_value_profile=1)

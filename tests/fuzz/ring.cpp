@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <vector>
+
 #include "fuzz/fuzz.hpp"
 #include "link/shm/depot.hpp"
 #include "link/shm/inlet.hpp"
