@@ -193,7 +193,7 @@ int Endpoint::finish() {
 }
 
 ssize_t Endpoint::cancel(void* context) {
-  // An operation that is past cancelling completes as usual, which is all that its user needs to know.
+  // A receive that has matched completes as usual, as MPI needs.
   (void)core_.cancel(context);
   return 0;
 }
@@ -278,7 +278,14 @@ void Endpoint::progress() {
 fi_addr_t Endpoint::source_of(const Completion& done) {
   if ((caps_ & FI_SOURCE) == 0 || is_outbound(done) || addresses_ == nullptr) return FI_ADDR_NOTAVAIL;
   const Result<Address> address = core_.address_of(done.peer);
-  return address ? addresses_->index_of(*address) : FI_ADDR_NOTAVAIL;
+  const fi_addr_t index = address ? addresses_->index_of(*address) : FI_ADDR_NOTAVAIL;
+  if (index != FI_ADDR_NOTAVAIL) return index;
+  // It may have spoken before it was found at its port.
+  for (const fi_addr_t port : ports_) {
+    const Result<Peer> peer = core_.add_peer(addresses_->find(port).value_or(Address()));
+    if (peer && *peer == done.peer) return port;
+  }
+  return index;
 }
 
 }  // namespace sennit::provider

@@ -63,7 +63,7 @@ int MemoryRegion::bind(::fid* other, std::uint64_t flags) {
   for (Endpoint* endpoint : shared().endpoints) revoke_on(*endpoint);
   counter_ = counter;
   ++counter->regions;
-  options_.also_writes = &counter->counts;
+  options_.changes = &counter->counts;
   for (Endpoint* endpoint : shared().endpoints) {
     if (const int error = expose_on(*endpoint)) return error;
   }

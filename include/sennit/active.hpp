@@ -27,7 +27,8 @@ struct ActiveMessage {
   std::array<std::uint64_t, 2> reserved{};
 };
 
-/// Runs inside progress. It may post operations, but may not poll, wait, close or set a handler.
+/// Runs inside progress, and so on the endpoint's own thread if it has one. It may post operations to its own
+/// endpoint, but may not poll, wait, close or set a handler. It ends no wait unless it calls interrupt().
 /// If it throws, the call fails as `handler_failed`.
 using Handler = std::function<void(ActiveMessage&)>;
 
@@ -47,6 +48,7 @@ struct ReplyOptions {
   /// The bytes are the endpoint's until a completion. Otherwise they are copied, and only a failure
   /// completes.
   bool borrow = false;
+  Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};
 };
 

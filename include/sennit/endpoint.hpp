@@ -61,8 +61,9 @@ class SENNIT_API Endpoint {
 
   [[nodiscard]] const Address& address() const noexcept;
 
-  /// Makes a peer known, without any traffic. The same address always gives the same peer, except that a
-  /// port gives a new one once its listener has gone.
+  /// Makes a peer known, without any traffic. The same address always gives the same peer. A port gives a new
+  /// one once its listener has gone, and becomes another name for a peer in use if it turns out to be that
+  /// one's.
   Result<Peer> add_peer(const Address& address);
   /// The address of a peer, which may be one that became known by sending to this endpoint.
   Result<Address> address_of(Peer peer) const;
@@ -84,7 +85,7 @@ class SENNIT_API Endpoint {
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                       const ReceiveOptions& options = {});
   /// Ends an operation with this context at once, as `cancelled`, whatever its peer is doing. Else
-  /// `not_found`. What had left this endpoint may still take effect. Replies cannot be cancelled.
+  /// `not_found`. What had left this endpoint may still take effect.
   Status cancel(void* context, const CancelOptions& options = {});
 
   /// Makes progress, then describes the message that such a receive would get. Else `not_found`.
@@ -141,7 +142,7 @@ class SENNIT_API Endpoint {
   /// Makes progress, sleeping if need be, until `counter` has counted `total` operations, failed ones
   /// included. Else `timed_out`, or `cancelled` after interrupt().
   Status wait(const Counter& counter, std::uint64_t total, Duration timeout = forever);
-  /// Ends the current or the next wait. Any thread may call this.
+  /// Ends the current or the next wait, and sleep on the descriptor. Any thread may call this.
   void interrupt() noexcept;
 
   /// A descriptor for the caller's own poll or epoll, to use with arm(). It is the endpoint's: do not read or

@@ -13,11 +13,11 @@ enum class Key : std::uint64_t {};
 struct RegionOptions {
   bool readable = true;
   bool writable = true;
-  std::optional<Key> key{};        ///< If none is chosen, it is one that this endpoint has never used.
-  std::uint64_t base = 0;          ///< The offset by which peers name the first byte.
-  Counter* reads = nullptr;        ///< Counts gets, and atomics that fetch.
-  Counter* writes = nullptr;       ///< Counts puts, and other atomics.
-  Counter* also_writes = nullptr;  ///< Counts the same.
+  std::optional<Key> key{};    ///< If none is chosen, it is one that this endpoint has never used.
+  std::uint64_t base = 0;      ///< The offset by which peers name the first byte.
+  Counter* reads = nullptr;    ///< Counts gets, and atomics that fetch.
+  Counter* writes = nullptr;   ///< Counts puts, and other atomics.
+  Counter* changes = nullptr;  ///< Counts puts, and every atomic but `read`.
   std::array<std::uint64_t, 2> reserved{};
 };
 

@@ -11,9 +11,9 @@
 
 namespace sennit {
 
-Result<Address> Address::resolve(std::string_view text) {
+Result<Address> Address::resolve(std::string_view text) try {
   const std::string clean = detail::squeeze(text);
-  if (clean.starts_with("sennit:")) return parse(clean);
+  if (clean.starts_with("sennit://")) return parse(clean);
   const auto bad = [&](std::string_view why) {
     return Status(Errc::invalid_argument, fmt::format("{:?} is not a host and a port: {}", text, why));
   };
@@ -46,6 +46,8 @@ Result<Address> Address::resolve(std::string_view text) {
   std::ranges::stable_sort(ips, std::greater(), &detail::Ip::is_v4);
   std::copy_n(ips.begin(), std::min(ips.size(), contact.ips.size()), contact.ips.begin());
   return contact.address();
+} catch (const std::bad_alloc&) {
+  return Errc::no_resources;
 }
 
 }  // namespace sennit

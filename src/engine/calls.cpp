@@ -5,7 +5,7 @@ namespace sennit::detail {
 bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
   const auto status = static_cast<Errc>(arrival.message.code);
   if (channel.calls_open == 0 || !wire::is_answer(status)) return false;
-  --channel.calls_open;
+  arrival.transfer != nullptr ? void(arrival.transfer->is_answer = true) : void(--channel.calls_open);
   core_.relieved = true;
   holdings_.repay(channel, arrival.payload.size());
 

@@ -46,7 +46,11 @@ void Canceller::end(Send& send, Errc why) {
   switch (send.stage) {
     case Stage::queued:
       core_.channels.enlist(*send.channel, Chore::write);
-      if (send.access.started) return ledger_.disown(send, why);
+      if (send.operation == Operation::reply) {  // Its caller must still be answered.
+        send.bytes = {};
+        send.marks = wire::marks(wire::Header::answer, static_cast<std::uint16_t>(Errc::abandoned));
+      }
+      if (send.access.started || send.operation == Operation::reply) return ledger_.disown(send, why);
       if (send.operation == Operation::call) --send.channel->calls_open;
       return ledger_.end(send, why);
     case Stage::offered:

@@ -155,6 +155,9 @@ void Channels::suspect(Channel& channel, Errc how) {
   if (!reach(channel) && (channel.deaf || !channel.looking_up)) return;
   if (!channel.looking_up && channel.control.empty() && write_frame(*channel.connection, frame, cargo))
     return;
+  // Far more than the operations that an honest peer can have open.
+  if (channel.control.size() > 8 * max_outstanding_sends)
+    return expel(channel, Errc::protocol_error, "it keeps asking, and reads no answer");
   Channel::ControlFrame& waiting =
       channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), cargo});
   std::ranges::copy(frame, waiting.bytes.begin());

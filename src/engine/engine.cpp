@@ -8,7 +8,8 @@ Engine::Engine(const Limits& limits, Log& log, Random& random, const Clock& cloc
                std::vector<std::unique_ptr<Link>> links)
     : core_(limits, log, clock, std::move(links)),
       offers_(core_, ledger_, random.draw<std::uint64_t>()),
-      regions_(random.draw<std::uint64_t>()) {
+      regions_(random.draw<std::uint64_t>()),
+      handlers_(core_, sender_, holdings_, transfers_, random.draw<std::uint64_t>()) {
   for (const auto& link : core_.links) link->attach(*this);
 }
 

@@ -77,6 +77,7 @@ class Engine final : private Sink {
   void disarm();
   [[nodiscard]] Urgency urgency() const;
 
+  void stop_handlers() { handlers_.stop(); }
   /// Refuses further calls. The Closer then takes it from there.
   Closer& begin_close(bool buffers_valid);
   /// Lets go of the links. The completions remain.
@@ -125,7 +126,7 @@ class Engine final : private Sink {
   Canceller canceller_{core_, ledger_, deliveries_, transfers_, receiver_};
   Windows windows_{core_};
   Calls calls_{core_, ledger_, deliveries_, holdings_, transfers_};
-  Handlers handlers_{core_, sender_, holdings_, transfers_};
+  Handlers handlers_;
   Overdraft overdraft_{core_, holdings_, transfers_, receiver_, ledger_, handlers_};
   Departures departures_{core_, ledger_, transfers_, receiver_, responder_};
   Lookups lookups_{core_, ledger_, receiver_, departures_};

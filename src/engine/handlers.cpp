@@ -11,7 +11,8 @@ void Handlers::set(HandlerId id, Handler handler) {
 }
 
 bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
-  if (++channel.answers_owed > max_open_calls) return false;
+  // A caller can have all of a reply before this side has heard so.
+  if (++channel.answers_owed > 2 * max_open_calls) return false;
   if (arrival.transfer == nullptr && channel.inbox.empty()) [[likely]] {
     holdings_.repay(channel, arrival.payload.size());
     run(channel, arrival.message, arrival.payload);
@@ -45,12 +46,12 @@ void Handlers::dispatch(Channel& channel) {
     } else if (const Errc refusal = objection(message); refusal != Errc::ok) {
       (void)answer(channel, message.tag, refusal);
       transfers_.decline(*held->transfer);
-    } else if (fetched_bytes_ + message.size > core_.limits.unexpected_bytes) {
+    } else if (charge(message) > core_.limits.unexpected_bytes - fetched_bytes_) {
       return core_.channels.enlist(channel, Chore::fetch);
     } else {
       try {
         transfers_.take_in(*held->transfer);
-        fetched_bytes_ += channel.inbox_fetched = message.size;
+        fetched_bytes_ += channel.inbox_fetched = charge(message);
         return;
       } catch (const std::bad_alloc&) {
         (void)answer(channel, message.tag, Errc::no_resources);
@@ -69,17 +70,23 @@ void Handlers::drop_first(Channel& channel) {
   holdings_.drop(held);
 }
 
+/// Each peer may have a credit's worth of its own, so that one that stalls holds up only longer calls.
+std::uint64_t Handlers::charge(const Message& message) const {
+  return message.size > static_cast<std::uint64_t>(core_.limits.credit_bytes) ? message.size : 0;
+}
+
 Errc Handlers::objection(const Message& message) const {
   if (!handlers_.contains(HandlerId{message.code})) return Errc::no_handler;
   return message.size > core_.limits.unexpected_bytes ? Errc::too_large : Errc::ok;
 }
 
 void Handlers::run(Channel& channel, const Message& message, Bytes payload) {
+  if (stopped_) return;
   const auto handler = handlers_.find(HandlerId{message.code});
   if (handler == handlers_.end()) return (void)answer(channel, message.tag, Errc::no_handler);
 
   const std::uint64_t ticket = Pool<Debt>::id_of(debts_.make(Debt{channel.peer, message.tag}));
-  ActiveMessage active{.peer = channel.peer, .bytes = payload, .ticket = Ticket{ticket}};
+  ActiveMessage active{.peer = channel.peer, .bytes = payload, .ticket = Ticket{ticket ^ salt_}};
   if (message.has_data) active.data = message.data;
   Errc status = Errc::handler_failed;
   try {
@@ -98,26 +105,28 @@ void Handlers::run(Channel& channel, const Message& message, Bytes payload) {
 }
 
 Status Handlers::reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options) {
-  Debt* debt = debts_.find(static_cast<std::uint64_t>(ticket));
+  Debt* debt = debts_.find(static_cast<std::uint64_t>(ticket) ^ salt_);
   if (debt == nullptr)
     return {Errc::invalid_argument, "the call has its reply already, or the ticket is not this endpoint's"};
-  Status sent = answer(*core_.channels.get(debt->peer), debt->call, Errc::ok, pieces, options);
+  Status sent = answer(*core_.channels.get(debt->peer), debt->call, Errc::ok, pieces, &options);
   debts_.recycle(*debt);
   return sent;
 }
 
 Status Handlers::answer(Channel& channel, std::uint64_t call, Errc status, std::span<const Bytes> pieces,
-                        const ReplyOptions& options) {
+                        const ReplyOptions* users) {
   // A caller that cannot be answered would wait for ever, so it is given up instead.
   if (channel.refusal == Errc::ok && !core_.channels.reach(channel)) return channel.suspicion;
-  const SendOptions as_send{.context = options.context, .data = options.data, .quiet = !options.borrow};
-  Status sent = sender_.submit(channel, Operation::reply, as_send, [&](Send& send) {
+  const ReplyOptions options = users != nullptr ? *users : ReplyOptions{};
+  const SendOptions as_send{
+      .context = options.context, .data = options.data, .quiet = !options.borrow, .timeout = options.timeout};
+  return sender_.submit(channel, Operation::reply, as_send, [&](Send& send) {
     send.tag = call;
     send.marks = wire::marks(wire::Header::answer, static_cast<std::uint16_t>(status));
     options.borrow ? void(send.bytes = Segments<Bytes>(pieces)) : send.keep(core_.memory, pieces);
+    send.orphan = users == nullptr;
+    if (send.orphan) core_.completions.unreserve();
   });
-  --channel.answers_owed;
-  return sent;
 }
 
 void Handlers::close() {

@@ -14,8 +14,9 @@ namespace sennit::detail {
 /// the peer's later calls wait behind it in the channel's inbox.
 class Handlers {
  public:
-  Handlers(Core& core, Sender& sender, Holdings& holdings, Transfers& transfers)
-      : core_(core), sender_(sender), holdings_(holdings), transfers_(transfers) {}
+  /// `salt` is random, so that no other endpoint's ticket is good here.
+  Handlers(Core& core, Sender& sender, Holdings& holdings, Transfers& transfers, std::uint64_t salt)
+      : core_(core), sender_(sender), holdings_(holdings), transfers_(transfers), salt_(salt) {}
 
   /// These throw std::bad_alloc.
   void set(HandlerId id, Handler handler);
@@ -26,6 +27,8 @@ class Handlers {
   [[nodiscard]] bool any() const { return !handlers_.empty(); }
   /// Handles the calls in the inboxes that are whole, and fetches those that are next.
   void dispatch();
+  /// No handler runs from now on. The callers will hear of the close.
+  void stop() { stopped_ = true; }
   /// Drops the calls that are waiting. Their transfers must have ended.
   void close();
 
@@ -37,16 +40,20 @@ class Handlers {
   };
 
   void dispatch(Channel& channel);
+  [[nodiscard]] std::uint64_t charge(const Message& message) const;
   [[nodiscard]] Errc objection(const Message& message) const;
   void run(Channel& channel, const Message& message, Bytes payload);
+  /// Without the user's options it is the engine's own, and yields no completion.
   Status answer(Channel& channel, std::uint64_t call, Errc status, std::span<const Bytes> pieces = {},
-                const ReplyOptions& options = {});
+                const ReplyOptions* users = nullptr);
   void drop_first(Channel& channel);
 
   Core& core_;
   Sender& sender_;
   Holdings& holdings_;
   Transfers& transfers_;
+  std::uint64_t salt_;
+  bool stopped_ = false;
   std::map<HandlerId, Handler> handlers_;
   Pool<Debt> debts_;
   std::uint64_t fetched_bytes_ = 0;

@@ -28,7 +28,7 @@ Send& Ledger::open(Channel* channel, Operation operation, Level level, const Rep
 }
 
 void Ledger::withdraw(Send& send) {
-  core_.completions.unreserve();
+  if (!send.orphan) core_.completions.unreserve();
   forget(send);
 }
 
@@ -47,6 +47,7 @@ void Ledger::end(Send& send, Errc status) {
     if (--whole->remaining == 0) end(*whole, whole->outcome);
     return;
   }
+  if (send.operation == Operation::reply) --send.channel->answers_owed;
   if (!send.orphan) report(send, status);
   forget(send);
 }
@@ -78,9 +79,7 @@ Send* Ledger::find(const Channel& channel, std::uint64_t id) const {
 }
 
 Send* Ledger::find(void* context) const {
-  const auto wanted = [&](const Send& send) {
-    return send.reporting.context == context && !send.orphan && send.operation != Operation::reply;
-  };
+  const auto wanted = [&](const Send& send) { return send.reporting.context == context && !send.orphan; };
   Send* found = whole_flushes_.find(wanted);
   core_.channels.for_each([&](const Channel& channel) {
     if (found == nullptr) found = channel.outbox.find(wanted);

@@ -79,6 +79,7 @@ struct Transfer : ListNode<Transfer> {
   wire::Offer offer{};
   bool prefers_pull = false;
   bool wants_ack = false;
+  bool is_answer = false;  ///< Its call counts as open until it ends.
   bool moving = false;
   Unexpected* holder = nullptr;  ///< Stands for the message in the queue; once moving, takes the bytes.
   Receive* receive = nullptr;

@@ -54,7 +54,8 @@ class Regions {
     Terms terms;
     std::uint64_t serial;
     Counter* reads;
-    std::array<Counter*, 2> writes;
+    Counter* writes;
+    Counter* changes;
     Owned owned;
   };
 

@@ -141,6 +141,10 @@ void Transfers::fail(Channel& channel, Errc reason) {
 
 void Transfers::end(Transfer& transfer, Errc status) {
   (transfer.moving ? transfer.channel->moving : transfer.channel->parked).remove(transfer);
+  if (transfer.is_answer) {
+    --transfer.channel->calls_open;
+    core_.relieved = true;
+  }
   if (Unexpected* holder = transfer.holder) {
     holder->transfer = nullptr;
     holder->lost = status;

@@ -15,6 +15,17 @@ Digest prove(const Hello& hello, const Incarnation& target, const Digest& job_ke
   return digest(bytes_of(hello).first(sizeof hello - sizeof hello.proof), secret);
 }
 
+Fault check_proof(const Identity& self, const Hello& hello) {
+  if (hello.magic != Hello::sennit) return Fault::foreign;
+  if (hello.version != Hello::wire_version) return Fault::version;
+  if (hello.from.version != Contact::current_version || hello.from.names_port()) return Fault::foreign;
+  const bool inquiry = hello.kind == Hello::Kind::inquiry;
+  if (same_digest(hello.proof,
+                  prove(hello, inquiry ? Incarnation{} : self.contact.incarnation, self.job_key)))
+    return Fault::none;
+  return inquiry || hello.from.key_hint != self.contact.key_hint ? Fault::key : Fault::target;
+}
+
 }  // namespace
 
 Status Hello::explain(Fault found) const {
@@ -28,7 +39,9 @@ Status Hello::explain(Fault found) const {
     case Fault::key: return unreachable(std::string(key_mismatch));
     case Fault::target: return {Errc::peer_died, "the endpoint at that port is not the one that was meant"};
     case Fault::no_inquiries:
-      return unreachable("the endpoint at that port was not opened to listen for clients");
+      return unreachable(
+          "the endpoint at that port was not opened to listen for clients, or lacks the SENNIT_KEY that it "
+          "needs for that");
     case Fault::given_up: return unreachable("one side has given the other up; open a new endpoint");
     default: return unreachable("it does not speak Sennit's protocol");
   }
@@ -41,23 +54,25 @@ Hello Identity::hello_to(const Incarnation& target) const {
   return hello;
 }
 
+Hello Identity::answer_to(const Incarnation& caller) const {
+  Hello hello{.kind = Hello::Kind::answer, .from = contact};
+  hello.proof = prove(hello, caller, job_key);
+  return hello;
+}
+
 Fault Identity::check(const Hello& hello) const {
-  if (hello.magic != Hello::sennit) return Fault::foreign;
-  if (hello.version != Hello::wire_version) return Fault::version;
-  if (hello.kind == Hello::Kind::refusal) return hello.fault != Fault::none ? hello.fault : Fault::foreign;
-  if (hello.kind > Hello::Kind::refusal || hello.from.version != Contact::current_version ||
-      hello.from.names_port())
-    return Fault::foreign;
-  const bool inquiry = hello.kind == Hello::Kind::inquiry;
-  if (same_digest(hello.proof, prove(hello, inquiry ? Incarnation{} : contact.incarnation, job_key)))
-    return Fault::none;
-  return inquiry || hello.from.key_hint != contact.key_hint ? Fault::key : Fault::target;
+  if (const Fault fault = check_proof(*this, hello); fault != Fault::none) return fault;
+  // Frames that passed for the endpoint's own would be trusted with its memory.
+  const bool greets = hello.kind == Hello::Kind::greeting && hello.from.incarnation != contact.incarnation;
+  return greets || hello.kind == Hello::Kind::inquiry ? Fault::none : Fault::foreign;
 }
 
 Fault Identity::check_answer(const Hello& answer, const Incarnation& target) const {
-  if (const Fault fault = check(answer); fault != Fault::none) return fault;
+  if (answer.legible() && answer.kind == Hello::Kind::refusal)
+    return answer.fault != Fault::none ? answer.fault : Fault::foreign;
+  if (const Fault fault = check_proof(*this, answer); fault != Fault::none) return fault;
   const bool meant = target == Incarnation{} || answer.from.incarnation == target;
-  return answer.kind == Hello::Kind::greeting && meant ? Fault::none : Fault::target;
+  return answer.kind == Hello::Kind::answer && meant ? Fault::none : Fault::target;
 }
 
 }  // namespace sennit::detail

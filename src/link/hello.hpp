@@ -14,7 +14,8 @@ struct Hello {
   enum class Kind : std::uint8_t {
     greeting,
     inquiry,  ///< Asks who listens at a port, and so is made for a blank incarnation.
-    refusal,  ///< Answers either, with a `fault` and no proof.
+    answer,   ///< To either. It cannot be passed off as a greeting.
+    refusal,  ///< To either, with a `fault` and no proof.
   };
   enum class Fault : std::uint8_t { none, foreign, version, key, target, no_inquiries, given_up };
 
@@ -39,9 +40,10 @@ struct Identity {
 
   /// For a blank incarnation it is an inquiry.
   [[nodiscard]] Hello hello_to(const Incarnation& target) const;
-  /// Why a hello is not one for this endpoint. For a refusal, why it says that ours was not.
+  [[nodiscard]] Hello answer_to(const Incarnation& caller) const;
+  /// Why a hello is not a greeting or an inquiry for this endpoint.
   [[nodiscard]] Hello::Fault check(const Hello& hello) const;
-  /// The same for the answer to hello_to(target).
+  /// Why it is not the answer to hello_to(target). For a refusal, the reason that it gives.
   [[nodiscard]] Hello::Fault check_answer(const Hello& answer, const Incarnation& target) const;
 };
 

@@ -77,7 +77,10 @@ void Attendant::take_over() {
 }
 
 void Attendant::announce() {
-  if ((waiters_ == 0 && !armed_) || !engine_.take_news()) return;
+  if ((waiters_ > 0 || armed_) && engine_.take_news()) wake_waiters();
+}
+
+void Attendant::wake_waiters() {
   announced_ = true;
   news_.notify_all();
   if (!std::exchange(armed_, false)) return;

@@ -48,7 +48,8 @@ class Attendant {
       now - start < Driver::spin_before_sleep ? let_others_in() : await_news(deadline);
     }
   }
-  void wake_waiters() { news_.notify_all(); }
+  /// Those on the descriptor too.
+  void wake_waiters();
 
   [[nodiscard]] int descriptor() const { return descriptor_.get(); }
   /// See Endpoint::arm().

@@ -90,11 +90,17 @@ CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
   }
   return locked([&] {
     if (attendant_ != nullptr) attendant_->wake_waiters();
-    return engine_->closed() ? report_ : drain(timeout, buffers_valid);
+    try {
+      return engine_->closed() ? report_ : drain(timeout, buffers_valid);
+    } catch (const std::bad_alloc&) {
+      return std::move(out_of_memory_);
+    }
   });
 }
 
 CloseReport Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
+  // In a destructor, what the handlers refer to may have gone already.
+  engine_->stop_handlers();
   // Answers what has arrived, and learns who has gone already. Not at exit, when a posted buffer may be dead.
   if (buffers_valid) driver_->look();
   detail::Closer& closer = engine_->begin_close(buffers_valid);

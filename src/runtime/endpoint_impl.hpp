@@ -95,6 +95,7 @@ class Endpoint::Impl {
   std::unique_ptr<detail::Attendant> attendant_;
   std::optional<detail::ExitDrain> exit_drain_;
   CloseReport report_;
+  CloseReport out_of_memory_{{{any_peer, Errc::no_resources}}};
   unsigned polls_served_ = 0;
   bool in_handler_ = false;
   std::atomic<std::thread::id> handler_thread_;

@@ -114,6 +114,15 @@ TEST_P(Active, AHandlerMayPostButNotNestProgress) {
   EXPECT_OK(await(received).status);
 }
 
+TEST_P(Active, NoHandlerRunsOnceCloseHasBegun) {
+  connect();
+  ASSERT_OK(b.set_handler(echo, [](ActiveMessage&) { ADD_FAILURE() << "it ran"; }));
+  Op op;
+  ASSERT_OK(a.call(to_b, echo, Bytes(), {}, {.context = &op}));
+  (void)b.close();
+  EXPECT_EQ(await(op).status, &a == &b ? Errc::cancelled : Errc::peer_closed);
+}
+
 TEST_P(Active, AReplyIsNotStuckBehindUnwantedMessages) {
   connect();
   for (int i = 0; i < 17'000; ++i)

@@ -9,10 +9,9 @@ using testing::HasSubstr;
 
 class Ports : public testing::TestWithParam<LinkCase>, protected Nodes {
  protected:
-  Node& open(Settings more = {}, std::string listen = {}) {
+  Node& open(Settings more = {}, const std::string& listen = {}) {
     more.insert(GetParam().settings.begin(), GetParam().settings.end());
-    return add_with(
-        {.settings = std::move(more), .peer_events = !listen.empty(), .listen = std::move(listen)});
+    return add_with({.settings = std::move(more), .peer_events = !listen.empty(), .listen = listen});
   }
   Peer name(Node& client, const std::string& where) {
     return client.add_peer(Address::resolve(where).value()).value();

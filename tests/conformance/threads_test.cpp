@@ -141,6 +141,9 @@ TEST_P(Threads, TheDescriptorIsReadableWhenAndOnlyWhenThereIsNews) {
     node.turn();
     ASSERT_TRUE(received.done());
   }
+  while (!node.arm()) node.turn();
+  node.interrupt();
+  EXPECT_EQ(::poll(&ready, 1, 0), 1);
 }
 
 }  // namespace

@@ -14,6 +14,6 @@ void sennit::detail::fuzz(Bytes input) {
     const auto hello = std::bit_cast<Hello>(bytes);
     const bool unaltered = std::ranges::equal(bytes, bytes_of(good));
     require(hello.explain(listener.check(hello)).ok() == unaltered);
-    require(unaltered || listener.check_answer(hello, {}) != Hello::Fault::none);
+    require(listener.check_answer(hello, {}) != Hello::Fault::none);
   }
 }

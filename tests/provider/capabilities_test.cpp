@@ -141,6 +141,10 @@ const std::map<std::uint64_t, void (*)(Trial&)> trials{
          check(fi_inject_write(it.a.ep, &it.value, 8, it.to_b, it.at, fi_mr_key(counted.mr)));
          EXPECT_EQ(fi_cntr_wait(counter, 1, patience / 1ms), 0);
          EXPECT_EQ(std::pair(fi_cntr_read(counter), fi_cntr_read(it.b.remote_writes)), std::pair(1UL, 2UL));
+         std::uint64_t old = 0;
+         it.done(fi_fetch_atomic(it.a.ep, &it.value, 1, nullptr, &old, nullptr, it.to_b, it.at,
+                                 fi_mr_key(counted.mr), FI_UINT64, FI_SUM, nullptr));
+         EXPECT_EQ(fi_cntr_read(counter), 2U);
        }
        EXPECT_EQ(fi_close(&counter->fid), 0);
      }}};

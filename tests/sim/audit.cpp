@@ -21,9 +21,8 @@ bool is_departure(Errc status) {
 void Audit::collect(Process& process) {
   std::array<Completion, 1> scratch;
   while (!process.engine->completions().pop(scratch).empty()) on_completion(process, scratch[0]);
-  for (std::size_t i = 0; i < process.open.size(); ++i) {
-    Op& op = *process.open[i];
-    if (op.quiet && !op.outcome && op.counter.succeeded > 0) end(op, Errc::ok, op.other);
+  for (Op* op : process.open) {
+    if (op->quiet && !op->outcome && op->counter.succeeded > 0) end(*op, Errc::ok, op->other);
   }
   std::erase_if(process.open, [](const Op* op) { return op->outcome.has_value(); });
   for (const auto& [peer, fate] : process.notebook.fates) {
@@ -35,9 +34,10 @@ void Audit::collect(Process& process) {
 
 void Audit::check_memory(Process& process) const {
   const Limits& limits = records_.limits;
-  // A sender can be one overdraft ahead, and the limit is spent once on overdrafts and once on calls.
-  const std::size_t each_peer = 2 * (static_cast<std::size_t>(limits.credit_bytes) +
-                                     static_cast<std::size_t>(limits.credit_envelopes) * 300);
+  // A sender can be one overdraft and one call ahead, and the limit is spent once on overdrafts and once on
+  // calls.
+  const std::size_t each_peer =
+      static_cast<std::size_t>(3 * limits.credit_bytes + 2 * limits.credit_envelopes * 300);
   const std::size_t bound = 2 * limits.unexpected_bytes + records_.processes.size() * each_peer +
                             process.claims.size() * (longest_message + 300);
   const Engine::Load load = process.engine->load();

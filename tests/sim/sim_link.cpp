@@ -137,8 +137,10 @@ bool SimLink::poll() {
       sink_->on_gone(remote.peer, remote.out.ended);
   }
   if (!network_.dice.one_in(3)) accept_pending();
+  // After a pause, all that has arrived is ready to be read.
+  const bool paused = network_.now() - std::exchange(last_poll_, network_.now()) > 50ms;
   for (auto& [other, remote] : remotes_) {
-    if (remote.greeted && !remote.finished) read(remote);
+    if (remote.greeted && !remote.finished && (paused || !network_.dice.one_in(3))) read(remote);
     if (remote.blocked && remote.has_room(Cargo::payload)) {
       remote.blocked = false;
       sink_->on_writable(remote.peer);

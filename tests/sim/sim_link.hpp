@@ -66,6 +66,7 @@ class SimLink final : public Link {
   std::vector<Peer> lookups_;
   std::vector<std::byte> scratch_;
   bool backlogged_ = false;
+  Time last_poll_{};
 };
 
 }  // namespace sennit::sim

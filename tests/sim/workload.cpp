@@ -18,7 +18,8 @@ Workload::Workload(Records& records, Audit& audit)
     : records_(records),
       audit_(audit),
       dice_(records.dice),
-      odds_of_timeout_(dice_.pick<std::size_t>({0, 0, 4, 20})) {
+      odds_of_timeout_(dice_.pick<std::size_t>({0, 0, 4, 20})),
+      flooding_(dice_.one_in(6)) {
   // Runs that leave some actions out, and overdo others, reach states that an even mix would not.
   using W = Workload;
   for (const Action action : {&W::send, &W::send, &W::send, &W::receive, &W::receive, &W::claim, &W::put,
@@ -26,7 +27,7 @@ Workload::Workload(Records& records, Audit& audit)
     repertoire_.insert(repertoire_.end(), dice_.pick<std::size_t>({0, 2, 4, 10}), action);
   for (const Action action : {&W::revoke, &W::flush, &W::watch, &W::cancel_any, &W::cancel_any})
     repertoire_.insert(repertoire_.end(), dice_.below(3), action);
-  repertoire_.push_back(&W::send);
+  repertoire_.insert(repertoire_.end(), flooding_ ? 100 : 1, &W::send);
 }
 
 void Workload::act(Process& process) {
@@ -96,7 +97,7 @@ std::array<Piece, 3> Workload::split(Piece whole) {
 
 void Workload::send(Process& process, Process& other, Peer peer) {
   Op& op = open(Operation::send, process, &other, any_size());
-  op.group = dice_.below(3);
+  op.group = flooding_ ? 1 : dice_.below(3);
   op.has_data = op.group == 0 || dice_.one_in(2);
   op.source = Block(content(op.number, op.size));
   op.copy = op.size <= std::min<std::size_t>(max_inject_size,
@@ -134,7 +135,7 @@ void Workload::receive(Process& process, Process& other, Peer peer) {
   if (dice_.one_in(2)) peer = any_peer;
   Op& op = open(Operation::receive, process, peer != any_peer ? &other : nullptr,
                 dice_.one_in(4) ? any_size() : longest_message);
-  op.group = dice_.below(3);
+  op.group = flooding_ ? 2 : dice_.below(3);
   op.turn = op.number;
   op.many = op.size > 0 && dice_.one_in(8);
   // One for a port is posted anew if that turns out to be a peer that is known already.
@@ -315,8 +316,10 @@ bool Workload::reply(Process& process, Ticket ticket, Op& call) {
   const std::array whole{Bytes(op.source.bytes())};
   if (post(op,
            [&](Engine& it) {
-             return status =
-                        it.reply(ticket, whole, {.context = op.copy ? nullptr : &op, .borrow = !op.copy});
+             return status = it.reply(ticket, whole,
+                                      {.context = op.copy ? nullptr : &op,
+                                       .borrow = !op.copy,
+                                       .timeout = op.copy ? forever : any_timeout(op)});
            }) &&
       op.copy)
     op.outcome = Errc::ok;
@@ -357,8 +360,7 @@ void Workload::cancel(Op& op, bool even_if_matched) {
   op.cancelled |= status.ok();
   process.has_cancelled |= status.ok();
   audit_.collect(process);
-  const bool must_end =
-      op.kind == Operation::receive ? even_if_matched : op.kind != Operation::reply && !op.has_no_context;
+  const bool must_end = op.kind == Operation::receive ? even_if_matched : !op.has_no_context;
   require(op.outcome || !must_end, "operation {} outlived its cancellation", op.number);
 }
 

@@ -54,6 +54,7 @@ class Workload {
   Dice& dice_;
   std::vector<Action> repertoire_;
   std::size_t odds_of_timeout_;
+  bool flooding_;  // Most actions are sends that no receive wants.
 };
 
 }  // namespace sennit::sim

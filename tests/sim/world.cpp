@@ -125,7 +125,7 @@ void World::work_amid_faults() {
   const auto anyone = [&]() -> Process& {
     return records_.processes[dice_.below(records_.processes.size())];
   };
-  for (std::size_t steps = dice_.pick<std::size_t>({20, 150, 400}); steps > 0; --steps) {
+  for (auto steps = dice_.pick<std::size_t>({20, 150, 150, 400, 1000}); steps > 0; --steps) {
     Process& process = anyone();
     if (process.running() && network_.now() >= process.stalled_until && dice_.one_in(odds_of_work))
       workload_.act(process);

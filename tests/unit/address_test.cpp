@@ -55,6 +55,9 @@ TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
   const Identity keyed{target.contact, {std::byte{1}}};
   EXPECT_NE(keyed.check(hello), Fault::none);
   EXPECT_EQ(keyed.check(speaker.hello_to({})), Fault::key);
+  EXPECT_EQ(target.check(target.hello_to({1, 2})), Fault::foreign);
+  EXPECT_EQ(speaker.check_answer(target.answer_to({3, 4}), {1, 2}), Fault::none);
+  EXPECT_EQ(speaker.check(target.answer_to({3, 4})), Fault::foreign);
   Hello altered = hello;
   altered.from.port = 1;
   EXPECT_NE(target.check(altered), Fault::none);

@@ -73,6 +73,10 @@ TEST(Frames, APeerThatBreaksTheProtocolIsDroppedAndItsOperationsFail) {
       [](Rig& rig) { rig.give(bytes_of(wire::Ack{.count = 1})); },
       [](Rig& rig) { rig.give(bytes_of(wire::Credit{.bytes = ~0ULL})); },
       [](Rig& rig) { rig.give_message(1, 65); },
+      [](Rig& rig) {  // It calls and calls, and gives no credit for the answers.
+        for (int i = 0; i < 10'000 && !rig.link->disconnected; ++i)
+          rig.give(bytes_of(wire::Header{wire::Kind::message, wire::Header::call, 0, 0, 0}));
+      },
       [](Rig& rig) {
         static const Buffer message(10'000);
         ASSERT_OK(rig.engine.send(rig.peer, 1, message, {}));

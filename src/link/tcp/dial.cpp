@@ -46,6 +46,8 @@ bool Dial::step(Time now) {
     if (answer == HelloReader::State::incomplete) return false;
     if (answer == HelloReader::State::ended) {
       give_up_candidate(socket_->error() != 0 ? socket_->error() : ECONNRESET);
+    } else if (answer_.hello().proof == hello_.proof) {
+      give_up_candidate(ECONNREFUSED);  // Dialling a free local port can connect a socket to itself.
     } else if (Status checked = answer_.hello().explain(self_.check_answer(answer_.hello(), peer_))) {
       state_ = State::answered;
     } else {

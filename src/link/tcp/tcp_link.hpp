@@ -73,6 +73,7 @@ class TcpLink final : public Link {
   void check_answer(Stream& stream);
   void turn_away(Stream& stranger, Hello::Fault why);
   Time expire_strangers(Time now);
+  void forget_ended_strangers();
 
   bool read(Stream& stream);
   bool read_frames(Stream& stream);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 
 #include <bit>
 
@@ -172,13 +173,18 @@ void TcpLink::check_answer(Stream& stream) {
 }
 
 void TcpLink::accept_pending() {
-  while (Fd accepted = listener_.accept()) {
+  // A whole backlog, but not an endless stream.
+  for (int count = 0; count < SOMAXCONN; ++count) {
+    Fd accepted = listener_.accept();
+    if (!accepted) break;
     auto socket = std::make_shared<Socket>(std::move(accepted), host_.settings.unreachable_timeout);
     if (Stream* stranger = add_stream(strangers_, std::move(socket), Stream::State::stranger))
       greet(*stranger);
+    if (strangers_.size() > max_strangers) forget_ended_strangers();
     if (strangers_.size() > max_strangers) {
-      retire(strangers_.front());
-      strangers_.pop_front();
+      Stream& oldest = strangers_.front();
+      greet(oldest);
+      if (oldest.state == Stream::State::stranger) turn_away(oldest, Hello::Fault::foreign);
     }
   }
   for (auto next = strangers_.begin(); next != strangers_.end();) {
@@ -193,7 +199,7 @@ void TcpLink::greet(Stream& stranger) try {
   const Hello& hello = stranger.greeting.hello();
   if (const Hello::Fault fault = host_.self.check(hello); fault != Hello::Fault::none)
     return turn_away(stranger, fault);
-  const Hello answer = host_.self.hello_to(hello.from.incarnation);
+  const Hello answer = host_.self.answer_to(hello.from.incarnation);
   if (hello.kind == Hello::Kind::inquiry) {
     if (!answers_inquiries_) return turn_away(stranger, Hello::Fault::no_inquiries);
     stranger.socket->write(bytes_of(answer));
@@ -241,8 +247,12 @@ Time TcpLink::expire_strangers(Time now) {
     if (now >= stranger.deadline) turn_away(stranger, Hello::Fault::foreign);
     next = std::min(next, stranger.deadline);
   }
-  strangers_.remove_if([](const Stream& stranger) { return stranger.state == Stream::State::ended; });
+  forget_ended_strangers();
   return next;
+}
+
+void TcpLink::forget_ended_strangers() {
+  strangers_.remove_if([](const Stream& stranger) { return stranger.state == Stream::State::ended; });
 }
 
 }  // namespace sennit::detail::tcp
