@@ -243,7 +243,7 @@ void Endpoint::forget_ports() {
   ports_.clear();
 }
 
-[[gnu::noinline]] ssize_t Endpoint::failure(const Status& status) {
+[[gnu::noinline]] ssize_t Endpoint::failure(const Status& status) noexcept try {
   const Errc code = status.code();
   // libfabric's codes say little, so the reason is logged, but not again for each of a run of failures.
   const bool routine =
@@ -253,6 +253,8 @@ void Endpoint::forget_ports() {
     say(LogLevel::warn, fmt::format("an operation failed: {}", status.message()));
   }
   return -error_of(code);
+} catch (const std::bad_alloc&) {
+  return -error_of(status.code());
 }
 
 [[gnu::noinline]] void Endpoint::keep(const Completion& done) {

@@ -114,10 +114,14 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   int bind_queue(CompletionQueue& queue, std::uint64_t flags);
   int bind_counter(Counter& counter, std::uint64_t flags);
 
+  /// any_peer if the entry has not been used yet.
+  [[nodiscard]] Peer known_peer(fi_addr_t index) const {
+    return index < peers_.size() ? peers_[index] : any_peer;
+  }
   /// any_peer if there is no such entry.
   Peer peer_at(fi_addr_t index) {
-    if (index < peers_.size() && peers_[index] != any_peer) [[likely]]
-      return peers_[index];
+    if (const Peer peer = known_peer(index); peer != any_peer) [[likely]]
+      return peer;
     return resolve(index);
   }
   Peer resolve(fi_addr_t index);
@@ -134,7 +138,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   ssize_t result_of(const Status& status) { return status ? 0 : failure(status); }
   /// The next use of each entry that names a port finds whoever listens there then.
   void forget_ports();
-  ssize_t failure(const Status& status);
+  ssize_t failure(const Status& status) noexcept;
 
   template <typename Message>
   ssize_t send(Message message, fi_addr_t to, Tag tag, const std::uint64_t* data, void* context,

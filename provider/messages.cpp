@@ -131,6 +131,23 @@ void Endpoint::report_envelope(const Envelope& envelope, void* context, std::uin
 struct MessageOps {
   [[gnu::flatten]] static ssize_t receive(fid_ep* ep, void* buffer, std::size_t size, fi_addr_t from, Tag tag,
                                           std::uint64_t ignore, void* context) {
+    Endpoint& it = Endpoint::of(ep);
+    if (it.mutex() != nullptr) [[unlikely]]
+      return receive_slowly(ep, buffer, size, from, tag, ignore, context);
+    const bool directed = (it.caps_ & FI_DIRECTED_RECV) != 0 && from != FI_ADDR_UNSPEC;
+    const Peer peer = directed ? it.known_peer(from) : any_peer;
+    const std::uint64_t flags = receive_defaults(ep, tag);
+    if ((directed && peer == any_peer) || (flags & FI_MULTI_RECV) != 0) [[unlikely]]
+      return receive_slowly(ep, buffer, size, from, tag, ignore, context);
+    return it.result_of(it.core_.receive(peer, tag, room(buffer, size),
+                                         {.context = context,
+                                          .ignore = ignore,
+                                          .quiet = it.receiving_.quiet(flags),
+                                          .counter = it.counts_.receives}));
+  }
+
+  [[gnu::noinline]] static ssize_t receive_slowly(fid_ep* ep, void* buffer, std::size_t size, fi_addr_t from,
+                                                  Tag tag, std::uint64_t ignore, void* context) {
     return on(ep, [&](Endpoint& it) {
       return it.receive(room(buffer, size), from, tag, ignore, context, receive_defaults(ep, tag));
     });
@@ -165,6 +182,14 @@ struct MessageOps {
 
   [[gnu::flatten]] static ssize_t inject(fid_ep* ep, const void* buffer, std::size_t size, fi_addr_t to,
                                          Tag tag, Data data) {
+    Endpoint& it = Endpoint::of(ep);
+    if (it.mutex() != nullptr || it.known_peer(to) == any_peer) [[unlikely]]
+      return inject_slowly(ep, buffer, size, to, tag, data);
+    return it.inject(bytes(buffer, size), to, tag, data);
+  }
+
+  [[gnu::noinline]] static ssize_t inject_slowly(fid_ep* ep, const void* buffer, std::size_t size,
+                                                 fi_addr_t to, Tag tag, Data data) {
     return on(ep, [&](Endpoint& it) { return it.inject(bytes(buffer, size), to, tag, data); });
   }
 

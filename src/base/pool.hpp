@@ -59,6 +59,8 @@ class Pool {
     return slot.live() && slot.generation == id >> 32 ? &slot.item : nullptr;
   }
 
+  /// Whether make() would allocate nothing.
+  [[nodiscard]] bool has_room() const { return free_ != nullptr; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
   /// Visits the live objects in no particular order. The visitor may recycle any of them.

@@ -19,10 +19,10 @@ struct Reporting {
 /// operation cannot fail.
 class CompletionQueue {
  public:
-  [[nodiscard]] bool has_room() const { return reserved_ < capacity_; }
+  [[nodiscard]] bool has_room() const { return reserved_ != capacity_; }
   /// Throws std::bad_alloc.
   void make_room(std::size_t slots = 1) {
-    if (reserved_ + slots > capacity_) [[unlikely]]
+    if (slots == 1 ? !has_room() : capacity_ - reserved_ < slots) [[unlikely]]
       grow();
   }
   /// There must be room.

@@ -16,6 +16,10 @@ class Deliveries {
     core_.completions.reserve();
     return receive;
   }
+  /// Whether open() would allocate nothing, and is within the limit.
+  [[nodiscard]] bool has_room() const {
+    return core_.completions.has_room() && receives_.has_room() && size() < core_.limits.receives;
+  }
   /// For a receive that has just been opened. Throws std::bad_alloc, and has then taken it back.
   void set_deadline(Receive& receive, Time when);
   [[nodiscard]] Receive* find(std::uint64_t id) const { return receives_.find(id); }

@@ -32,7 +32,9 @@ class Engine final : private Sink {
   Status send(Peer to, Tag tag, Bytes message, const SendOptions& options);
   Status send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options);
   Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options);
-  Status receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options);
+  /// The common cases. If false, nothing happened.
+  bool inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options);
+  bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options);
   Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces, const ReceiveOptions& options);
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                       const ReceiveOptions& options);

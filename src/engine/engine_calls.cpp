@@ -62,11 +62,15 @@ Status Engine::send(Peer to, Tag tag, Bytes message, const SendOptions& options)
   return send(to, tag, std::span<const Bytes>(&message, 1), options);
 }
 
+bool Engine::inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
+  if (closed_ || !sender_.send_at_once(to, tag, message, options.data)) [[unlikely]]
+    return false;
+  core_.completions.count(options.counter, Errc::ok);
+  return true;
+}
+
 Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  if (!closed_ && sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
-    core_.completions.count(options.counter, Errc::ok);
-    return {};
-  }
+  if (inject_at_once(to, tag, message, options)) return {};
   return send(to, tag, std::span<const Bytes>(&message, 1),
               {.data = options.data, .quiet = true, .copy = true, .counter = options.counter});
 }
@@ -104,17 +108,25 @@ Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
   if (deliveries_.size() >= core_.limits.receives) [[unlikely]] {
     return past_limit("the number of posted receives", deliveries_.size() + 1, core_.limits.receives);
   }
-  const bool plain = receiver_.can_append(tag.tagged(), source);
+
   Receive& receive = open_receive(options, std::move(buffer));
   receive.pattern = pattern_of(source, tag, options.ignore);
   receive.tagged = tag.tagged();
   receive.many = std::move(many);
-  plain ? receiver_.append(tag.tagged(), receive) : receiver_.post(receive, source);
+  receiver_.post(receive, source);
   return {};
 }
 
-Status Engine::receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options) {
-  return post_receive(from, tag, Segments(buffer), nullptr, options);
+bool Engine::receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options) {
+  const Channel* source = core_.channels.find(from);
+  if (closed_ || options.timeout != forever || (source == nullptr && from != any_peer) ||
+      !receiver_.can_append(tag.tagged(), source) || !deliveries_.has_room()) [[unlikely]]
+    return false;
+  Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, Segments(buffer));
+  receive.pattern = pattern_of(source, tag, options.ignore);
+  receive.tagged = tag.tagged();
+  receiver_.append(tag.tagged(), receive);
+  return true;
 }
 
 Status Engine::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,

@@ -27,6 +27,23 @@ void tolerating(Call call) {
   }
 }
 
+// These two are apart, so that the common cases keep their arguments in registers.
+
+template <typename Impl>
+[[gnu::noinline]] Status inject_slowly(Impl& impl, Peer to, Tag tag, Bytes message,
+                                       const InjectOptions& options) {
+  return guarded(impl, [&] { return impl.engine().inject(to, tag, message, options); });
+}
+
+template <typename Impl>
+[[gnu::noinline]] Status receive_slowly(Impl& impl, Peer from, Tag tag, MutableBytes buffer,
+                                        const ReceiveOptions& options) {
+  return guarded(impl, [&] {
+    if (impl.engine().receive_at_once(from, tag, buffer, options)) return Status();
+    return impl.engine().receive(from, tag, std::span<const MutableBytes>(&buffer, 1), options);
+  });
+}
+
 Status not_from_a_handler() {
   return {Errc::invalid_argument, "a handler may post operations, but may not make this call"};
 }
@@ -92,13 +109,19 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
   return guarded(*impl_, [&] { return impl_->engine().send(to, tag, pieces, options); });
 }
 
-[[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().inject(to, tag, message, options); });
+[[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) try {
+  if (impl_->attendant() == nullptr && impl_->engine().inject_at_once(to, tag, message, options)) [[likely]]
+    return {};
+  return inject_slowly(*impl_, to, tag, message, options);
+} catch (const std::bad_alloc&) {
+  return Errc::no_resources;
 }
 
 [[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
                                           const ReceiveOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().receive(from, tag, buffer, options); });
+  if (impl_->attendant() == nullptr && impl_->engine().receive_at_once(from, tag, buffer, options)) [[likely]]
+    return {};
+  return receive_slowly(*impl_, from, tag, buffer, options);
 }
 
 Status Endpoint::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,

@@ -222,7 +222,10 @@ void Audit::on_closed(Process& process, const CloseReport& report, bool at_exit)
     check_failure(close, reason, &other);
   }
   for (Op& op : records_.ops) {
-    if (op.owner != &process || named.contains(op.other) || (at_exit && !op.copy && !op.outcome)) continue;
+    // At exit, nobody hears of a send that was dropped for its buffer or its deadline.
+    if (op.owner != &process || named.contains(op.other) ||
+        (at_exit && !op.outcome && (!op.copy || op.deadline != never)))
+      continue;
     op.promised = true;
     // Close ends what has arrived and is not yet acknowledged.
     if (op.outcome == Errc::cancelled && !op.cancelled && op.kind == Operation::send) op.outcome = Errc::ok;

@@ -146,8 +146,10 @@ void Workload::receive(Process& process, Process& other, Peer peer) {
   const MutableBytes buffer = op.sink.bytes();
   post(op, [&](Engine& it) {
     if (op.many) return it.receive_many(peer, tag_of(op.group), buffer, dice_.below(5000), options);
-    return dice_.one_in(4) ? it.receive(peer, tag_of(op.group), split(buffer), options)
-                           : it.receive(peer, tag_of(op.group), buffer, options);
+    if (dice_.one_in(4)) return it.receive(peer, tag_of(op.group), split(buffer), options);
+    return it.receive_at_once(peer, tag_of(op.group), buffer, options)
+               ? Status()
+               : it.receive(peer, tag_of(op.group), std::array{buffer}, options);
   });
 }
 
@@ -374,7 +376,7 @@ void Workload::oblige(Process& process) {
       op.turn = op.number;
       op.sink = Block(op.size);
       post(op, [&](Engine& it) {
-        return it.receive(any_peer, tag_of(tagged ? 1 : 0), op.sink.bytes(),
+        return it.receive(any_peer, tag_of(tagged ? 1 : 0), std::array{op.sink.bytes()},
                           {.context = &op, .ignore = ~0ULL, .counter = &op.counter});
       });
       audit_.collect(process);

@@ -50,14 +50,14 @@ TEST_F(Credit, AnOverdraftIsGrantedOnlyWhileAReceiveWaits) {
   give(bytes_of(wire::Starved{.needs = wire::Starved::for_envelopes}));
   pass(1h);
   EXPECT_TRUE(link->written.empty());
-  ASSERT_OK(engine.receive(peer, 2, MutableBytes(), {}));
+  ASSERT_OK(engine.receive(peer, 2, {}, {}));
   pass(1s);
   EXPECT_EQ(expect<wire::Credit>().envelopes, 4U);
 }
 
 TEST_F(Credit, AComplaintThatCrossedAGrantIsIgnored) {
-  ASSERT_OK(engine.receive(peer, 1, MutableBytes(), {}));
-  ASSERT_OK(engine.receive(peer, 2, MutableBytes(), {}));
+  ASSERT_OK(engine.receive(peer, 1, {}, {}));
+  ASSERT_OK(engine.receive(peer, 2, {}, {}));
   give_message(1);
   EXPECT_EQ(expect<wire::Credit>().envelopes, 1U);
   give(bytes_of(wire::Starved{.needs = wire::Starved::for_envelopes, .grants_seen = 0}));
@@ -85,7 +85,7 @@ TEST(Frames, APeerThatBreaksTheProtocolIsDroppedAndItsOperationsFail) {
       }};
   for (std::size_t i = 0; i < offences.size(); ++i) {
     Rig rig;
-    ASSERT_OK(rig.engine.receive(rig.peer, 9, MutableBytes(), {}));
+    ASSERT_OK(rig.engine.receive(rig.peer, 9, {}, {}));
     offences[i](rig);
     std::array<Completion, 4> scratch;
     const std::span<Completion> ended = rig.engine.completions().pop(scratch);
