@@ -201,6 +201,50 @@ TEST(NodeAndService, NameAServerToItsClients) {
   }
 }
 
+Port listening_at(const std::string& where) {
+  fi_info* info = nullptr;
+  check(fi_getinfo(api, where.c_str(), nullptr, FI_SOURCE, hints_for(FI_MSG | FI_SOURCE).get(), &info));
+  return {{info, fi_freeinfo}, {}};
+}
+
+TEST(NodeAndService, NameTheSourceOfAMessageAndOutliveARestart) {
+  const std::array ports{free_port(), free_port()};
+  const Port steady = listening_at(ports[0]);
+  fi_addr_t to_other = 0;
+  fi_addr_t to_steady = 0;
+  ASSERT_EQ(fi_av_insertsvc(steady.av, ports[1].c_str(), nullptr, &to_other, 0, nullptr), 1);
+  for (int life = 0; life < 2; ++life) {
+    {
+      const Port other = listening_at(ports[1]);
+      ASSERT_EQ(fi_av_insertsvc(other.av, ports[0].c_str(), nullptr, &to_steady, 0, nullptr), 1);
+      // The other speaks first, and so is a peer before it is found at its port.
+      for (const auto& [from, to, peer] :
+           {std::tuple(&other, &steady, to_steady), {&steady, &other, to_other}}) {
+        check(fi_recv(to->ep, nullptr, 0, nullptr, FI_ADDR_UNSPEC, nullptr));
+        check(fi_inject(from->ep, nullptr, 0, peer));
+        EXPECT_EQ(to->next(*from).err, 0);
+      }
+      check(fi_recv(steady.ep, nullptr, 0, nullptr, FI_ADDR_UNSPEC, nullptr));
+      check(fi_inject(other.ep, nullptr, 0, to_steady));
+      fi_cq_tagged_entry entry{};
+      fi_addr_t source = FI_ADDR_NOTAVAIL;
+      ASSERT_EQ(fi_cq_sreadfrom(steady.cq, &entry, 1, &source, nullptr, patience / 1ms), 1);
+      EXPECT_EQ(source, to_other);
+    }
+    fi_cq_read(steady.cq, nullptr, 0);
+    EXPECT_EQ(fi_inject(steady.ep, nullptr, 0, to_other), -FI_ESHUTDOWN);
+  }
+}
+
+TEST(Cancel, EndsASendThatNobodyReceives) {
+  Trial it(*answer_to(*hints_for(0)));
+  Buffer message(1 << 20);
+  check(fi_send(it.a.ep, message.data(), message.size(), nullptr, it.to_b, &message));
+  check(fi_cancel(&it.a.ep->fid, &message));
+  const fi_cq_err_entry entry = it.a.next(it.b);
+  EXPECT_EQ(std::pair(entry.err, entry.op_context), std::pair(FI_ECANCELED, static_cast<void*>(&message)));
+}
+
 TEST(AddressVector, FindsASourceAfterOneOfItsEntriesIsRemoved) {
   Trial it(*answer_to(*hints_for(0)));
   const fi_addr_t second = it.b.insert(it.a);

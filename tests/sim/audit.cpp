@@ -46,7 +46,7 @@ void Audit::check_memory(Process& process) const {
 }
 
 void Audit::on_completion(Process& process, const Completion& done) {
-  Op* op = static_cast<Op*>(done.context);
+  auto* op = static_cast<Op*>(done.context);
   fingerprint_ = fingerprint_ * 1099511628211 ^ (op != nullptr ? op->number : 0) ^ done.size << 20 ^
                  std::uint64_t(done.status) << 40;
   if (records_.verbose) {
