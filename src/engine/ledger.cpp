@@ -3,9 +3,18 @@
 namespace sennit::detail {
 
 namespace {
+
 constexpr std::array written_stages{Stage::streamed, Stage::unacked, Stage::unmarked};
 constexpr std::array unwritten_stages{Stage::streaming, Stage::offered, Stage::reading, Stage::flushing,
                                       Stage::queued};
+
+/// A receiver that is pulling must see the guard fall before the user can touch the buffer.
+void drop_guard(Send& send) {
+  if (send.guard.load(std::memory_order_relaxed) == 0) return;
+  send.guard.store(0, std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
 }  // namespace
 
 Send& Ledger::open(Channel* channel, Operation operation, Level level, const Reporting& reporting,
@@ -33,11 +42,7 @@ void Ledger::withdraw(Send& send) {
 }
 
 void Ledger::end(Send& send, Errc status) {
-  // A receiver that is pulling must see the guard fall before the user can touch the buffer.
-  if (send.guard.load(std::memory_order_relaxed) != 0) {
-    send.guard.store(0, std::memory_order_relaxed);
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-  }
+  drop_guard(send);
   if (send.operation == Operation::call && status == Errc::ok)
     return send.channel->outbox.move(send, Stage::calling);
   core_.relieved = true;
@@ -118,6 +123,7 @@ void Ledger::close_exchange(Send& send, std::optional<Errc> answer) {
   --channel.exchanges_open;
   if (!channel.outbox[Stage::queued].empty()) core_.channels.enlist(channel, Chore::write);
   if (!answer && needs_ack(send)) {
+    drop_guard(send);  // At exit it is left to arrive, though its buffer may be gone.
     channel.outbox.move(send, Stage::streamed);
     if (send.level == Level::arrived) core_.channels.enlist(channel, Chore::confirm);
   } else {

@@ -66,7 +66,7 @@ void Audit::on_completion(Process& process, const Completion& done) {
     require(done.status != Errc::ok, "an inject completed");
     for (Op* each : process.open) {
       if (each->kind == Operation::send && each->copy && !each->outcome && each->counter.failed > 0 &&
-          each->has_no_context)
+          each->has_no_context && each->other == &records_.behind(process, done.peer))
         end(*each, done.status, each->other);
     }
     return;

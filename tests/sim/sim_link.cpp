@@ -130,15 +130,15 @@ bool SimLink::pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, Mu
 }
 
 bool SimLink::poll() {
-  if (!lookups_.empty() && network_.dice.one_in(4)) finish_a_lookup();
+  // After a pause, nothing that has happened is still unseen.
+  const bool paused = network_.now() - std::exchange(last_poll_, network_.now()) > 25ms;
+  while (!lookups_.empty() && (paused || network_.dice.one_in(4))) finish_a_lookup();
   // A failed write can tell of a peer's end before its stream has been accepted or read.
   for (auto& [other, remote] : remotes_) {
-    if (remote.out.ended != Errc::ok && network_.dice.one_in(2))
+    if (remote.out.ended != Errc::ok && (paused || network_.dice.one_in(2)))
       sink_->on_gone(remote.peer, remote.out.ended);
   }
-  if (!network_.dice.one_in(3)) accept_pending();
-  // After a pause, all that has arrived is ready to be read.
-  const bool paused = network_.now() - std::exchange(last_poll_, network_.now()) > 50ms;
+  if (paused || !network_.dice.one_in(3)) accept_pending();
   for (auto& [other, remote] : remotes_) {
     if (remote.greeted && !remote.finished && (paused || !network_.dice.one_in(3))) read(remote);
     if (remote.blocked && remote.has_room(Cargo::payload)) {

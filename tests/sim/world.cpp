@@ -147,7 +147,7 @@ void World::end_faults() {
 /// Until `done` has held, and the network has been idle, for longer than any of the engine's waits.
 template <typename Condition>
 void World::run_until(const char* what, bool obliging, Condition done) {
-  for (int quiet = 0, idle = 0; quiet < 12;) {
+  for (int quiet = 0, idle = 0; quiet < 24;) {
     const std::size_t posted = records_.ops.size();
     for (Process& process : records_.processes) {
       if (obliging && process.running()) workload_.oblige(process);

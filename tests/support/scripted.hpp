@@ -9,7 +9,7 @@ namespace sennit::detail {
 class ScriptedLink final : public Link, public Connection {
  public:
   ScriptedLink() {
-    traits_ = {.eager_limit = max_inject_size};
+    traits_ = {.eager_limit = max_inject_size, .pullable = true};
     dormant_ = false;
   }
 

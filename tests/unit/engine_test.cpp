@@ -65,6 +65,18 @@ TEST_F(Credit, AComplaintThatCrossedAGrantIsIgnored) {
   EXPECT_TRUE(link->written.empty());
 }
 
+TEST(Exit, LeavesNoBufferThatAReceiverCouldStillPull) {
+  Rig rig;
+  const Buffer message(10'000);
+  ASSERT_OK(rig.engine.send(rig.peer, 1, message, {.level = Level::delivered}));
+  const auto offer = load<wire::Offer>(&rig.link->written.back()[sizeof(wire::Header)]);
+  const auto* guard = std::bit_cast<const std::byte*>(offer.buffer.guard_address);
+  ASSERT_EQ(load<std::uint64_t>(guard), offer.buffer.guard);
+  rig.give(bytes_of(wire::Clear{.send = offer.send, .size = message.size()}));
+  (void)rig.engine.begin_close(false);
+  EXPECT_NE(load<std::uint64_t>(guard), offer.buffer.guard);
+}
+
 TEST(Frames, APeerThatBreaksTheProtocolIsDroppedAndItsOperationsFail) {
   const std::vector<std::function<void(Rig&)>> offences{
       [](Rig& rig) { rig.give({}); },
