@@ -36,7 +36,7 @@ void Audit::check_memory(Process& process) const {
   const Limits& limits = records_.limits;
   // A sender can be one overdraft and one call ahead, and the limit is spent once on overdrafts and once on
   // calls.
-  const std::size_t each_peer =
+  const auto each_peer =
       static_cast<std::size_t>(3 * limits.credit_bytes + 2 * limits.credit_envelopes * 300);
   const std::size_t bound = 2 * limits.unexpected_bytes + records_.processes.size() * each_peer +
                             process.claims.size() * (longest_message + 300);
