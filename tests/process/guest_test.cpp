@@ -140,6 +140,8 @@ TEST_P(Guest, HearsAPeerThatLeftWhileItWasOutOfDescriptors) {
 }
 
 TEST_P(Guest, CarriesOnThroughForkSystemAndSpawn) {
+  if (sanitized && GetParam().link == "tcp")
+    GTEST_SKIP() << "the sanitizer's allocator can stay locked in the child of a process that has threads";
   Node& a = open();
   Node& b = open();
   const Buffer message = pattern(8 << 20);
