@@ -15,6 +15,8 @@ namespace {
 using namespace sennit;
 using Clock = std::chrono::steady_clock;
 
+constexpr std::size_t million = 1'000'000;
+
 struct Cost {
   double milliseconds;
   double megabytes;  ///< Of heap, at the fullest moment that was noted.
@@ -80,6 +82,26 @@ struct Star {
     }
   }
 
+  /// A message to each peer, and one back. Acks would wake a thread in each peer, and those would crowd the
+  /// hub's core as peers on other hosts do not.
+  void ping() {
+    Counter ended;
+    for (const Peer peer : peers) {
+      hub.receive(peer, 0, MutableBytes(), {.quiet = true, .counter = &ended}).check();
+      hub.inject(peer, 0, {}).check();
+    }
+    const Duration start = thread_time();
+    for (Endpoint& spoke : spokes) {
+      std::array<Completion, 1> got;
+      spoke.receive(any_peer, 0, MutableBytes()).check();
+      while (spoke.poll(got).empty()) continue;
+      spoke.inject(got[0].peer, 0, {}).check();
+    }
+    spokes_time += thread_time() - start;
+    hub.wait(ended, peers.size()).check();
+    if (ended.failed > 0) throw std::runtime_error("a round trip failed");
+  }
+
   /// Of endpoints that do not exist, 16 to a host.
   void add_addresses(std::size_t count) {
     std::array<std::byte, Address::size> bytes{};
@@ -118,10 +140,17 @@ Cost messages_among(std::size_t addresses) {
   });
 }
 
-Cost closing(std::size_t peers, std::size_t addresses) {
+Cost closing(std::size_t peers) {
   Star star(peers);
+  return measure([&] { (void)star.hub.close(); });
+}
+
+/// Adding addresses empties the caches, so those that the hub does not get go to a bystander.
+Cost closing_among(std::size_t addresses) {
+  Star star(25);
+  Star bystander(0);
+  bystander.add_addresses(million - addresses);
   star.add_addresses(addresses);
-  star.exchange({}, {});  // Adding them has emptied the caches.
   return measure([&] { (void)star.hub.close(); });
 }
 
@@ -136,7 +165,7 @@ Cost meeting(std::size_t peers) {
 Cost messages_to_each(std::size_t peers) {
   Star star(peers);
   const Duration start = thread_time() - star.spokes_time;
-  for (int i = 0; i < 100; ++i) star.exchange({}, {});
+  for (int i = 0; i < 100; ++i) star.ping();
   return {std::chrono::duration<double, std::milli>(thread_time() - star.spokes_time - start).count(), 0};
 }
 
@@ -186,11 +215,10 @@ int main() try {
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
   fmt::print("| Work | N | Larger N | ms | ms, larger | MB | MB, larger |\n|---|---|---|---|---|---|---|\n");
-  row("Add N addresses", 100'000, 1'000'000, adding);
-  row("50,000 round trips, with N addresses known", 0, 1'000'000, messages_among);
-  row("Close with 25 peers, and N addresses known", 0, 1'000'000,
-      [](std::size_t n) { return closing(25, n); });
-  row("Close with N peers", 25, 256, [](std::size_t n) { return closing(n, 0); });
+  row("Add N addresses", million / 10, million, adding);
+  row("50,000 round trips, with N addresses known", 0, million, messages_among);
+  row("Close with 25 peers, and N addresses known", 0, million, closing_among);
+  row("Close with N peers", 25, 256, closing);
   row("Open and meet N peers", 25, 256, meeting);
   row("The hub's part of 100 round trips with each of N peers", 25, 256, messages_to_each);
   row("N receives, matched in reverse", 1'600, 16'000, [](std::size_t n) { return queueing(n, true); });

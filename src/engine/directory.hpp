@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <map>
 #include <vector>
 
@@ -36,11 +37,18 @@ class Directory {
   };
 
   Peer add(const Contact& contact);
-  [[nodiscard]] std::size_t slot_for(const Incarnation& incarnation) const;
+  void index(Peer peer);
+  [[nodiscard]] std::uint32_t mask() const { return static_cast<std::uint32_t>(slots_.size() - 1); }
+  [[nodiscard]] std::size_t home(std::uint64_t hash) const { return hash >> 32 >> std::countl_zero(mask()); }
+  [[nodiscard]] std::uint32_t mark(std::uint64_t hash) const {
+    return static_cast<std::uint32_t>(hash) & ~mask();
+  }
   std::uint32_t intern(const Host& host);
 
   std::vector<Entry> entries_;
-  std::vector<Peer> slots_;  // Open addressing by incarnation; any_peer marks a free slot.
+  // Open addressing by incarnation. The bits that a peer's number leaves free hold more of the hash, which
+  // spares a probe the cache miss of looking at an entry that is not the one.
+  std::vector<std::uint32_t> slots_;
   std::vector<Host> hosts_;
   std::map<Host, std::uint32_t> host_numbers_;
   std::map<std::pair<std::array<Ip, 2>, std::uint16_t>, Peer> ports_;
