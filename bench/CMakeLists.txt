@@ -7,6 +7,7 @@ add_library(sennit_bench_common STATIC
   common/options.cpp
   common/pages.cpp
   common/payload.cpp
+  common/pinning.cpp
   common/process_pair.cpp
   common/report.cpp
   common/timing.cpp)
@@ -14,8 +15,11 @@ target_include_directories(sennit_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_compile_features(sennit_bench_common PUBLIC cxx_std_20)
 target_link_libraries(sennit_bench_common PUBLIC sennit_warnings PRIVATE CLI11::CLI11)
 
-add_executable(sennit-fabric-bench fabric/endpoint.cpp fabric/main.cpp fabric/provider.cpp)
+add_executable(sennit-fabric-bench fabric/endpoint.cpp fabric/main.cpp fabric/provider.cpp fabric/window.cpp)
 target_link_libraries(sennit-fabric-bench PRIVATE sennit_bench_common PkgConfig::libfabric)
+
+add_executable(sennit-api-bench api/main.cpp)
+target_link_libraries(sennit-api-bench PRIVATE sennit_bench_common sennit)
 
 add_executable(sennit-limits limits/main.cpp limits/ring.cpp limits/socket.cpp)
 target_link_libraries(sennit-limits PRIVATE sennit_bench_common)
@@ -23,5 +27,28 @@ target_link_libraries(sennit-limits PRIVATE sennit_bench_common)
 add_executable(sennit-scale scale/main.cpp)
 target_link_libraries(sennit-scale PRIVATE sennit sennit_warnings fmt::fmt-header-only)
 
-set_target_properties(sennit-fabric-bench sennit-limits sennit-scale PROPERTIES
+set_target_properties(sennit-api-bench sennit-fabric-bench sennit-limits sennit-scale PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# The peers' programs are built against the environments of scripts/conda-env, and only when asked for by name.
+set(SENNIT_MPICH_PREFIX "" CACHE PATH "Where MPICH and UCX are, for scripts/compare")
+set(SENNIT_OPENMPI_PREFIX "" CACHE PATH "Where Open MPI is, for scripts/compare")
+
+function(sennit_peer_bench name prefix libraries)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_include_directories(${name} SYSTEM PRIVATE ${prefix}/include)
+  list(TRANSFORM libraries REPLACE ".+" "${prefix}/lib/lib\\0.so")
+  target_link_libraries(${name} PRIVATE sennit_bench_common ${libraries})
+  # What those libraries need is in their own prefix, and may be newer than the system's.
+  target_link_options(${name} PRIVATE LINKER:--allow-shlib-undefined)
+endfunction()
+
+if(SENNIT_MPICH_PREFIX)
+  sennit_peer_bench(sennit-ucx-bench ${SENNIT_MPICH_PREFIX} "ucp;ucs" ucx/main.cpp ucx/window.cpp ucx/worker.cpp)
+  sennit_peer_bench(sennit-mpich-bench ${SENNIT_MPICH_PREFIX} mpi mpi/main.cpp mpi/rank_pair.cpp)
+  sennit_peer_bench(sennit-mpich-crowd ${SENNIT_MPICH_PREFIX} mpi mpi/crowd.cpp)
+endif()
+if(SENNIT_OPENMPI_PREFIX)
+  sennit_peer_bench(sennit-openmpi-bench ${SENNIT_OPENMPI_PREFIX} mpi mpi/main.cpp mpi/rank_pair.cpp)
+  sennit_peer_bench(sennit-openmpi-crowd ${SENNIT_OPENMPI_PREFIX} mpi mpi/crowd.cpp)
+endif()

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <functional>
+#include <stdexcept>
 #include <vector>
 
 #include "common/fd.hpp"
@@ -17,15 +19,28 @@ using Idle = std::function<void()>;
 /// The side channel between the two processes. It is never used while the clock runs.
 class Control {
  public:
+  /// Takes a connected, blocking stream socket. On TCP it should have TCP_NODELAY.
+  explicit Control(Fd socket) : socket_(std::move(socket)) {}
   static std::array<Control, 2> make_pair();
 
-  /// Trades a few bytes with the other process. Neither returns before both have called.
+  /// Trades up to 64 KiB with the other process. Neither returns before both have called.
   [[nodiscard]] std::vector<std::byte> exchange(ConstBytes mine, const Idle& idle = {}) const;
-  [[nodiscard]] std::uint64_t exchange(std::uint64_t mine, const Idle& idle = {}) const;
+
+  template <typename Number>
+  requires std::is_arithmetic_v<Number>
+  [[nodiscard]] Number exchange(Number mine, const Idle& idle = {}) const {
+    const std::vector<std::byte> bytes = exchange(std::as_bytes(std::span(&mine, 1)), idle);
+    Number theirs{};
+    if (bytes.size() != sizeof theirs) throw std::runtime_error("the two processes are out of step");
+    std::memcpy(&theirs, bytes.data(), sizeof theirs);
+    return theirs;
+  }
+
   void barrier(const Idle& idle = {}) const;
 
  private:
-  explicit Control(Fd socket) : socket_(std::move(socket)) {}
+  void write_all(ConstBytes bytes) const;
+  void read_all(Bytes buffer, const Idle& idle) const;
 
   Fd socket_;
 };

@@ -2,32 +2,27 @@
 
 #include <cstddef>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "common/work.hpp"
 
 namespace bench {
 
-enum class Case { latency, rate, bandwidth };
-
-std::string_view name_of(Case which);
-
-/// Messages per acknowledgement in the rate and bandwidth cases.
-inline constexpr std::size_t kWindow = 64;
-
 struct Options {
   std::string subject;  ///< What to measure: a provider or a limit.
-  Case which = Case::latency;
-  std::size_t size = 0;
-  double seconds = 0.2;
+  Work work;            ///< To be done at each of the sizes.
+  std::vector<std::size_t> sizes;
+  std::size_t idle_peers = 0;
   unsigned timeout = 0;
 };
 
-/// How one program's command line differs from the other's.
+/// How one program's command line differs from the others'.
 struct Usage {
   std::string description;
-  std::string subject_name;
-  std::string subject_help;
-  std::vector<std::string> subjects;  ///< Empty if any name will do.
+  std::string subject_name{};  ///< Empty if the program has only one subject.
+  std::string subject_help{};
+  std::vector<std::string> subjects{};  ///< Empty if any name will do.
+  bool has_idle_peers = false;
 };
 
 /// Exits after --help, and with status 2 after a mistake.

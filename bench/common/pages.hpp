@@ -5,6 +5,8 @@
 #include <span>
 #include <type_traits>
 
+#include "common/fd.hpp"
+
 namespace bench {
 
 using Bytes = std::span<std::byte>;
@@ -16,6 +18,8 @@ class Pages {
   enum class Sharing { this_process, with_children };
 
   explicit Pages(std::size_t size, Sharing sharing = Sharing::this_process);
+  /// Maps a file, which other processes may map too.
+  Pages(std::size_t size, const Fd& file);
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages();

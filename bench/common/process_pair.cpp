@@ -1,6 +1,5 @@
 #include "common/process_pair.hpp"
 
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -10,30 +9,13 @@
 #include <string>
 
 #include "common/error.hpp"
+#include "common/pinning.hpp"
 #include "common/stopwatch.hpp"
 
 namespace bench {
 namespace {
 
 constexpr unsigned kGraceSeconds = 1;
-
-std::array<std::size_t, 2> first_two_cores() {
-  cpu_set_t allowed;
-  check_system(sched_getaffinity(0, sizeof allowed, &allowed), "sched_getaffinity");
-  std::vector<std::size_t> cores;
-  for (std::size_t core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
-  }
-  if (cores.size() < 2) throw std::runtime_error("both processes spin, so it needs two cores, but has one");
-  return {cores[0], cores[1]};
-}
-
-void pin_to(std::size_t core) {
-  cpu_set_t only;
-  CPU_ZERO(&only);
-  CPU_SET(core, &only);
-  check_system(sched_setaffinity(0, sizeof only, &only), "sched_setaffinity");
-}
 
 /// Child processes that do not outlive this object.
 class Children {
@@ -118,7 +100,8 @@ void run_process_pair(unsigned timeout, const std::function<void(Side&)>& body) 
     children.start(timeout, [&] {
       pin_to(cores[index]);
       const bool leader = index == 0;
-      Side side{leader, controls[index], {*lines, leader}};
+      CacheLinePingPong cache_line(*lines, leader);
+      Side side{leader, controls[index], &cache_line};
       body(side);
     });
   }

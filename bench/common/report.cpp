@@ -5,26 +5,28 @@
 namespace bench {
 namespace {
 
-struct Figure {
-  double value;
-  const char* unit;
-};
-
-Figure figure_of(const Options& options, double seconds_per_step) {
-  if (options.which == Case::latency) return {seconds_per_step / 2 * 1e9, "ns"};
-  const double messages_per_second = kWindow / seconds_per_step;
-  if (options.which == Case::rate) return {messages_per_second / 1e6, "M/s"};
-  return {messages_per_second * static_cast<double>(options.size) / 1e9, "GB/s"};
+void report(const std::string& identity, const Work& work, const Measurement& result) {
+  const Timing& timing = result.timing;
+  std::cout << identity << " case=" << name_of(work.which) << " size=" << work.size
+            << " value=" << result.value << " unit=" << result.unit;
+  if (const auto& percentiles = result.percentiles) {
+    std::cout << " median=" << percentiles->median << " p99=" << percentiles->p99
+              << " p99.9=" << percentiles->p999;
+  }
+  std::cout << " steps=" << timing.steps << " line_before_ns=" << timing.line_before_ns
+            << " line_after_ns=" << timing.line_after_ns << " core_share=" << timing.core_share << std::endl;
 }
 
 }  // namespace
 
-void report(const std::string& identity, const Options& options, const Timing& timing) {
-  const Figure figure = figure_of(options, timing.seconds_per_step);
-  std::cout << identity << " case=" << name_of(options.which) << " size=" << options.size
-            << " value=" << figure.value << " unit=" << figure.unit << " steps=" << timing.steps
-            << " line_before_ns=" << timing.line_before_ns << " line_after_ns=" << timing.line_after_ns
-            << " core_share=" << timing.core_share << std::endl;
+void report_each_size(const std::string& identity, const Side& side, const Options& options,
+                      const std::function<Measurement(const Work&)>& measure) {
+  Work work = options.work;
+  for (const std::size_t size : options.sizes) {
+    work.size = size;
+    const Measurement result = measure(work);
+    if (side.leader) report(identity, work, result);
+  }
 }
 
 }  // namespace bench

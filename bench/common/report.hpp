@@ -1,13 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
+#include "common/measurement.hpp"
 #include "common/options.hpp"
-#include "common/timing.hpp"
 
 namespace bench {
 
-/// Prints the result as one line of key=value words, the first of which are `identity`.
-void report(const std::string& identity, const Options& options, const Timing& timing);
+/// Calls `measure` for each size. The leader prints each result as one line of key=value words, the first of
+/// which are `identity`.
+void report_each_size(const std::string& identity, const Side& side, const Options& options,
+                      const std::function<Measurement(const Work&)>& measure);
 
 }  // namespace bench

@@ -1,6 +1,5 @@
 #include "common/timing.hpp"
 
-#include <bit>
 #include <ctime>
 
 #include "common/stopwatch.hpp"
@@ -10,6 +9,7 @@ namespace {
 
 // Long enough to take in a library's periodic work, yet short enough that most batches escape the scheduler.
 constexpr double kShortestBatchSeconds = 0.005;
+constexpr double kFewestBatches = 8;
 constexpr double kWarmUpShare = 0.25;
 constexpr std::uint64_t kStop = 0;
 
@@ -38,11 +38,12 @@ void follow_until_stopped(const Side& side, const Batch& batch, const Idle& idle
 
 /// Returns the number of steps that make a long enough batch.
 std::uint64_t warm_up(const Side& side, double seconds, const Batch& batch, const Idle& idle) {
+  const double shortest = std::min(kShortestBatchSeconds, seconds / kFewestBatches);
   std::uint64_t steps = 1;
   for (const Stopwatch watch;;) {
-    if (lead_batch(side, steps, batch, idle) < kShortestBatchSeconds) {
+    if (lead_batch(side, steps, batch, idle) < shortest) {
       steps *= 2;
-    } else if (watch.seconds() >= seconds) {
+    } else if (watch.seconds() >= seconds * kWarmUpShare) {
       stop_follower(side, idle);
       return steps;
     }
@@ -62,33 +63,31 @@ Timing time_as_leader(const Side& side, std::uint64_t steps, const Batch& batch,
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
-double lesser_of_both(const Control& control, double mine) {
-  return std::min(mine, std::bit_cast<double>(control.exchange(std::bit_cast<std::uint64_t>(mine))));
-}
+double probe(const Side& side) { return side.cache_line != nullptr ? side.cache_line->probe() : 0; }
 
 }  // namespace
 
-Timing time_batches(Side& side, double seconds, const Batch& batch, const Idle& idle) {
-  std::uint64_t steps = 0;
+Timing time_batches(const Side& side, double seconds, const Batch& batch, const Idle& idle) {
   if (side.leader) {
-    steps = warm_up(side, seconds * kWarmUpShare, batch, idle);
-  } else {
-    follow_until_stopped(side, batch, idle);
+    const std::uint64_t steps = warm_up(side, seconds, batch, idle);
+    return with_conditions(side, [&] { return time_as_leader(side, steps, batch, idle, seconds); });
   }
+  follow_until_stopped(side, batch, idle);
+  return with_conditions(side, [&] {
+    follow_until_stopped(side, batch, idle);
+    return Timing{};
+  });
+}
 
-  const double line_before_ns = side.cache_line.probe();
+Timing with_conditions(const Side& side, const std::function<Timing()>& time) {
+  const double line_before_ns = probe(side);
   const Stopwatch watch;
   const double cpu_start = cpu_seconds();
-  Timing timing;
-  if (side.leader) {
-    timing = time_as_leader(side, steps, batch, idle, seconds);
-  } else {
-    follow_until_stopped(side, batch, idle);
-  }
+  Timing timing = time();
   const double core_share = (cpu_seconds() - cpu_start) / watch.seconds();
   timing.line_before_ns = line_before_ns;
-  timing.line_after_ns = side.cache_line.probe();
-  timing.core_share = lesser_of_both(side.control, core_share);
+  timing.line_after_ns = probe(side);
+  timing.core_share = std::min(core_share, side.control.exchange(core_share));
   return timing;
 }
 

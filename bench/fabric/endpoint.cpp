@@ -3,28 +3,11 @@
 #include <rdma/fi_cm.h>
 
 namespace bench {
-namespace {
-
-/// Calls a libfabric function that returns a new object through a pointer, and hands that to `owner`.
-template <typename Owner>
-void create(Owner& owner, const char* call, const auto& function) {
-  typename Owner::pointer object = nullptr;
-  check_fabric(function(&object), call);
-  owner.reset(object);
-}
-
-}  // namespace
-
-FabricEndpoint::FabricEndpoint(fi_info& info, const Control& control)
-    : inject_size_(info.tx_attr->inject_size) {
-  open(info);
-  meet_peer(control);
-}
-
-void FabricEndpoint::open(fi_info& info) {
+FabricEndpoint::FabricEndpoint(fi_info& info, std::size_t most_pending, std::size_t most_peers)
+    : contexts_(most_pending), inject_size_(info.tx_attr->inject_size), mr_mode_(info.domain_attr->mr_mode) {
   fi_av_attr table{};
   table.type = FI_AV_TABLE;
-  table.count = 2;
+  table.count = most_peers + 1;
   fi_cq_attr queue{};
   queue.format = FI_CQ_FORMAT_TAGGED;
   queue.wait_obj = FI_WAIT_NONE;
@@ -39,7 +22,7 @@ void FabricEndpoint::open(fi_info& info) {
   check_fabric(fi_enable(endpoint_.get()), "fi_enable");
 }
 
-void FabricEndpoint::meet_peer(const Control& control) {
+void FabricEndpoint::connect(const Control& control) {
   std::array<std::byte, 256> name{};
   std::size_t size = name.size();
   check_fabric(fi_getname(&endpoint_->fid, name.data(), &size), "fi_getname");
@@ -57,7 +40,8 @@ void FabricEndpoint::throw_queue_error(ssize_t result) const {
   if (result != -FI_EAVAIL) throw_fabric_error(result, "fi_cq_read");
   fi_cq_err_entry entry{};
   check_fabric(fi_cq_readerr(queue_.get(), &entry, 0), "fi_cq_readerr");
-  throw_fabric_error(-entry.err, (entry.flags & FI_RECV) != 0 ? "a receive failed" : "a send failed");
+  throw_fabric_error(-entry.err, (entry.flags & FI_RECV) != 0 ? "a receive failed"
+                                                              : "a send or a one-sided operation failed");
 }
 
 }  // namespace bench

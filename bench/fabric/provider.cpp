@@ -16,9 +16,11 @@ Info checked(fi_info* info) {
 
 /// Asks for no more than the benchmark uses, because each further capability may cost a provider its
 /// fastest path.
-Info make_hints(const std::string& name) {
+Info make_hints(const std::string& name, Case which) {
   Info hints = checked(fi_allocinfo());
   hints->caps = FI_TAGGED;
+  if (is_one_sided(which)) hints->caps |= which == Case::fetch_add ? FI_ATOMIC : FI_RMA;
+  if (which == Case::put) hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
   hints->tx_attr->msg_order = FI_ORDER_SAS;
@@ -43,10 +45,10 @@ int suitability(const fi_info& info, const std::string& name) {
 
 }  // namespace
 
-Info find_provider(const std::string& name) {
+Info find_provider(const std::string& name, Case which) {
   fi_info* first = nullptr;
   const int result = fi_getinfo(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), nullptr, nullptr, 0,
-                                make_hints(name).get(), &first);
+                                make_hints(name, which).get(), &first);
   if (result != -FI_ENODATA) check_fabric(result, "fi_getinfo");
   const Info answers(first);
 
@@ -59,8 +61,8 @@ Info find_provider(const std::string& name) {
     }
   }
   if (best == nullptr) {
-    throw std::runtime_error("the provider \"" + name + "\" did not answer under libfabric " +
-                             library_version() +
+    throw std::runtime_error("the provider \"" + name + "\" did not offer " + std::string(name_of(which)) +
+                             " under libfabric " + library_version() +
                              ": check FI_PROVIDER_PATH and FI_PROVIDER, or set FI_LOG_LEVEL=info to see why");
   }
   return checked(fi_dupinfo(best));

@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "common/work.hpp"
+
 namespace bench {
 
 struct FreeInfo {
@@ -12,9 +14,9 @@ struct FreeInfo {
 };
 using Info = std::unique_ptr<fi_info, FreeInfo>;
 
-/// Asks the named provider for reliable, ordered, tagged messages. Throws if it does not answer, even if
-/// another one does.
-Info find_provider(const std::string& name);
+/// Asks the named provider for reliable, ordered, tagged messages, and what else the case needs. Throws if it
+/// does not answer, even if another one does.
+Info find_provider(const std::string& name, Case which);
 
 /// The version of the libfabric that is loaded, which need not be that of the headers.
 std::string library_version();

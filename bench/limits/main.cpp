@@ -3,53 +3,59 @@
 #include <stdexcept>
 
 #include "common/error.hpp"
-#include "common/measure.hpp"
+#include "common/process_pair.hpp"
 #include "common/report.hpp"
 #include "limits/ring.hpp"
 #include "limits/socket.hpp"
+#include "limits/words.hpp"
+#include "patterns/measure.hpp"
 
 namespace bench {
 namespace {
 
-void run_limit(const Options& options, const std::function<Timing(Side&)>& time_side) {
-  run_process_pair(options.timeout, [&](Side& side) {
-    const Timing timing = time_side(side);
-    if (side.leader) report("limit=" + options.subject, options, timing);
-  });
+void require_one_word(const Options& options, Case which) {
+  if (options.work.which == which && options.sizes == std::vector{sizeof(std::uint64_t)}) return;
+  throw std::runtime_error(options.subject + " measures only the " + std::string(name_of(which)) +
+                           " of 8 bytes");
 }
 
 void run_cache_line(const Options& options) {
-  if (options.which != Case::latency || options.size != sizeof(std::uint64_t)) {
-    throw std::runtime_error("cache-line measures only the latency of 8 bytes");
-  }
-  run_limit(options, [&](Side& side) {
-    return time_batches(side, options.seconds,
-                        [&](std::uint64_t steps) { side.cache_line.round_trips(steps); });
+  require_one_word(options, Case::latency);
+  run_process_pair(options.timeout, [&](const Side& side) {
+    report_each_size("limit=" + options.subject, side, options, [&](const Work& work) {
+      const Batch batch = [&](std::uint64_t steps) { side.cache_line->round_trips(steps); };
+      return nanoseconds_each(time_batches(side, work.seconds, batch), 2);
+    });
   });
 }
 
-void run_ring(const Options& options) {
-  const Shared<RingTransport::Rings> rings;
-  run_limit(options, [&](Side& side) {
-    RingTransport transport(*rings, side.leader);
-    return measure(transport, side, options);
+/// `ends` is made before the fork, and gives each process its end.
+template <Transport T>
+void run_transport(const Options& options, auto& ends) {
+  run_process_pair(options.timeout, [&](const Side& side) {
+    T transport(ends, side.leader);
+    report_each_size("limit=" + options.subject, side, options,
+                     [&](const Work& work) { return measure(transport, side, work); });
   });
 }
 
-void run_socket(const Options& options) {
-  const std::array<Fd, 2> ends = connect_over_loopback();
-  run_limit(options, [&](Side& side) {
-    SocketTransport transport(ends[side.leader ? 0 : 1]);
-    return measure(transport, side, options);
-  });
-}
-
-void run(const Options& options) {
-  if (options.size == 0)
+void run_limit(const Options& options) {
+  if (std::ranges::min(options.sizes) == 0) {
     throw std::runtime_error("with no headers, an empty message is no work: give a --size");
-  if (options.subject == "cache-line") return run_cache_line(options);
-  if (options.subject == "ring") return run_ring(options);
-  run_socket(options);
+  }
+  if (options.subject == "cache-line") {
+    run_cache_line(options);
+  } else if (options.subject == "words") {
+    require_one_word(options, Case::rate);
+    const Shared<WordTransport::Rings> rings;
+    run_transport<WordTransport>(options, *rings);
+  } else if (options.subject == "ring") {
+    const Shared<RingTransport::Rings> rings;
+    run_transport<RingTransport>(options, *rings);
+  } else {
+    const std::array<Fd, 2> ends = connect_over_loopback();
+    run_transport<SocketTransport>(options, ends);
+  }
 }
 
 }  // namespace
@@ -57,12 +63,13 @@ void run(const Options& options) {
 
 int main(int argc, char** argv) {
   return bench::exit_status_of([&] {
-    bench::run(bench::parse_options(
+    bench::run_limit(bench::parse_options(
         argc, argv,
         {.description = "Measures this machine's own limits between two pinned processes.",
          .subject_name = "limit",
-         .subject_help = "A cache line each way, a shared ring of 8 x 32 KiB, or TCP on loopback",
-         .subjects = {"cache-line", "ring", "socket"}}));
+         .subject_help =
+             "A cache line each way, packed words, a shared ring of 8 x 32 KiB, or TCP on loopback",
+         .subjects = {"cache-line", "words", "ring", "socket"}}));
     return 0;
   });
 }

@@ -27,4 +27,19 @@ void RingTransport::receive(Bytes buffer) {
   }
 }
 
+void RingTransport::send_and_receive(ConstBytes message, Bytes buffer) {
+  // Sends run half a ring ahead, so that neither side waits for the piece that the other is writing.
+  const auto send_up_to = [&](std::size_t size) {
+    send(message.first(std::min(message.size(), size)));
+    message = message.subspan(std::min(message.size(), size));
+  };
+  send_up_to(kSlots / 2 * kSlotSize);
+  while (!buffer.empty()) {
+    const std::size_t size = std::min(buffer.size(), kSlotSize);
+    receive(buffer.first(size));
+    buffer = buffer.subspan(size);
+    send_up_to(kSlotSize);
+  }
+}
+
 }  // namespace bench

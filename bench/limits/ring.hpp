@@ -26,6 +26,7 @@ class RingTransport {
 
   void send(ConstBytes message);
   void receive(Bytes buffer);
+  void send_and_receive(ConstBytes message, Bytes buffer);
   void finish() {}
   void poll() {}
 

@@ -14,7 +14,7 @@ std::array<Fd, 2> connect_over_loopback();
 /// messages share system calls, so that the rate is a limit even for a library that coalesces.
 class SocketTransport {
  public:
-  explicit SocketTransport(const Fd& socket) : socket_(socket.get()) {}
+  SocketTransport(const std::array<Fd, 2>& ends, bool leader) : socket_(ends[leader ? 0 : 1].get()) {}
 
   void send(ConstBytes message);
   void receive(Bytes buffer);
