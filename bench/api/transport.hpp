@@ -23,6 +23,9 @@ class ApiTransport {
     control.barrier();
   }
 
+  /// From now on, polling throws once the other transport has gone.
+  void watch_peer() { endpoint_.watch(peer_).check(); }
+
   [[nodiscard]] sennit::Endpoint& endpoint() { return endpoint_; }
   /// The link in use, once a message has been sent.
   [[nodiscard]] std::string_view link() const { return endpoint_.link_to(peer_); }

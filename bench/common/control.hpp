@@ -19,12 +19,18 @@ using Idle = std::function<void()>;
 /// The side channel between the two processes. It is never used while the clock runs.
 class Control {
  public:
-  /// Takes a connected, blocking stream socket. On TCP it should have TCP_NODELAY.
-  explicit Control(Fd socket) : socket_(std::move(socket)) {}
+  /// Carries out an exchange().
+  using Trade = std::function<std::vector<std::byte>(ConstBytes mine, const Idle& idle)>;
+
+  explicit Control(Trade trade) : trade_(std::move(trade)) {}
+  /// Takes a connected, blocking stream socket.
+  explicit Control(Fd socket);
   static std::array<Control, 2> make_pair();
 
-  /// Trades up to 64 KiB with the other process. Neither returns before both have called.
-  [[nodiscard]] std::vector<std::byte> exchange(ConstBytes mine, const Idle& idle = {}) const;
+  /// Trades up to 4 KiB with the other process. Neither returns before both have called.
+  [[nodiscard]] std::vector<std::byte> exchange(ConstBytes mine, const Idle& idle = {}) const {
+    return trade_(mine, idle);
+  }
 
   template <typename Number>
   requires std::is_arithmetic_v<Number>
@@ -39,10 +45,7 @@ class Control {
   void barrier(const Idle& idle = {}) const;
 
  private:
-  void write_all(ConstBytes bytes) const;
-  void read_all(Bytes buffer, const Idle& idle) const;
-
-  Fd socket_;
+  Trade trade_;
 };
 
 }  // namespace bench

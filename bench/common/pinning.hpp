@@ -2,10 +2,14 @@
 
 #include <array>
 #include <cstddef>
+#include <vector>
 
 namespace bench {
 
-/// The first two cores that this process may use. Throws if it has only one.
+/// The cores that this process may use.
+std::vector<std::size_t> allowed_cores();
+
+/// The first two of them. Throws if it has only one.
 std::array<std::size_t, 2> first_two_cores();
 
 /// Confines every thread of this process to `core`.
