@@ -45,7 +45,7 @@ endfunction()
 
 if(SENNIT_MPICH_PREFIX)
   sennit_peer_bench(sennit-ucx-bench ${SENNIT_MPICH_PREFIX} "ucp;ucs" ucx/main.cpp ucx/window.cpp ucx/worker.cpp)
-  sennit_peer_bench(sennit-mpich-bench ${SENNIT_MPICH_PREFIX} mpi mpi/main.cpp mpi/rank_pair.cpp)
+  sennit_peer_bench(sennit-mpich-bench ${SENNIT_MPICH_PREFIX} mpi mpi/main.cpp mpi/no_yield.cpp mpi/rank_pair.cpp)
   sennit_peer_bench(sennit-mpich-crowd ${SENNIT_MPICH_PREFIX} mpi mpi/crowd.cpp)
 endif()
 if(SENNIT_OPENMPI_PREFIX)

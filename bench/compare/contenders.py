@@ -1,0 +1,150 @@
+"""The libraries and limits that are measured, each with the settings that suit it.
+
+In commands and settings, {build}, {mpich} and {openmpi} stand for those directories.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+
+class Role(Enum):
+    SENNIT = auto()  # Through the provider, which the targets are for.
+    API = auto()
+    PEER = auto()
+    LIMIT = auto()
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    role: Role
+    command: tuple[str, ...]
+    settings: Mapping[str, str] = field(default_factory=dict)
+    bulk_only: bool = False  # Its settings change nothing for small messages.
+
+    def tuned(self, how: str, **settings: str) -> "Contender":
+        """A variant for large messages. Which variant is fastest depends on the size and the machine."""
+        return replace(
+            self, name=f"{self.name}, {how}", settings={**self.settings, **settings}, bulk_only=True
+        )
+
+    def again(self) -> "Contender":
+        return replace(self, name=f"{self.name} (again)")
+
+
+PROVIDER = {"FI_PROVIDER_PATH": "{build}/lib/libfabric", "FI_PROVIDER": "sennit"}
+LIBFABRIC_2 = {"LD_LIBRARY_PATH": "{mpich}/lib"}
+# UCX's default way of hooking mmap adds 0.4 s to the start of each program that loads it.
+UCX_START = {"UCX_MEM_MMAP_HOOK_MODE": "reloc"}
+UCX_SHM = {"UCX_TLS": "sm,self"}
+UCX_COPYING = {"UCX_TLS": "posix,self"}
+UCX_EAGER = {"UCX_RNDV_THRESH": "inf"}
+UCX_LARGE_SEGMENTS = {**UCX_COPYING, **UCX_EAGER, "UCX_MM_SEG_SIZE": "32k"}
+MPIRUN = ("--allow-run-as-root", "--oversubscribe")
+OPEN_MPI_ON_SENNIT = {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_btl": "self", **PROVIDER}
+
+
+def program(name: str) -> str:
+    return "{build}/bench/sennit-" + name
+
+
+def limit(name: str) -> Contender:
+    return Contender(f"bare {name}", Role.LIMIT, (program("limits"), name))
+
+
+def sennit(link: str) -> list[Contender]:
+    # On shm every link stays on, as it is for users.
+    links = {"SENNIT_LINKS": "tcp"} if link == "tcp" else {}
+    return [
+        Contender("Sennit", Role.SENNIT, (program("fabric-bench"), "sennit"), PROVIDER | LIBFABRIC_2 | links),
+        Contender("Sennit API", Role.API, (program("api-bench"),), links),
+    ]
+
+
+def libfabric(provider: str) -> Contender:
+    return Contender(f"libfabric {provider}", Role.PEER, (program("fabric-bench"), provider), LIBFABRIC_2)
+
+
+def ucx(settings: dict[str, str]) -> Contender:
+    return Contender("UCX", Role.PEER, (program("ucx-bench"),), UCX_START | settings)
+
+
+def open_mpi_command(name: str, ranks: int) -> tuple[str, ...]:
+    return (
+        "{openmpi}/bin/mpirun",
+        *MPIRUN,
+        "--bind-to",
+        "none",
+        "-n",
+        str(ranks),
+        program(f"openmpi-{name}"),
+    )
+
+
+def own_btl(btl: str) -> dict[str, str]:
+    return {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": f"self,{btl}", "OMPI_MCA_btl_tcp_if_include": "lo"}
+
+
+def open_mpi(btl: str) -> Contender:
+    # Leaving out the other components only shortens the start.
+    settings = UCX_START | own_btl(btl) | {"OMPI_MCA_osc": "^ucx"}
+    return Contender(f"Open MPI {btl}", Role.PEER, open_mpi_command("bench", 2), settings)
+
+
+def on_link(link: str) -> list[Contender]:
+    """Sennit and its peers."""
+    if link == "tcp":
+        tcp = ucx({"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"})
+        return [*sennit(link), libfabric("tcp"), tcp, tcp.tuned("eager", **UCX_EAGER), open_mpi("tcp")]
+    return [
+        *sennit(link),
+        libfabric("shm"),
+        libfabric("shm").tuned("no CMA", FI_SHM_DISABLE_CMA="1"),
+        libfabric("sm2"),
+        ucx(UCX_SHM),
+        ucx(UCX_SHM).tuned("no CMA", **UCX_COPYING),
+        ucx(UCX_SHM).tuned("eager", **UCX_LARGE_SEGMENTS),
+        open_mpi("sm"),
+    ]
+
+
+def under_mpich(name: str, ranks: int) -> list[Contender]:
+    def on(transport: str, netmod: str, settings: dict[str, str], role: Role = Role.PEER) -> Contender:
+        command = ("{mpich}/bin/mpiexec", "-n", str(ranks), program(f"mpich-{name}"))
+        only_netmod = {"MPIR_CVAR_CH4_NETMOD": netmod, "MPIR_CVAR_NOLOCAL": "1"}
+        return Contender(f"MPICH on {transport}", role, command, UCX_START | only_netmod | settings)
+
+    on_ucx = on("UCX", "ucx", UCX_SHM)
+    on_own = on("its own shm", "ucx", UCX_SHM | {"MPIR_CVAR_NOLOCAL": "0"})
+    on_libfabric = on("libfabric shm", "ofi", {"FI_PROVIDER": "shm"})
+    return [
+        on("Sennit", "ofi", PROVIDER, Role.SENNIT),
+        on_ucx,
+        on_ucx.tuned("eager", **UCX_LARGE_SEGMENTS),
+        on_own,
+        on_own.tuned("CMA", MPIR_CVAR_CH4_CMA_ENABLE="1"),
+        on_libfabric,
+        on_libfabric.tuned("no CMA", FI_SHM_DISABLE_CMA="1"),
+    ]
+
+
+def crowded_open_mpi(ranks: int) -> list[Contender]:
+    command = open_mpi_command("crowd", ranks)
+    yielding = UCX_START | {"OMPI_MCA_mpi_yield_when_idle": "1"}
+    on_ucx = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
+    return [
+        Contender("Open MPI on Sennit", Role.SENNIT, command, yielding | OPEN_MPI_ON_SENNIT),
+        Contender("Open MPI sm", Role.PEER, command, yielding | own_btl("sm")),
+        Contender("Open MPI on UCX", Role.PEER, command, yielding | on_ucx | UCX_SHM),
+    ]
+
+
+def under_hpcc() -> list[Contender]:
+    command = ("mpirun.openmpi", *MPIRUN, "--bind-to", "core", "-n", "2", "hpcc")
+    vader = Contender("Open MPI 4 vader", Role.PEER, command, own_btl("vader"))
+    return [
+        Contender("Open MPI 4 on Sennit", Role.SENNIT, command, OPEN_MPI_ON_SENNIT),
+        vader,
+        vader.tuned("no CMA", OMPI_MCA_btl_vader_single_copy_mechanism="none"),
+    ]

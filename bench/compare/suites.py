@@ -1,0 +1,131 @@
+"""The rows of each suite: the work, who does it, and Sennit's target."""
+
+from dataclasses import dataclass, replace
+
+from .contenders import Contender, Role, crowded_open_mpi, limit, on_link, sennit, under_hpcc, under_mpich
+from .goals import NO_WORSE, Goal
+
+KIB = 1 << 10
+MIB = 1 << 20
+# One byte past each size at which Sennit changes its protocol.
+SWEEP_SIZES = tuple(
+    sorted(
+        [
+            1,
+            8,
+            *(1 << n for n in range(5, 21)),
+            4 * MIB,
+            16 * MIB,
+            64 * MIB,
+            *(n * KIB + 1 for n in (4, 16, 64)),
+        ]
+    )
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    link: str
+    contenders: tuple[Contender, ...]
+    arguments: tuple[str, ...] = ()  # The case and its options. hpcc has none.
+    sizes: tuple[int, ...] = ()
+    goal: Goal | None = None
+    probes_itself: bool = True  # Its programs measure how far apart the cores are.
+
+
+@dataclass(frozen=True)
+class Suite:
+    rows: tuple[Row, ...]
+    seconds: float  # Of one sample.
+    measures_noise: bool = False
+
+
+def row(
+    link: str,
+    name: str,
+    arguments: str,
+    sizes: tuple[int, ...],
+    goal: Goal | None,
+    contenders: list[Contender],
+) -> Row:
+    useful = tuple(one for one in contenders if not one.bulk_only or max(sizes) > KIB)
+    return Row(name, link, useful, tuple(arguments.split()), sizes, goal)
+
+
+def pair(link: str, name: str, arguments: str, size: int, goal: Goal | None, bare: str | None = None) -> Row:
+    limits = [limit(bare)] if bare else []
+    return row(link, f"{link} {name}", arguments, (size,), goal, on_link(link) + limits)
+
+
+def mpich(name: str, case: str, size: int, goal: Goal) -> Row:
+    return row("shm", f"MPICH {name}", case, (size,), goal, under_mpich("bench", 2))
+
+
+def sweep(link: str, case: str) -> Row:
+    bare = limit("ring" if link == "shm" else "socket")
+    return row(link, f"{link} {case} sweep", case, SWEEP_SIZES, None, [*on_link(link), bare])
+
+
+def crowd(mpi: str, contenders: list[Contender]) -> Row:
+    name = f"{mpi}, 8 ranks on 2 cores"
+    return Row(name, "shm", tuple(contenders), ("exchange",), (8, 64 * KIB), NO_WORSE, probes_itself=False)
+
+
+def idle_peers(link: str) -> Row:
+    provider, api = sennit(link)
+    contenders = [replace(one, command=(*one.command, "--idle-peers", "64")) for one in (provider, api)]
+    contenders.append(replace(provider, name="Sennit without them", role=Role.PEER))
+    goal = Goal("under 10% slower", of_peer=1 / 1.1)
+    return row(link, f"{link} latency, 64 idle peers", "latency", (8,), goal, contenders)
+
+
+def times(factor: float) -> Goal:
+    return Goal(f"{factor:g} x", of_peer=factor)
+
+
+TARGETS = (
+    pair("shm", "8 B latency", "latency", 8, Goal("no worse; within 1.3 x limit", 1, 1 / 1.3), "cache-line"),
+    pair("shm", "8 B rate", "rate", 8, times(2), "words"),
+    pair("shm", "64 KiB", "bandwidth", 64 * KIB, times(2), "ring"),
+    pair("shm", "1 MiB", "bandwidth", MIB, times(2.5), "ring"),
+    pair("shm", "1 MiB both ways", "exchange", MIB, times(1.3), "ring"),
+    pair("shm", "1 MiB over 128 MiB", "bandwidth --span 128MiB", MIB, NO_WORSE, "ring"),
+    pair("shm", "fetch-add", "fetch-add", 8, times(1.5)),
+    pair("shm", "10,000 in reverse", "reverse --depth 10000", 8, times(10)),
+    pair("tcp", "10,000 in reverse", "reverse --depth 10000", 8, times(10)),
+    pair("tcp", "8 B latency", "latency", 8, Goal("1.05 x; within 1.15 x limit", 1.05, 1 / 1.15), "socket"),
+    pair("tcp", "8 B rate", "rate", 8, times(15), "socket"),
+    pair(
+        "tcp",
+        "64 KiB",
+        "bandwidth",
+        64 * KIB,
+        Goal("1.5 x or 0.95 of limit", 1.5, 0.95, either=True),
+        "socket",
+    ),
+    pair("tcp", "1 MiB", "bandwidth", MIB, Goal("1.1 x; 0.9 of limit", 1.1, 0.9), "socket"),
+    mpich("8 B latency", "latency", 8, NO_WORSE),
+    mpich("8 B rate", "rate", 8, NO_WORSE),
+    mpich("1 MiB", "bandwidth", MIB, times(2)),
+)
+
+PROGRAMS = (
+    Row("hpcc", "shm", tuple(under_hpcc()), goal=NO_WORSE, probes_itself=False),
+    crowd("MPICH", under_mpich("crowd", 8)),
+    crowd("Open MPI", crowded_open_mpi(8)),
+    pair("shm", "1 MiB, sender computes 20 ms", "overlap", MIB, Goal("within 10 ms", most_ns=10e6)),
+    pair("tcp", "1 MiB, sender computes 20 ms", "overlap", MIB, None),
+    idle_peers("shm"),
+    idle_peers("tcp"),
+)
+
+SUITES = {
+    "targets": Suite(TARGETS, seconds=0.06),
+    "sweep": Suite(
+        tuple(sweep(link, case) for link in ("shm", "tcp") for case in ("latency", "bandwidth")),
+        seconds=0.015,
+        measures_noise=True,
+    ),
+    "programs": Suite(PROGRAMS, seconds=0.2),
+}
