@@ -1,0 +1,66 @@
+#include "bench/process.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <string_view>
+#include <utility>
+
+#include "bench/session.hpp"
+#include "common/error.hpp"
+#include "failure.hpp"
+
+namespace cli {
+namespace {
+
+[[noreturn]] void give_up(int /*signal*/) {
+  constexpr std::string_view kMessage =
+      "sennit: the other side has stopped answering. If it is only slow, raise --timeout\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(static_cast<int>(Exit::no_peer));
+}
+
+}  // namespace
+
+Child::Child(const std::function<void()>& body) {
+  // A launcher may have left it ignored, which would discard the exit status.
+  std::signal(SIGCHLD, SIG_DFL);
+  const pid_t parent = getpid();
+  pid_ = bench::check_system(fork(), "fork");
+  if (pid_ > 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(static_cast<int>(Exit::no_peer));
+  _exit(exit_code_of([&] {
+    try {
+      body();
+    } catch (const sennit::Error& error) {
+      // The parent says so, once for all of its children.
+      if (is_departure(error)) _exit(static_cast<int>(Exit::no_peer));
+      throw;
+    }
+  }));
+}
+
+Child::~Child() {
+  if (pid_ == 0) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+bool Child::join() {
+  int status = 0;
+  bench::check_system(waitpid(std::exchange(pid_, 0), &status, 0), "waitpid");
+  return status == 0;
+}
+
+Watchdog::Watchdog(double seconds) {
+  std::signal(SIGALRM, give_up);
+  alarm(static_cast<unsigned>(std::ceil(seconds)));
+}
+
+Watchdog::~Watchdog() { alarm(0); }
+
+}  // namespace cli

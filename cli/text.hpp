@@ -1,0 +1,25 @@
+#pragma once
+
+// Numbers and lists as people type and read them.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cli {
+
+/// Reads a list such as "8, 64k 1.5 MiB", in powers of 1,024. Returns it sorted and without repeats.
+/// `option` names it in the Failure that a mistake throws.
+std::vector<std::uint64_t> parse_quantities(std::string_view option, std::string_view list);
+
+/// "64 KiB", in the largest unit that is exact.
+std::string format_size(std::uint64_t bytes);
+
+/// At least three significant digits, and no exponent.
+std::string format_figure(double value);
+
+/// Replaces control characters, so that text from a file or a peer cannot drive a terminal.
+std::string printable(std::string_view text);
+
+}  // namespace cli
