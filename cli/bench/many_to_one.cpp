@@ -1,6 +1,7 @@
 #include "bench/many_to_one.hpp"
 
 #include <list>
+#include <thread>
 
 #include "bench/process.hpp"
 #include "common/pinning.hpp"
@@ -114,9 +115,15 @@ void run_senders(const Party& party, std::size_t senders) {
       send_windows(receiver);
     });
   }
-  for (Child& child : children) {
-    if (!child.join())
-      sennit::Status(sennit::Errc::peer_died, "a sender lost its receiver, or failed").check();
+  // In the order in which they end: one that fails to start leaves the others waiting.
+  for (; !children.empty(); std::this_thread::sleep_for(10ms)) {
+    children.remove_if([](Child& child) {
+      if (!child.has_ended()) return false;
+      const Exit exit = child.join();
+      if (exit == Exit::no_peer) throw sennit::Error({sennit::Errc::peer_died, "its receiver has gone"});
+      if (exit != Exit::ok) throw std::runtime_error("a sending process failed");
+      return true;
+    });
   }
 }
 

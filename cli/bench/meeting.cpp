@@ -35,7 +35,7 @@ Results measure_here(const Plan& plan) {
     // The follower may be about to say why it left.
     session.reset();
     const Watchdog watchdog(plan.timeout);
-    static_cast<void>(follower.join());
+    follower.join();
     explain(error, Exit::failed, "a measuring process");
   }
 }

@@ -11,7 +11,6 @@
 
 #include "bench/session.hpp"
 #include "common/error.hpp"
-#include "failure.hpp"
 
 namespace cli {
 namespace {
@@ -50,10 +49,16 @@ Child::~Child() {
   waitpid(pid_, nullptr, 0);
 }
 
-bool Child::join() {
+bool Child::has_ended() const {
+  siginfo_t info{};
+  bench::check_system(waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT), "waitid");
+  return info.si_pid != 0;
+}
+
+Exit Child::join() {
   int status = 0;
   bench::check_system(waitpid(std::exchange(pid_, 0), &status, 0), "waitpid");
-  return status == 0;
+  return WIFEXITED(status) ? static_cast<Exit>(WEXITSTATUS(status)) : Exit::failed;
 }
 
 Watchdog::Watchdog(double seconds) {

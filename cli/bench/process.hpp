@@ -4,6 +4,8 @@
 
 #include <functional>
 
+#include "failure.hpp"
+
 namespace cli {
 
 /// A forked process that outlives neither this object nor its parent.
@@ -14,8 +16,9 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
-  /// Waits for its end, and says whether it succeeded.
-  [[nodiscard]] bool join();
+  [[nodiscard]] bool has_ended() const;
+  /// Waits for its end. Call it once.
+  Exit join();
 
  private:
   pid_t pid_;

@@ -117,6 +117,13 @@ class Measuring(CommandTest):
         os.kill(int(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text()), signal.SIGKILL)
         self.fails(run, FAILED, "lost a measuring process")
 
+    def test_a_sender_that_cannot_start_fails_the_run(self) -> None:
+        _, host = self.new_host([], "--map-root-user")
+        self.succeeds(self.spawn(*host, "sh", "-c", "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up"))
+        settings = {"SENNIT_LINKS": "tcp", "SENNIT_PORTS": "7000-7006"}
+        run = self.start("--cases", "many-to-one", "--senders", "4", under=host, **settings)
+        self.assertIn("SENNIT_PORTS", self.fails(run, FAILED, "a sending process failed"))
+
     def test_a_stopped_peer_does_not_hang_the_run(self) -> None:
         listener, where = self.listen()
         client = self.start("--connect", where, "--timeout=1")
