@@ -21,7 +21,7 @@ target_link_libraries(sennit-fabric-bench PRIVATE sennit_bench_common PkgConfig:
 add_executable(sennit-api-bench api/main.cpp)
 target_link_libraries(sennit-api-bench PRIVATE sennit_bench_common sennit)
 
-add_executable(sennit-limits limits/main.cpp limits/ring.cpp limits/socket.cpp)
+add_executable(sennit-limits limits/copying.cpp limits/main.cpp limits/ring.cpp limits/socket.cpp)
 target_link_libraries(sennit-limits PRIVATE sennit_bench_common)
 
 add_executable(sennit-scale scale/main.cpp)

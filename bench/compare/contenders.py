@@ -41,6 +41,7 @@ UCX_SHM = {"UCX_TLS": "sm,self"}
 UCX_COPYING = {"UCX_TLS": "posix,self"}
 UCX_EAGER = {"UCX_RNDV_THRESH": "inf"}
 UCX_LARGE_SEGMENTS = {**UCX_COPYING, **UCX_EAGER, "UCX_MM_SEG_SIZE": "32k"}
+UCX_TCP_SEGMENTS = {"UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"}
 MPIRUN = ("--allow-run-as-root", "--oversubscribe")
 OPEN_MPI_ON_SENNIT = {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_btl": "self", **PROVIDER}
 
@@ -87,7 +88,7 @@ def own_btl(btl: str) -> dict[str, str]:
 
 
 def open_mpi(btl: str) -> Contender:
-    # Leaving out the other components only shortens the start.
+    # Otherwise its one-sided operations could go through UCX.
     settings = UCX_START | own_btl(btl) | {"OMPI_MCA_osc": "^ucx"}
     return Contender(f"Open MPI {btl}", Role.PEER, open_mpi_command("bench", 2), settings)
 
@@ -96,7 +97,11 @@ def on_link(link: str) -> list[Contender]:
     """Sennit and its peers."""
     if link == "tcp":
         tcp = ucx({"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"})
-        return [*sennit(link), libfabric("tcp"), tcp, tcp.tuned("eager", **UCX_EAGER), open_mpi("tcp")]
+        variants = [
+            tcp.tuned("large segments", **UCX_TCP_SEGMENTS),
+            tcp.tuned("eager", **UCX_TCP_SEGMENTS, **UCX_EAGER),
+        ]
+        return [*sennit(link), libfabric("tcp"), tcp, *variants, open_mpi("tcp")]
     return [
         *sennit(link),
         libfabric("shm"),
@@ -121,12 +126,19 @@ def under_mpich(name: str, ranks: int) -> list[Contender]:
     return [
         on("Sennit", "ofi", PROVIDER, Role.SENNIT),
         on_ucx,
+        on_ucx.tuned("no CMA", **UCX_COPYING),
         on_ucx.tuned("eager", **UCX_LARGE_SEGMENTS),
         on_own,
         on_own.tuned("CMA", MPIR_CVAR_CH4_CMA_ENABLE="1"),
         on_libfabric,
         on_libfabric.tuned("no CMA", FI_SHM_DISABLE_CMA="1"),
     ]
+
+
+def crowded_mpich(ranks: int) -> list[Contender]:
+    # It yields after every poll, but not within its own shared-memory collectives.
+    yielding = {"MPIR_CVAR_DEVICE_COLLECTIVES": "none"}
+    return [replace(one, settings={**one.settings, **yielding}) for one in under_mpich("crowd", ranks)]
 
 
 def crowded_open_mpi(ranks: int) -> list[Contender]:

@@ -34,6 +34,8 @@ def run_hpcc(launcher: Launcher, contender: Contender) -> Outcome:
     summary = dict(line.split("=", 1) for line in lines if "=" in line)
     if summary.get("Success") != "1":
         return Outcome("", "hpcc's own checks failed")
+    if skipped := [key for key in FIGURES if float(summary.get(key, 0)) <= 0]:
+        return Outcome("", f"hpcc did not measure {', '.join(skipped)}")
     lines = [
         f"point={point} value={float(summary[key]) * factor} unit={unit}"
         for key, (point, unit, factor) in FIGURES.items()

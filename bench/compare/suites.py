@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from .contenders import Contender, Role, crowded_open_mpi, limit, on_link, sennit, under_hpcc, under_mpich
+from .contenders import (
+    Contender,
+    Role,
+    crowded_mpich,
+    crowded_open_mpi,
+    limit,
+    on_link,
+    sennit,
+    under_hpcc,
+    under_mpich,
+)
 from .goals import NO_WORSE, Goal
 
 KIB = 1 << 10
@@ -53,8 +63,8 @@ def row(
     return Row(name, link, useful, tuple(arguments.split()), sizes, goal)
 
 
-def pair(link: str, name: str, arguments: str, size: int, goal: Goal | None, bare: str | None = None) -> Row:
-    limits = [limit(bare)] if bare else []
+def pair(link: str, name: str, arguments: str, size: int, goal: Goal | None, *bare: str) -> Row:
+    limits = list(map(limit, bare))
     return row(link, f"{link} {name}", arguments, (size,), goal, on_link(link) + limits)
 
 
@@ -87,10 +97,10 @@ def times(factor: float) -> Goal:
 TARGETS = (
     pair("shm", "8 B latency", "latency", 8, Goal("no worse; within 1.3 x limit", 1, 1 / 1.3), "cache-line"),
     pair("shm", "8 B rate", "rate", 8, times(2), "words"),
-    pair("shm", "64 KiB", "bandwidth", 64 * KIB, times(2), "ring"),
-    pair("shm", "1 MiB", "bandwidth", MIB, times(2.5), "ring"),
-    pair("shm", "1 MiB both ways", "exchange", MIB, times(1.3), "ring"),
-    pair("shm", "1 MiB over 128 MiB", "bandwidth --span 128MiB", MIB, NO_WORSE, "ring"),
+    pair("shm", "64 KiB", "bandwidth", 64 * KIB, times(2), "ring", "memcpy"),
+    pair("shm", "1 MiB", "bandwidth", MIB, times(2.5), "ring", "memcpy"),
+    pair("shm", "1 MiB both ways", "exchange", MIB, times(1.3), "ring", "memcpy"),
+    pair("shm", "1 MiB over 128 MiB", "bandwidth --span 128MiB", MIB, NO_WORSE, "ring", "memcpy"),
     pair("shm", "fetch-add", "fetch-add", 8, times(1.5)),
     pair("shm", "10,000 in reverse", "reverse --depth 10000", 8, times(10)),
     pair("tcp", "10,000 in reverse", "reverse --depth 10000", 8, times(10)),
@@ -112,7 +122,7 @@ TARGETS = (
 
 PROGRAMS = (
     Row("hpcc", "shm", tuple(under_hpcc()), goal=NO_WORSE, probes_itself=False),
-    crowd("MPICH", under_mpich("crowd", 8)),
+    crowd("MPICH", crowded_mpich(8)),
     crowd("Open MPI", crowded_open_mpi(8)),
     pair("shm", "1 MiB, sender computes 20 ms", "overlap", MIB, Goal("within 10 ms", most_ns=10e6)),
     pair("tcp", "1 MiB, sender computes 20 ms", "overlap", MIB, None),

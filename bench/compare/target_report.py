@@ -29,7 +29,7 @@ def cells(row: Row, standing: Standing, results: Results) -> list[str]:
         cell(api),
         named_cell(peer),
         ratio(sennit, peer),
-        cell(limit),
+        named_cell(limit),
         ratio(sennit, limit),
     ]
     return [*figures, row.goal.text if row.goal else "-", verdict(row, standing, results)]

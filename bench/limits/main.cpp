@@ -5,6 +5,7 @@
 #include "common/error.hpp"
 #include "common/process_pair.hpp"
 #include "common/report.hpp"
+#include "limits/copying.hpp"
 #include "limits/ring.hpp"
 #include "limits/socket.hpp"
 #include "limits/words.hpp"
@@ -19,13 +20,16 @@ void require_one_word(const Options& options, Case which) {
                            " of 8 bytes");
 }
 
-void run_cache_line(const Options& options) {
-  require_one_word(options, Case::latency);
+Measurement measure_cache_line(const Side& side, const Work& work) {
+  const Batch batch = [&](std::uint64_t steps) { side.cache_line->round_trips(steps); };
+  return nanoseconds_each(time_batches(side, work.seconds, batch), 2);
+}
+
+/// For a limit that is not a Transport.
+void run_pair(const Options& options, Measurement (*measure_side)(const Side&, const Work&)) {
   run_process_pair(options.timeout, [&](const Side& side) {
-    report_each_size("limit=" + options.subject, side, options, [&](const Work& work) {
-      const Batch batch = [&](std::uint64_t steps) { side.cache_line->round_trips(steps); };
-      return nanoseconds_each(time_batches(side, work.seconds, batch), 2);
-    });
+    report_each_size("limit=" + options.subject, side, options,
+                     [&](const Work& work) { return measure_side(side, work); });
   });
 }
 
@@ -44,7 +48,10 @@ void run_limit(const Options& options) {
     throw std::runtime_error("with no headers, an empty message is no work: give a --size");
   }
   if (options.subject == "cache-line") {
-    run_cache_line(options);
+    require_one_word(options, Case::latency);
+    run_pair(options, measure_cache_line);
+  } else if (options.subject == "memcpy") {
+    run_pair(options, measure_copying);
   } else if (options.subject == "words") {
     require_one_word(options, Case::rate);
     const Shared<WordTransport::Rings> rings;
@@ -68,8 +75,8 @@ int main(int argc, char** argv) {
         {.description = "Measures this machine's own limits between two pinned processes.",
          .subject_name = "limit",
          .subject_help =
-             "A cache line each way, packed words, a shared ring of 8 x 32 KiB, or TCP on loopback",
-         .subjects = {"cache-line", "words", "ring", "socket"}}));
+             "A cache line each way, packed words, private copies, a shared ring, or TCP on loopback",
+         .subjects = {"cache-line", "words", "memcpy", "ring", "socket"}}));
     return 0;
   });
 }

@@ -15,26 +15,21 @@ namespace bench {
 
 template <Transport T>
 Measurement run_pattern(T& transport, const Side& side, const Work& work) {
-  switch (work.which) {
-    case Case::latency:
-    case Case::rate:
-    case Case::bandwidth: return measure_one_way(transport, side, work);
-    case Case::exchange:
-      if constexpr (Matching<T> || Duplex<T>) return measure_exchange(transport, side, work);
-      break;
-    case Case::reverse:
-      if constexpr (Matching<T>) return measure_reverse(transport, side, work);
-      break;
-    case Case::overlap:
-      if constexpr (Matching<T>) return measure_overlap(transport, side, work);
-      break;
-    case Case::put:
-    case Case::get:
-    case Case::fetch_add:
-      if constexpr (OneSided<T>) return measure_one_sided(transport, side, work);
-      break;
+  const Case which = work.which;
+  if (which == Case::latency || which == Case::rate || which == Case::bandwidth) {
+    return measure_one_way(transport, side, work);
   }
-  throw std::runtime_error("this transport cannot do " + std::string(name_of(work.which)));
+  if constexpr (Matching<T> || Duplex<T>) {
+    if (which == Case::exchange) return measure_exchange(transport, side, work);
+  }
+  if constexpr (Matching<T>) {
+    if (which == Case::reverse) return measure_reverse(transport, side, work);
+    if (which == Case::overlap) return measure_overlap(transport, side, work);
+  }
+  if constexpr (OneSided<T>) {
+    if (is_one_sided(which)) return measure_one_sided(transport, side, work);
+  }
+  throw std::runtime_error("this transport cannot do " + std::string(name_of(which)));
 }
 
 /// Both processes call this, and it returns only if both found their payloads intact.
