@@ -78,5 +78,6 @@ if(NOT SENNIT_SANITIZE)
     ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR}/examples/hello.cpp
     $<BOOL:${SENNIT_BUILD_CLI}>)
   add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/check)
+  add_subdirectory(instructions)
   add_subdirectory(interop)
 endif()
