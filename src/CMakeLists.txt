@@ -42,6 +42,7 @@ add_library(sennit_core OBJECT
   link/self/self_link.cpp
   link/shm/depot.cpp
   link/shm/doorway.cpp
+  link/shm/filler.cpp
   link/shm/inlet.cpp
   link/shm/lifeline.cpp
   link/shm/outlet.cpp

@@ -4,12 +4,7 @@
 
 #ifdef __x86_64__
 #include <emmintrin.h>
-#endif
-
-// The sanitizers are not ready when the loader picks a clone, and clang 14 does not say whether they are on.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && \
-    !defined(__SANITIZE_THREAD__)
-#define SENNIT_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#define SENNIT_WIDE_VECTORS [[gnu::target("avx2")]]
 #else
 #define SENNIT_WIDE_VECTORS
 #endif
@@ -19,42 +14,59 @@ namespace {
 
 constexpr std::size_t cache_line = 64;
 
-SENNIT_WIDE_VECTORS std::size_t copy_interleaved(std::byte* to, const std::byte* from, std::size_t size) {
+[[gnu::always_inline]] inline void copy_line(std::byte* to, const std::byte* from) {
   using Half = char __attribute__((vector_size(cache_line / 2), aligned(1), may_alias));
-  constexpr std::size_t parts = 4;
-  const std::size_t part = size / (parts * cache_line) * cache_line;
-  for (std::size_t done = 0; done < part; done += cache_line) {
-    for (std::size_t at = done; at < parts * part; at += part) {
-      __builtin_prefetch(from + at + 8 * cache_line);
-      const Half first = *reinterpret_cast<const Half*>(from + at);
-      const Half second = *reinterpret_cast<const Half*>(from + at + sizeof(Half));
-      *reinterpret_cast<Half*>(to + at) = first;
-      *reinterpret_cast<Half*>(to + at + sizeof(Half)) = second;
-    }
-  }
-  return parts * part;
+  const Half first = *reinterpret_cast<const Half*>(from);
+  const Half second = *reinterpret_cast<const Half*>(from + sizeof(Half));
+  *reinterpret_cast<Half*>(to) = first;
+  *reinterpret_cast<Half*>(to + sizeof(Half)) = second;
 }
 
 }  // namespace
 
+SENNIT_WIDE_VECTORS void copy_with_vectors(std::byte* to, Bytes bytes) {
+  const std::byte* const from = bytes.data();
+  const std::size_t size = bytes.size();
+  constexpr std::size_t parts = 4;
+  const std::size_t start = -reinterpret_cast<std::uintptr_t>(to) % cache_line;
+  const std::size_t part = size >= 8 << 10 ? (size - start) / (parts * cache_line) * cache_line : 0;
+  const std::size_t rest = start + parts * part;
+  for (std::size_t done = start; done < start + part; done += cache_line) {
+    for (std::size_t at = done; at < rest; at += part) {
+      __builtin_prefetch(from + at + 8 * cache_line);
+      copy_line(to + at, from + at);
+    }
+  }
+  for (std::size_t at = rest; at + cache_line <= size; at += cache_line) copy_line(to + at, from + at);
+  copy_line(to + size - cache_line, from + size - cache_line);
+  // Last, because in a ring this is the line that the reader is polling.
+  copy_line(to, from);
+}
+
 void copy_bulk(std::byte* to, Bytes from) {
-  constexpr std::size_t worthwhile = 8 << 10;
-  const std::size_t done = from.size() >= worthwhile ? copy_interleaved(to, from.data(), from.size()) : 0;
-  std::memcpy(to + done, from.data() + done, from.size() - done);
+#ifdef __x86_64__
+  // Zen 3 and its family. On Zen 5, memcpy is the faster by as much.
+  if (__builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx2")) return copy_with_vectors(to, from);
+#endif
+  std::memcpy(to, from.data(), from.size());
 }
 
 void copy_streaming(std::byte* to, Bytes from) {
-  std::size_t done = 0;
 #ifdef __x86_64__
-  for (; done + cache_line <= from.size(); done += cache_line) {
-    for (std::size_t at = done; at < done + cache_line; at += sizeof(__m128i)) {
+  const std::size_t start = -reinterpret_cast<std::uintptr_t>(to) % cache_line;
+  const std::size_t end = start + (from.size() - start) / cache_line * cache_line;
+  for (std::size_t line = start; line < end; line += cache_line) {
+    for (std::size_t at = line; at < line + cache_line; at += sizeof(__m128i)) {
       _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
                        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from.data() + at)));
     }
   }
+  std::memcpy(to + end, from.data() + end, from.size() - end);
   _mm_sfence();  // Such stores are not ordered by a later release.
+  std::memcpy(to, from.data(), start);
+#else
+  copy_bulk(to, from);
 #endif
-  std::memcpy(to + done, from.data() + done, from.size() - done);
 }
 
 }  // namespace sennit::detail

@@ -1,15 +1,24 @@
 #pragma once
 
-// Copies of tens of kilobytes to and from memory that another core uses.
+// Copies of kilobytes to and from memory that another core uses.
 
 #include "sennit/operation.hpp"
 
 namespace sennit::detail {
 
-/// Walks several parts at once. The hardware then has more cache misses in flight than under memcpy.
+/// The sizes at which memcpy is not always the best choice.
+inline constexpr std::size_t least_bulk = 2 << 10;
+inline constexpr std::size_t most_bulk = 32 << 10;
+
+// These take at least least_bulk bytes.
+
+/// memcpy, or copy_with_vectors() on a CPU where memcpy's `rep movsb` is slow on another core's lines.
 void copy_bulk(std::byte* to, Bytes from);
 
-/// Writes past the caches, where the CPU can. `to` is aligned to 64 bytes.
+/// Walks several parts of a long copy at once, so that more cache misses are in flight. On x86 it needs AVX2.
+void copy_with_vectors(std::byte* to, Bytes from);
+
+/// Writes past the caches, where the CPU can.
 void copy_streaming(std::byte* to, Bytes from);
 
 }  // namespace sennit::detail

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "base/bulk_copy.hpp"
 #include "sennit/operation.hpp"
 
 namespace sennit::detail {
@@ -38,11 +39,13 @@ bool take(Bytes& bytes, T& value) {
   return true;
 }
 
+inline constexpr std::size_t copied_inline = 16;
+
 /// memcpy that spares short messages the call, and takes null pointers with a size of 0.
 inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
-  if (size > 16) {
-    std::memcpy(to, from, size);
-  } else if (size >= 8) {
+  if (size > copied_inline) [[unlikely]] {
+    size<least_bulk || size> most_bulk ? void(std::memcpy(to, from, size)) : copy_bulk(to, {from, size});
+  } else if (size >= 8) [[likely]] {
     std::memcpy(to, from, 8);
     std::memcpy(to + size - 8, from + size - 8, 8);
   } else if (size >= 4) {

@@ -30,6 +30,12 @@ class List {
     (item.next != nullptr ? item.next->previous : last_) = item.previous;
   }
 
+  /// Removes the items from the first to `last`. They stay linked to each other.
+  void remove_through(T& last) {
+    first_ = last.next;
+    (first_ != nullptr ? first_->previous : last_) = nullptr;
+  }
+
   /// Null if the list is empty.
   T* pop_front() {
     T* item = first_;

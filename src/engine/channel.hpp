@@ -87,6 +87,10 @@ struct Channel {
 
   [[nodiscard]] bool contacted() const { return connection != nullptr || heard; }
   [[nodiscard]] bool in_touch() const { return fate == Errc::ok && contacted(); }
+  /// Whether a send could be written now, without overtaking any.
+  [[nodiscard]] bool takes_sends() const {
+    return connection != nullptr && refusal == Errc::ok && outbox[Stage::queued].empty();
+  }
   /// It has gone without a goodbye. One that said goodbye leaves receives posted, for MPI to cancel.
   [[nodiscard]] bool lost() const { return fate != Errc::ok && fate != Errc::peer_closed; }
 
@@ -121,6 +125,7 @@ struct Channel {
   // Offers received.
   List<Transfer> parked;
   List<Transfer> moving;
+  std::uint64_t pushed_transfer = 0;  ///< The id of the latest, which may have ended.
   std::uint64_t slices_received = 0;
   std::uint64_t slices_seen = 0;
   Time silent_since = never;

@@ -96,7 +96,7 @@ void Channels::tell(Channel& channel, Operation event, Errc status) {
   for (; channel.events_left > 0; --channel.events_left) completions_.unreserve();
 }
 
-Status Channels::connect(Channel& channel) {
+[[gnu::noinline]] Status Channels::connect(Channel& channel) {
   if (channel.connection != nullptr || channel.suspicion != Errc::ok || channel.looking_up) return {};
   const Contact contact = channel.found != nullptr ? *channel.found : directory_.contact(channel.peer);
   if (contact.names_port()) {
@@ -171,7 +171,8 @@ void Channels::write_control(Channel& channel) {
     if (!write_frame(*channel.connection, Bytes(frame.bytes).first(frame.size), frame.cargo)) return;
   }
   acknowledge(channel);
-  if (channel.intake.due() && channel.told == Channel::Farewell::none) post(channel, channel.intake.grant());
+  if (channel.intake.due() && channel.told == Channel::Farewell::none)
+    post(channel, channel.intake.grant(), Cargo::receipt);
 }
 
 void Channels::acknowledge(Channel& channel) {

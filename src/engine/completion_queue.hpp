@@ -22,7 +22,7 @@ class CompletionQueue {
   [[nodiscard]] bool has_room() const { return reserved_ != capacity_; }
   /// Throws std::bad_alloc.
   void make_room(std::size_t slots = 1) {
-    if (slots == 1 ? !has_room() : capacity_ - reserved_ < slots) [[unlikely]]
+    if (capacity_ - reserved_ < slots) [[unlikely]]
       grow();
   }
   /// There must be room.
@@ -47,6 +47,23 @@ class CompletionQueue {
     Completion& done = next_slot();
     done = Completion{.context = reporting.context, .status = status};
     describe(done);
+  }
+
+  /// Places for completions that have reserved no slot, perhaps none. filled() says how many were written.
+  std::span<Completion> room() {
+    if (direct_ != direct_end_) [[likely]]
+      return {direct_, direct_end_};
+    const std::size_t start = tail_ & (capacity_ - 1);
+    return {slots_.data() + start, std::min(capacity_ - reserved_, capacity_ - start)};
+  }
+  void filled(std::size_t count) {
+    if (direct_ != direct_end_) [[likely]] {
+      direct_ += count;
+    } else {
+      news_ = true;
+      tail_ += count;
+      reserved_ += count;
+    }
   }
 
   [[nodiscard]] bool empty() const { return head_ == tail_; }

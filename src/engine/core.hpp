@@ -25,6 +25,7 @@ struct Core {
   /// By Level: how a peer went whose sends never reached it, until a flush of all peers has reported that.
   std::array<Errc, 3> missed{};
   bool relieved = false;  ///< Credit, room or a slot has come free since a send was last `busy`.
+  bool crowded = false;   ///< Other processes want this core.
   Recycler memory;        ///< For Payloads.
 };
 

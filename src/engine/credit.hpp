@@ -60,18 +60,19 @@ class ReceiveCredit {
       : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes), grants_(limits.first_count) {}
 
   /// Whether the sender had the credit for a message.
-  [[nodiscard]] bool covers(std::size_t bytes) const {
-    return envelopes_.lent > 0 && bytes_.lent >= static_cast<std::int64_t>(bytes);
-  }
-  void spend(std::size_t bytes) {
+  [[nodiscard]] bool covers(std::size_t bytes) const { return envelopes_.lent > 0 && bytes <= this->bytes(); }
+  /// What the sender has left.
+  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(bytes_.lent); }
+  [[nodiscard]] std::size_t envelopes() const { return static_cast<std::size_t>(envelopes_.lent); }
+  void spend(std::size_t bytes, std::size_t messages = 1) {
     bytes_.lent -= static_cast<std::int64_t>(bytes);
-    --envelopes_.lent;
+    envelopes_.lent -= static_cast<std::int64_t>(messages);
   }
 
   /// Returns whether enough is now owed to be worth a frame.
-  [[nodiscard]] bool release(std::size_t bytes) {
+  [[nodiscard]] bool release(std::size_t bytes, std::size_t messages = 1) {
     bytes_.owed += static_cast<std::int64_t>(bytes);
-    ++envelopes_.owed;
+    envelopes_.owed += static_cast<std::int64_t>(messages);
     return due();
   }
   [[nodiscard]] bool due() const {

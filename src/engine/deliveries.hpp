@@ -11,19 +11,30 @@ class Deliveries {
 
   /// A receive with its completion reserved. Throws std::bad_alloc.
   Receive& open(const Reporting& reporting, Segments<MutableBytes> buffer) {
+    if (Receive* spare = take_spare()) withdraw(*spare);
     core_.completions.make_room();
     Receive& receive = receives_.make(reporting, std::move(buffer));
     core_.completions.reserve();
     return receive;
   }
-  /// Whether open() would allocate nothing, and is within the limit.
-  [[nodiscard]] bool has_room() const {
-    return core_.completions.has_room() && receives_.has_room() && size() < core_.limits.receives;
+
+  /// A plain receive that has ended, and has its next completion reserved already. Null if there is none.
+  Receive* take_spare() {
+    if (spare_ == nullptr) [[unlikely]]
+      return nullptr;
+    --spares_;
+    return std::exchange(spare_, spare_->next);
   }
+  /// Takes back `count` plain receives, which are linked, have ended, and still have their reservations.
+  void shelve(Receive& first, Receive& last, std::size_t count) {
+    last.next = std::exchange(spare_, &first);
+    spares_ += count;
+  }
+
   /// For a receive that has just been opened. Throws std::bad_alloc, and has then taken it back.
   void set_deadline(Receive& receive, Time when);
   [[nodiscard]] Receive* find(std::uint64_t id) const { return receives_.find(id); }
-  [[nodiscard]] std::size_t size() const { return receives_.size(); }
+  [[nodiscard]] std::size_t size() const { return receives_.size() - spares_; }
 
   /// Ends a receive that has matched `message`. If `status` is ok, all that fits has been placed.
   void end(Receive& receive, const Message& message, Errc status) {
@@ -33,23 +44,22 @@ class Deliveries {
     const std::uint64_t cut = status == Errc::ok ? message.size - placed : 0;
     const bool released = receive.whole != nullptr && end_part(receive);
     core_.completions.complete(receive.reporting, cut > 0 ? Errc::truncated : status, [&](Completion& done) {
-      describe(done, message, receive.buffer.data(), placed);
       done.operation = receive.operation;
-      if (!message.tagged) done.tag = 0;
+      done.buffer = receive.buffer.data();
+      done.size = placed;
+      done.tag = message.tagged ? message.tag : 0;
+      done.data = message.data;
+      done.peer = message.peer;
+      done.tagged = message.tagged;
+      done.has_data = message.has_data;
       done.cut = cut;
       done.released = released;
     });
     if (receive.whole != nullptr) settle(*receive.whole, released);
-    receives_.recycle(receive);
-  }
-
-  /// end() for the common case: an ordinary receive with room for the whole of a message that is at hand.
-  void end_plainly(Receive& receive, const Message& message, Bytes payload) {
-    std::byte* const buffer = receive.buffer.data();
-    copy_bytes(buffer, payload.data(), payload.size());
-    core_.completions.complete(receive.reporting, Errc::ok,
-                               [&](Completion& done) { describe(done, message, buffer, message.size); });
-    receives_.recycle(receive);
+    if (!receive.plain || !core_.completions.has_room()) return receives_.recycle(receive);
+    core_.completions.reserve();
+    receive.transfer = nullptr;
+    shelve(receive, receive, 1);
   }
 
   /// Ends a receive that has left the posted queue without a message. A multi-receive buffer ends once the
@@ -63,16 +73,6 @@ class Deliveries {
   Receive& carve(Receive& whole, std::uint64_t size);
 
  private:
-  static void describe(Completion& done, const Message& message, std::byte* buffer, std::uint64_t placed) {
-    done.operation = Operation::receive;
-    done.buffer = buffer;
-    done.size = placed;
-    done.tag = message.tag;
-    done.data = message.data;
-    done.peer = message.peer;
-    done.tagged = message.tagged;
-    done.has_data = message.has_data;
-  }
   void withdraw(Receive& receive) {
     core_.completions.unreserve();
     receives_.recycle(receive);
@@ -81,6 +81,8 @@ class Deliveries {
   void settle(Receive& whole, bool released);
 
   Core& core_;
+  Receive* spare_ = nullptr;
+  std::size_t spares_ = 0;
   Pool<Receive> receives_;
 };
 

@@ -33,7 +33,7 @@ class Engine final : private Sink {
   Status send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options);
   Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options);
   /// The common cases. If false, nothing happened.
-  bool inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options);
+  bool inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) noexcept;
   bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options);
   Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces, const ReceiveOptions& options);
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
@@ -78,6 +78,7 @@ class Engine final : private Sink {
   bool arm();
   void disarm();
   [[nodiscard]] Urgency urgency() const;
+  void set_crowded(bool crowded) { core_.crowded = crowded; }
 
   void stop_handlers() { handlers_.stop(); }
   /// Refuses further calls. The Closer then takes it from there.
@@ -90,6 +91,7 @@ class Engine final : private Sink {
   // The links' side, in engine_frames.cpp.
   std::optional<Peer> on_hello(const Contact& contact) override;
   void on_frame(Peer peer, Bytes frame) override;
+  void on_frames(Peer peer, std::span<const Bytes> frames) override;
   Placement place(Peer peer, Slice slice, std::size_t size) override;
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
   void on_window(Peer peer, std::unique_ptr<Window> window) override;

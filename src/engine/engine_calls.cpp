@@ -16,6 +16,10 @@ Pattern pattern_of(const Channel* source, Tag tag, std::uint64_t ignore) {
   return {{tag.value(), source != nullptr ? source->peer : any_peer}, tag.tagged() ? ignore : 0};
 }
 
+bool is_plain(const ReceiveOptions& options) {
+  return !options.quiet && options.counter == nullptr && options.timeout == forever;
+}
+
 }  // namespace
 
 Result<Peer> Engine::add_peer(const Contact& contact) {
@@ -62,15 +66,15 @@ Status Engine::send(Peer to, Tag tag, Bytes message, const SendOptions& options)
   return send(to, tag, std::span<const Bytes>(&message, 1), options);
 }
 
-bool Engine::inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  if (closed_ || !sender_.send_at_once(to, tag, message, options.data)) [[unlikely]]
-    return false;
-  core_.completions.count(options.counter, Errc::ok);
-  return true;
+bool Engine::inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) noexcept {
+  return !closed_ && options.counter == nullptr && sender_.send_short(to, tag, message, options.data);
 }
 
 Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  if (inject_at_once(to, tag, message, options)) return {};
+  if (!closed_ && sender_.send_at_once(to, tag, message, options.data)) {
+    core_.completions.count(options.counter, Errc::ok);
+    return {};
+  }
   return send(to, tag, std::span<const Bytes>(&message, 1),
               {.data = options.data, .quiet = true, .copy = true, .counter = options.counter});
 }
@@ -112,20 +116,26 @@ Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
   Receive& receive = open_receive(options, std::move(buffer));
   receive.pattern = pattern_of(source, tag, options.ignore);
   receive.tagged = tag.tagged();
+  receive.plain = is_plain(options) && receive.buffer.contiguous() && many == nullptr;
   receive.many = std::move(many);
   receiver_.post(receive, source);
   return {};
 }
 
 bool Engine::receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options) {
-  const Channel* source = core_.channels.find(from);
-  if (closed_ || options.timeout != forever || (source == nullptr && from != any_peer) ||
-      !receiver_.can_append(tag.tagged(), source) || !deliveries_.has_room()) [[unlikely]]
+  const Channel* source = nullptr;
+  if (from != any_peer && (source = core_.channels.find(from)) == nullptr) [[unlikely]]
     return false;
-  Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, Segments(buffer));
-  receive.pattern = pattern_of(source, tag, options.ignore);
-  receive.tagged = tag.tagged();
-  receiver_.append(tag.tagged(), receive);
+  if (closed_ || !is_plain(options) || !receiver_.can_append(tag.tagged(), source)) [[unlikely]]
+    return false;
+  Receive* receive = deliveries_.take_spare();
+  if (receive == nullptr) [[unlikely]]
+    return false;
+  receive->pattern = pattern_of(source, tag, options.ignore);
+  receive->reporting.context = options.context;
+  receive->tagged = tag.tagged();
+  receive->buffer.assign(buffer);
+  receiver_.append(tag.tagged(), *receive);
   return true;
 }
 

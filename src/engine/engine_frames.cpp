@@ -32,21 +32,21 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
   return channel.peer;
 }
 
+// A closed engine has no receives, so these two need not ask whether it is.
 [[gnu::flatten, gnu::hot]] void Engine::on_frame(Peer peer, Bytes frame) {
   Channel& channel = core_.channels.at(peer);
-  if (frame.size() < sizeof(wire::Header) || channel.deaf || closed_) [[unlikely]]
-    return on_any_frame(channel, frame);
-  const auto header = detail::load<wire::Header>(frame.data());
-  const Bytes payload = frame.subspan(sizeof header);
-  // The common case: a message that asks for nothing special, and is expected.
-  if (!wire::is_plain(header) || !channel.intake.covers(payload.size())) [[unlikely]]
-    return on_any_frame(channel, frame);
-  if (!receiver_.deliver_at_once(channel, message_of(peer, header, header.data, payload.size()), payload))
-      [[unlikely]] {
-    return on_any_frame(channel, frame);
+  if (channel.deaf || receiver_.deliver_in_order(channel, std::span<const Bytes, 1>(&frame, 1)) == 0)
+      [[unlikely]]
+    on_any_frame(channel, frame);
+}
+
+[[gnu::flatten, gnu::hot]] void Engine::on_frames(Peer peer, std::span<const Bytes> frames) {
+  Channel& channel = core_.channels.at(peer);
+  while (!frames.empty() && !channel.deaf) {
+    const std::size_t delivered = receiver_.deliver_in_order(channel, frames);
+    if (delivered == 0) on_any_frame(channel, frames.front());
+    frames = frames.subspan(std::max<std::size_t>(delivered, 1));
   }
-  channel.intake.spend(payload.size());
-  ++channel.messages_received;
 }
 
 [[gnu::noinline]] void Engine::on_any_frame(Channel& channel, Bytes frame) {
@@ -62,27 +62,27 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
   }
 }
 
-bool Engine::on_message(Channel& channel, Bytes frame) {
+[[gnu::noinline]] bool Engine::on_message(Channel& channel, Bytes frame) {
   wire::Header header{};
   std::uint64_t data = 0;
   if (!wire::read_header(frame, header, data)) return false;
   const bool eager = header.kind == wire::Kind::message;
-  const std::size_t cost = eager ? frame.size() : 0;
-  if (!channel.intake.covers(cost)) return false;
+  const bool active = (header.flags & (wire::Header::call | wire::Header::answer)) != 0;
+  Arrival arrival{message_of(channel.peer, header, data, frame.size()), frame};
+  wire::Offer offer{};
+  if (!eager) {
+    if (!take(arrival.payload, offer) || !arrival.payload.empty()) return false;
+    arrival.message.size = offer.size;
+    arrival.pushed = (header.flags & wire::Header::pushed) != 0;
+  }
+  const std::size_t cost = eager || arrival.pushed ? arrival.message.size : 0;
+  if (!channel.intake.covers(cost) || (active && arrival.pushed)) return false;
   channel.intake.spend(cost);
   if (closed_) return true;
 
-  Arrival arrival{message_of(channel.peer, header, data, frame.size()), frame};
-  if (!eager && !with<wire::Offer>(frame, [&](const wire::Offer& offer) {
-        arrival.message.size = offer.size;
-        arrival.payload = {};
-        arrival.transfer = &transfers_.park(channel, arrival.message, offer, header.flags);
-      })) {
-    return false;
-  }
+  if (!eager) arrival.transfer = &transfers_.park(channel, arrival.message, offer, header.flags);
   ++channel.messages_received;
-  if ((header.flags & (wire::Header::call | wire::Header::answer)) != 0)
-    return on_active(channel, header, arrival);
+  if (active) return on_active(channel, header, arrival);
   receiver_.on_message(channel, arrival);
   if (eager && (header.flags & wire::Header::wants_ack) != 0) core_.channels.owe_ack(channel);
   return true;

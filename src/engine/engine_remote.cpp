@@ -68,7 +68,8 @@ Status Engine::revoke(Key key) {
 }
 
 template <typename Prepare>
-Status Engine::request(Peer peer, wire::Request request, const RemoteOptions& options, Prepare prepare) {
+[[gnu::noinline]] Status Engine::request(Peer peer, wire::Request request, const RemoteOptions& options,
+                                         Prepare prepare) {
   Channel* channel = nullptr;
   if (Status found = find_channel(peer, channel); !found) return found;
   if ((options.signal && request.action != Operation::put) ||
@@ -102,9 +103,11 @@ Status Engine::put(Peer to, Remote at, std::span<const Bytes> pieces, const Remo
 Status Engine::get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options) {
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
   if (!closed_ && windows_.get(from, at, pieces, options)) return {};
-  return request(
-      from, {.action = Operation::get, .flags = wire::Request::fetches, .at = at, .size = total_size(pieces)},
-      options, [&](Send& send) { send.access.results = Segments<MutableBytes>(pieces); });
+  const wire::Request head{
+      .action = Operation::get, .flags = wire::Request::fetches, .at = at, .size = total_size(pieces)};
+  if (!closed_ && requests_.fetch_at_once(from, head, {}, pieces, options)) return {};
+  return request(from, head, options,
+                 [&](Send& send) { send.access.results = Segments<MutableBytes>(pieces); });
 }
 
 Status Engine::atomic(Peer peer, Remote at, const Atomic& atomic,
@@ -121,9 +124,11 @@ Status Engine::atomic(Peer peer, Remote at, const Atomic& atomic,
                            .type = atomic.type,
                            .at = at,
                            .size = size};
+  const std::array operands{reads ? Bytes() : atomic.operand,
+                            takes_compare(atomic.op) ? atomic.compare : Bytes()};
+  if (!closed_ && requests_.fetch_at_once(peer, head, operands, pieces, options)) return {};
   return request(peer, head, options, [&](Send& send) {
-    send.keep(core_.memory, std::array{reads ? Bytes() : atomic.operand,
-                                       takes_compare(atomic.op) ? atomic.compare : Bytes()});
+    send.keep(core_.memory, operands);
     send.access.results = Segments<MutableBytes>(pieces);
     if (results) send.operation = Operation::fetch_atomic;
     // Nothing would tell the user that a quiet one is still waiting for calls, so it is held to an inject's

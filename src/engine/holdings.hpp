@@ -17,13 +17,13 @@ class Holdings {
     Unexpected& held = messages_.make();
     held.message = arrival.message;
     held.lost = Errc::no_resources;  // Until it has its bytes.
+    held.eager = arrival.on_credit();
     file(held);
     if (arrival.transfer != nullptr) {
       held.transfer = arrival.transfer;
       arrival.transfer->holder = &held;
       return;
     }
-    held.eager = true;
     copy_bytes(allocate_payload(held).data(), arrival.payload.data(), arrival.payload.size());
     held.lost = Errc::ok;
   }
@@ -45,8 +45,8 @@ class Holdings {
   }
 
   /// A message has met its receive. `bytes` is what it cost in credit.
-  void repay(Channel& channel, std::size_t bytes) {
-    if (channel.intake.release(bytes)) [[unlikely]]
+  void repay(Channel& channel, std::size_t bytes, std::size_t messages = 1) {
+    if (channel.intake.release(bytes, messages)) [[unlikely]]
       core_.channels.enlist(channel, Chore::write);
   }
 

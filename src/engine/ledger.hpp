@@ -13,6 +13,11 @@ class Ledger {
   /// std::bad_alloc.
   Send& open(Channel* channel, Operation operation, Level level, const Reporting& reporting,
              Duration timeout = forever);
+  /// Whether open() without a timeout would allocate nothing, and is within the limits.
+  [[nodiscard]] bool has_room() const {
+    return sends_.has_room() && core_.completions.has_room() &&
+           std::max(size(), core_.completions.size()) < core_.limits.sends;
+  }
   /// Takes back a send that was not accepted after all.
   void withdraw(Send& send);
   /// A call that has been sent with success goes on to wait for its answer.

@@ -8,7 +8,7 @@ namespace sennit::detail {
 
 struct Limits {
   // Each sender starts with these two credits, unasked, so they are part of the wire protocol.
-  std::int64_t credit_bytes = 1 << 20;
+  std::int64_t credit_bytes = 3 << 19;  // Leaves 1 MiB while a quarter has yet to be paid back.
   std::int64_t credit_envelopes = 16384;
 
   std::size_t sends = max_outstanding_sends;

@@ -4,15 +4,22 @@
 
 namespace sennit::detail {
 
-bool Offers::make(Send& send) {
+bool Offers::can_push(const Send& send) {
+  const Channel& channel = *send.channel;
+  return send.operation == Operation::send && channel.credit.covers(send.bytes.size()) &&
+         channel.outbox[Stage::streaming].empty() && channel.connection->takes_at_once(send.bytes.size());
+}
+
+bool Offers::make(Send& send, bool pushed) {
   Channel& channel = *send.channel;
   Connection& connection = *channel.connection;
   const std::size_t size = wire::header_size(send.data) + sizeof(wire::Offer);
-  std::byte* frame = connection.reserve(size, Cargo::payload);
+  const Cargo cargo = pushed ? Cargo::receipt : Cargo::payload;  // It leaves with its first slice.
+  std::byte* frame = connection.reserve(size, cargo);
   if (frame == nullptr) return false;
 
   wire::Offer offer{.size = send.bytes.size(), .send = Ledger::id_of(send), .buffer = {}};
-  if (connection.traits().pullable && send.bytes.contiguous()) {
+  if (!pushed && connection.traits().pullable && send.bytes.contiguous()) {
     secret_ += 2;
     send.guard.store(secret_ | 1, std::memory_order_relaxed);
     offer.buffer = {.address = reinterpret_cast<std::uintptr_t>(send.bytes.data()),
@@ -20,11 +27,20 @@ bool Offers::make(Send& send) {
                     .guard = secret_ | 1};
   }
   const unsigned flags = send.marks | (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
-                         (Ledger::needs_ack(send) ? wire::Header::wants_ack : 0U);
+                         (Ledger::needs_ack(send) ? wire::Header::wants_ack : 0U) |
+                         (pushed ? wire::Header::pushed : 0U);
   store(wire::write_header(frame, wire::Kind::offer, flags, send.tag, send.data), offer);
-  connection.commit(size, Cargo::payload);
+  connection.commit(size, cargo);
 
-  ledger_.open_exchange(send, Stage::offered);
+  ledger_.open_exchange(send, pushed ? Stage::streaming : Stage::offered);
+  if (!pushed) return true;
+  send.transfer = wire::pushed_transfer;
+  send.remaining = offer.size;
+  try {
+    stream(channel);
+  } catch (const std::bad_alloc&) {
+    core_.channels.enlist(channel, Chore::write);  // It is too late to refuse the send.
+  }
   return true;
 }
 

@@ -10,8 +10,11 @@ class Offers {
   /// `secret` is random, so that no other process's memory passes for a guard.
   Offers(Core& core, Ledger& ledger, std::uint64_t secret) : core_(core), ledger_(ledger), secret_(secret) {}
 
-  /// False if the link has no room.
-  bool make(Send& send);
+  /// Whether a message's slices can follow its offer unasked, which saves a round trip and needs no further
+  /// call.
+  [[nodiscard]] static bool can_push(const Send& send);
+  /// False if the link has no room. The send may have ended on return.
+  bool make(Send& send, bool pushed);
   /// These are false if the frame breaks the protocol.
   [[nodiscard]] bool on_clear(Channel& channel, const wire::Clear& clear);
   [[nodiscard]] bool on_taken(Channel& channel, const wire::Taken& taken);

@@ -30,6 +30,9 @@ struct Arrival {
   Message message;
   Bytes payload;
   Transfer* transfer = nullptr;
+  bool pushed = false;  ///< The transfer's slices are coming unasked.
+
+  [[nodiscard]] bool on_credit() const { return transfer == nullptr || pushed; }
 };
 
 struct Receive : ListNode<Receive> {
@@ -49,6 +52,9 @@ struct Receive : ListNode<Receive> {
   PostedQueue<Receive>::Node* node = nullptr;
   Reporting reporting;
   bool tagged = false;
+  /// It has one buffer and no counter or deadline, and is not quiet, so it differs from the next such only in
+  /// its context, buffer and pattern.
+  bool plain = false;
   Operation operation = Operation::receive;
   bool discard = false;  ///< The user has no interest in how it ends.
   Segments<MutableBytes> buffer;
@@ -78,6 +84,7 @@ struct Transfer : ListNode<Transfer> {
   Message message;
   wire::Offer offer{};
   bool prefers_pull = false;
+  bool pushed = false;
   bool wants_ack = false;
   bool is_answer = false;  ///< Its call counts as open until it ends.
   bool moving = false;

@@ -1,6 +1,19 @@
 #include "engine/receiver.hpp"
 
 namespace sennit::detail {
+namespace {
+
+/// A Completion's small fields, from `peer` on, are quicker to write as one word.
+constexpr std::uint64_t field(std::size_t offset, std::uint64_t value) {
+  return value << 8 * (offset - offsetof(Completion, peer));
+}
+constexpr std::uint64_t is_receive =
+    field(offsetof(Completion, operation), static_cast<std::uint64_t>(Operation::receive));
+constexpr std::uint64_t with_tag = field(offsetof(Completion, tagged), 1);
+constexpr std::uint64_t with_data = field(offsetof(Completion, has_data), 1);
+static_assert(offsetof(Completion, peer) + 2 * sizeof(std::uint64_t) == sizeof(Completion));
+
+}  // namespace
 
 [[gnu::noinline]] void Receiver::post(Receive& receive, Channel* source) {
   Queues& queues = queues_[receive.tagged];
@@ -86,14 +99,74 @@ Receive* Receiver::match(const Message& message) {
   return nullptr;
 }
 
+template <std::size_t extent>
+std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, extent> frames) {
+  if (frames.front().size() < sizeof(wire::Header)) [[unlikely]]
+    return 0;
+  const bool tagged = (load<wire::Header>(frames.front().data()).flags & wire::Header::tagged) != 0;
+  PostedQueue<Receive>& posted = queues_[tagged].posted;
+  Receive* const first = posted.plain_front();
+  if (first == nullptr) return 0;
+  const std::span<Completion> room = core_.completions.room();
+
+  // All that changes is in locals until the end, since the compiler must assume that a payload is anywhere.
+  const Peer peer = channel.peer;
+  const std::uint64_t credit = channel.intake.bytes();
+  std::uint64_t credit_left = credit;
+  const std::uint64_t traits = static_cast<std::uint64_t>(peer) | is_receive | (tagged ? with_tag : 0);
+  const std::uint64_t plain = wire::lead_of(wire::Kind::message, 0, tagged ? Tag(0) : untagged, {});
+  Receive* last = nullptr;
+  Receive* receive = first;
+  Completion* done = room.data();
+  const std::size_t most = std::min({frames.size(), room.size(), channel.intake.envelopes()});
+  if (most == 0) [[unlikely]]
+    return 0;
+  for (const Bytes frame : frames.first(extent == 1 ? 1 : most)) {
+    const std::size_t size = frame.size() - sizeof(wire::Header);  // Huge if the frame is too short.
+    if (size > credit_left || size > receive->buffer.size() || !receive->plain) [[unlikely]]
+      break;
+    const auto lead = load<std::uint64_t>(frame.data());
+    const auto tag = load<std::uint64_t>(frame.data() + sizeof lead);
+    if (wire::without_data(lead) != plain || !receive->pattern.matches({tag, peer})) [[unlikely]]
+      break;
+    std::byte* const buffer = receive->buffer.data();
+    done->context = receive->reporting.context;
+    done->buffer = buffer;
+    done->size = size;
+    done->cut = 0;
+    done->tag = tag;
+    done->data = wire::data_of(lead);
+    store(store(reinterpret_cast<std::byte*>(&done->peer), traits | (wire::has_data(lead) ? with_data : 0)),
+          std::uint64_t{0});
+    ++done;
+    credit_left -= size;
+    last = std::exchange(receive, receive->next);
+    copy_bytes(buffer, frame.data() + sizeof(wire::Header), size);
+    if (receive == nullptr) break;
+  }
+  if (last == nullptr) return 0;
+
+  const auto count = extent == 1 ? 1 : static_cast<std::size_t>(done - room.data());
+  core_.completions.filled(count);
+  posted.remove_through(*last);
+  deliveries_.shelve(*first, *last, count);
+  channel.messages_received += count;
+  channel.intake.spend(credit - credit_left, count);
+  holdings_.repay(channel, credit - credit_left, count);
+  return count;
+}
+template std::size_t Receiver::deliver_in_order(Channel&, std::span<const Bytes>);
+template std::size_t Receiver::deliver_in_order(Channel&, std::span<const Bytes, 1>);
+
 [[gnu::noinline, gnu::flatten]] void Receiver::on_message(Channel& channel, const Arrival& arrival) {
-  const auto& [message, payload, transfer] = arrival;
+  const auto& [message, payload, transfer, pushed] = arrival;
   Receive* receive = match(message);
   if (receive == nullptr) {
-    return holdings_.hold(arrival,
-                          [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
+    holdings_.hold(arrival, [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
+    if (pushed) transfers_.take_in(*transfer);
+    return;
   }
-  holdings_.repay(channel, payload.size());
+  holdings_.repay(channel, arrival.on_credit() ? message.size : 0);
   if (transfer != nullptr) return transfers_.start(*transfer, *receive);
   receive->buffer.fill(payload);
   deliveries_.end(*receive, message, Errc::ok);

@@ -35,23 +35,10 @@ class Receiver {
   void set_aside(Unexpected& held);
   void hand_over(Unexpected& held, Receive& receive);
 
-  /// The common case: the oldest receive is an ordinary one, matches, and has room. If false, nothing
-  /// happened.
-  bool deliver_at_once(Channel& channel, const Message& message, Bytes payload) {
-    PostedQueue<Receive>& posted = queues_[message.tagged].posted;
-    Receive* receive = posted.items().front();
-    if (receive == nullptr) return false;
-    if (!receive->pattern.matches(message.key())) [[unlikely]]
-      return false;
-    if (receive->many != nullptr || !receive->buffer.contiguous() || receive->buffer.size() < payload.size())
-        [[unlikely]] {
-      return false;
-    }
-    posted.remove(*receive);
-    deliveries_.end_plainly(*receive, message, payload);
-    holdings_.repay(channel, payload.size());
-    return true;
-  }
+  /// The common case: plain messages, each of which the oldest receive matches and has room for. Returns how
+  /// many of the frames, from the first on, were such.
+  template <std::size_t extent>
+  std::size_t deliver_in_order(Channel& channel, std::span<const Bytes, extent> frames);
   /// Throws std::bad_alloc.
   void on_message(Channel& channel, const Arrival& arrival);
 

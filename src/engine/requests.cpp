@@ -27,6 +27,25 @@ bool Requests::write(Send& send) {
   return true;
 }
 
+bool Requests::fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
+                             std::span<const MutableBytes> results, const RemoteOptions& options) {
+  Channel* channel = core_.channels.find(peer);
+  if (channel == nullptr || !channel->takes_sends() || channel->reads_open == wire::max_open_reads ||
+      results.size() != 1 || options.data || options.signal || options.fence || options.timeout != forever ||
+      !ledger_.has_room() || !channel->connection->send(bytes_of(request), operands)) {
+    return false;
+  }
+  const Operation operation = request.action == Operation::get ? Operation::get : Operation::fetch_atomic;
+  Send& send =
+      ledger_.open(channel, operation, Level::delivered, {options.context, options.counter, options.quiet});
+  send.access.request = request;
+  send.access.results.assign(results[0]);
+  ++channel->messages_sent;
+  ++channel->reads_open;
+  ledger_.open_exchange(send, Stage::reading);
+  return true;
+}
+
 bool Requests::write_request(Send& send, bool streamed) {
   const Send::Access& access = send.access;
   wire::Request request = access.request;

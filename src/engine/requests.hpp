@@ -15,6 +15,11 @@ class Requests {
   /// False if the send must wait, perhaps with a part of it written.
   bool write(Send& send);
 
+  /// The common case of a get or a fetching atomic. It is written first, and the books are kept while it
+  /// travels. If false, nothing happened.
+  bool fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
+                     std::span<const MutableBytes> results, const RemoteOptions& options);
+
   /// These are false if the frame breaks the protocol.
   [[nodiscard]] bool on_refused(Channel& channel, const wire::Refused& refused);
   [[nodiscard]] bool on_reply(Channel& channel, Bytes frame);

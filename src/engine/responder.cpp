@@ -13,6 +13,13 @@ constexpr std::size_t tolerated_backlog = 1024;
 
 bool has(const Request& request, std::uint8_t flag) { return (request.flags & flag) != 0; }
 
+bool is_sound_atomic(const Request& request, Bytes body) {
+  const std::size_t element = atomic_size(request.op, request.type);
+  const std::size_t arrays = request.op == AtomicOp::read ? 0 : takes_compare(request.op) ? 2 : 1;
+  return element != 0 && request.size <= max_atomic_size && request.size % element == 0 &&
+         body.size() == arrays * request.size;
+}
+
 bool write_reply(Connection& connection, Errc status, Bytes bytes) {
   return connection.send(bytes_of(wire::Reply{.status = status}), std::span(&bytes, 1));
 }
@@ -20,9 +27,34 @@ bool write_reply(Connection& connection, Errc status, Bytes bytes) {
 }  // namespace
 
 bool Responder::on_request(Channel& channel, Bytes frame) {
+  Request request;
+  if (!take(frame, request)) return false;
+  channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
+  return request.flags == Request::fetches ? on_fetch(channel, request, frame)
+                                           : on_other(channel, request, frame);
+}
+
+/// A get, or an atomic that fetches and does nothing besides. Its initiator is waiting.
+bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
+  const bool atomic = request.action == Operation::atomic;
+  if (atomic ? !is_sound_atomic(request, body) : request.action != Operation::get || !body.empty())
+    return false;
+  const Grant target = regions_.grant(request.at, request.size,
+                                      {.reads = true, .writes = atomic && request.op != AtomicOp::read});
+  if (target.shareable != nullptr) share(channel, target);
+  ++channel.messages_received;
+  if (!atomic) return reply(channel, target);
+  std::array<std::byte, max_atomic_size> old;
+  apply_atomic(request.op, request.type, target.bytes, body.data(), body.data() + body.size() / 2,
+               old.data());
+  count(target);
+  return reply(channel, {target.status, MutableBytes(old).first(target.bytes.size())});
+}
+
+[[gnu::noinline]] bool Responder::on_other(Channel& channel, const Request& request, Bytes frame) {
   Incoming incoming;
-  const Request& request = incoming.request;
-  if (!take(frame, incoming.request) || (has(request, Request::has_data) && !take(frame, incoming.data)) ||
+  incoming.request = request;
+  if ((has(request, Request::has_data) && !take(frame, incoming.data)) ||
       (has(request, Request::signals) && !take(frame, incoming.signal))) {
     return false;
   }
@@ -30,19 +62,12 @@ bool Responder::on_request(Channel& channel, Bytes frame) {
     if (!channel.intake.covers(0)) return false;
     channel.intake.spend(0);
   }
-  channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
   core_.completions.make_room();
   check(incoming);
   for (const Grant* grant : {&incoming.target, &incoming.signal_target}) share(channel, *grant);
 
-  switch (request.action) {
-    case Operation::atomic: return on_atomic(channel, incoming, frame);
-    case Operation::get:
-      ++channel.messages_received;
-      return request.flags == Request::fetches && frame.empty() && reply(channel, incoming.target);
-    case Operation::put: break;
-    default: return false;
-  }
+  if (request.action == Operation::atomic) return on_atomic(channel, incoming, frame);
+  if (request.action != Operation::put) return false;
   if (has(request, Request::streamed)) {
     channel.incoming_put = std::make_unique<Incoming>(incoming);
     return frame.empty();
@@ -80,12 +105,7 @@ void Responder::check(Incoming& incoming) const {
 
 bool Responder::on_atomic(Channel& channel, Incoming& incoming, Bytes body) {
   const Request& request = incoming.request;
-  const std::size_t element = atomic_size(request.op, request.type);
-  const std::size_t arrays = request.op == AtomicOp::read ? 0 : takes_compare(request.op) ? 2 : 1;
-  if (element == 0 || request.size > max_atomic_size || request.size % element != 0 ||
-      body.size() != arrays * request.size) {
-    return false;
-  }
+  if (!is_sound_atomic(request, body)) return false;
   std::array<std::byte, max_atomic_size> old;
   const MutableBytes target = incoming.target.bytes;
   apply_atomic(request.op, request.type, target, body.data(), body.data() + body.size() / 2, old.data());

@@ -24,6 +24,8 @@ class Responder {
   void drop(Channel& channel);
 
  private:
+  bool on_fetch(Channel& channel, const wire::Request& request, Bytes body);
+  bool on_other(Channel& channel, const wire::Request& request, Bytes frame);
   void share(Channel& channel, const Grant& grant);
   void count(const Grant& grant);
   void check(Incoming& incoming) const;

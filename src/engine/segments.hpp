@@ -22,6 +22,9 @@ class Segments {
     whole_ = {whole_.data(), total_size(pieces)};
   }
 
+  /// For one that is contiguous.
+  void assign(Piece piece) { whole_ = piece; }
+
   [[nodiscard]] std::size_t size() const { return whole_.size(); }
   [[nodiscard]] bool contiguous() const { return many_ == nullptr; }
   [[nodiscard]] auto* data() const { return whole_.data(); }

@@ -101,9 +101,9 @@ bool Sender::write(Send& send) {
     complain(channel, channel.credit.lack());
     return false;
   }
-  if (!(eager ? write_eagerly(send) : offers_.make(send))) return false;
-  channel.credit.spend(eager ? size : 0);
-  ++channel.messages_sent;
+  const bool pushed = !eager && Offers::can_push(send);
+  if (!(eager ? write_eagerly(send) : offers_.make(send, pushed))) return false;
+  charge(channel, eager || pushed ? size : 0);
   return true;
 }
 

@@ -13,22 +13,27 @@ class Sender {
       : core_(core), ledger_(ledger), offers_(offers), requests_(requests) {}
 
   /// The common case: a short message that is written and done within the call. If false, nothing happened.
+  /// Throws std::bad_alloc.
   bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) {
-    Channel* channel = core_.channels.find(to);
-    if (channel == nullptr || channel->connection == nullptr || channel->refusal != Errc::ok ||
-        !channel->outbox[Stage::queued].empty() || message.size() > max_inject_size ||
-        !channel->credit.covers(message.size())) [[unlikely]] {
+    if (send_short(to, tag, message, data)) return true;
+    Channel* channel = clear_for(to, message.size());
+    if (channel == nullptr || message.size() > max_inject_size) return false;
+    std::array<std::byte, wire::max_header_size> header;
+    const std::byte* end = wire::write_header(header.data(), wire::Kind::message, 0, tag, data);
+    if (!channel->connection->send(Bytes(header.cbegin(), end), {&message, 1})) return false;
+    charge(*channel, message.size());
+    return true;
+  }
+
+  /// The commonest case of that: the link has said that it has room.
+  bool send_short(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) noexcept {
+    Channel* channel = clear_for(to, message.size());
+    if (channel == nullptr || !channel->connection->has_short_room(message.size()) || wire::is_wide(data))
+        [[unlikely]] {
       return false;
     }
-    Connection& connection = *channel->connection;
-    const std::size_t size = wire::header_size(data) + message.size();
-    std::byte* frame = connection.reserve(size, Cargo::payload);
-    if (frame == nullptr) [[unlikely]]
-      return false;
-    copy_bytes(wire::write_header(frame, wire::Kind::message, 0, tag, data), message.data(), message.size());
-    connection.commit(size, Cargo::payload);
-    channel->credit.spend(message.size());
-    ++channel->messages_sent;
+    charge(*channel, message.size());
+    channel->connection->send_short(wire::lead_of(wire::Kind::message, 0, tag, data), tag.value(), message);
     return true;
   }
 
@@ -60,6 +65,19 @@ class Sender {
   void advance(Channel& channel);
 
  private:
+  /// Null unless an eager message could be written to the peer now.
+  [[nodiscard]] Channel* clear_for(Peer to, std::size_t size) const {
+    Channel* channel = core_.channels.find(to);
+    if (channel == nullptr || !channel->takes_sends() || !channel->credit.covers(size)) [[unlikely]] {
+      return nullptr;
+    }
+    return channel;
+  }
+  static void charge(Channel& channel, std::size_t bytes) {
+    channel.credit.spend(bytes);
+    ++channel.messages_sent;
+  }
+
   Status admit(Channel& channel, Operation operation);
   bool start(Send& send);
   bool full(Channel& channel);

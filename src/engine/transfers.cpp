@@ -10,6 +10,8 @@ Transfer& Transfers::park(Channel& channel, const Message& message, const wire::
   transfer.offer = offer;
   transfer.prefers_pull = (flags & wire::Header::prefers_pull) != 0;
   transfer.wants_ack = (flags & wire::Header::wants_ack) != 0;
+  transfer.pushed = (flags & wire::Header::pushed) != 0;
+  if (transfer.pushed) channel.pushed_transfer = Pool<Transfer>::id_of(transfer);
   channel.parked.push_back(transfer);
   return transfer;
 }
@@ -50,11 +52,27 @@ void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
   channel.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
-  if ((wanted == 0 || transfer.prefers_pull) && pull(transfer)) return;
+  if (((wanted == 0 || pull_is_faster(transfer)) && pull(transfer)) || transfer.pushed) return;
   if (transfer.offer.buffer.address != 0) core_.channels.enlist(channel, Chore::pull);
   core_.channels.post(
       channel,
       wire::Clear{.send = transfer.offer.send, .transfer = Pool<Transfer>::id_of(transfer), .size = wanted});
+}
+
+bool Transfers::pull_is_faster(const Transfer& transfer) const {
+  Channel& channel = *transfer.channel;
+  if (transfer.offer.buffer.address == 0) return false;
+  if (transfer.prefers_pull) return true;
+  constexpr std::uint64_t longest = 16 << 20;  // Other peers wait while a message is pulled.
+  if (transfer.wanted > longest) return false;
+  // With too few cores, slices would wait for the sender's turn on one.
+  if (core_.crowded) return true;
+  return core_.channels.reach(channel) &&
+         channel.connection->favours_pull(transfer.wanted, channel.outbox.holds_payload());
+}
+
+Transfer* Transfers::find(const Channel& channel, Slice slice) const {
+  return transfers_.find(slice.transfer == wire::pushed_transfer ? channel.pushed_transfer : slice.transfer);
 }
 
 MutableBytes Transfers::room(Transfer& transfer, std::uint64_t offset) {
@@ -64,11 +82,11 @@ MutableBytes Transfers::room(Transfer& transfer, std::uint64_t offset) {
 }
 
 Sink::Placement Transfers::place(Channel& channel, Slice slice, std::size_t size) {
-  Transfer* transfer = transfers_.find(slice.transfer);
+  Transfer* transfer = find(channel, slice);
   // A slice can be overtaken by a pull, or by the end of its receive.
   if (transfer == nullptr) return {nullptr, size};
   if (transfer->channel != &channel || !transfer->moving || slice.offset != transfer->received ||
-      size > transfer->wanted - transfer->received) {
+      size > (transfer->pushed ? transfer->message.size : transfer->wanted) - transfer->received) {
     core_.channels.expel(channel, Errc::protocol_error, "it sent a slice that was not asked for");
     return {nullptr, size};
   }
@@ -77,7 +95,7 @@ Sink::Placement Transfers::place(Channel& channel, Slice slice, std::size_t size
 }
 
 void Transfers::on_placed(Channel& channel, Slice slice, std::size_t size) {
-  Transfer& transfer = *transfers_.find(slice.transfer);
+  Transfer& transfer = *find(channel, slice);
   transfer.received += size;
   if (transfer.received < transfer.wanted) return;
   if (transfer.wants_ack)

@@ -45,6 +45,8 @@ class Transfers {
 
  private:
   void begin(Transfer& transfer, std::uint64_t wanted);
+  [[nodiscard]] Transfer* find(const Channel& channel, Slice slice) const;
+  [[nodiscard]] bool pull_is_faster(const Transfer& transfer) const;
   bool pull(Transfer& transfer);
   Time pull_if_silent(Channel& channel, Time now);
   static MutableBytes room(Transfer& transfer, std::uint64_t offset);

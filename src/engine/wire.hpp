@@ -41,7 +41,8 @@ struct Header {
   static constexpr std::uint8_t prefers_pull = 16;
   static constexpr std::uint8_t call =
       32;  ///< An active message. The tag names the call, and `code` its handler.
-  static constexpr std::uint8_t answer = 64;  ///< Its reply. The tag is the call's, and `code` is an Errc.
+  static constexpr std::uint8_t answer = 64;   ///< Its reply. The tag is the call's, and `code` is an Errc.
+  static constexpr std::uint8_t pushed = 128;  ///< An offer on credit, whose slices follow unasked.
 
   Kind kind;
   std::uint8_t flags;
@@ -185,13 +186,17 @@ inline constexpr std::size_t max_open_reads = 256;
 /// What slices name instead of a Transfer, whose ids are larger.
 inline constexpr std::uint64_t put_transfer = 0;
 inline constexpr std::uint64_t reply_transfer = 1;
+inline constexpr std::uint64_t pushed_transfer = 2;  ///< That of the latest pushed offer.
 
 inline constexpr std::size_t max_control_size = sizeof(Clear);
 
-/// An eager message with a short header that asks for no ack.
-inline bool is_plain(const Header& header) {
-  return header.kind == Kind::message && (header.flags & ~(Header::tagged | Header::has_data)) == 0;
+// A Header's first word, its `lead`, holds all but the tag.
+
+inline std::uint64_t without_data(std::uint64_t lead) {
+  return lead & 0xffff & ~(unsigned{Header::has_data} << 8);
 }
+inline bool has_data(std::uint64_t lead) { return (lead >> 8 & Header::has_data) != 0; }
+inline std::uint64_t data_of(std::uint64_t lead) { return lead >> 32; }
 
 inline bool is_wide(const std::optional<std::uint64_t>& data) { return data && *data >> 32 != 0; }
 
@@ -202,16 +207,18 @@ inline std::size_t header_size(const std::optional<std::uint64_t>& data) {
 /// A header's flags and code, as write_header() takes them.
 constexpr unsigned marks(std::uint8_t flags, std::uint16_t code) { return flags | unsigned{code} << 8; }
 
+inline std::uint64_t lead_of(Kind kind, unsigned flags, Tag tag, const std::optional<std::uint64_t>& data) {
+  flags |= (tag.tagged() ? Header::tagged : 0U) | (data ? Header::has_data : 0U) |
+           (is_wide(data) ? Header::wide_data : 0U);
+  return static_cast<std::uint64_t>(kind) | flags << 8 | data.value_or(0) << 32;
+}
+
 /// Returns the end of the header.
 inline std::byte* write_header(std::byte* to, Kind kind, unsigned flags, Tag tag,
                                const std::optional<std::uint64_t>& data) {
-  const bool wide = is_wide(data);
-  flags |=
-      (tag.tagged() ? Header::tagged : 0U) | (data ? Header::has_data : 0U) | (wide ? Header::wide_data : 0U);
-  const std::uint64_t value = data.value_or(0);
   // Word by word: a struct built on the stack and then copied would stall on its own stores.
-  to = store(store(to, static_cast<std::uint64_t>(kind) | flags << 8 | value << 32), tag.value());
-  return wide ? store(to, static_cast<std::uint32_t>(value >> 32)) : to;
+  to = store(store(to, lead_of(kind, flags, tag, data)), tag.value());
+  return is_wide(data) ? store(to, static_cast<std::uint32_t>(*data >> 32)) : to;
 }
 
 /// Moves a header off the front of `frame`. False if the frame is too short.

@@ -17,8 +17,8 @@
 
 namespace sennit::detail {
 
-/// Every connection can reserve a frame of this size: an inject and its headers.
-inline constexpr std::size_t max_reserved_frame = max_inject_size + 128;
+/// Every connection can reserve a frame of this size: an inject, its headers and the link's padding.
+inline constexpr std::size_t max_reserved_frame = max_inject_size + 192;
 
 /// What a frame is worth to the sender.
 enum class Cargo : std::uint8_t {
@@ -63,14 +63,25 @@ class Connection {
     const std::size_t size = header.size() + total_size(body);
     std::byte* frame = reserve(size, Cargo::payload);
     if (frame == nullptr) return false;
-    copy_bytes(frame, header.data(), header.size());
     gather(frame + header.size(), body);
+    copy_bytes(frame, header.data(), header.size());
     commit(size, Cargo::payload);
     return true;
   }
+  /// The common case of send(): a header of two words, and a body of a size that has_short_room(). It cannot
+  /// fail, so that its callers need keep nothing for another try. A link need not offer it.
+  virtual void send_short(std::uint64_t /*first*/, std::uint64_t /*second*/, Bytes /*body*/) noexcept {}
+  [[nodiscard]] bool has_short_room(std::size_t size) const { return size < short_room_; }
+
   /// Writes the front of `bytes` as a slice, which the peer's link hands to Sink::place(). Returns how many
   /// bytes that was: few enough that other frames are not held up for long, and 0 if there is no room.
   virtual std::size_t send_slice(Slice slice, Bytes bytes) = 0;
+
+  /// Whether slices of `size` bytes in all could be written now, and are worth sending before they are asked
+  /// for.
+  virtual bool takes_at_once(std::size_t /*size*/) { return false; }
+  /// The peer has offered `size` bytes. Whether to pull them rather than ask for slices.
+  virtual bool favours_pull(std::size_t /*size*/, bool /*sending_too*/) { return false; }
 
   /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
   virtual bool share(const Allocation& /*memory*/) { return false; }
@@ -83,11 +94,19 @@ class Connection {
   [[nodiscard]] const Traits& traits() const { return traits_; }
 
  protected:
+  std::size_t short_room_ = 0;  ///< At most max_inject_size.
   Traits traits_;
 };
 
-/// The engine, as links see it. on_frame(), on_placed() and on_found() may call Link::connect() and write to
-/// connections. The others only take note, so a link may call them under its lock. None calls
+/// Room for frames that a link hands to the sink together. It is not initialized, which would cost every
+/// poll.
+union FrameBatch {
+  FrameBatch() {}  // NOLINT(modernize-use-equals-default)
+  std::array<Bytes, 64> frames;
+};
+
+/// The engine, as links see it. on_frame(), on_frames(), on_placed() and on_found() may call Link::connect()
+/// and write to connections. The others only take note, so a link may call them under its lock. None calls
 /// Link::disconnect().
 class Sink {
  public:
@@ -99,8 +118,11 @@ class Sink {
 
   /// An endpoint has introduced itself. Nothing means that it is to be turned away. Throws std::bad_alloc.
   virtual std::optional<Peer> on_hello(const Contact& contact) = 0;
-  /// `frame` is valid during the call. It may lie in memory that the peer can still write.
+  /// Frames are valid during the call. They may lie in memory that the peer can still write.
   virtual void on_frame(Peer peer, Bytes frame) = 0;
+  virtual void on_frames(Peer peer, std::span<const Bytes> frames) {
+    for (const Bytes frame : frames) on_frame(peer, frame);
+  }
   /// Room for between 1 and `size` bytes, valid until the link returns or calls on_placed().
   virtual Placement place(Peer peer, Slice slice, std::size_t size) = 0;
   virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
@@ -117,7 +139,7 @@ class Sink {
     while (!bytes.empty()) {
       const Placement room = place(peer, slice, bytes.size());
       if (room.data != nullptr) {
-        copy_bulk(room.data, bytes.first(room.size));
+        copy_bytes(room.data, bytes.data(), room.size);
         on_placed(peer, slice, room.size);
       }
       slice.offset += room.size;

@@ -27,7 +27,8 @@ void tolerating(Call call) {
   }
 }
 
-// These two are apart, so that the common cases keep their arguments in registers.
+// These two are apart, so that the common cases keep their arguments in registers. They are given copies of
+// the options, so that a caller into which the common case is inlined need not write those to memory.
 
 template <typename Impl>
 [[gnu::noinline]] Status inject_slowly(Impl& impl, Peer to, Tag tag, Bytes message,
@@ -109,19 +110,20 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
   return guarded(*impl_, [&] { return impl_->engine().send(to, tag, pieces, options); });
 }
 
-[[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) try {
+[[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
   if (impl_->attendant() == nullptr && impl_->engine().inject_at_once(to, tag, message, options)) [[likely]]
     return {};
-  return inject_slowly(*impl_, to, tag, message, options);
-} catch (const std::bad_alloc&) {
-  return Errc::no_resources;
+  InjectOptions copy{.counter = options.counter};
+  if (options.data) copy.data = *options.data;
+  return inject_slowly(*impl_, to, tag, message, copy);
 }
 
 [[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
                                           const ReceiveOptions& options) {
   if (impl_->attendant() == nullptr && impl_->engine().receive_at_once(from, tag, buffer, options)) [[likely]]
     return {};
-  return receive_slowly(*impl_, from, tag, buffer, options);
+  return receive_slowly(*impl_, from, tag, buffer,
+                        {options.context, options.ignore, options.quiet, options.counter, options.timeout});
 }
 
 Status Endpoint::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,

@@ -93,7 +93,7 @@ TEST_P(Close, WaitsForALargeSendToBeReceived) {
 }
 
 TEST_P(Close, CrossedWithSendsThatNeitherReceivesEndsAndNamesThePeer) {
-  const Buffer message(1 << 20);
+  const Buffer message(never_eager);
   on_both_sides([&](Node& node, Peer peer) {
     Op sent;
     ASSERT_OK(node.send(peer, 1, message, {.context = &sent}));
@@ -135,7 +135,7 @@ TEST_P(Close, AtItsDeadlineNamesThePeerAndReleasesTheBuffer) {
   Node& node = open({{"SENNIT_LOG", "off"}});
   Node& deaf = open();
   const Peer peer = node.add_peer(deaf.address()).value();
-  Buffer message = pattern(1 << 20);
+  Buffer message = pattern(never_eager);
   Op sent;
   ASSERT_OK(node.send(peer, 1, message, {.context = &sent}));
   until([&] { return deaf.probe(any_peer, 1).ok(); });

@@ -35,7 +35,7 @@ TEST_P(Failure, ADeathFailsEveryOperationThatNamesThePeerAndNoOther) {
   const Peer peer = victim.meet(node);
   victim.await_signal();
 
-  const Buffer message(1 << 20);
+  const Buffer message(never_eager);
   std::array<Op, 8> doomed;
   std::uint64_t word = 0;
   Op wildcard;
@@ -85,7 +85,7 @@ TEST_P(Failure, AFlushOfAllPeersReportsUndeliveredMessagesOnce) {
 }
 
 TEST_P(Failure, AMessageWhoseSenderDiedWithItsPayloadIsNoSuccess) {
-  const Buffer message = pattern(1 << 20);
+  const Buffer message = pattern(never_eager);
   Child victim(idler([&](Node& node, Peer peer) {
     for (int i = 0; i < 2; ++i) ASSERT_OK(node.send(peer, 1, message));
   }));

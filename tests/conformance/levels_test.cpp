@@ -64,7 +64,7 @@ class Flush : public PairTest {};
 ON_LINKS(Flush, all_links());
 
 TEST_P(Flush, WaitsForEarlierSendsAndNotForLaterOnes) {
-  const Buffer message = pattern(400'000);
+  const Buffer message = pattern(never_eager);
   Buffer buffer(message.size());
   Op flushed;
   ASSERT_OK(a.send(to_b, 1, message, {.quiet = true}));

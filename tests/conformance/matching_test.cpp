@@ -60,7 +60,7 @@ TEST_P(Matching, FindsTenThousandReceivesInReverse) {
 
 TEST_P(Matching, ProbeDescribesAMessageAndLeavesIt) {
   EXPECT_EQ(b.probe(any_peer, 6).status(), Errc::not_found);
-  const Buffer message = pattern(500'000);
+  const Buffer message = pattern(never_eager);
   Op sent;
   ASSERT_OK(a.send(to_b, 6, message, {.context = &sent, .data = 77}));
   until([&] { return b.probe(to_a, 6).ok(); });
@@ -93,7 +93,7 @@ TEST_P(Matching, AClaimedMessageGoesOnlyToItsClaim) {
 }
 
 TEST_P(Matching, ADiscardedMessageIsASuccessForItsSender) {
-  const Buffer message(500'000);
+  const Buffer message(never_eager);
   Op sent;
   ASSERT_OK(a.send(to_b, 6, message, {.context = &sent, .level = Level::delivered}));
   settle();
@@ -136,7 +136,7 @@ TEST_P(Matching, AMultiReceiveBufferTakesMessagesUntilTooLittleIsLeft) {
 }
 
 TEST_P(Matching, AMultiReceiveBufferIsReleasedOnlyAfterItsSlowestMessage) {
-  const Buffer large = pattern(300'000);
+  const Buffer large = pattern(never_eager);
   Buffer buffer(large.size() + 8);
   Op many;
   ASSERT_OK(b.receive_many(to_a, untagged, buffer, 8, {.context = &many}));

@@ -13,14 +13,16 @@ ON_LINKS(Messages, all_links());
 /// Either side of every size at which a link changes its ways.
 std::vector<std::size_t> sizes() {
   std::vector<std::size_t> all{0, 1, 2, 3, 5, 13, (3 << 20) + 5};
-  for (const std::size_t edge : {8, 16, 32, 4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 1 << 20}) {
+  for (const std::size_t edge :
+       {8, 16, 32, 2 << 10, 4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 128 << 10, 1 << 20}) {
     all.insert(all.end(), {edge - 1, edge, edge + 1});
   }
   return all;
 }
 
 TEST_P(Messages, ArriveWholeAtEverySizeWhetherExpectedOrNot) {
-  for (const bool expected : {true, false}) {
+  // Twice, as shared memory changes its ways after the first few megabytes.
+  for (const bool expected : {true, false, true, false}) {
     for (const std::size_t size : sizes()) {
       SCOPED_TRACE(size);
       const Buffer message = pattern(size, size);

@@ -238,7 +238,7 @@ TEST(NodeAndService, NameTheSourceOfAMessageAndOutliveARestart) {
 
 TEST(Cancel, EndsASendThatNobodyReceives) {
   Trial it(*answer_to(*hints_for(0)));
-  Buffer message(1 << 20);
+  Buffer message(never_eager);
   check(fi_send(it.a.ep, message.data(), message.size(), nullptr, it.to_b, &message));
   check(fi_cancel(&it.a.ep->fid, &message));
   const fi_cq_err_entry entry = it.a.next(it.b);

@@ -141,7 +141,7 @@ TEST_F(Provider, FillsAndReleasesAMultiReceiveBuffer) {
 }
 
 TEST_F(Provider, FailsOperationsOnAPeerThatHasClosed) {
-  const Buffer message(1 << 20);
+  const Buffer message(never_eager);
   ASSERT_EQ(fi_send(a.ep, message.data(), message.size(), nullptr, to_b, &context), 0);
   ASSERT_EQ(fi_close(&std::exchange(b.ep, nullptr)->fid), 0);
   const fi_cq_err_entry entry = a.next(b);

@@ -35,6 +35,10 @@ class SimLink final : public Link {
     std::byte* reserve(std::size_t size, Cargo cargo) override;
     void commit(std::size_t size, Cargo cargo) override { write(nullptr, Bytes(frame_).first(size), cargo); }
     std::size_t send_slice(Slice slice, Bytes bytes) override;
+    bool takes_at_once(std::size_t /*size*/) override { return network_.dice.one_in(3); }
+    bool favours_pull(std::size_t /*size*/, bool sending_too) override {
+      return sending_too && network_.dice.one_in(2);
+    }
     bool payload_drained() override { return out.arrived >= out.payload_end; }
     bool drained() override { return out.arrived == out.accepted; }
     [[nodiscard]] bool has_room(Cargo cargo) const;

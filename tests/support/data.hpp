@@ -18,6 +18,9 @@ namespace test {
 
 using namespace std::chrono_literals;
 using Buffer = std::vector<std::byte>;
+
+/// A message of this size is past any credit, so it stays with its sender until it is asked for.
+inline constexpr std::size_t never_eager = 2 << 20;
 using Clock = std::chrono::steady_clock;
 
 /// Long enough for a loaded machine under a sanitizer. Only a failing test waits so long.

@@ -21,6 +21,12 @@ struct Rig : Scripted {
     wire::write_header(frame.data(), wire::Kind::message, 0, tag, {});
     give(frame);
   }
+  void give_pushed_offer(std::uint64_t tag, std::uint64_t size) {
+    Buffer frame(sizeof(wire::Header) + sizeof(wire::Offer));
+    store(wire::write_header(frame.data(), wire::Kind::offer, wire::Header::pushed, tag, {}),
+          wire::Offer{size, 0, {}});
+    give(frame);
+  }
   /// The one frame written since the last call.
   template <typename Frame>
   Frame expect() {
@@ -63,6 +69,24 @@ TEST_F(Credit, AComplaintThatCrossedAGrantIsIgnored) {
   give(bytes_of(wire::Starved{.needs = wire::Starved::for_envelopes, .grants_seen = 0}));
   pass(1h);
   EXPECT_TRUE(link->written.empty());
+}
+
+TEST_F(Credit, APushedMessageIsPaidBackOnlyWhenItIsReceived) {
+  const Buffer message = test::pattern(60);
+  give_pushed_offer(1, message.size());
+  link->sink().copy_slice(peer, {wire::pushed_transfer, 0}, message);
+  pass(1h);
+  EXPECT_TRUE(link->written.empty());
+  Buffer buffer(message.size());
+  ASSERT_OK(engine.receive(peer, 1, std::array{MutableBytes(buffer)}, {}));
+  pass(0s);
+  EXPECT_EQ(expect<wire::Credit>().bytes, message.size());
+  EXPECT_TRUE(test::same(buffer, message));
+}
+
+TEST_F(Credit, APeerThatPushesPastItsCreditIsGivenUp) {
+  give_pushed_offer(1, -1ULL);
+  EXPECT_TRUE(link->disconnected);
 }
 
 TEST(Exit, LeavesNoBufferThatAReceiverCouldStillPull) {

@@ -51,8 +51,16 @@ TEST(Ring, CarriesRecordsInOrderAcrossEveryWrap) {
     for (std::size_t written = 0, read = 0; read < 20'000;) {
       for (auto burst = random() % 2000; burst > 0 && ring.write(record(written)); --burst) ++written;
       for (auto burst = random() % 2000; burst > 0 && ring.reader.ready(); --burst) {
-        ASSERT_TRUE(same(ring.reader.front().bytes, record(read++)));
-        ring.reader.pop(ring.reader.front());
+        if (burst % 2 == 0) {
+          ASSERT_TRUE(same(ring.reader.front().bytes, record(read++)));
+          ring.reader.pop(ring.reader.front());
+          continue;
+        }
+        std::array<Bytes, 7> room;
+        const auto [frames, end] = ring.reader.gather(room);
+        ASSERT_FALSE(frames.empty());
+        for (const Bytes frame : frames) ASSERT_TRUE(same(frame, record(read++)));
+        ring.reader.advance(end);
       }
       ASSERT_EQ(ring.reader.ready(), read < written);
     }
@@ -97,12 +105,20 @@ TEST(Pull, CountsOnlyIfTheGuardStillStands) {
 TEST(BulkCopy, CopiesExactlyTheBytesGiven) {
   const Buffer source = pattern(40'000);
   const Mapping memory = Mapping::of(create_shared_file("test", 1 << 16).value(), 1 << 16).value();
-  for (const auto copy : {copy_bulk, copy_streaming}) {
-    for (const std::size_t size : {1, 63, 64, 8191, 8192, 8449, 32768}) {
-      std::memset(memory.data(), 0, size + 1);
-      copy(memory.data(), Bytes(source).subspan(3, size));
-      EXPECT_TRUE(same({memory.data(), size}, Bytes(source).subspan(3, size)));
-      EXPECT_EQ(memory.data()[size], std::byte{0});
+  std::vector copies{copy_bulk, copy_streaming};
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) copies.push_back(copy_with_vectors);
+#endif
+  for (const auto copy : copies) {
+    for (const std::size_t size : {2048, 2049, 8191, 8192, 8449, 32768}) {
+      for (const std::size_t offset : {0, 1, 24, 63}) {
+        const MutableBytes area(memory.data(), size + 128);
+        std::ranges::fill(area, std::byte{0});
+        Buffer expected(area.size());
+        std::ranges::copy(Bytes(source).subspan(3, size), &expected[offset]);
+        copy(&area[offset], Bytes(source).subspan(3, size));
+        EXPECT_TRUE(same(area, expected)) << size << " bytes at " << offset;
+      }
     }
   }
 }

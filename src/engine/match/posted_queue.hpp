@@ -37,6 +37,14 @@ class PostedQueue {
     if (item.node != nullptr) unindex(*item.node);
   }
 
+  /// The oldest entry, if there is one and none has been hashed.
+  [[nodiscard]] Item* plain_front() const { return unindexed_ == items_.front() ? unindexed_ : nullptr; }
+  /// Removes the entries from plain_front() to `last`. They stay linked to each other.
+  void remove_through(Item& last) {
+    unindexed_ = last.next;
+    items_.remove_through(last);
+  }
+
   /// Throws std::bad_alloc, and is then unchanged.
   Item* find(MatchKey message) {
     Item* item = items_.front();

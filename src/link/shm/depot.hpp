@@ -60,19 +60,4 @@ class Depot {
   bool tried_ = false;
 };
 
-/// Fills slots for one reader, by whichever kind of store measures faster.
-///
-/// Between cores that share a cache, ordinary stores are twice as fast as streaming ones. Between cores that
-/// do not, each line must first be taken from the reader, and they are less than half as fast. Under a
-/// hypervisor only timing can tell which is the case, and it changes.
-class SlotFiller {
- public:
-  void fill(std::byte* slot, Bytes bytes);
-
- private:
-  std::uint32_t filled_ = 0;
-  int votes_ = 0;  // Positive for streaming.
-  Duration ordinary_cost_{};
-};
-
 }  // namespace sennit::detail::shm

@@ -91,7 +91,7 @@ void take_knock(const Fd& socket) {
   }
 }
 
-void ring_bell(const Fd& socket) {
+void ring_bell(const Fd& socket) noexcept {
   // If this fails, either a bell is waiting already or the peer has gone.
   const char bell = 0;
   send(socket.get(), &bell, 1, MSG_NOSIGNAL);

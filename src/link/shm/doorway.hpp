@@ -47,7 +47,7 @@ struct Knock {
 Knock peek_knock(const Fd& socket);
 void take_knock(const Fd& socket);
 
-void ring_bell(const Fd& socket);
+[[gnu::noinline]] void ring_bell(const Fd& socket) noexcept;
 
 /// Wakes the other side if it has said that it sleeps.
 inline void wake_if(std::atomic<std::uint32_t>& asleep, const Fd& socket) {

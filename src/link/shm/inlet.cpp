@@ -6,20 +6,26 @@
 namespace sennit::detail::shm {
 
 void Inlet::read(Sink& sink) {
-  constexpr int slice_cost = 8;
-  int budget = 64;
-  do {
-    const RingReader::Record record = ring_.front();
-    if (record.kind == RecordKind::frame && record.bytes.size() <= ring_.max_record()) [[likely]] {
-      sink.on_frame(peer_, record.bytes);
-      if (ring_.pop(record)) wake_if(ring_.control().writer_asleep, socket_);
-      if (--budget < 62) ring_.fetch_ahead();
-    } else if (read_other(sink, record)) {
-      budget -= slice_cost;
-    } else {
-      return;
-    }
-  } while (budget > 0 && ring_.ready());
+  const RingReader::Record record = ring_.front();
+  if (record.kind != RecordKind::frame || record.bytes.size() > ring_.max_record()) [[unlikely]]
+    return read_others(sink);
+  if (ring_.is_followed(record)) return read_batch(sink);
+  sink.on_frame(peer_, record.bytes);
+  if (ring_.pop(record)) wake_if(ring_.control().writer_asleep, socket_);
+}
+
+[[gnu::noinline]] void Inlet::read_batch(Sink& sink) {
+  FrameBatch batch;
+  const auto [frames, end] = ring_.gather(batch.frames);
+  sink.on_frames(peer_, frames);
+  if (ring_.advance(end)) wake_if(ring_.control().writer_asleep, socket_);
+}
+
+[[gnu::noinline]] void Inlet::read_others(Sink& sink) {
+  constexpr int most = 8;
+  for (int count = 1; read_other(sink, ring_.front()); ++count) {
+    if (count == most || !ring_.ready() || ring_.front().kind == RecordKind::frame) return;
+  }
 }
 
 /// A file is sent before the record that needs it, unless the kernel has put that off.
@@ -31,15 +37,18 @@ bool Inlet::await(Sink& sink, const Arrived& arrived) {
   return !stalled_;
 }
 
-[[gnu::noinline]] bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
+bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
   const std::size_t size = record.bytes.size();
   if (record.kind == RecordKind::moved) {
     if (!await(sink, next_)) return false;
     ring_ = RingReader(*std::exchange(next_, std::nullopt));
     return true;
   }
+  const auto padding = static_cast<std::size_t>(*record.bytes.data());
   const auto ticket = load<Depot::Ticket>(record.bytes.data());
-  if (record.kind == RecordKind::slice && size >= slice_header_size && size <= ring_.max_record()) {
+  if (record.kind == RecordKind::padded && padding <= size && size <= ring_.max_record()) {
+    sink.on_frame(peer_, record.bytes.subspan(padding));
+  } else if (record.kind == RecordKind::slice && size >= slice_header_size && size <= ring_.max_record()) {
     sink.copy_slice(peer_, ticket.slice, record.bytes.subspan(slice_header_size));
   } else if (record.kind == RecordKind::ticket && size == sizeof ticket && ticket.slot < Depot::slots &&
              ticket.size <= Depot::slot_size) {

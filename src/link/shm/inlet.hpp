@@ -30,6 +30,8 @@ class Inlet {
   [[nodiscard]] bool asleep() const { return ring_.control().reader_asleep.load() != 0; }
 
  private:
+  void read_batch(Sink& sink);
+  void read_others(Sink& sink);
   bool read_other(Sink& sink, const RingReader::Record& record);
   template <typename Arrived>
   bool await(Sink& sink, const Arrived& arrived);

@@ -16,11 +16,21 @@ constexpr std::size_t large_rings_for_speed = 4;
 // The two rings together hold this many injects, so a peer that is not reading yet refuses none of them.
 constexpr std::uint64_t first_payloads = 64;
 
-constexpr std::size_t large_eager_limit = 16 << 10;
+constexpr std::size_t large_eager_limit = most_bulk;
+constexpr std::size_t least_slice = 16 << 10;
+// The first use of a depot costs both sides as much in page faults as its slices save on this many bytes.
+constexpr std::uint64_t depot_trial = 12 << 20;
+constexpr std::size_t short_header = 2 * sizeof(std::uint64_t);
+
 std::size_t ring_slice(const RingWriter& ring) { return std::min(ring.capacity(), small_ring) / 4; }
 
 /// What a record must leave free: room for the `moved` record and, after payload, for some acks.
 constexpr std::size_t headroom(Cargo cargo) { return cargo == Cargo::payload ? 2048 : RingSide::alignment; }
+
+std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
+  return (reinterpret_cast<std::uintptr_t>(from) - reinterpret_cast<std::uintptr_t>(to)) %
+         RingSide::cache_line;
+}
 
 struct NewRing {
   Fd file;
@@ -61,6 +71,7 @@ Outlet::~Outlet() {
   --all_.count;
   std::erase(all_.blocked, this);
   std::erase(all_.borrowers, this);
+  if (all_.last == &ring_) all_.last = nullptr;
   if (large_) --all_.large_rings;
   if (loans_ == nullptr) return;
   // A peer that has been given up but lives could still read its slots, so those are lost to the depot.
@@ -73,6 +84,68 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
     return ring_.body();
   }
   return reserve_slowly(size, cargo);
+}
+
+// The reader polls a record's first line, and takes it back between stores that are not close together. So
+// these write the header last.
+
+bool Outlet::send(Bytes header, std::span<const Bytes> body) {
+  const std::size_t size = header.size() + total_size(body);
+  if (size >= least_bulk) return send_padded(header, body, size);
+  std::byte* const frame = reserve(size, Cargo::payload);
+  if (frame == nullptr) return false;
+  gather(frame + header.size(), body);
+  copy_bytes(frame, header.data(), header.size());
+  commit(size, Cargo::payload);
+  return true;
+}
+
+/// Bulk copies are fastest between addresses that lie alike in their cache lines.
+[[gnu::noinline]] bool Outlet::send_padded(Bytes header, std::span<const Bytes> body, std::size_t size) {
+  std::byte* const record = reserve(size + RingSide::cache_line, Cargo::payload);
+  if (record == nullptr) return false;
+  const std::size_t padding = 1 + distance_to_match(record + 1 + header.size(), body[0].data());
+  std::byte* to = record + padding + header.size();
+  for (const Bytes piece : body) filler_.fill(std::exchange(to, to + piece.size()), piece);
+  copy_bytes(record + padding, header.data(), header.size());
+  *record = static_cast<std::byte>(padding);
+  publish(RecordKind::padded, padding + size, Cargo::payload);
+  return true;
+}
+
+template <typename Copy>
+void Outlet::write_short(std::uint64_t first, std::uint64_t second, std::size_t size, Copy copy) {
+  short_room_ -= std::min(short_room_, size + 2 * RingSide::cache_line);
+  ring_.publish(RecordKind::frame, short_header + size, [&](std::byte* frame) {
+    copy(frame + short_header);
+    store(store(frame, first), second);
+  });
+  payload_end_ = ring_.position();
+  announce();
+}
+
+// The two are apart so that the first, which calls no memcpy, need save no registers.
+[[gnu::flatten]] void Outlet::send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
+  if (body.size() > copied_inline) return send_longer(first, second, body);
+  write_short(first, second, body.size(), [&](std::byte* to) { copy_bytes(to, body.data(), body.size()); });
+}
+
+[[gnu::noinline]] void Outlet::send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
+  write_short(first, second, body.size(), [&](std::byte* to) { std::memcpy(to, body.data(), body.size()); });
+  ring_.claim_for(short_header + body.size());
+}
+
+void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
+  ring_.publish(kind, size);
+  if (cargo == Cargo::payload) {
+    payload_end_ = ring_.position();
+    ++payloads_;
+  }
+  // Short frames are not counted, so they wait until the count no longer matters.
+  const std::size_t kept = headroom(Cargo::payload) + 2 * RingSide::cache_line;
+  short_room_ = payloads_ < first_payloads ? 0 : std::clamp(ring_.room(), kept, kept + least_bulk) - kept;
+  announce();
+  ring_.claim_for(size);
 }
 
 [[gnu::noinline]] std::byte* Outlet::reserve_slowly(std::size_t size, Cargo cargo) {
@@ -112,6 +185,7 @@ bool Outlet::grow() {
   if (!next) return false;
   ring_.publish(RecordKind::moved, 0);
   ring_ = RingWriter(std::move(next->memory));
+  short_room_ = 0;
   large_ = true;
   ++all_.large_rings;
   traits_.eager_limit = large_eager_limit;
@@ -135,6 +209,24 @@ void Outlet::hand_over() {
       break;
   }
   traits_.arrives_on_commit = unpassed_.empty();
+}
+
+bool Outlet::takes_at_once(std::size_t size) {
+  // Beyond this the round trip hardly shows, and a message that comes early should not be copied once more.
+  constexpr std::size_t longest = 128 << 10;
+  if (size > longest || (offered_to_peer_ += size) <= depot_trial || !join_depot()) return false;
+  const std::size_t slices = size / least_slice + 1;
+  if (all_.depot.free.size() < slices || loans_->size() + slices > Depot::slots_per_peer) reclaim_slots();
+  return all_.depot.free.size() >= slices && loans_->size() + slices <= Depot::slots_per_peer &&
+         ring_.has_room((slices + 1) * 2 * RingSide::cache_line + headroom(Cargo::payload));
+}
+
+bool Outlet::favours_pull(std::size_t size, bool sending_too) {
+  offered_by_peer_ += size;
+  if (offered_by_peer_ <= depot_trial) return true;
+  // A pull is one copy and slices are two, which tells when no core is spare and copies are slow. Now and
+  // then the peer streams anyway, and so finds out whether the cores are still far apart.
+  return sending_too && filler_.reader_is_far() && offered_by_peer_ % (16 * depot_trial) >= depot_trial;
 }
 
 bool Outlet::share(const Allocation& memory) {
@@ -166,13 +258,24 @@ std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
 
   std::byte* record = reserve(sizeof(Depot::Ticket), Cargo::payload);
   if (record == nullptr) return 0;
-  bytes = bytes.first(std::min(bytes.size(), Depot::slot_size));
+  bytes = bytes.first(slice_size(slice, bytes.size()));
   const std::uint32_t slot = depot.free.pop().slot;
   filler_.fill(depot.at(slot), bytes);
   store(record, Depot::Ticket{slice, slot, static_cast<std::uint32_t>(bytes.size())});
   publish(RecordKind::ticket, sizeof(Depot::Ticket), Cargo::payload);
   loans_->push({ring_.position(), slot});
   return bytes.size();
+}
+
+/// The reader has nothing to do until the first slice is whole, nor the writer while the last is read. So a
+/// message that the reader is waiting for is cut finer.
+std::size_t Outlet::slice_size(Slice slice, std::size_t left) {
+  if (slice.offset == 0) {
+    reclaim_slots();
+    backlog_ = loans_->size() > 0;
+  }
+  const std::size_t fine = backlog_ ? Depot::slot_size : std::max((slice.offset + left) / 8, least_slice);
+  return std::min(Depot::slot_size, left < fine * 3 / 2 ? left : fine);
 }
 
 bool Outlet::join_depot() {

@@ -5,6 +5,7 @@
 #include "link/link.hpp"
 #include "link/shm/depot.hpp"
 #include "link/shm/doorway.hpp"
+#include "link/shm/filler.hpp"
 #include "link/shm/lifeline.hpp"
 #include "link/shm/ring.hpp"
 
@@ -14,8 +15,9 @@ class Outlet;
 
 /// What the outlets of one link share.
 struct Outlets {
-  std::vector<Outlet*> blocked;    ///< These two have room for every outlet.
-  std::vector<Outlet*> borrowers;  ///< Those that have been given the depot.
+  std::vector<Outlet*> blocked;      ///< These two have room for every outlet.
+  std::vector<Outlet*> borrowers;    ///< Those that have been given the depot.
+  const RingWriter* last = nullptr;  ///< That of the latest lone message.
   Depot depot;
   std::unique_ptr<Lifeline> lifeline;  ///< From the first allocation on.
   std::size_t burst = 0;               ///< Records written since the last poll.
@@ -39,7 +41,11 @@ class Outlet final : public Connection {
 
   std::byte* reserve(std::size_t size, Cargo cargo) override;
   void commit(std::size_t size, Cargo cargo) override { publish(RecordKind::frame, size, cargo); }
+  bool send(Bytes header, std::span<const Bytes> body) override;
+  void send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept override;
   std::size_t send_slice(Slice slice, Bytes bytes) override;
+  bool takes_at_once(std::size_t size) override;
+  bool favours_pull(std::size_t size, bool sending_too) override;
   bool share(const Allocation& memory) override;
   bool payload_drained() override;
   bool drained() override { return unpassed_.empty(); }
@@ -62,13 +68,17 @@ class Outlet final : public Connection {
     Fd file;  // Empty for the depot, which keeps its own.
   };
 
-  void publish(RecordKind kind, std::size_t size, Cargo cargo) {
-    ring_.publish(kind, size);
+  template <typename Copy>
+  void write_short(std::uint64_t first, std::uint64_t second, std::size_t size, Copy copy);
+  bool send_padded(Bytes header, std::span<const Bytes> body, std::size_t size);
+  void send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept;
+  void publish(RecordKind kind, std::size_t size, Cargo cargo);
+  void announce() {
     // Not for a lone message: the reader would miss its cache when it looks for the next.
-    if (++all_.burst > 2) ring_.claim_ahead();
-    if (cargo == Cargo::payload) {
-      payload_end_ = ring_.position();
-      ++payloads_;
+    if (++all_.burst > 2) {
+      ring_.claim_ahead();
+    } else {
+      all_.last = &ring_;
     }
     wake_if(ring_.control().reader_asleep, socket_);
   }
@@ -76,6 +86,7 @@ class Outlet final : public Connection {
   void block();
   bool grow();
   void pass(Purpose purpose, Fd file);
+  std::size_t slice_size(Slice slice, std::size_t left);
   bool join_depot();
   void reclaim_slots();
   std::size_t send_through_ring(Slice slice, Bytes bytes);
@@ -89,13 +100,16 @@ class Outlet final : public Connection {
   Hello hello_;
   std::vector<Unpassed> unpassed_;
   std::unique_ptr<Depot::Loans> loans_;
-  SlotFiller filler_;
+  Filler filler_;
+  std::uint64_t offered_to_peer_ = 0;  // Bytes.
+  std::uint64_t offered_by_peer_ = 0;
   std::size_t room_wanted_ = 0;
   std::size_t loans_when_blocked_ = 0;
   bool slot_wanted_ = false;
   bool connected_ = false;
   bool lifeline_passed_ = false;
   bool large_ = false;
+  bool backlog_ = false;  // The reader had slices left when the message under way began.
   bool sliced_ = false;
   bool reader_gone_ = false;
 };

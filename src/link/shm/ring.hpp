@@ -4,6 +4,9 @@
 // record's position, so the reader polls the cache line that will hold the message and nothing else.
 // Neither side needs a fence or a read-modify-write.
 
+#include <algorithm>
+
+#include "base/bytes.hpp"
 #include "link/shm/ring_memory.hpp"
 #include "sennit/operation.hpp"
 
@@ -11,6 +14,7 @@ namespace sennit::detail::shm {
 
 enum class RecordKind : std::uint32_t {
   frame,
+  padded,  ///< A byte that says how much padding there is, itself included, and then a frame.
   slice,   ///< A Slice, and its bytes from `slice_header_size` on.
   ticket,  ///< A Depot::Ticket.
   moved,   ///< The last record: the rest is in a larger ring.
@@ -22,8 +26,18 @@ class RingSide {
   static constexpr std::size_t alignment = 32;
   static constexpr std::size_t stamp_size = 8;
 
+  static constexpr std::size_t cache_line = 64;
+
+  /// Where the record after one of `size` bytes at `start` begins. One that needs more than half a line ends
+  /// with a line, so that the next of its kind spans no more lines than it must.
+  static constexpr std::uint64_t end_of(std::uint64_t start, std::size_t size) {
+    if (stamp_size + size <= alignment) [[likely]]
+      return start + alignment;
+    return (start + stamp_size + size + cache_line - 1) & ~(cache_line - 1);
+  }
+  /// The most that a record takes, wherever it starts.
   static constexpr std::size_t footprint(std::size_t size) {
-    return (stamp_size + size + alignment - 1) & ~(alignment - 1);
+    return std::max(end_of(0, size), end_of(alignment, size) - alignment);
   }
   [[nodiscard]] std::size_t capacity() const { return mask_ + 1; }
   /// A longer record might not fit until the reader returns a batch that it will never finish.
@@ -32,8 +46,10 @@ class RingSide {
   [[nodiscard]] RingControl& control() const { return memory_.control(); }
 
  protected:
-  static constexpr int kind_shift = 30;
+  static constexpr int kind_shift = 29;
   static constexpr std::size_t lookahead = 512;
+  /// Fetching more at once slows cores that are far apart.
+  static constexpr std::size_t longest_prefetched = 1024 + cache_line;
 
   explicit RingSide(RingMemory memory)
       : records_(memory.records()),
@@ -47,7 +63,10 @@ class RingSide {
   }
   [[nodiscard]] std::byte* at(std::uint64_t position) const { return records_ + (position & mask_); }
   [[nodiscard]] std::atomic_ref<std::uint64_t> stamp(std::uint64_t position) const {
-    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(at(position)));
+    return stamp_at(at(position));
+  }
+  static std::atomic_ref<std::uint64_t> stamp_at(std::byte* record) {
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(record));
   }
 
   std::byte* records_;
@@ -76,15 +95,25 @@ class RingWriter : public RingSide {
     return limit_ - position_ >= bytes;
   }
 
-  /// Starts to take a line that will be written soon from the reader's cache. Otherwise a burst of records
-  /// waits for its lines one after another.
-  void claim_ahead() const {
-    const std::byte* line = at(position_) + lookahead;
-#ifdef __x86_64__
-    asm("prefetchw %0" : : "m"(*line));  // The builtin needs a compiler flag for this.
-#else
-    __builtin_prefetch(line, 1);
-#endif
+  /// As last seen.
+  [[nodiscard]] std::size_t room() const { return limit_ - position_; }
+
+  // These start to take lines that will be written soon from the reader's cache. Otherwise records wait for
+  // their lines one after another.
+
+  /// For a burst of records.
+  void claim_ahead() const { claim(at(position_) + lookahead); }
+  /// The line that the reader polls.
+  void claim_next() const { claim(at(position_)); }
+  /// For a record of `size` bytes that may be next, but for the lines at which the reader looks for stamps.
+  void claim_for(std::size_t size) const {
+    if (size > longest_prefetched) return;
+    const std::size_t offset = position_ % cache_line;
+    const std::size_t length = end_of(position_, size) - position_;
+    __builtin_prefetch(at(position_) + length);
+    const std::size_t end = std::min(length, room()) + offset;
+    for (std::size_t line = cache_line; line + cache_line <= end; line += cache_line)
+      claim(at(position_) + line - offset);
   }
 
   /// Where the next record's bytes go.
@@ -92,18 +121,35 @@ class RingWriter : public RingSide {
 
   /// has_room(footprint(size)) must hold.
   void publish(RecordKind kind, std::size_t size) {
+    publish(kind, size, [](std::byte*) {});
+  }
+  /// `fill` writes the body. The ring's fields are read before it, as the compiler would read them again
+  /// after.
+  template <typename Fill>
+  void publish(RecordKind kind, std::size_t size, Fill fill) {
     const std::uint64_t here = position_;
-    position_ += footprint(size);
+    const std::uint64_t next = end_of(here, size);
+    std::byte* const record = at(here);
+    position_ = next;
+    fill(record + stamp_size);
     // Old payload lies where the reader looks next. Clearing it only if it could pass for a stamp keeps that
     // line in the reader's cache.
-    if (stamp(position_).load(std::memory_order_relaxed) >> 32 == serial(position_)) [[unlikely]] {
-      stamp(position_).store(0, std::memory_order_relaxed);
-    }
-    stamp(here).store(serial(here) << 32 | static_cast<std::uint64_t>(kind) << kind_shift | size,
-                      std::memory_order_release);
+    const std::atomic_ref<std::uint64_t> following = stamp_at(record + (next - here));
+    if (following.load(std::memory_order_relaxed) >> 32 == serial(next)) [[unlikely]]
+      following.store(0, std::memory_order_relaxed);
+    stamp_at(record).store(serial(here) << 32 | static_cast<std::uint64_t>(kind) << kind_shift | size,
+                           std::memory_order_release);
   }
 
  private:
+  static void claim(const std::byte* line) {
+#ifdef __x86_64__
+    asm("prefetchw %0" : : "m"(*line));  // The builtin needs a compiler flag for this.
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+
   std::uint64_t limit_;
 };
 
@@ -127,12 +173,45 @@ class RingReader : public RingSide {
             {at(position_) + stamp_size, word & ((1U << kind_shift) - 1)}};
   }
 
-  /// For a reader that is behind the writer.
-  void fetch_ahead() const { __builtin_prefetch(at(position_) + lookahead / 2); }
+  /// Also starts to fetch the record, whose misses would otherwise come after this one.
+  [[nodiscard]] bool is_followed(const Record& record) const {
+    const std::uint64_t next = end_of(position_, record.bytes.size());
+    const std::size_t length = std::min(next - position_, longest_prefetched);
+    for (std::size_t line = cache_line; line < length; line += cache_line)
+      __builtin_prefetch(at(position_) + line);
+    return stamp(next).load(std::memory_order_relaxed) >> 32 == serial(next);
+  }
 
-  /// Returns whether room was handed back to the writer.
-  bool pop(const Record& record) {
-    position_ += footprint(record.bytes.size());
+  struct Gathered {
+    std::span<const Bytes> frames;
+    std::uint64_t end;  ///< For advance().
+  };
+  /// The frames that are next, up to where the writer should be given room.
+  [[nodiscard]] Gathered gather(std::span<Bytes> room) const {
+    std::byte* const start = at(position_);
+    const std::byte* const stop = start + capacity() / 8;
+    const std::size_t longest = max_record();
+    std::byte* record = start;
+    std::uint64_t expected = serial(position_) << 32;
+    Bytes* frame = room.data();
+    do {
+      // What is then left of a frame's stamp is its size.
+      const std::uint64_t size = stamp_at(record).load(std::memory_order_acquire) ^ expected;
+      if (size > longest) break;
+      if (frame > room.data()) __builtin_prefetch(record + lookahead / 2);
+      *frame++ = {record + stamp_size, size};
+      const auto address = reinterpret_cast<std::uintptr_t>(record);  // Aligned as its position is.
+      const std::size_t length = end_of(address, size) - address;
+      record += length;
+      expected = (expected + length * ((1ULL << 32) / alignment)) | serial(0) << 32;
+    } while (record < stop && frame != room.data() + room.size());
+    return {{room.data(), frame}, position_ + static_cast<std::size_t>(record - start)};
+  }
+
+  /// These return whether room was handed back to the writer.
+  bool pop(const Record& record) { return advance(end_of(position_, record.bytes.size())); }
+  bool advance(std::uint64_t position) {
+    position_ = position;
     control().consumed.store(position_, std::memory_order_release);
     if (position_ - returned_ < capacity() / 8) return false;
     returned_ = position_;

@@ -8,23 +8,54 @@
 
 namespace sennit::detail::shm {
 
+// Programs poll far more often than anything arrives, so this looks without saving a register.
 bool ShmLink::poll() {
   outlets_.burst = 0;
-  bool worked = false;
-  if (listener_.knocked() || callers_flag_.raised || !stirred_.empty()) [[unlikely]] {
-    attend();
-    worked = true;
+  ++polls_;
+  if (cool_ > 0) [[unlikely]]
+    try_a_cool_ring();
+  if (needs_attention() || !outlets_.blocked.empty()) [[unlikely]]
+    return poll_fully();
+  for (std::span<Inlet*> inlets = hot_rings(); !inlets.empty(); inlets = inlets.subspan(1)) {
+    if (inlets.front()->ready()) return read(inlets);
   }
-  for (Inlet* inlet : scanned_) {
-    if (!inlet->ready()) continue;
-    inlet->read(*sink_);
-    worked = true;
-  }
+  return false;
+}
+
+[[gnu::noinline]] bool ShmLink::poll_fully() {
+  bool worked = needs_attention();
+  if (worked) attend();
+  if (std::ranges::any_of(hot_rings(), &Inlet::ready)) worked |= read(hot_rings());
   if (!outlets_.blocked.empty()) worked |= wake_blocked();
   return worked;
 }
 
-bool ShmLink::wake_blocked() {
+[[gnu::noinline, gnu::flatten]] bool ShmLink::read(std::span<Inlet*> inlets) {
+  for (Inlet* inlet : inlets) {
+    if (inlet->ready()) inlet->read(*sink_);
+  }
+  // What has just been read is likely to be answered, and its sender has stopped polling for the moment.
+  if (const RingWriter* ring = std::exchange(outlets_.last, nullptr)) ring->claim_next();
+  return true;
+}
+
+void ShmLink::try_a_cool_ring() {
+  next_cool_ = next_cool_ > 1 && next_cool_ <= cool_ ? next_cool_ - 1 : cool_;
+  Inlet*& inlet = scanned_[scanned_.size() - next_cool_];
+  if (inlet->ready()) std::swap(inlet, scanned_[scanned_.size() - cool_--]);
+}
+
+/// A caller that spins comes round to every ring soon, even at one cool ring for each poll. Others get them
+/// all.
+void ShmLink::cool_rings(Time now) {
+  constexpr Duration period = 500us;
+  if (scanned_.size() <= rings_always_scanned || now < last_cooling_ + period) return;
+  const bool spinning = std::exchange(polls_, 0) >= static_cast<std::uint64_t>((now - last_cooling_) / 1us);
+  last_cooling_ = now;
+  cool_ = spinning ? scanned_.size() : 0;
+}
+
+[[gnu::noinline]] bool ShmLink::wake_blocked() {
   return std::erase_if(outlets_.blocked, [&](Outlet* outlet) {
            if (!outlet->unblock()) return false;
            sink_->on_writable(outlet->peer());
@@ -42,6 +73,7 @@ void ShmLink::stir(Neighbour& neighbour) {
 }
 
 [[gnu::noinline]] void ShmLink::attend() {
+  cool_ = 0;
   if (listener_.knocked()) accept_pending();
   if (callers_flag_.raised) greet_callers();
   // One that is stirred again waits for the next poll, so that its ring is read in between.
@@ -134,6 +166,7 @@ bool ShmLink::pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, Mu
 }
 
 Time ShmLink::tick(Time now) {
+  cool_rings(now);
   if (now >= next_parking_) {
     next_parking_ = now + 100ms;
     park_quiet_rings();
@@ -146,7 +179,6 @@ Time ShmLink::tick(Time now) {
 }
 
 void ShmLink::park_quiet_rings() {
-  constexpr std::size_t rings_always_scanned = 8;
   if (scanned_.size() <= rings_always_scanned) return;
   for (auto& [peer, neighbour] : neighbours_) {
     Inlet* inlet = neighbour.inlet.get();
@@ -162,6 +194,7 @@ void ShmLink::park_quiet_rings() {
 }
 
 void ShmLink::set_scan(Neighbour& neighbour, Scan scan) {
+  cool_ = 0;
   Inlet* inlet = neighbour.inlet.get();
   const Scan before = std::exchange(neighbour.scan, scan);
   if (scan == Scan::parked) {
@@ -177,6 +210,7 @@ void ShmLink::set_scan(Neighbour& neighbour, Scan scan) {
 }
 
 bool ShmLink::arm() {
+  cool_ = 0;
   for (Inlet* inlet : scanned_) inlet->set_asleep(true);
   for (Outlet* outlet : outlets_.blocked) outlet->set_asleep(true);
   armed_ = true;

@@ -29,6 +29,8 @@ class ShmLink final : public Link {
   void disarm() override;
 
  private:
+  static constexpr std::size_t rings_always_scanned = 8;
+
   struct Neighbour;
 
   /// One of a neighbour's descriptors.
@@ -90,6 +92,14 @@ class ShmLink final : public Link {
   void postpone(const Fd& socket);
   void retry();
   void set_scan(Neighbour& neighbour, Scan scan);
+  [[nodiscard]] bool needs_attention() const {
+    return listener_.knocked() || callers_flag_.raised || !stirred_.empty();
+  }
+  std::span<Inlet*> hot_rings() { return std::span(scanned_).first(scanned_.size() - cool_); }
+  bool poll_fully();
+  bool read(std::span<Inlet*> inlets);
+  void try_a_cool_ring();
+  void cool_rings(Time now);
   void park_quiet_rings();
   bool wake_blocked();
 
@@ -98,6 +108,10 @@ class ShmLink final : public Link {
   Outlets outlets_;
   std::map<Peer, Neighbour> neighbours_;
   std::vector<Inlet*> scanned_;
+  std::size_t cool_ = 0;  // So many at the end of those have had no record of late, and take turns.
+  std::size_t next_cool_ = 0;
+  std::uint64_t polls_ = 0;  // Since they were last cooled.
+  Time last_cooling_{};
   std::vector<Neighbour*> stirred_;
   std::list<Caller> callers_;
   Reactor::Flag callers_flag_;

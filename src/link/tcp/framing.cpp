@@ -37,8 +37,14 @@ bool FrameReader::consume(Sink& sink, Peer peer, const Plan& plan, std::size_t s
 }
 
 bool FrameReader::parse(Sink& sink, Peer peer, Bytes bytes) {
+  FrameBatch batch;
+  std::size_t found = 0;
+  const auto hand_over = [&] {
+    if (found > 0) sink.on_frames(peer, std::span(batch.frames).first(std::exchange(found, 0)));
+  };
   while (!bytes.empty()) {
     if (slice_left_ > 0) {
+      hand_over();
       const std::size_t part = std::min(slice_left_, bytes.size());
       sink.copy_slice(peer, slice_, bytes.first(part));
       slice_.offset += part;
@@ -62,15 +68,20 @@ bool FrameReader::parse(Sink& sink, Peer peer, Bytes bytes) {
     rest = rest.subspan(lead);
     const std::size_t size = prefix & ((1U << lead_shift) - 1);
     after_slice_ = (prefix & slice_bit) != 0;
-    if (size == 0 || size > (after_slice_ ? slice_limit : max_frame)) return false;
+    if (size == 0 || size > (after_slice_ ? slice_limit : max_frame)) {
+      hand_over();
+      return false;
+    }
     padding_left_ = padding_after(bytes.size() - rest.size() + size);
     if (after_slice_) {
       slice_left_ = size;
       bytes = rest;
     } else if (size <= rest.size()) {
-      sink.on_frame(peer, rest.first(size));
+      batch.frames[found] = rest.first(size);
+      if (++found == batch.frames.size()) hand_over();
       bytes = rest.subspan(size);
     } else {
+      hand_over();
       frame_ = std::make_unique_for_overwrite<std::byte[]>(size);
       frame_size_ = size;
       frame_filled_ = rest.size();
@@ -78,6 +89,7 @@ bool FrameReader::parse(Sink& sink, Peer peer, Bytes bytes) {
       break;
     }
   }
+  hand_over();
   return true;
 }
 

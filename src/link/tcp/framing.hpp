@@ -64,9 +64,6 @@ class FrameReader {
   /// `size` bytes were read as planned. False if they break the framing. Throws std::bad_alloc.
   [[nodiscard]] bool consume(Sink& sink, Peer peer, const Plan& plan, std::size_t size);
 
-  /// Whether the latest record was a slice.
-  [[nodiscard]] bool in_bulk() const { return after_slice_; }
-
  private:
   bool parse(Sink& sink, Peer peer, Bytes bytes);
 

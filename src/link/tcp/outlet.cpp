@@ -8,8 +8,10 @@ namespace sennit::detail::tcp {
 namespace {
 
 constexpr int sent_at_once = 2;
+constexpr int long_burst = 8;
 constexpr std::size_t least_slice = 64 << 10;
-constexpr std::size_t batch = 32 << 10;
+constexpr std::size_t least_batch = 32 << 10;
+constexpr std::size_t most_batch = 256 << 10;
 // Enough for 64 injects to a peer that is still being dialled.
 constexpr std::size_t payload_staging = 320 << 10;
 constexpr std::size_t control_staging = payload_staging + (512 << 10);
@@ -71,17 +73,27 @@ std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
   const std::size_t room =
       flowing && bytes.size() > least_slice ? socket_->room() / least_slice * least_slice : 0;
   bytes = bytes.first(std::min(bytes.size(), std::clamp(room, least_slice, slice_limit)));
-  if (!admit(bytes.size(), flowing ? batch : 0)) return 0;
+  if (!admit(bytes.size(), flowing ? most_batch : 0)) return 0;
   const Wrapping wrapping(&slice, bytes.size(), 0, bytes.data());
   write(std::array{wrapping.head(), bytes, wrapping.tail()}, Cargo::payload);
   return bytes.size();
+}
+
+bool Outlet::takes_at_once(std::size_t size) {
+  if (size > slice_limit) return false;
+  const std::lock_guard lock(flusher_.mutex());
+  return socket_ != nullptr && !clogged_ && socket_->room() >= staged() + size + least_slice;
 }
 
 void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
   const std::size_t size = total_size(pieces);
   accepted_ += size;
   if (cargo == Cargo::payload) payload_end_ = accepted_;
-  const bool now = staged() + size >= batch || (cargo != Cargo::receipt && starts_burst());
+  const bool first = cargo != Cargo::receipt && starts_burst();
+  // The longer the burst, the less it matters that the peer waits for a batch.
+  const std::size_t batch = streaming_ ? most_batch : std::clamp(burst_bytes_, least_batch, most_batch);
+  const bool now = first || staged() + size >= batch;
+  if (now) burst_bytes_ += staged() + size;
   if (socket_ != nullptr && !clogged_ && (now || !flusher_.running())) {
     transmit(pieces);
   } else {
@@ -91,9 +103,15 @@ void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
   if (staged() > 0) flusher_.enlist(*this);
 }
 
+/// After a long burst another is likely, and writing its first frames alone would take longer than all the
+/// rest.
 bool Outlet::starts_burst() {
-  if (std::exchange(burst_poll_, flusher_.bursts()) != flusher_.bursts()) burst_length_ = 0;
-  return burst_length_ < sent_at_once && ++burst_length_ != 0;
+  if (std::exchange(burst_poll_, flusher_.bursts()) != flusher_.bursts()) {
+    streaming_ = std::exchange(burst_length_, 0) >= long_burst;
+    burst_bytes_ = 0;
+  }
+  burst_length_ = std::min(burst_length_ + 1, long_burst);
+  return burst_length_ <= sent_at_once && !streaming_;
 }
 
 /// Writes what is staged and then `pieces`, in one call, and stages what the socket does not take.

@@ -10,7 +10,7 @@
 namespace sennit::detail::tcp {
 
 /// The frames to one peer. The first few of a burst are written at once; the rest are staged, and leave
-/// together at the next poll, at 32 KiB, or when the Flusher's thread gets to them.
+/// together at the next poll, at 32 to 256 KiB, or when the Flusher's thread gets to them.
 ///
 /// The Connection's functions take the Flusher's lock. The others need it held.
 class Outlet final : public Connection {
@@ -21,6 +21,7 @@ class Outlet final : public Connection {
   void commit(std::size_t size, Cargo cargo) override;
   bool send(Bytes header, std::span<const Bytes> body) override;
   std::size_t send_slice(Slice slice, Bytes bytes) override;
+  bool takes_at_once(std::size_t size) override;
   bool payload_drained() override;
   bool drained() override;
 
@@ -68,7 +69,9 @@ class Outlet final : public Connection {
   std::uint64_t acknowledged_ = 0;
   std::uint64_t payload_end_ = 0;
   std::uint64_t burst_poll_ = 0;
+  std::size_t burst_bytes_ = 0;  // Written since the last poll.
   int burst_length_ = 0;
+  bool streaming_ = false;
   bool urgent_ = false;
   bool clogged_ = false;
   bool blocked_ = false;

@@ -114,13 +114,13 @@ ssize_t Socket::outcome(ssize_t result) {
 }
 
 ssize_t Socket::write(std::span<const iovec> pieces) {
+  if (pieces.size() == 1)
+    return outcome(send(fd_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL));
   const msghdr message = message_of(pieces);
   return outcome(sendmsg(fd_.get(), &message, MSG_NOSIGNAL));
 }
 
-ssize_t Socket::write(Bytes bytes) {
-  return outcome(send(fd_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
-}
+ssize_t Socket::write(Bytes bytes) { return write(std::array{to_iovec(bytes)}); }
 
 ssize_t Socket::read(std::span<const iovec> pieces) {
   if (pieces.size() == 1) return outcome(recv(fd_.get(), pieces[0].iov_base, pieces[0].iov_len, 0));

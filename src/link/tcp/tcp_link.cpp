@@ -19,7 +19,10 @@ bool TcpLink::poll() {
     accept_pending();
     worked = true;
   }
-  if (hot_ != nullptr && !hot_->ready && !hot_->frames.in_bulk()) worked |= read(*hot_);
+  if (Stream* stream = unwatched_; stream != nullptr && stream != hot_) [[unlikely]] {
+    if (!watch_again()) worked |= read(*stream);
+  }
+  if (hot_ != nullptr && !hot_->ready) worked |= read(*hot_);
   while (!ready_.empty()) {
     Stream& stream = *ready_.back();
     ready_.pop_back();
@@ -55,15 +58,14 @@ bool TcpLink::read_frames(Stream& stream) {
       break;
     }
     const bool second = hot_ != &stream && std::exchange(hot_, &stream) != nullptr;
-    heard_ = true;
+    ++reads_;
     const auto size = static_cast<std::size_t>(result);
     try {
       if (!stream.frames.consume(*sink_, stream.peer, plan, size)) end(stream, Errc::protocol_error);
     } catch (const std::bad_alloc&) {
       end(stream, Errc::no_resources);
     }
-    // An empty read takes the socket's lock, which slows a sender's stream of slices by a tenth.
-    if (second || stream.frames.in_bulk()) {
+    if (second) {
       needs_epoll_ = true;
       urgency_ = Urgency::always;
     }
@@ -83,6 +85,7 @@ void TcpLink::retire(Stream& stream) {
   stream.socket.reset();
   if (stream.ready) std::erase(ready_, &stream);
   if (hot_ == &stream) hot_ = nullptr;
+  if (unwatched_ == &stream) unwatched_ = nullptr;
   --streams_;
 }
 
@@ -128,7 +131,11 @@ bool TcpLink::tend(Outlet& outlet, bool receipts_too) {
 Time TcpLink::tick(Time now) {
   if (now >= next_cooling_) {
     next_cooling_ = now + 2ms;
-    if (!std::exchange(heard_, false)) hot_ = nullptr;
+    constexpr std::size_t busy = 32;
+    if (reads_ == 0) hot_ = nullptr;
+    if (reads_ >= busy && hot_ != nullptr && unwatched_ == nullptr && !needs_epoll_)
+      host_.reactor.forget((unwatched_ = hot_)->socket->fd());
+    reads_ = 0;
     const Urgency resting = streams_ > 0 ? Urgency::often : Urgency::rarely;
     urgency_ = std::exchange(needs_epoll_, false) ? Urgency::always : resting;
   }
@@ -163,8 +170,15 @@ Time TcpLink::look_for_silence(Time now) {
   return next_silence_check_ = after(now, interval);
 }
 
+bool TcpLink::watch_again() {
+  if (unwatched_ != nullptr && host_.reactor.watch(unwatched_->socket->fd(), EPOLLIN, *unwatched_))
+    unwatched_ = nullptr;
+  return unwatched_ == nullptr;
+}
+
 bool TcpLink::arm() {
-  if (!ready_.empty()) return false;
+  reads_ = std::min<std::size_t>(reads_, 1);  // A caller that sleeps needs epoll, however busy it is.
+  if (!watch_again() || !ready_.empty()) return false;
   bool relieved = false;
   // Under one lock, or the thread could unclog an outlet between the two looks at it.
   const std::lock_guard lock(flusher_.mutex());

@@ -79,6 +79,7 @@ class TcpLink final : public Link {
   bool read_frames(Stream& stream);
   void end(Stream& stream, Errc how);
   void retire(Stream& stream);
+  bool watch_again();
   bool tend_outlets(bool receipts_too);
   bool tend(Outlet& outlet, bool receipts_too);
   Time push_outlets(Time now);
@@ -96,8 +97,9 @@ class TcpLink final : public Link {
   std::vector<Stream*> ready_;     // Has room for every stream.
   std::vector<Stream*> draining_;  // Watched for room as well, during a sleep.
   std::vector<std::byte> scratch_;
-  Stream* hot_ = nullptr;  // Read on every poll, which is quicker than asking epoll first.
-  bool heard_ = false;     // These two are since the last cooling.
+  Stream* hot_ = nullptr;        // Read on every poll, which is quicker than asking epoll first.
+  Stream* unwatched_ = nullptr;  // A hot one that is out of the epoll set, which costs each packet a wake-up.
+  std::size_t reads_ = 0;        // These two are since the last cooling.
   bool needs_epoll_ = false;
   Time next_cooling_{};
   Time next_silence_check_{};
