@@ -9,6 +9,7 @@ constexpr Duration tick_interval = 20us;
 constexpr Duration rare_look_interval = 1ms;
 // Longer than a context switch takes, and shorter than one there and back.
 constexpr Duration yield_to_somebody = 2us;
+constexpr Duration crowding_remembered = 1ms;
 
 }  // namespace
 
@@ -18,15 +19,19 @@ void Driver::read_clock() {
 }
 
 [[gnu::noinline]] void Driver::glance() {
-  const bool counted = std::exchange(steps_to_glance_, steps_per_glance) == 0;
+  const bool counted = steps_to_glance_ <= 0;
   ++glances_;
   const Time before = now_;
   read_clock();
   const Duration idle = now_ - last_work_;
-  // A caller that computes between its polls is using the core, and must keep it.
-  const bool spinning = counted && idle > Duration::zero() && now_ - before < steps_per_glance * 2us;
+  // A caller that computes between its polls is using the core, and must keep it. One that yields needs no
+  // help.
+  const bool spinning = counted && idle > Duration::zero() && now_ - before < stride() * yield_to_somebody;
   const bool tick_due = now_ - last_tick_ >= tick_interval;
   if (spinning && (crowded_ > 0 || (tick_due && idle >= tick_interval))) give_way();
+  if (now_ - last_yield_ > crowding_remembered) crowded_ = 0;
+  engine_.set_crowded(crowded_ > 0);
+  steps_to_glance_ = stride();
   if (now_ - last_tick_ < tick_interval) return;
   if (urgency_ != Urgency::rarely || idle >= tick_interval || now_ - last_look_ >= rare_look_interval)
     return look();
@@ -39,6 +44,7 @@ void Driver::give_way() {
   read_clock();
   constexpr int memory = 4;  // The scheduler does not switch at every yield.
   crowded_ = now_ - before >= yield_to_somebody ? memory : std::max(crowded_ - 1, 0);
+  last_yield_ = now_;
 }
 
 void Driver::look() {

@@ -19,13 +19,18 @@ class Driver {
 
   /// One round of progress. Between busy shared-memory peers it makes a system call once a millisecond.
   void step() {
+    // The count serves a caller that spins, and the cheap clock one that calls only now and then. Neither
+    // comes between a message and its user.
+    if (--steps_to_glance_ <= 0) [[unlikely]]
+      glance();
     if (urgency_ == Urgency::always) [[unlikely]]
       reactor_.poll(Duration::zero());
-    const bool worked = engine_.progress();
-    worked_ |= worked;
-    // The count serves a caller that spins, and the cheap clock one that calls only now and then.
-    if (--steps_to_glance_ == 0 || (!worked && coarse_clock_moved())) [[unlikely]]
+    if (engine_.progress()) {
+      worked_ = true;
+      steps_to_glance_ -= working_step - 1;
+    } else if (coarse_clock_moved()) [[unlikely]] {
       glance();
+    }
   }
 
   /// Asks the kernel for news and does the timed work, however recently that was last done.
@@ -80,7 +85,8 @@ class Driver {
   }
 
  private:
-  static constexpr int steps_per_glance = 16;
+  static constexpr int steps_per_glance = 64;
+  static constexpr int working_step = 4;  // Counts as so many, as its caller may take long over the work.
   // The writer of a ring does not fence, so it can miss a request for the bell that is made as it writes.
   // By the end of this first sleep its record is visible.
   static constexpr Duration first_sleep = 1ms;
@@ -91,6 +97,9 @@ class Driver {
     const long time = now.tv_nsec ^ now.tv_sec;
     return std::exchange(coarse_time_, time) != time;
   }
+  /// The steps from one glance to the next. In a crowd, another process may hold what this one is waiting
+  /// for.
+  [[nodiscard]] int stride() const { return crowded_ > 0 ? 2 : steps_per_glance; }
   void read_clock();
   void glance();
   void tick();
@@ -110,6 +119,7 @@ class Driver {
   Time last_work_{};
   Time last_tick_{};
   Time last_look_{};
+  Time last_yield_{};
   Time next_tick_ = never;
   std::atomic<bool> interrupted_{false};
 };
