@@ -36,16 +36,21 @@ class Joined {
   /// False if they are too long.
   bool join(Arrays arrays, std::size_t element) {
     for (const fi_ioc& array : arrays) {
-      if (array.count > (storage_.size() - size_) / element) return false;
-      if (array.count > 0) std::memcpy(&storage_[size_], array.addr, array.count * element);
+      if (array.count > storage_.size() || array.count * element > storage_.size() - size_) return false;
+      if (arrays.size() == 1) {
+        start_ = static_cast<const std::byte*>(array.addr);
+      } else if (array.count > 0) {
+        std::memcpy(&storage_[size_], array.addr, array.count * element);
+      }
       size_ += array.count * element;
     }
     return true;
   }
-  [[nodiscard]] Bytes bytes() const { return {storage_.data(), size_}; }
+  [[nodiscard]] Bytes bytes() const { return {start_, size_}; }
 
  private:
   std::array<std::byte, max_atomic_size> storage_;
+  const std::byte* start_ = storage_.data();
   std::size_t size_ = 0;
 };
 
@@ -66,14 +71,15 @@ ssize_t post(fid_ep* ep, fi_datatype type, fi_op op, Arrays operands, Arrays com
     return refuse(FI_EMSGSIZE, "an atomic operation takes at most {} bytes, and {} result arrays",
                   max_atomic_size, max_segments);
   }
-  std::array<MutableBytes, max_segments> pieces;
-  std::ranges::transform(results, pieces.begin(),
-                         [&](const fi_ioc& array) { return room(array.addr, array.count * element); });
   const Atomic atomic{static_cast<AtomicOp>(op), static_cast<AtomicType>(type), operand.bytes(),
                       compare.bytes()};
+  const auto room_of = [&](const fi_ioc& array) { return room(array.addr, array.count * element); };
   return how.post(
       ep, !results.empty(), [&](sennit::Endpoint& core, Peer peer, Remote at, const RemoteOptions& options) {
         if (results.empty()) return core.atomic(peer, at, atomic, options);
+        if (results.size() == 1) return core.fetch_atomic(peer, at, atomic, room_of(results[0]), options);
+        std::array<MutableBytes, max_segments> pieces;
+        std::ranges::transform(results, pieces.begin(), room_of);
         return core.fetch_atomic(peer, at, atomic,
                                  std::span<const MutableBytes>(pieces).first(results.size()), options);
       });

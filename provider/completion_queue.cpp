@@ -25,7 +25,7 @@ void write(Format& to, const fi_cq_tagged_entry& from) {
 
 template <typename Format>
 fi_ops_cq CompletionQueue::table{.size = sizeof(fi_ops_cq),
-                                 .read = method<&CompletionQueue::read<Format>>,
+                                 .read = read<Format>,
                                  .readfrom = method<&CompletionQueue::read_from<Format>>,
                                  .readerr = method<&CompletionQueue::read_error>,
                                  .sread = method<&CompletionQueue::wait<Format>>,
@@ -84,9 +84,35 @@ ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* s
   return filled == 0 && kept_[first_kept_].status != Errc::ok ? -FI_EAVAIL : static_cast<ssize_t>(filled);
 }
 
+/// The common case: no lock, one endpoint, and nothing kept.
 template <typename Format>
-[[gnu::flatten]] ssize_t CompletionQueue::read(void* buffer, std::size_t count) {
-  return read_from<Format>(buffer, count, nullptr);
+[[gnu::flatten]] ssize_t CompletionQueue::read(fid_cq* handle, void* buffer, std::size_t count) {
+  CompletionQueue& it = of(handle);
+  const std::vector<Endpoint*>& all = it.endpoints.all();
+  if (it.mutex() != nullptr || all.size() != 1 || !all[0]->has_one_queue() || !it.kept_.empty() || count == 0)
+      [[unlikely]] {
+    return handle->ops->readfrom(handle, buffer, count, nullptr);
+  }
+  const std::span<const Completion> ended = all[0]->poll(count);
+  if (ended.empty()) return -FI_EAGAIN;
+  auto* entry = static_cast<Format*>(buffer);
+  for (const Completion& done : ended) {
+    if (done.status != Errc::ok) [[unlikely]]
+      return it.stop_at(done, ended);
+    write(*entry++, translate(done));
+  }
+  return std::ssize(ended);
+}
+
+/// Keeps a failure and what follows it. Returns what a read that has handed over the rest should.
+[[gnu::noinline]] ssize_t CompletionQueue::stop_at(const Completion& failure,
+                                                   std::span<const Completion> ended) try {
+  const ssize_t filled = &failure - ended.data();
+  for (const Completion& done : ended.subspan(static_cast<std::size_t>(filled)))
+    endpoints.all()[0]->keep(done);
+  return filled > 0 ? filled : -FI_EAVAIL;
+} catch (const std::bad_alloc&) {
+  return -FI_ENOMEM;
 }
 
 template <typename Format>

@@ -34,7 +34,8 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq, FI_CLASS_CQ
   static fi_ops_cq table;
 
   template <typename Format>
-  ssize_t read(void* buffer, std::size_t count);
+  static ssize_t read(fid_cq* handle, void* buffer, std::size_t count);
+  ssize_t stop_at(const Completion& failure, std::span<const Completion> ended);
   template <typename Format>
   ssize_t read_from(void* buffer, std::size_t count, fi_addr_t* sources);
   template <typename Format>

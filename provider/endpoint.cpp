@@ -111,12 +111,21 @@ int Endpoint::enable() {
     if (const int error = waitable->include(*this)) return error;
   }
   enabled_ = true;
+  note_plain_calls();
   if ((caps_ & (FI_RMA | FI_ATOMIC)) == 0) return 0;
   shared().endpoints.push_back(this);
   for (const auto& [key, region] : shared().regions) {
     if (const int error = region->expose_on(*this)) return error;
   }
   return 0;
+}
+
+void Endpoint::note_plain_calls() {
+  // Other threads would read these without the lock.
+  if (mutex() != nullptr || !enabled_) return;
+  const std::uint64_t flags = receiving_.default_flags;
+  plain_injects_ = counts_.sends == nullptr;
+  plain_receives_ = counts_.receives == nullptr && !receiving_.quiet(flags) && (flags & FI_MULTI_RECV) == 0;
 }
 
 Status Endpoint::expose(MutableBytes memory, RegionOptions options) {
@@ -158,6 +167,7 @@ int Endpoint::control(int command, void* argument) {
     flags = defaults;
   } else {
     defaults = flags & ~side;
+    note_plain_calls();
   }
   return 0;
 }

@@ -30,9 +30,17 @@ inline bool is_outbound(const Completion& done) {
 }
 
 inline fi_cq_tagged_entry translate(const Completion& done) {
-  std::uint64_t flags = completion_flags[static_cast<std::size_t>(done.operation)] |
-                        (done.released ? FI_MULTI_RECV : 0) | (done.has_data ? FI_REMOTE_CQ_DATA : 0);
-  if (done.operation <= Operation::receive) flags |= done.tagged ? FI_TAGGED : FI_MSG;
+  static constexpr auto by_kind = [] {
+    std::array<std::array<std::uint64_t, 2>, completion_flags.size()> table{};
+    for (std::size_t i = 0; i < table.size(); ++i) {
+      const bool message = i <= static_cast<std::size_t>(Operation::receive);
+      table[i] = {completion_flags[i] | (message ? FI_MSG : 0),
+                  completion_flags[i] | (message ? FI_TAGGED : 0)};
+    }
+    return table;
+  }();
+  const std::uint64_t flags = by_kind[static_cast<std::size_t>(done.operation)][done.tagged] |
+                              (done.released ? FI_MULTI_RECV : 0) | (done.has_data ? FI_REMOTE_CQ_DATA : 0);
   return {done.context, flags, done.size, done.buffer, done.data, done.tag};
 }
 
@@ -64,6 +72,10 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
     if (count == 0 || sending_.queue != receiving_.queue) [[unlikely]]
       count = count > 0 || !backed_up() ? scratch_.size() : 0;
     return core_.poll(std::span(scratch_).first(std::min(count, scratch_.size())));
+  }
+  /// Whether its successes all go to one queue, as they are.
+  [[nodiscard]] bool has_one_queue() const {
+    return sending_.queue == receiving_.queue && !reports_strangers();
   }
   [[nodiscard]] bool reports_strangers() const { return (caps_ & FI_SOURCE_ERR) != 0; }
   fi_addr_t source_of(const Completion& done);
@@ -106,6 +118,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   int set_option(int level, int option, const void* value, std::size_t size);
   int get_name(void* address, std::size_t* size);
   int enable();
+  void note_plain_calls();
   [[nodiscard]] std::vector<Waitable*> waitables() const;
   /// Nobody is reading the receive queue, so its completions are left to hold their senders back.
   [[nodiscard]] bool backed_up() const {
@@ -159,6 +172,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   Counts counts_;
   std::uint64_t caps_;
   bool enabled_ = false;
+  // No lock, counter or flag applies, so the common calls need not look for any.
+  bool plain_injects_ = false;
+  bool plain_receives_ = false;
   AddressVector* addresses_ = nullptr;
   std::size_t min_multi_receive_ = 64;
   std::unordered_map<void*, Claim> claims_;  // By context, which is all that Open MPI 4 gives.

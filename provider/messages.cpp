@@ -132,22 +132,20 @@ struct MessageOps {
   [[gnu::flatten]] static ssize_t receive(fid_ep* ep, void* buffer, std::size_t size, fi_addr_t from, Tag tag,
                                           std::uint64_t ignore, void* context) {
     Endpoint& it = Endpoint::of(ep);
-    if (it.mutex() != nullptr) [[unlikely]]
+    if (!it.plain_receives_) [[unlikely]]
       return receive_slowly(ep, buffer, size, from, tag, ignore, context);
-    const bool directed = (it.caps_ & FI_DIRECTED_RECV) != 0 && from != FI_ADDR_UNSPEC;
-    const Peer peer = directed ? it.known_peer(from) : any_peer;
-    const std::uint64_t flags = receive_defaults(ep, tag);
-    if ((directed && peer == any_peer) || (flags & FI_MULTI_RECV) != 0) [[unlikely]]
+    Peer peer = any_peer;
+    if (from != FI_ADDR_UNSPEC && (it.caps_ & FI_DIRECTED_RECV) != 0 &&
+        (peer = it.known_peer(from)) == any_peer) [[unlikely]] {
       return receive_slowly(ep, buffer, size, from, tag, ignore, context);
-    return it.result_of(it.core_.receive(peer, tag, room(buffer, size),
-                                         {.context = context,
-                                          .ignore = ignore,
-                                          .quiet = it.receiving_.quiet(flags),
-                                          .counter = it.counts_.receives}));
+    }
+    return it.result_of(
+        it.core_.receive(peer, tag, room(buffer, size), {.context = context, .ignore = ignore}));
   }
 
-  [[gnu::noinline]] static ssize_t receive_slowly(fid_ep* ep, void* buffer, std::size_t size, fi_addr_t from,
-                                                  Tag tag, std::uint64_t ignore, void* context) {
+  [[gnu::noinline, gnu::flatten]] static ssize_t receive_slowly(fid_ep* ep, void* buffer, std::size_t size,
+                                                                fi_addr_t from, Tag tag, std::uint64_t ignore,
+                                                                void* context) {
     return on(ep, [&](Endpoint& it) {
       return it.receive(room(buffer, size), from, tag, ignore, context, receive_defaults(ep, tag));
     });
@@ -183,13 +181,16 @@ struct MessageOps {
   [[gnu::flatten]] static ssize_t inject(fid_ep* ep, const void* buffer, std::size_t size, fi_addr_t to,
                                          Tag tag, Data data) {
     Endpoint& it = Endpoint::of(ep);
-    if (it.mutex() != nullptr || it.known_peer(to) == any_peer) [[unlikely]]
+    if (!it.plain_injects_ || it.known_peer(to) == any_peer) [[unlikely]]
       return inject_slowly(ep, buffer, size, to, tag, data);
-    return it.inject(bytes(buffer, size), to, tag, data);
+    InjectOptions options;
+    set(options.data, data);
+    return it.result_of(it.core_.inject(it.known_peer(to), tag, bytes(buffer, size), options));
   }
 
-  [[gnu::noinline]] static ssize_t inject_slowly(fid_ep* ep, const void* buffer, std::size_t size,
-                                                 fi_addr_t to, Tag tag, Data data) {
+  [[gnu::noinline, gnu::flatten]] static ssize_t inject_slowly(fid_ep* ep, const void* buffer,
+                                                               std::size_t size, fi_addr_t to, Tag tag,
+                                                               Data data) {
     return on(ep, [&](Endpoint& it) { return it.inject(bytes(buffer, size), to, tag, data); });
   }
 
