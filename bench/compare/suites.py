@@ -27,7 +27,7 @@ SWEEP_SIZES = tuple(
             4 * MIB,
             16 * MIB,
             64 * MIB,
-            *(n * KIB + 1 for n in (4, 32, 64)),
+            *(n * KIB + 1 for n in (4, 32, 64, 128, 1024)),
         ]
     )
 )

@@ -115,7 +115,8 @@ bool Outlet::send(Bytes header, std::span<const Bytes> body) {
 
 template <typename Copy>
 void Outlet::write_short(std::uint64_t first, std::uint64_t second, std::size_t size, Copy copy) {
-  short_room_ -= std::min(short_room_, size + 2 * RingSide::cache_line);
+  const std::uint64_t start = ring_.position();
+  short_room_ -= std::min(short_room_, RingSide::end_of(start, short_header + size) - start);
   ring_.publish(RecordKind::frame, short_header + size, [&](std::byte* frame) {
     copy(frame + short_header);
     store(store(frame, first), second);
@@ -141,7 +142,8 @@ void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
     payload_end_ = ring_.position();
     ++payloads_;
   }
-  // Short frames are not counted, so they wait until the count no longer matters.
+  // The margin is for what the last short frame takes besides its body. They are not counted, so they wait
+  // until the count no longer matters.
   const std::size_t kept = headroom(Cargo::payload) + 2 * RingSide::cache_line;
   short_room_ = payloads_ < first_payloads ? 0 : std::clamp(ring_.room(), kept, kept + least_bulk) - kept;
   announce();
