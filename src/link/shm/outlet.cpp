@@ -133,7 +133,7 @@ void Outlet::write_short(std::uint64_t first, std::uint64_t second, std::size_t 
 
 [[gnu::noinline]] void Outlet::send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
   write_short(first, second, body.size(), [&](std::byte* to) { std::memcpy(to, body.data(), body.size()); });
-  ring_.claim_for(short_header + body.size());
+  expect_another(short_header + body.size());
 }
 
 void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
@@ -147,7 +147,7 @@ void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
   const std::size_t kept = headroom(Cargo::payload) + 2 * RingSide::cache_line;
   short_room_ = payloads_ < first_payloads ? 0 : std::clamp(ring_.room(), kept, kept + least_bulk) - kept;
   announce();
-  ring_.claim_for(size);
+  expect_another(size);
 }
 
 [[gnu::noinline]] std::byte* Outlet::reserve_slowly(std::size_t size, Cargo cargo) {

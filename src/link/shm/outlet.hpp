@@ -82,6 +82,9 @@ class Outlet final : public Connection {
     }
     wake_if(ring_.control().reader_asleep, socket_);
   }
+  void expect_another(std::size_t size) const {
+    all_.burst > 2 ? ring_.claim_ahead(size) : ring_.claim_for(size);
+  }
   std::byte* reserve_slowly(std::size_t size, Cargo cargo);
   void block();
   bool grow();

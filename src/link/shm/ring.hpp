@@ -103,6 +103,12 @@ class RingWriter : public RingSide {
 
   /// For a burst of records.
   void claim_ahead() const { claim(at(position_) + lookahead); }
+  /// The rest of what a burst of records of `size` bytes needs.
+  void claim_ahead(std::size_t size) const {
+    if (size > longest_prefetched) return;
+    for (std::size_t line = cache_line; line < footprint(size); line += cache_line)
+      claim(at(position_) + lookahead + line);
+  }
   /// The line that the reader polls.
   void claim_next() const { claim(at(position_)); }
   /// For a record of `size` bytes that may be next, but for the lines at which the reader looks for stamps.
