@@ -62,6 +62,10 @@ void Engine::disarm() {
   for (const auto& link : core_.links) link->disarm();
 }
 
+void Engine::look_closely() {
+  for (const auto& link : core_.links) link->look_closely();
+}
+
 Urgency Engine::urgency() const {
   Urgency most = Urgency::rarely;
   for (const auto& link : core_.links) most = std::max(most, link->urgency());

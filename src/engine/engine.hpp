@@ -78,6 +78,8 @@ class Engine final : private Sink {
   bool arm();
   void disarm();
   [[nodiscard]] Urgency urgency() const;
+  /// Has the next progress() miss nothing that has arrived.
+  void look_closely();
   void set_crowded(bool crowded) { core_.crowded = crowded; }
 
   void stop_handlers() { handlers_.stop(); }

@@ -51,7 +51,8 @@ Status Engine::find_source(Peer from, Channel*& channel) {
 
 Status Engine::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
   CompletionQueue& completions = core_.completions;
-  if (options.level == Level::reusable && !options.fence && completions.has_room() &&
+  if (options.level == Level::reusable && !options.fence &&
+      (!options.copy || message.size() <= max_inject_size) && completions.has_room() &&
       completions.size() < core_.limits.sends && !closed_ &&
       sender_.send_at_once(to, tag, message, options.data)) [[likely]] {
     completions.reserve();
@@ -71,7 +72,7 @@ bool Engine::inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions
 }
 
 Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  if (!closed_ && sender_.send_at_once(to, tag, message, options.data)) {
+  if (!closed_ && message.size() <= max_inject_size && sender_.send_at_once(to, tag, message, options.data)) {
     core_.completions.count(options.counter, Errc::ok);
     return {};
   }

@@ -4,9 +4,10 @@
 
 namespace sennit::detail {
 
-bool Offers::can_push(const Send& send) {
+bool Offers::can_push(const Send& send) const {
+  const auto left_for_injects = static_cast<std::size_t>(core_.limits.credit_bytes / 12);
   const Channel& channel = *send.channel;
-  return send.operation == Operation::send && channel.credit.covers(send.bytes.size()) &&
+  return send.operation == Operation::send && channel.credit.covers(send.bytes.size() + left_for_injects) &&
          channel.outbox[Stage::streaming].empty() && channel.connection->takes_at_once(send.bytes.size());
 }
 

@@ -12,7 +12,7 @@ class Offers {
 
   /// Whether a message's slices can follow its offer unasked, which saves a round trip and needs no further
   /// call.
-  [[nodiscard]] static bool can_push(const Send& send);
+  [[nodiscard]] bool can_push(const Send& send) const;
   /// False if the link has no room. The send may have ended on return.
   bool make(Send& send, bool pushed);
   /// These are false if the frame breaks the protocol.

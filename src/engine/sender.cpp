@@ -101,7 +101,7 @@ bool Sender::write(Send& send) {
     complain(channel, channel.credit.lack());
     return false;
   }
-  const bool pushed = !eager && Offers::can_push(send);
+  const bool pushed = !eager && offers_.can_push(send);
   if (!(eager ? write_eagerly(send) : offers_.make(send, pushed))) return false;
   charge(channel, eager || pushed ? size : 0);
   return true;

@@ -12,12 +12,12 @@ class Sender {
   Sender(Core& core, Ledger& ledger, Offers& offers, Requests& requests)
       : core_(core), ledger_(ledger), offers_(offers), requests_(requests) {}
 
-  /// The common case: a short message that is written and done within the call. If false, nothing happened.
+  /// The common case: an eager message that is written and done within the call. If false, nothing happened.
   /// Throws std::bad_alloc.
   bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) {
     if (send_short(to, tag, message, data)) return true;
     Channel* channel = clear_for(to, message.size());
-    if (channel == nullptr || message.size() > max_inject_size) return false;
+    if (channel == nullptr || message.size() > channel->connection->traits().eager_limit) return false;
     std::array<std::byte, wire::max_header_size> header;
     const std::byte* end = wire::write_header(header.data(), wire::Kind::message, 0, tag, data);
     if (!channel->connection->send(Bytes(header.cbegin(), end), {&message, 1})) return false;

@@ -60,14 +60,14 @@ void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
 }
 
 bool Transfers::pull_is_faster(const Transfer& transfer) const {
-  Channel& channel = *transfer.channel;
+  const Channel& channel = *transfer.channel;
   if (transfer.offer.buffer.address == 0) return false;
   if (transfer.prefers_pull) return true;
   constexpr std::uint64_t longest = 16 << 20;  // Other peers wait while a message is pulled.
   if (transfer.wanted > longest) return false;
   // With too few cores, slices would wait for the sender's turn on one.
   if (core_.crowded) return true;
-  return core_.channels.reach(channel) &&
+  return channel.connection == nullptr ||
          channel.connection->favours_pull(transfer.wanted, channel.outbox.holds_payload());
 }
 

@@ -195,6 +195,8 @@ class Link {
 
   /// Hands the sink a bounded amount of what has arrived. Returns whether anything happened.
   virtual bool poll() = 0;
+  /// Makes the next poll() look everywhere, whatever that costs.
+  virtual void look_closely() {}
   /// Sends on what has been held back, except receipts.
   virtual void flush() {}
   /// Does timed work. Returns when it is next needed.

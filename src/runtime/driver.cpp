@@ -49,6 +49,7 @@ void Driver::give_way() {
 
 void Driver::look() {
   reactor_.poll(Duration::zero());
+  engine_.look_closely();
   worked_ |= engine_.progress();
   read_clock();
   last_look_ = now_;

@@ -119,6 +119,22 @@ TEST_P(Bystanders, AreHeardByAnEndpointThatSpinsOnAnotherPeer) {
   }
 }
 
+TEST_P(Bystanders, DoNotMissADeadlineThatTheirMessageHasMet) {
+  std::vector<std::pair<Node*, Peer>> others;
+  for (int i = 0; i < 20; ++i) {
+    Node& other = add(GetParam().settings);
+    others.emplace_back(&other, other.add_peer(b.address()).value());
+    ASSERT_OK(other.inject(others.back().second, 1, {}));
+    until([&] { return b.claim(any_peer, 1).ok(); });
+  }
+  for (const auto end = Clock::now() + 5ms; Clock::now() < end;) b.turn();
+  std::vector<Op> received(others.size());
+  for (Op& op : received) ASSERT_OK(b.receive(any_peer, 2, MutableBytes(), {.context = &op, .timeout = 5ms}));
+  for (const auto& [other, hub] : others) ASSERT_OK(other->inject(hub, 2, {}));
+  std::this_thread::sleep_for(50ms);
+  for (const Op& op : received) EXPECT_OK(await(op).status);
+}
+
 TEST_P(Bystanders, ASleeperIsWokenByThePeerThatItHadBeenSpinningOn) {
   connect();
   for (const auto end = Clock::now() + 20ms; Clock::now() < end;) pass({}, {});

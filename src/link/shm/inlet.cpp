@@ -7,24 +7,27 @@ namespace sennit::detail::shm {
 
 void Inlet::read(Sink& sink) {
   const RingReader::Record record = ring_.front();
-  if (record.kind != RecordKind::frame || record.bytes.size() > ring_.max_record()) [[unlikely]]
-    return read_others(sink);
-  if (ring_.is_followed(record)) return read_batch(sink);
+  if (!is_frame(record) || ring_.is_followed(record)) return read_many(sink);
   sink.on_frame(peer_, record.bytes);
   if (ring_.pop(record)) wake_if(ring_.control().writer_asleep, socket_);
 }
 
-[[gnu::noinline]] void Inlet::read_batch(Sink& sink) {
+[[gnu::noinline]] void Inlet::read_many(Sink& sink) {
+  constexpr int most_others = 16;
   FrameBatch batch;
-  const auto [frames, end] = ring_.gather(batch.frames);
-  sink.on_frames(peer_, frames);
-  if (ring_.advance(end)) wake_if(ring_.control().writer_asleep, socket_);
-}
-
-[[gnu::noinline]] void Inlet::read_others(Sink& sink) {
-  constexpr int most = 8;
-  for (int count = 1; read_other(sink, ring_.front()); ++count) {
-    if (count == most || !ring_.ready() || ring_.front().kind == RecordKind::frame) return;
+  std::span<Bytes> room = batch.frames;
+  for (int others = 0; others < most_others && !room.empty() && ring_.ready();) {
+    if (const RingReader::Record record = ring_.front(); !is_frame(record)) {
+      if (!read_other(sink, record)) return;
+      ++others;
+      continue;
+    }
+    const auto [frames, end] = ring_.gather(room);
+    sink.on_frames(peer_, frames);
+    if (ring_.advance(end)) wake_if(ring_.control().writer_asleep, socket_);
+    // Frames that have come meanwhile are left to gather, while the user has the completions of these.
+    if (others == 0 && (!ring_.ready() || is_frame(ring_.front()))) return;
+    room = room.subspan(std::max<std::size_t>(frames.size(), 1));
   }
 }
 

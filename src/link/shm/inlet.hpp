@@ -30,8 +30,10 @@ class Inlet {
   [[nodiscard]] bool asleep() const { return ring_.control().reader_asleep.load() != 0; }
 
  private:
-  void read_batch(Sink& sink);
-  void read_others(Sink& sink);
+  [[nodiscard]] bool is_frame(const RingReader::Record& record) const {
+    return record.kind == RecordKind::frame && record.bytes.size() <= ring_.max_record();
+  }
+  void read_many(Sink& sink);
   bool read_other(Sink& sink, const RingReader::Record& record);
   template <typename Arrived>
   bool await(Sink& sink, const Arrived& arrived);

@@ -105,6 +105,7 @@ bool Outlet::send(Bytes header, std::span<const Bytes> body) {
   std::byte* const record = reserve(size + RingSide::cache_line, Cargo::payload);
   if (record == nullptr) return false;
   const std::size_t padding = 1 + distance_to_match(record + 1 + header.size(), body[0].data());
+  ring_.prefetch_end(padding + size);
   std::byte* to = record + padding + header.size();
   for (const Bytes piece : body) filler_.fill(std::exchange(to, to + piece.size()), piece);
   copy_bytes(record + padding, header.data(), header.size());
@@ -219,8 +220,11 @@ bool Outlet::takes_at_once(std::size_t size) {
   if (size > longest || (offered_to_peer_ += size) <= depot_trial || !join_depot()) return false;
   const std::size_t slices = size / least_slice + 1;
   if (all_.depot.free.size() < slices || loans_->size() + slices > Depot::slots_per_peer) reclaim_slots();
+  // The offer and the tickets, and a short last slice, which goes through the ring.
+  const std::size_t records =
+      (slices + 1) * 2 * RingSide::cache_line + RingSide::footprint(max_reserved_frame);
   return all_.depot.free.size() >= slices && loans_->size() + slices <= Depot::slots_per_peer &&
-         ring_.has_room((slices + 1) * 2 * RingSide::cache_line + headroom(Cargo::payload));
+         ring_.has_room(records + headroom(Cargo::payload));
 }
 
 bool Outlet::favours_pull(std::size_t size, bool sending_too) {

@@ -113,14 +113,17 @@ class RingWriter : public RingSide {
   void claim_next() const { claim(at(position_)); }
   /// For a record of `size` bytes that may be next, but for the lines at which the reader looks for stamps.
   void claim_for(std::size_t size) const {
+    prefetch_end(size);
     if (size > longest_prefetched) return;
     const std::size_t offset = position_ % cache_line;
     const std::size_t length = end_of(position_, size) - position_;
-    __builtin_prefetch(at(position_) + length);
     const std::size_t end = std::min(length, room()) + offset;
     for (std::size_t line = cache_line; line + cache_line <= end; line += cache_line)
       claim(at(position_) + line - offset);
   }
+
+  /// Starts to fetch the line that publish() will check.
+  void prefetch_end(std::size_t size) const { __builtin_prefetch(at(end_of(position_, size))); }
 
   /// Where the next record's bytes go.
   [[nodiscard]] std::byte* body() const { return at(position_) + stamp_size; }

@@ -45,6 +45,12 @@ void ShmLink::try_a_cool_ring() {
   if (inlet->ready()) std::swap(inlet, scanned_[scanned_.size() - cool_--]);
 }
 
+void ShmLink::look_closely() {
+  for (Inlet*& inlet : std::span(scanned_).last(cool_)) {
+    if (inlet->ready()) std::swap(inlet, scanned_[scanned_.size() - cool_--]);
+  }
+}
+
 /// A caller that spins comes round to every ring soon, even at one cool ring for each poll. Others get them
 /// all.
 void ShmLink::cool_rings(Time now) {

@@ -24,6 +24,7 @@ class ShmLink final : public Link {
   [[nodiscard]] bool receiving_from(Peer peer) const override;
   bool pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) override;
   bool poll() override;
+  void look_closely() override;
   Time tick(Time now) override;
   bool arm() override;
   void disarm() override;

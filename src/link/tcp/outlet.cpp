@@ -103,14 +103,14 @@ void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
   if (staged() > 0) flusher_.enlist(*this);
 }
 
-/// After a long burst another is likely, and writing its first frames alone would take longer than all the
-/// rest.
+/// Soon after a long burst another is likely, and writing its first frames alone would take longer than all
+/// the rest.
 bool Outlet::starts_burst() {
   if (std::exchange(burst_poll_, flusher_.bursts()) != flusher_.bursts()) {
-    streaming_ = std::exchange(burst_length_, 0) >= long_burst;
+    streaming_ = std::exchange(burst_length_, 0) == long_burst && SystemClock().now() - long_since_ < 1ms;
     burst_bytes_ = 0;
   }
-  burst_length_ = std::min(burst_length_ + 1, long_burst);
+  if (burst_length_ < long_burst && ++burst_length_ == long_burst) long_since_ = SystemClock().now();
   return burst_length_ <= sent_at_once && !streaming_;
 }
 
@@ -164,6 +164,12 @@ bool Outlet::unblock() {
   if (!blocked_ || broken_ || clogged_ || socket_ == nullptr) return false;
   blocked_ = false;
   return true;
+}
+
+void Outlet::trim() {
+  if (std::exchange(accepted_at_trim_, accepted_) == accepted_ && staged() == 0 &&
+      staging_.capacity() > 2 * least_batch)
+    staging_ = std::vector<std::byte>();
 }
 
 bool Outlet::in_flight() {

@@ -46,6 +46,8 @@ class Outlet final : public Connection {
   [[nodiscard]] bool urgent() const { return urgent_; }
   /// Whether a write that was refused is worth trying again. It says so once.
   bool unblock();
+  /// Frees a large staging buffer that has not been used since the last call.
+  void trim();
   /// Whether some bytes may still be unacknowledged, which keepalive does not look after.
   bool in_flight();
 
@@ -65,11 +67,13 @@ class Outlet final : public Connection {
   std::vector<std::byte> staging_;
   std::size_t staging_start_ = 0;
   std::uint64_t accepted_ = 0;  // Bytes, since the start.
+  std::uint64_t accepted_at_trim_ = 0;
   std::uint64_t written_ = 0;
   std::uint64_t acknowledged_ = 0;
   std::uint64_t payload_end_ = 0;
   std::uint64_t burst_poll_ = 0;
   std::size_t burst_bytes_ = 0;  // Written since the last poll.
+  Time long_since_{};
   int burst_length_ = 0;
   bool streaming_ = false;
   bool urgent_ = false;

@@ -164,6 +164,7 @@ Time TcpLink::look_for_silence(Time now) {
   const std::lock_guard lock(flusher_.mutex());
   for (auto& [peer, remote] : remotes_) {
     Outlet* outlet = remote.outlet.get();
+    if (outlet != nullptr) outlet->trim();
     if (outlet == nullptr || !outlet->in_flight() || !outlet->socket()->unanswered(silence)) continue;
     for (Stream& stream : remote.streams) end(stream, Errc::peer_unreachable);
   }
