@@ -5,10 +5,12 @@
 namespace sennit::detail::shm {
 
 void Filler::fill_bulk(std::byte* to, Bytes bytes) {
-  Trial& trial = trials_[std::bit_width(bytes.size() / least_bulk) - 1];
+  constexpr std::size_t settled_period = 8 << 20;  // In bytes.
+  const std::size_t rank = std::bit_width(bytes.size() / least_bulk) - 1;
+  Trial& trial = trials_[rank];
   // Two fills in a row are timed, one of each kind. Not the very first, which find the memory in no cache.
-  const unsigned period = trial.votes == 2 || trial.votes == -1 ? 256 : 64;
-  const unsigned phase = trial.filled++ % period;
+  const std::size_t period = trial.votes == 2 || trial.votes == -1 ? settled_period / least_bulk >> rank : 64;
+  const std::size_t phase = trial.filled++ % period;
   if (phase < period - 2) return trial.votes > 0 ? copy_streaming(to, bytes) : copy_bulk(to, bytes);
 
   const bool streaming = phase == period - 1;

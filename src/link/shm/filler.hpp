@@ -11,8 +11,8 @@ namespace sennit::detail::shm {
 /// Fills shared memory for one reader, by whichever kind of store measures faster at that size.
 ///
 /// Between cores that share a cache, ordinary stores are twice as fast as streaming ones. Between cores that
-/// do not, each line must first be taken from the reader, and they are less than half as fast. Under a
-/// hypervisor only timing can tell which is the case, and it changes.
+/// do not, each line must first be taken from the reader, and on some CPUs they are less than half as fast.
+/// Under a hypervisor only timing can tell which is the case, and it changes.
 class Filler {
  public:
   /// At most most_bulk bytes.

@@ -83,7 +83,10 @@ class Outlet final : public Connection {
     wake_if(ring_.control().reader_asleep, socket_);
   }
   void expect_another(std::size_t size) const {
-    all_.burst > 2 ? ring_.claim_ahead(size) : ring_.claim_for(size);
+    if (all_.burst > 2) return ring_.claim_ahead(size);
+    ring_.claim_for(size);
+    // The reader would have the polled line back before a long record is whole.
+    if (size > 8 * RingSide::cache_line) all_.last = nullptr;
   }
   std::byte* reserve_slowly(std::size_t size, Cargo cargo);
   void block();
