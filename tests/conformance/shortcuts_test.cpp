@@ -9,6 +9,9 @@ namespace {
 
 class Shortcuts : public PairTest {
  protected:
+  // No timer is to wake a sleeper that a message should.
+  Shortcuts() : PairTest(Settings{{"SENNIT_UNREACHABLE_TIMEOUT", "inf"}}) {}
+
   Completion pass(Bytes message, MutableBytes buffer, Level level = Level::reusable) {
     Op sent;
     Op received;
@@ -132,6 +135,7 @@ TEST_P(Bystanders, DoNotMissADeadlineThatTheirMessageHasMet) {
   for (Op& op : received) ASSERT_OK(b.receive(any_peer, 2, MutableBytes(), {.context = &op, .timeout = 5ms}));
   for (const auto& [other, hub] : others) ASSERT_OK(other->inject(hub, 2, {}));
   std::this_thread::sleep_for(50ms);
+  run_for(1ms);
   for (const Op& op : received) EXPECT_OK(await(op).status);
 }
 
@@ -144,8 +148,10 @@ TEST_P(Bystanders, ASleeperIsWokenByThePeerThatItHadBeenSpinningOn) {
     std::this_thread::sleep_for(20ms);
     EXPECT_OK(a.inject(to_b, 2, {}));
   });
-  b.turn(patience);
+  const auto start = Clock::now();
+  b.turn(20s);
   EXPECT_TRUE(received.done());
+  EXPECT_LT(Clock::now() - start, 20s);
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ TEST_F(Credit, APushedMessageIsPaidBackOnlyWhenItIsReceived) {
 }
 
 TEST_F(Credit, APeerThatPushesPastItsCreditIsGivenUp) {
-  give_pushed_offer(1, -1ULL);
+  give_pushed_offer(1, 65);
   EXPECT_TRUE(link->disconnected);
 }
 
