@@ -65,8 +65,8 @@ bool Transfers::pull_is_faster(const Transfer& transfer) const {
   if (transfer.prefers_pull) return true;
   constexpr std::uint64_t longest = 16 << 20;  // Other peers wait while a message is pulled.
   if (transfer.wanted > longest) return false;
-  // With too few cores, slices would wait for the sender's turn on one.
-  if (core_.crowded) return true;
+  // With too few cores, slices would wait for the sender's turn on one, which a long message can afford.
+  if (core_.crowded && transfer.wanted <= 1 << 20) return true;
   return channel.connection == nullptr ||
          channel.connection->favours_pull(transfer.wanted, channel.outbox.holds_payload());
 }
