@@ -141,8 +141,11 @@ void Workload::receive(Process& process, Process& other, Peer peer) {
   // One for a port is posted anew if that turns out to be a peer that is known already.
   op.ordered = !process.notebook.named.contains(peer);
   op.sink = Block(op.size);
-  const ReceiveOptions options{
-      .context = &op, .ignore = number_bits, .counter = &op.counter, .timeout = any_timeout(op)};
+  op.counted = dice_.one_in(3);  // Only those without a counter take the engine's shortcuts.
+  const ReceiveOptions options{.context = &op,
+                               .ignore = number_bits,
+                               .counter = op.counted ? &op.counter : nullptr,
+                               .timeout = any_timeout(op)};
   const MutableBytes buffer = op.sink.bytes();
   post(op, [&](Engine& it) {
     if (op.many) return it.receive_many(peer, tag_of(op.group), buffer, dice_.below(5000), options);

@@ -89,6 +89,15 @@ TEST_F(Credit, APeerThatPushesPastItsCreditIsGivenUp) {
   EXPECT_TRUE(link->disconnected);
 }
 
+TEST(Farewell, DoesNotVouchForAMessageThatWasCutShort) {
+  Rig rig;
+  rig.give_message(1);
+  rig.give_pushed_offer(1, 60);
+  rig.link->sink().copy_slice(rig.peer, {wire::pushed_transfer, 0}, Buffer(59));
+  EXPECT_TRUE(rig.engine.begin_close(true).advance(rig.now));
+  EXPECT_EQ(rig.expect<wire::Goodbye>().messages_received, 1U);
+}
+
 TEST(Exit, LeavesNoBufferThatAReceiverCouldStillPull) {
   Rig rig;
   const Buffer message(10'000);
