@@ -24,6 +24,8 @@ LISTS = {
 }
 # These need a send to be cancelled, which MPICH does not do over libfabric. They run only if named.
 SEND_CANCEL = {"scancel", "pscancel", "cancelrecv", "scancel_unmatch"}
+# This leaves a receive to MPI_Finalize, which MPICH 5 completes only if asked, and then with remarks.
+FREES_A_RECEIVE = {"rqfreeb"}
 # These abort unless the number of ranks divides ten.
 DIVIDE_TEN = {"coll2", "coll6", "coll7", "gatherv", "nbcoll2", "p_gatherv"}
 # These repeat one thing for minutes in all: millions of round trips, tens of gigabytes, or in multisend4
@@ -110,6 +112,11 @@ def says_only_no_errors(output: str) -> bool:
     return re.fullmatch(r"\s*No [Ee]rrors\s*", output) is not None
 
 
+def says_no_errors_after_waiting(output: str) -> bool:
+    remarks = r"MPICH: (Builtin communicator \w+ has pending 1 references|polling progress until .*)\."
+    return says_only_no_errors(re.sub(remarks, "", output))
+
+
 def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int, skip_long: bool) -> list[Job]:
     mpich = Mpich()
     path = TREE / LISTS[list_name]
@@ -127,9 +134,12 @@ def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int, ski
                 *entry.values("arg"),
             ],
             ranks=entry.ranks,
-            succeeded=says_only_no_errors,
+            succeeded=says_no_errors_after_waiting
+            if entry.program in FREES_A_RECEIVE
+            else says_only_no_errors,
             seconds=entry.seconds,
-            environment=dict(value.split("=", 1) for value in entry.values("env")),
+            environment=dict(value.split("=", 1) for value in entry.values("env"))
+            | ({"MPIR_CVAR_FINALIZE_WAIT": "1"} if entry.program in FREES_A_RECEIVE else {}),
         )
         for entry in entries
     ]
