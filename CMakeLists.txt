@@ -20,6 +20,7 @@ find_package(fmt 9 REQUIRED)
 pkg_check_modules(libfabric REQUIRED IMPORTED_TARGET GLOBAL libfabric>=1.17)
 find_library(SODIUM_ARCHIVE libsodium.a REQUIRED)
 find_path(SODIUM_INCLUDE_DIR sodium.h REQUIRED)
+find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(provider)

@@ -39,6 +39,18 @@ add_library(sennit_core OBJECT
   engine/windows.cpp
   link/hello.cpp
   link/listener.cpp
+  link/nic/datagrams.cpp
+  link/nic/hub.cpp
+  link/nic/lifeline.cpp
+  link/nic/lifeline_carrier.cpp
+  link/nic/nic_link.cpp
+  link/nic/outlet.cpp
+  link/nic/packets.cpp
+  link/nic/service.cpp
+  link/nic/stream.cpp
+  link/nic/stream_wireup.cpp
+  link/ofi/fabric.cpp
+  link/ofi/ofi.cpp
   link/self/self_link.cpp
   link/shm/depot.cpp
   link/shm/doorway.cpp
@@ -57,9 +69,19 @@ add_library(sennit_core OBJECT
   link/tcp/inquiries.cpp
   link/tcp/interfaces.cpp
   link/tcp/outlet.cpp
+  link/tcp/porch.cpp
+  link/tcp/port.cpp
   link/tcp/socket.cpp
   link/tcp/tcp_link.cpp
   link/tcp/tcp_wireup.cpp
+  link/verbs/device.cpp
+  link/verbs/fetcher.cpp
+  link/verbs/library.cpp
+  link/verbs/loans.cpp
+  link/verbs/ports.cpp
+  link/verbs/rc.cpp
+  link/verbs/rc_path.cpp
+  link/verbs/ud.cpp
   runtime/address_book.cpp
   runtime/attendant.cpp
   runtime/driver.cpp
@@ -69,11 +91,11 @@ add_library(sennit_core OBJECT
   runtime/links.cpp)
 target_include_directories(sennit_core
   PUBLIC ${PROJECT_SOURCE_DIR}/include
-  PRIVATE . ${SODIUM_INCLUDE_DIR})
+  PRIVATE . ${SODIUM_INCLUDE_DIR} ${VERBS_INCLUDE_DIR} ${libfabric_INCLUDE_DIRS})
 target_compile_definitions(sennit_core PRIVATE SENNIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sennit_core
   PRIVATE fmt::fmt-header-only sennit_warnings
-  PUBLIC ${SODIUM_ARCHIVE} Threads::Threads)
+  PUBLIC ${SODIUM_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
 sennit_optimize_as_one(sennit_core)
 
 add_library(sennit SHARED)

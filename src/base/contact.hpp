@@ -20,6 +20,10 @@ struct Contact {
   static constexpr std::uint8_t bound =
       4;  ///< It listens only at its `ips`, so loopback does not lead to it.
   static constexpr std::uint8_t dial_as_given = 8;  ///< The `ips` are as seen from here.
+  static constexpr std::uint8_t offers_rc = 16;
+  static constexpr std::uint8_t offers_ud = 32;
+  static constexpr std::uint8_t offers_ofi = 64;
+  static constexpr std::uint8_t offers_any = offers_shm | offers_tcp | offers_rc | offers_ud | offers_ofi;
 
   std::uint8_t version = current_version;
   std::uint8_t offers = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdlib>
 
 #include "base/text.hpp"
@@ -12,12 +13,13 @@ namespace sennit::detail {
 namespace {
 
 bool set_links(std::string_view value, Settings& settings) {
+  const std::map<std::string_view, bool*> links{{"self", nullptr}, {"shm", &settings.shm}, {"rc", &settings.rc},
+      {"ud", &settings.ud}, {"ofi", &settings.ofi}, {"tcp", &settings.tcp}};
   const std::vector<std::string> words = split_list(value);
   for (const std::string& word : words) {
-    const std::string link = squeeze(word);
-    if (link != "shm" && link != "tcp" && link != "self") return false;
-    settings.shm |= link == "shm";
-    settings.tcp |= link == "tcp";
+    const auto link = links.find(squeeze(word));
+    if (link == links.end()) return false;
+    if (link->second != nullptr) *link->second = true;
   }
   return !words.empty();
 }
@@ -72,6 +74,43 @@ bool set_unreachable_timeout(std::string_view value, Settings& settings) {
          settings.unreachable_timeout >= std::chrono::seconds(3);
 }
 
+bool set_rdma_device(std::string_view value, Settings& settings) {
+  const std::string device = squeeze(value);
+  if (device == "auto") return true;
+  const std::size_t colon = device.find(':');
+  settings.rdma_device = device.substr(0, colon);
+  if (colon == std::string::npos) return true;
+  const std::uint16_t port = parse_port(device.substr(colon + 1)).value_or(0);
+  settings.rdma_port = static_cast<std::uint8_t>(port);
+  return colon > 0 && port > 0 && port == settings.rdma_port;
+}
+
+bool set_rdma_gid(std::string_view value, Settings& settings) {
+  const std::string index = squeeze(value);
+  return index == "auto" || (settings.rdma_gid = parse_port(index)).value_or(256) < 256;
+}
+
+bool set_rdma_mtu(std::string_view value, Settings& settings) {
+  const std::uint64_t& mtu = settings.rdma_mtu;
+  return squeeze(value) == "auto" || (set_parsed<&Settings::rdma_mtu, parse_size>(value, settings) &&
+                                      std::has_single_bit(mtu) && mtu >= 256 && mtu <= 4096);
+}
+
+bool set_rc_peers(std::string_view value, Settings& settings) {
+  return set_parsed<&Settings::rc_peers, parse_size>(value, settings) && settings.rc_peers >= 1 &&
+         settings.rc_peers <= 16384;
+}
+
+bool set_rc_atomics(std::string_view value, Settings& settings) {
+  return squeeze(value) == "auto" || (settings.rc_atomics = parse_switch(value)).has_value();
+}
+
+bool set_ofi_provider(std::string_view value, Settings& settings) {
+  const std::string name = squeeze(value);
+  if (name != "none") settings.ofi_provider = name;
+  return name.find("sennit") == std::string::npos;
+}
+
 constexpr std::string_view a_time = "a time such as 500ms, 30s or inf";
 
 constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or debug",
@@ -79,8 +118,8 @@ constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or d
                               set_log};
 
 constexpr std::array declared{
-    Setting{"SENNIT_LINKS", "shm,tcp", "a comma list of shm and tcp",
-            "The links that may be used. `self` is always on.", set_links},
+    Setting{"SENNIT_LINKS", "shm,rc,ud,ofi,tcp", "a comma list of shm, rc, ud, ofi and tcp",
+            "The links that may be used. `self` is always on, and `ofi` needs a provider to be named.", set_links},
     log_setting,
     Setting{"SENNIT_INTERFACES", "all", "all, or a comma list of interface names",
             "The network interfaces whose addresses are offered to other hosts, best first.", set_interfaces},
@@ -99,6 +138,25 @@ constexpr std::array declared{
     Setting{"SENNIT_SHM_PULL", "on", "on or off",
             "Whether a receiver may read a large message straight from a local sender's memory.",
             set_parsed<&Settings::shm_pull, parse_switch>},
+    Setting{"SENNIT_RDMA_DEVICE", "auto", "auto, or a device such as mlx5_0 or mlx5_0:1",
+            "The RDMA device, and its port, for `rc` and `ud`.", set_rdma_device},
+    Setting{"SENNIT_RDMA_GID", "auto", "auto, or an index from 0 to 255",
+            "Which of that port's GIDs to use.", set_rdma_gid},
+    Setting{"SENNIT_RDMA_MTU", "auto", "auto, 256, 512, 1024, 2048 or 4096",
+            "The largest RDMA packet, if the switches take less than the port does.", set_rdma_mtu},
+    Setting{"SENNIT_RC_PEERS", "128", "a number from 1 to 16384",
+            "How many `rc` connections an endpoint keeps. Further peers get the next link.", set_rc_peers},
+    Setting{"SENNIT_RC_TIMEOUT", "250ms", a_time,
+            "How long the NIC waits for an ack on `rc` before it sends again. It tries eight times.",
+            set_parsed<&Settings::rc_timeout, parse_duration>},
+    Setting{"SENNIT_RC_PULL", "on", "on or off",
+            "Whether large buffers are registered, and read by the peer's NIC without a copy.",
+            set_parsed<&Settings::rc_pull, parse_switch>},
+    Setting{"SENNIT_RC_ATOMICS", "auto", "auto, on or off",
+            "Whether the NIC does peers' atomics on allocated memory. `auto` needs a device that says that they are atomic with the CPU's.",
+            set_rc_atomics},
+    Setting{"SENNIT_OFI_PROVIDER", "none", "none, or a libfabric provider other than sennit, such as efa, psm3 or cxi",
+            "The provider under the `ofi` link.", set_ofi_provider},
     Setting{"SENNIT_UNEXPECTED_LIMIT", "1GiB", "a size such as 64k or 2GiB",
             "The most memory that an endpoint spends on unwanted messages in order to reach a wanted one.",
             set_parsed<&Settings::unexpected_limit, parse_size>},

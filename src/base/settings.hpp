@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,9 @@ namespace sennit::detail {
 /// The values of the settings in setting_table(), which also holds their defaults.
 struct Settings {
   bool shm = false;
+  bool rc = false;
+  bool ud = false;
+  bool ofi = false;
   bool tcp = false;
   LogLevel log = LogLevel::off;
   std::vector<std::string> interfaces;
@@ -24,6 +28,15 @@ struct Settings {
   bool listen_without_key = false;
   Duration connect_timeout{};
   bool shm_pull = false;
+  std::string rdma_device;  ///< Empty for the best.
+  std::uint8_t rdma_port = 0;  ///< 0 for the best.
+  std::optional<std::uint16_t> rdma_gid;
+  std::uint64_t rdma_mtu = 0;  ///< 0 for the port's.
+  std::size_t rc_peers = 0;
+  Duration rc_timeout{};
+  bool rc_pull = false;
+  std::optional<bool> rc_atomics;
+  std::string ofi_provider;
   std::uint64_t unexpected_limit = 0;
   Duration flood_timeout{};
   Duration close_timeout{};

@@ -39,6 +39,14 @@ Result<Mapping> Mapping::reserve(std::size_t size) {
   return mapping;
 }
 
+Result<Mapping> Mapping::pinnable(std::size_t size) {
+  Result<Mapping> mapping = reserve(size);
+  if (mapping && (mprotect(mapping->data(), size, PROT_READ | PROT_WRITE) != 0 ||
+                  madvise(mapping->data(), size, MADV_DONTFORK) != 0))
+    return system_failure("map memory");
+  return mapping;
+}
+
 Result<Mapping> Mapping::of(const Fd& file, std::size_t size) {
   if (sealed_size(file) != size)
     return Status(Errc::protocol_error, "it passed a file of the wrong kind or size");

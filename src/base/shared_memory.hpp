@@ -23,6 +23,9 @@ class Mapping {
   Mapping() = default;
   /// With nothing behind it yet.
   static Result<Mapping> reserve(std::size_t size);
+  /// Private and zeroed. A forked child does not get it: before Linux 5.12 that would leave a NIC with the
+  /// child's copy of the pages.
+  static Result<Mapping> pinnable(std::size_t size);
   /// Refuses, with `protocol_error`, a file that is not sealed at this size.
   static Result<Mapping> of(const Fd& file, std::size_t size);
 

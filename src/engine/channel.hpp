@@ -107,7 +107,7 @@ struct Channel {
   ReceiveCredit intake;
   std::uint64_t messages_received = 0;
 
-  Link* link = nullptr;
+  std::uint8_t link = 0;  ///< Among the links' names, of which the first is blank.
   std::size_t place = 0;            ///< Among the channels in use.
   std::list<ControlFrame> control;  ///< Waiting for room in the link.
   std::array<bool, static_cast<std::size_t>(Chore::count)> listed{};

@@ -17,33 +17,40 @@ bool write_frame(Connection& connection, Bytes frame, Cargo cargo) {
 
 }  // namespace
 
+Channels::Channels(const Limits& limits, Log& log, const std::vector<std::unique_ptr<Link>>& links,
+                   CompletionQueue& completions)
+    : limits_(limits), log_(log), links_(links), completions_(completions) {
+  for (const auto& link : links) std::ranges::copy(link->names(), std::back_inserter(link_names_));
+  sent_to_buried_.resize(link_names_.size());
+}
+
 std::string Channels::name(Peer peer) const {
   return fmt::format("peer {} ({})", static_cast<std::uint32_t>(peer), directory_.contact(peer).location());
 }
 
-const Link* Channels::link_of(Peer peer) const {
-  if (const Channel* channel = find(peer)) return channel->link;
-  const std::size_t number = grave_of(peer).link;
-  return number < links_.size() ? links_[number].get() : nullptr;
+std::string_view Channels::link_of(Peer peer) const {
+  const Channel* channel = find(peer);
+  return link_names_[channel != nullptr ? channel->link : grave_of(peer).link];
 }
 
-/// One past the last for null.
-std::size_t Channels::number_of(const Link* link) const {
-  return static_cast<std::size_t>(std::ranges::find(links_, link, &std::unique_ptr<Link>::get) -
-                                  links_.begin());
+void Channels::name_link(Channel& channel, std::string_view name) {
+  const auto number = static_cast<std::size_t>(std::ranges::find(link_names_, name) - link_names_.begin());
+  channel.link = static_cast<std::uint8_t>(number % link_names_.size());
 }
 
-std::vector<std::uint64_t> Channels::messages_sent() const {
+std::vector<std::pair<std::string_view, std::uint64_t>> Channels::messages_sent() const {
   std::vector<std::uint64_t> sent = sent_to_buried_;
-  for_each([&](const Channel& channel) { sent[number_of(channel.link)] += channel.messages_sent; });
-  return sent;
+  for_each([&](const Channel& channel) { sent[channel.link] += channel.messages_sent; });
+  std::vector<std::pair<std::string_view, std::uint64_t>> named;
+  for (std::size_t i = 1; i < sent.size(); ++i) named.emplace_back(link_names_[i], sent[i]);
+  return named;
 }
 
 void Channels::bury(Channel& channel) {
   if (channel.aliased) return;
   graves_.resize(by_peer_.size());
   const auto index = static_cast<std::size_t>(channel.peer);
-  graves_[index] = {channel.fate, static_cast<std::uint8_t>(number_of(channel.link))};
+  graves_[index] = {channel.fate, channel.link};
   sent_to_buried_[graves_[index].link] += channel.messages_sent;
   for (std::size_t chore = 0; chore < chores_.size(); ++chore) {
     if (channel.listed[chore]) std::erase(chores_[chore], &channel);
@@ -70,7 +77,7 @@ void Channels::bury(Channel& channel) {
   if (grave.fate != Errc::ok) {
     channel.fate = channel.suspicion = channel.refusal = grave.fate;
     channel.deaf = true;
-    channel.link = grave.link < links_.size() ? links_[grave.link].get() : nullptr;
+    channel.link = grave.link;
     enlist(channel, Chore::bury);
   }
   return by_peer_[index] = &channel;
@@ -112,9 +119,9 @@ void Channels::tell(Channel& channel, Operation event, Errc status) {
   for (const auto& link : links_) {
     Result<Link::Route> route = link->connect(channel.peer, contact);
     if (route) {
-      channel.link = link.get();
+      name_link(channel, route->name.empty() ? link->name() : route->name);
       channel.connection = route->connection;
-      log_.info("{} uses {}: {}{}", name(channel.peer), link->name(), route->reason, passed_over);
+      log_.info("{} uses {}: {}{}", name(channel.peer), link_of(channel.peer), route->reason, passed_over);
       return {};
     }
     if (route.status() != Errc::peer_unreachable) failure = route.status().code();

@@ -13,15 +13,15 @@ namespace sennit::detail {
 class Channels {
  public:
   Channels(const Limits& limits, Log& log, const std::vector<std::unique_ptr<Link>>& links,
-           CompletionQueue& completions)
-      : limits_(limits), log_(log), links_(links), completions_(completions) {}
+           CompletionQueue& completions);
 
   Directory& directory() { return directory_; }
   [[nodiscard]] const Directory& directory() const { return directory_; }
   /// "peer 3 (192.0.2.1:41002)".
   [[nodiscard]] std::string name(Peer peer) const;
-  /// Null before the first contact.
-  [[nodiscard]] const Link* link_of(Peer peer) const;
+  /// Blank before the first contact.
+  [[nodiscard]] std::string_view link_of(Peer peer) const;
+  void name_link(Channel& channel, std::string_view name);
 
   /// Null if the peer is unused, unknown or buried.
   [[nodiscard]] Channel* find(Peer peer) const {
@@ -42,7 +42,7 @@ class Channels {
   /// kept, from which get() makes it again. Throws std::bad_alloc.
   void bury(Channel& channel);
   /// By link, for the peers that have been buried and the rest.
-  [[nodiscard]] std::vector<std::uint64_t> messages_sent() const;
+  [[nodiscard]] std::vector<std::pair<std::string_view, std::uint64_t>> messages_sent() const;
 
   /// Makes `peer` another name for the channel's. Throws std::bad_alloc.
   void alias(Peer peer, Channel& channel);
@@ -112,14 +112,13 @@ class Channels {
  private:
   struct Grave {
     Errc fate = Errc::ok;
-    std::uint8_t link = 0xff;
+    std::uint8_t link = 0;
   };
 
   [[nodiscard]] Grave grave_of(Peer peer) const {
     const auto index = static_cast<std::size_t>(peer);
     return index < graves_.size() ? graves_[index] : Grave{};
   }
-  [[nodiscard]] std::size_t number_of(const Link* link) const;
   Channel* create(Peer peer);
   void post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept;
 
@@ -131,7 +130,8 @@ class Channels {
   std::vector<Channel*> by_peer_;
   std::vector<std::unique_ptr<Channel>> used_;
   std::vector<Grave> graves_;
-  std::vector<std::uint64_t> sent_to_buried_ = std::vector<std::uint64_t>(links_.size() + 1);
+  std::vector<std::string_view> link_names_{""};
+  std::vector<std::uint64_t> sent_to_buried_;
   std::array<std::vector<Channel*>, static_cast<std::size_t>(Chore::count)> chores_;
   std::vector<Channel*> attending_;
 };

@@ -91,10 +91,9 @@ CloseReport Closer::finish() {
 void Closer::log_traffic() {
   std::uint64_t total = 0;
   std::vector<std::string> parts;
-  const std::vector<std::uint64_t> sent = core_.channels.messages_sent();
-  for (std::size_t i = 0; i < core_.links.size(); ++i) {
-    parts.push_back(fmt::format("{} {}", core_.links[i]->name(), sent[i]));
-    total += sent[i];
+  for (const auto& [link, sent] : core_.channels.messages_sent()) {
+    parts.push_back(fmt::format("{} {}", link, sent));
+    total += sent;
   }
   core_.log.info("closed after sending {} messages: {}", total, fmt::join(parts, ", "));
 }

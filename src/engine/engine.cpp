@@ -96,7 +96,6 @@ Closer& Engine::begin_close(bool buffers_valid) {
 
 CloseReport Engine::finish_close() {
   CloseReport report = closer_.finish();
-  core_.channels.for_each([](Channel& channel) { channel.link = nullptr; });
   core_.links.clear();
   return report;
 }

@@ -96,8 +96,10 @@ class Engine final : private Sink {
   void on_frames(Peer peer, std::span<const Bytes> frames) override;
   Placement place(Peer peer, Slice slice, std::size_t size) override;
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
+  void on_fetched(Peer peer, std::uint64_t transfer, bool whole) override;
   void on_window(Peer peer, std::unique_ptr<Window> window) override;
   void on_found(Peer peer, const Contact& contact, const Contact& route) override;
+  void on_moved(Peer peer, std::string_view name) override;
   void on_writable(Peer peer) override;
   void on_gone(Peer peer, Errc how) override;
   void on_any_frame(Channel& channel, Bytes frame);

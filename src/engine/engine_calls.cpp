@@ -33,8 +33,7 @@ std::optional<Contact> Engine::contact_of(Peer peer) const {
 }
 
 std::string_view Engine::link_to(Peer peer) const {
-  const Link* link = core_.channels.link_of(peer);
-  return link != nullptr ? link->name() : "";
+  return core_.links.empty() ? "" : core_.channels.link_of(peer);
 }
 
 Status Engine::find_channel(Peer peer, Channel*& channel) {

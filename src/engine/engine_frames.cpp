@@ -127,6 +127,15 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
     case Kind::refused:
       return with<Refused>(frame, [&](const auto& it) { return requests_.on_refused(channel, it); });
     case Kind::reply: return requests_.on_reply(channel, frame);
+    case Kind::lent:
+      return with<Lent>(frame, [&](const auto& it) {
+        it.transfer == put_transfer ? responder_.on_lent(channel, it) : requests_.on_lent(channel, it);
+      });
+    case Kind::returned:
+      return with<Returned>(frame, [&](const auto& it) {
+        it.transfer == put_transfer ? Requests::on_returned(channel, it) : Responder::on_returned(channel, it);
+        core_.channels.enlist(channel, Chore::write);
+      });
     case Kind::revoked: return with<Revoked>(frame, [&](const auto&) { Windows::sweep(channel); });
     default: return false;
   }
@@ -152,6 +161,16 @@ void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
   }
 }
 
+void Engine::on_fetched(Peer peer, std::uint64_t transfer, bool whole) {
+  Channel& channel = core_.channels.at(peer);
+  if (channel.deaf) return;
+  switch (transfer) {
+    case wire::put_transfer: return responder_.on_fetched(channel, whole);
+    case wire::reply_transfer: return requests_.on_fetched(channel, whole);
+    default: return transfers_.on_fetched(channel, transfer, whole);
+  }
+}
+
 void Engine::on_window(Peer peer, std::unique_ptr<Window> window) {
   Windows::add(core_.channels.at(peer), std::move(window));
 }
@@ -160,6 +179,10 @@ void Engine::on_found(Peer peer, const Contact& contact, const Contact& route) t
   lookups_.on_found(core_.channels.at(peer), contact, route);
 } catch (const std::bad_alloc&) {
   core_.channels.expel(core_.channels.at(peer), Errc::no_resources, "there is no memory to connect to it");
+}
+
+void Engine::on_moved(Peer peer, std::string_view name) {
+  core_.channels.name_link(core_.channels.at(peer), name);
 }
 
 void Engine::on_writable(Peer peer) { core_.channels.enlist(core_.channels.at(peer), Chore::write); }

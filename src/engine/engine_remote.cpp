@@ -58,6 +58,7 @@ Result<Allocated> Engine::allocate(std::size_t size, const RegionOptions& option
 }
 
 Status Engine::revoke(Key key) {
+  responder_.recall(key);
   const std::optional<std::set<Peer>> guests = regions_.revoke(key);
   if (closed_) return {};
   if (!guests) return Errc::not_found;

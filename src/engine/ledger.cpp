@@ -8,8 +8,10 @@ constexpr std::array written_stages{Stage::streamed, Stage::unacked, Stage::unma
 constexpr std::array unwritten_stages{Stage::streaming, Stage::offered, Stage::reading, Stage::flushing,
                                       Stage::queued};
 
-/// A receiver that is pulling must see the guard fall before the user can touch the buffer.
+/// Comes before the user can touch the buffers. A receiver that is pulling must see the guard fall.
 void drop_guard(Send& send) {
+  send.lending.loan.reset();
+  send.borrowing.fetch.reset();
   if (send.guard.load(std::memory_order_relaxed) == 0) return;
   send.guard.store(0, std::memory_order_relaxed);
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -58,6 +60,8 @@ void Ledger::end(Send& send, Errc status) {
 }
 
 void Ledger::disown(Send& send, Errc status) {
+  if (send.borrowing.fetch != nullptr) core_.channels.post(*send.channel, send.borrowing.end(true));
+  drop_guard(send);
   report(send, status);
   send.orphan = true;
 }

@@ -26,6 +26,9 @@ bool Offers::make(Send& send, bool pushed) {
     offer.buffer = {.address = reinterpret_cast<std::uintptr_t>(send.bytes.data()),
                     .guard_address = reinterpret_cast<std::uintptr_t>(&send.guard),
                     .guard = secret_ | 1};
+  } else if (!pushed && send.bytes.contiguous()) {
+    send.lending.loan = connection.lend(send.bytes.pieces()[0]);
+    if (send.lending.loan != nullptr) offer.buffer = send.lending.loan->buffer;
   }
   const unsigned flags = send.marks | (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
                          (Ledger::needs_ack(send) ? wire::Header::wants_ack : 0U) |
@@ -49,6 +52,7 @@ bool Offers::on_clear(Channel& channel, const wire::Clear& clear) {
   Send* send = ledger_.find(channel, clear.send);
   if (send == nullptr) return true;  // Abandoned.
   if (send->stage != Stage::offered || clear.size == 0 || clear.size > send->bytes.size()) return false;
+  send->lending.loan.reset();
   send->transfer = clear.transfer;
   send->remaining = clear.size;
   channel.outbox.move(*send, Stage::streaming);

@@ -92,6 +92,7 @@ struct Transfer : ListNode<Transfer> {
   Receive* receive = nullptr;
   std::uint64_t wanted = 0;
   std::uint64_t received = 0;
+  std::unique_ptr<Fetch> fetch;
 };
 
 }  // namespace sennit::detail

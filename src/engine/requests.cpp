@@ -60,9 +60,31 @@ bool Requests::write_request(Send& send, bool streamed) {
 
 /// Returns whether the put is all written.
 bool Requests::stream(Send& send) {
+  if (!send.orphan && send.bytes.contiguous() &&
+      send.lending.holds_up(*send.channel->connection, wire::put_transfer, send.bytes.pieces()[0]))
+    return false;
   return (send.orphan || SliceTurn(core_.channels, *send.channel)
                              .write(wire::put_transfer, send.bytes, send.offset, send.bytes.size())) &&
          send.channel->connection->send(bytes_of(wire::PutEnd{.abandoned = send.orphan ? 1U : 0U}), {});
+}
+
+void Requests::on_returned(Channel& channel, const wire::Returned& returned) {
+  Send* put = channel.outbox[Stage::queued].front();
+  if (put != nullptr && put->lending.is_done_by(returned)) put->offset = put->bytes.size();
+}
+
+void Requests::on_lent(Channel& channel, const wire::Lent& lent) {
+  Send* get = channel.outbox[Stage::reading].front();
+  const bool wanted = get != nullptr && !get->orphan;
+  if (!wanted || !get->access.results.contiguous() ||
+      !get->borrowing.start(*channel.connection, lent, get->access.results.pieces()[0]))
+    core_.channels.post(channel, wire::returning(lent, !wanted));
+}
+
+void Requests::on_fetched(Channel& channel, bool whole) {
+  Send& get = *channel.outbox[Stage::reading].front();
+  if (whole) get.offset = get.access.results.size();
+  core_.channels.post(channel, get.borrowing.end(whole));
 }
 
 bool Requests::on_refused(Channel& channel, const wire::Refused& refused) {

@@ -27,6 +27,11 @@ class Requests {
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   static void on_placed(Channel& channel, std::size_t size);
 
+  // A put's bytes that the target fetches, and a reply's that this endpoint does.
+  static void on_returned(Channel& channel, const wire::Returned& returned);
+  void on_lent(Channel& channel, const wire::Lent& lent);
+  void on_fetched(Channel& channel, bool whole);
+
  private:
   static bool write_request(Send& send, bool streamed);
   bool stream(Send& send);

@@ -69,7 +69,7 @@ bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
   if (request.action == Operation::atomic) return on_atomic(channel, incoming, frame);
   if (request.action != Operation::put) return false;
   if (has(request, Request::streamed)) {
-    channel.incoming_put = std::make_unique<Incoming>(incoming);
+    channel.incoming_put = std::make_unique<Incoming>(std::move(incoming));
     return frame.empty();
   }
   if (frame.size() != request.size) return false;
@@ -126,8 +126,44 @@ Sink::Placement Responder::place(Channel& channel, Slice slice, std::size_t size
   return {put->target.bytes.data() + put->placed, size};
 }
 
+void Responder::on_lent(Channel& channel, const wire::Lent& lent) {
+  Incoming* put = channel.incoming_put.get();
+  const bool wanted = put != nullptr && regions_.holds(put->target);
+  if (wanted) lenders_.insert(channel.peer);
+  if (!wanted || !core_.channels.reach(channel) || !put->borrowing.start(*channel.connection, lent, put->target.bytes))
+    core_.channels.post(channel, wire::returning(lent, !wanted));
+}
+
+void Responder::on_fetched(Channel& channel, bool whole) {
+  Incoming& put = *channel.incoming_put;
+  if (whole) put.placed = put.request.size;
+  core_.channels.post(channel, put.borrowing.end(whole));
+}
+
+void Responder::on_returned(Channel& channel, const wire::Returned& returned) {
+  Response* response = channel.responses.front();
+  if (response != nullptr && response->lending.is_done_by(returned)) response->sent = response->source.bytes.size();
+}
+
+void Responder::recall(Key key) {
+  std::erase_if(lenders_, [&](Peer peer) {
+    Channel* channel = core_.channels.find(peer);
+    if (channel == nullptr) return true;
+    Incoming* put = channel->incoming_put.get();
+    Response* response = channel->responses.front();
+    if (put != nullptr && put->borrowing.fetch != nullptr && put->target.key == key)
+      core_.channels.post(*channel, put->borrowing.end(true));
+    if (response != nullptr && response->lending.loan != nullptr && response->source.key == key) {
+      response->lending.loan.reset();
+      core_.channels.enlist(*channel, Chore::write);
+    }
+    return put == nullptr && response == nullptr;
+  });
+}
+
 bool Responder::on_put_end(Channel& channel, const wire::PutEnd& end) {
   const std::unique_ptr<Incoming> put = std::move(channel.incoming_put);
+  if (put != nullptr) put->borrowing.fetch.reset();
   if (put != nullptr && end.abandoned != 0) put->target = {Errc::abandoned};
   if (put == nullptr || (regions_.holds(put->target) && put->placed != put->request.size)) return false;
   if (!regions_.holds(put->signal_target)) put->target = put->signal_target;
@@ -215,6 +251,8 @@ bool Responder::write(Channel& channel, Response& response) {
   Grant& source = response.source;
   regions_.holds(source);
   if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
+  if (!response.lending.tried) lenders_.insert(channel.peer);
+  if (response.lending.holds_up(connection, wire::reply_transfer, source.bytes)) return false;
   return SliceTurn(core_.channels, channel)
              .write(wire::reply_transfer, Segments<Bytes>(Bytes(source.bytes)), response.sent,
                     source.bytes.size()) &&

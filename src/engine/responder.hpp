@@ -23,6 +23,13 @@ class Responder {
   /// Forgets what the peer has asked for.
   void drop(Channel& channel);
 
+  // A put's bytes that this endpoint fetches, and a reply's that the initiator does.
+  void on_lent(Channel& channel, const wire::Lent& lent);
+  void on_fetched(Channel& channel, bool whole);
+  static void on_returned(Channel& channel, const wire::Returned& returned);
+  /// Stops the links from touching a region that is about to be revoked.
+  void recall(Key key);
+
  private:
   bool on_fetch(Channel& channel, const wire::Request& request, Bytes body);
   bool on_other(Channel& channel, const wire::Request& request, Bytes frame);
@@ -38,6 +45,7 @@ class Responder {
   Core& core_;
   Regions& regions_;
   Pool<Response> responses_;
+  std::set<Peer> lenders_;  // Those that may have a loan or a fetch under way.
 };
 
 }  // namespace sennit::detail

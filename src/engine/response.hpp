@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/list.hpp"
+#include "engine/lending.hpp"
 #include "engine/payload.hpp"
 #include "engine/regions.hpp"
 #include "engine/wire.hpp"
@@ -15,6 +16,7 @@ struct Incoming {
   Grant target;
   Grant signal_target;
   std::uint64_t placed = 0;
+  Borrowing borrowing;
 };
 
 /// A reply that is waiting for room in the link. A short one has been copied; a long one is read as it goes.
@@ -22,6 +24,7 @@ struct Response : ListNode<Response> {
   Grant source;
   Payload copy;
   std::uint64_t sent = 0;
+  Lending lending;
 };
 
 }  // namespace sennit::detail

@@ -4,6 +4,7 @@
 
 #include "base/list.hpp"
 #include "engine/completion_queue.hpp"
+#include "engine/lending.hpp"
 #include "engine/payload.hpp"
 #include "engine/segments.hpp"
 #include "engine/wire.hpp"
@@ -74,6 +75,8 @@ struct Send : ListNode<Send> {
   std::uint64_t offset = 0;
   /// Not 0 while the receiver, which reads it from outside this process, may pull the bytes.
   std::atomic<std::uint64_t> guard{0};
+  Lending lending;      ///< Of `bytes`.
+  Borrowing borrowing;  ///< For `results`.
 
   Send* whole = nullptr;    ///< The flush of all peers that this is a part of.
   Errc outcome = Errc::ok;  ///< A whole flush: the first failure among its parts.

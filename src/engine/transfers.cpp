@@ -52,11 +52,34 @@ void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
   channel.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
-  if (((wanted == 0 || pull_is_faster(transfer)) && pull(transfer)) || transfer.pushed) return;
+  if (fetch(transfer) || ((wanted == 0 || pull_is_faster(transfer)) && pull(transfer)) || transfer.pushed) return;
   if (transfer.offer.buffer.address != 0) core_.channels.enlist(channel, Chore::pull);
-  core_.channels.post(
-      channel,
-      wire::Clear{.send = transfer.offer.send, .transfer = Pool<Transfer>::id_of(transfer), .size = wanted});
+  ask_for_slices(transfer);
+}
+
+void Transfers::ask_for_slices(Transfer& transfer) {
+  core_.channels.post(*transfer.channel, wire::Clear{.send = transfer.offer.send,
+                                                     .transfer = Pool<Transfer>::id_of(transfer),
+                                                     .size = transfer.wanted});
+}
+
+/// Returns whether the link has begun to read a loan.
+bool Transfers::fetch(Transfer& transfer) {
+  if (transfer.offer.buffer.key == 0) return false;
+  const RemoteBuffer from = std::exchange(transfer.offer.buffer, {});
+  Connection* connection = transfer.channel->connection;
+  const MutableBytes into = room(transfer, 0);
+  if (connection != nullptr && !transfer.pushed && !into.empty() && into.size() == transfer.wanted)
+    transfer.fetch = connection->fetch(from, into, Pool<Transfer>::id_of(transfer));
+  return transfer.fetch != nullptr;
+}
+
+void Transfers::on_fetched(Channel& channel, std::uint64_t id, bool whole) {
+  Transfer& transfer = *transfers_.find(id);
+  transfer.fetch.reset();
+  if (!whole) return ask_for_slices(transfer);
+  core_.channels.post(channel, wire::Taken{.send = transfer.offer.send});
+  end(transfer, Errc::ok);
 }
 
 bool Transfers::pull_is_faster(const Transfer& transfer) const {
@@ -158,6 +181,7 @@ void Transfers::fail(Channel& channel, Errc reason) {
 }
 
 void Transfers::end(Transfer& transfer, Errc status) {
+  transfer.fetch.reset();
   (transfer.moving ? transfer.channel->moving : transfer.channel->parked).remove(transfer);
   if (transfer.is_answer) {
     --transfer.channel->calls_open;

@@ -38,6 +38,8 @@ class Transfers {
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   void on_placed(Channel& channel, Slice slice, std::size_t size);
 
+  void on_fetched(Channel& channel, std::uint64_t id, bool whole);
+
   /// Pulls from senders that have stopped making calls.
   Time tick(Time now);
   /// Ends all of a peer's transfers. Messages that are still unmatched stay in the queue, as lost.
@@ -48,6 +50,8 @@ class Transfers {
   [[nodiscard]] Transfer* find(const Channel& channel, Slice slice) const;
   [[nodiscard]] bool pull_is_faster(const Transfer& transfer) const;
   bool pull(Transfer& transfer);
+  static bool fetch(Transfer& transfer);
+  void ask_for_slices(Transfer& transfer);
   Time pull_if_silent(Channel& channel, Time now);
   static MutableBytes room(Transfer& transfer, std::uint64_t offset);
   void end(Transfer& transfer, Errc status);

@@ -30,6 +30,8 @@ enum class Kind : std::uint8_t {
   reply,
   revoked,
   withdrawn,
+  lent,
+  returned,
 };
 
 /// Starts a message, which the payload follows, and an offer, which an Offer follows.
@@ -165,6 +167,24 @@ struct Reply {
   Errc status = Errc::ok;
   std::array<std::uint8_t, 6> unused{};
 };
+
+/// Instead of the slices of a put, or of a reply: fetch its bytes. Nothing more of it comes until the answer.
+struct Lent {
+  Control<Kind::lent> head{};
+  std::uint64_t transfer = 0;
+  RemoteBuffer buffer{};
+};
+
+struct Returned {
+  Control<Kind::returned> head{};
+  std::uint64_t transfer = 0;
+  std::uint64_t guard = 0;  ///< Which loan.
+  std::uint64_t done = 0;   ///< If 0, the slices are wanted after all.
+};
+
+inline Returned returning(const Lent& lent, bool done) {
+  return {.transfer = lent.transfer, .guard = lent.buffer.guard, .done = done ? 1U : 0U};
+}
 
 /// A region on which the receiver has a window is no more.
 struct Revoked {

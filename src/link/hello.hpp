@@ -16,6 +16,7 @@ struct Hello {
     inquiry,  ///< Asks who listens at a port, and so is made for a blank incarnation.
     answer,   ///< To either. It cannot be passed off as a greeting.
     refusal,  ///< To either, with a `fault` and no proof.
+    lifeline,  ///< A greeting whose frames are to go through a NIC.
   };
   enum class Fault : std::uint8_t { none, foreign, version, key, target, no_inquiries, given_up };
 
@@ -39,7 +40,7 @@ struct Identity {
   Digest job_key{};  ///< Zero if there is none.
 
   /// For a blank incarnation it is an inquiry.
-  [[nodiscard]] Hello hello_to(const Incarnation& target) const;
+  [[nodiscard]] Hello hello_to(const Incarnation& target, Hello::Kind kind = Hello::Kind::greeting) const;
   [[nodiscard]] Hello answer_to(const Incarnation& caller) const;
   /// Why a hello is not a greeting or an inquiry for this endpoint.
   [[nodiscard]] Hello::Fault check(const Hello& hello) const;

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bulk_copy.hpp"
 #include "base/bytes.hpp"
@@ -38,6 +39,18 @@ struct RemoteBuffer {
   std::uint64_t address = 0;  ///< 0 if the bytes cannot be pulled.
   std::uint64_t guard_address = 0;
   std::uint64_t guard = 0;
+  std::uint64_t key = 0;  ///< Not 0 for a Loan.
+};
+
+/// Bytes that the peer's NIC may read. Once this is destroyed they are read no more.
+struct Loan {
+  virtual ~Loan() = default;
+  RemoteBuffer buffer;
+};
+
+/// A read of a peer's Loan. Once this is destroyed it writes no more, and its end is not reported.
+struct Fetch {
+  virtual ~Fetch() = default;
 };
 
 /// The sending half of the pipe to one peer. A write either takes all of its bytes, and keeps no pointer
@@ -83,6 +96,15 @@ class Connection {
   /// The peer has offered `size` bytes. Whether to pull them rather than ask for slices.
   virtual bool favours_pull(std::size_t /*size*/, bool /*sending_too*/) { return false; }
 
+  /// These two move bytes without a copy. They give null if the link cannot, or if slices would be faster.
+  /// What they give must go before Link::disconnect().
+  virtual std::unique_ptr<Loan> lend(Bytes /*bytes*/) noexcept { return nullptr; }
+  /// Sink::on_fetched() follows, with `transfer`.
+  virtual std::unique_ptr<Fetch> fetch(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
+                                       std::uint64_t /*transfer*/) noexcept {
+    return nullptr;
+  }
+
   /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
   virtual bool share(const Allocation& /*memory*/) { return false; }
 
@@ -105,7 +127,7 @@ union FrameBatch {
   std::array<Bytes, 64> frames;
 };
 
-/// The engine, as links see it. on_frame(), on_frames(), on_placed() and on_found() may call Link::connect()
+/// The engine, as links see it. on_frame(), on_frames(), on_placed(), on_fetched() and on_found() may call Link::connect()
 /// and write to connections. The others only take note, so a link may call them under its lock. None calls
 /// Link::disconnect().
 class Sink {
@@ -126,10 +148,14 @@ class Sink {
   /// Room for between 1 and `size` bytes, valid until the link returns or calls on_placed().
   virtual Placement place(Peer peer, Slice slice, std::size_t size) = 0;
   virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
+  /// After a failure, what the fetch has left in its buffer means nothing.
+  virtual void on_fetched(Peer /*peer*/, std::uint64_t /*transfer*/, bool /*whole*/) {}
   /// Throws std::bad_alloc.
   virtual void on_window(Peer peer, std::unique_ptr<Window> window) = 0;
   /// Link::look_up() has found `contact`, which `route` reaches from here.
   virtual void on_found(Peer peer, const Contact& contact, const Contact& route) = 0;
+  /// A link that has several names carries the peer's frames under another than its Route gave.
+  virtual void on_moved(Peer /*peer*/, std::string_view /*name*/) {}
   virtual void on_writable(Peer peer) = 0;
   /// A stream to or from the peer has ended. Others may still hold frames.
   virtual void on_gone(Peer peer, Errc how) = 0;
@@ -163,12 +189,15 @@ class Link {
   struct Route {
     Connection* connection;  ///< The link's, until disconnect().
     std::string reason;      ///< Why this link suits the peer, for the log.
+    std::string_view name{};  ///< For a link that has several names.
   };
 
   virtual ~Link() = default;
 
   void attach(Sink& sink) { sink_ = &sink; }
   [[nodiscard]] virtual std::string_view name() const = 0;
+  /// All that it may give for a peer.
+  [[nodiscard]] virtual std::vector<std::string_view> names() const { return {name()}; }
 
   /// Never blocks, and the connection takes frames at once. A refusal says why, with `peer_unreachable` if
   /// the link does not suit this peer, `peer_died` if nothing listens, or `no_resources`.

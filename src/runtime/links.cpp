@@ -7,9 +7,13 @@
 
 #include "base/crypto.hpp"
 #include "link/absent_link.hpp"
+#include "link/nic/nic_link.hpp"
+#include "link/ofi/ofi.hpp"
 #include "link/self/self_link.hpp"
 #include "link/shm/shm_link.hpp"
 #include "link/tcp/tcp_link.hpp"
+#include "link/verbs/rc.hpp"
+#include "link/verbs/ud.hpp"
 
 namespace sennit::detail {
 namespace {
@@ -36,33 +40,111 @@ void settle_identity(const Host& host, Random& random) {
   self.key_hint = load<std::uint16_t>(digest(host.self.job_key).data()) | 1;
 }
 
+/// The links so far, best first.
+class Opener {
+ public:
+  explicit Opener(const Host& host) : host_(host) {}
+
+  Status open_all();
+  std::vector<std::unique_ptr<Link>> links;
+
+ private:
+  Status do_without(std::string_view name, Status why);
+  Status open_carriers(nic::Carriers& carriers);
+  Status open_network(nic::Carriers carriers);
+
+  const Host& host_;
+  Status failure_;  // The latest.
+  std::map<std::string, std::vector<std::string_view>> warnings_;  // The links that each cause has cost.
+};
+
+/// Notes why a link is missing. A bad setting stops the endpoint from opening, and a missing device is no news.
+Status Opener::do_without(std::string_view name, Status why) {
+  if (why == Errc::invalid_argument) return why;
+  const std::string_view subject = why.message().starts_with("cannot") ? "this endpoint " : "";
+  links.push_back(std::make_unique<AbsentLink>(name, fmt::format("{}{}", subject, why.message())));
+  if (why != Errc::not_found) warnings_[std::string(why.message())].push_back(name);
+  failure_ = why == Errc::not_found ? Status(Errc::no_resources, fmt::format("no link in SENNIT_LINKS can be used: {}", why.message()))
+                                    : std::move(why);
+  return {};
+}
+
+Status Opener::open_carriers(nic::Carriers& carriers) {
+  const Settings& settings = host_.settings;
+  std::vector<std::pair<std::size_t, Result<std::unique_ptr<nic::Carrier>>>> tried;
+  if (settings.rc || settings.ud) {
+    const Result<std::shared_ptr<verbs::Device>> device = verbs::Device::open(settings);
+    if (settings.rc) tried.emplace_back(0, device ? verbs::RcCarrier::open(*device, host_) : device.status());
+    if (settings.ud) tried.emplace_back(1, device ? verbs::open_ud(*device, host_.log) : device.status());
+  }
+  if (settings.ofi && !settings.ofi_provider.empty()) {
+    tried.emplace_back(2, ofi::open_ofi(host_));
+  } else if (settings.ofi && !settings.shm && !settings.rc && !settings.ud && !settings.tcp) {
+    return {Errc::invalid_argument, "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider"};
+  }
+  for (auto& [index, carrier] : tried) {
+    const std::string_view name = nic::carrier_kinds[index].name;
+    if (carrier) {
+      host_.log.info("{} goes through {}", name, (*carrier)->describe());
+      carriers[index] = std::move(*carrier);
+    } else if (Status noted = do_without(name, carrier.status()); !noted) {
+      return noted;
+    }
+  }
+  return {};
+}
+
+/// Opens the links that need the TCP port.
+Status Opener::open_network(nic::Carriers carriers) {
+  const bool any_carrier = std::ranges::any_of(carriers, [](const auto& each) { return each != nullptr; });
+  Result<tcp::Port> port = host_.settings.tcp || host_.listen || any_carrier ? tcp::open_port(host_) : tcp::Port{};
+  if (!port) return port.status();
+  std::unique_ptr<nic::NicLink> nic;
+  if (any_carrier) {
+    auto opened = nic::NicLink::open(host_, std::move(carriers), std::move(port->socket), port->interfaces);
+    if (!opened) return opened.status();
+    nic = std::move(*opened);
+  }
+  auto tcp = tcp::TcpLink::open(host_, std::move(*port), nic != nullptr ? nic->share_port() : nullptr);
+  if (!tcp) return tcp.status();
+  if (nic != nullptr) {
+    if (Status started = nic->start(); !started) return started;
+    links.push_back(std::move(nic));
+  }
+  links.push_back(std::move(*tcp));
+  return {};
+}
+
+Status Opener::open_all() {
+  Contact& self = host_.self.contact;
+  links.push_back(open_self_link(self));
+  if (!host_.settings.shm) {
+    links.push_back(std::make_unique<AbsentLink>("shm", "SENNIT_LINKS leaves it out"));
+  } else if (Result<std::unique_ptr<Link>> shm = shm::ShmLink::open(host_)) {
+    links.push_back(std::move(*shm));
+  } else if (Status noted = do_without("shm", shm.status()); !noted) {
+    return noted;
+  }
+  nic::Carriers carriers;
+  if (Status opened = open_carriers(carriers); !opened) return opened;
+  const Contact without_network = self;
+  if (Status opened = open_network(std::move(carriers)); !opened) {
+    if ((host_.listen && host_.listen->port != 0) || host_.settings.ports[0] != 0) return opened;
+    self = without_network;
+    if (Status noted = do_without("tcp", std::move(opened)); !noted) return noted;
+  }
+  if (!failure_ && (self.offers & Contact::offers_any) == 0) return failure_;
+  for (const auto& [why, names] : warnings_) host_.log.warn("{} cannot be used: {}", fmt::join(names, " and "), why);
+  return {};
+}
+
 }  // namespace
 
 Result<std::vector<std::unique_ptr<Link>>> open_links(const Host& host, Random& random) {
   settle_identity(host, random);
-  std::vector<std::unique_ptr<Link>> links;
-  links.push_back(open_self_link(host.self.contact));
-  Status failure;
-  /// Returns whether the endpoint can go on.
-  const auto add = [&](std::string_view name, Result<std::unique_ptr<Link>> link, bool needed) {
-    if (link) {
-      links.push_back(std::move(*link));
-      return true;
-    }
-    failure = link.status();
-    if (needed || failure == Errc::invalid_argument) return false;
-    host.log.warn("{} cannot be used: {}", name, failure.message());
-    links.push_back(std::make_unique<AbsentLink>(name, fmt::format("this endpoint {}", failure.message())));
-    return true;
-  };
-  if (!host.settings.shm) links.push_back(std::make_unique<AbsentLink>("shm", "SENNIT_LINKS leaves it out"));
-  if ((host.settings.shm && !add("shm", shm::ShmLink::open(host), false)) ||
-      !add("tcp", tcp::TcpLink::open(host),
-           (host.listen && host.listen->port != 0) || host.settings.ports[0] != 0) ||
-      (!failure && (host.self.contact.offers & (Contact::offers_shm | Contact::offers_tcp)) == 0)) {
-    return failure;
-  }
-  return links;
+  Opener opener(host);
+  if (Status opened = opener.open_all(); !opened) return opened;
+  return std::move(opener.links);
 }
 
 }  // namespace sennit::detail

@@ -194,7 +194,7 @@ TEST_P(Failure, ALingeringChildDoesNotHideItsParentsDeath) {
 }
 
 class SharedMemory : public Failure {};
-ON_LINKS(SharedMemory, std::vector{links_between_processes().front()});
+ON_LINKS(SharedMemory, links_named({"shm"}));
 
 TEST_P(SharedMemory, ALargeMessageIsPulledFromASenderThatMakesNoCalls) {
   // The receiver is the parent, which Yama lets read its child.

@@ -30,7 +30,7 @@ std::size_t mapped_bytes(std::string_view name) {
 }
 
 class Scale : public ProcessTest {};
-ON_LINKS(Scale, (std::vector{links_between_processes().front(), links_between_processes().back()}));
+ON_LINKS(Scale, links_named({"shm", "tcp"}));
 
 TEST_P(Scale, AMillionKnownPeersTakeUnder64MegabytesAndNoConnection) {
   Node& node = open();

@@ -24,10 +24,26 @@ Endpoint open_endpoint(EndpointOptions options, const Settings& more = {}) {
 
 }  // namespace
 
+bool has_rdma() { return std::filesystem::exists("/dev/infiniband"); }
+
 std::vector<LinkCase> links_between_processes() {
-  return {{"shm", "shm", {{"SENNIT_LINKS", "shm"}}},
-          {"shm_without_pull", "shm", {{"SENNIT_LINKS", "shm"}, {"SENNIT_SHM_PULL", "off"}}},
-          {"tcp", "tcp", {{"SENNIT_LINKS", "tcp"}}}};
+  std::vector<LinkCase> links{
+      {"shm", "shm", {{"SENNIT_LINKS", "shm"}}},
+      {"shm_without_pull", "shm", {{"SENNIT_LINKS", "shm"}, {"SENNIT_SHM_PULL", "off"}}},
+      {"tcp", "tcp", {{"SENNIT_LINKS", "tcp"}}},
+      {"ofi_tcp", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", "tcp"}}},
+      {"ofi_rxd", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", "udp;ofi_rxd"}}}};
+  if (!has_rdma()) return links;
+  links.push_back({"rc", "rc", {{"SENNIT_LINKS", "rc"}}});
+  links.push_back({"rc_without_pull", "rc", {{"SENNIT_LINKS", "rc"}, {"SENNIT_RC_PULL", "off"}}});
+  links.push_back({"ud", "ud", {{"SENNIT_LINKS", "ud"}}});
+  return links;
+}
+
+std::vector<LinkCase> links_named(std::initializer_list<std::string_view> names) {
+  std::vector<LinkCase> links = links_between_processes();
+  std::erase_if(links, [&](const LinkCase& each) { return std::ranges::count(names, each.name) == 0; });
+  return links;
 }
 
 std::vector<LinkCase> all_links() {

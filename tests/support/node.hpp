@@ -28,6 +28,10 @@ struct LinkCase {
 /// With "self" or without.
 std::vector<LinkCase> all_links();
 std::vector<LinkCase> links_between_processes();
+/// Those of them that this host has.
+std::vector<LinkCase> links_named(std::initializer_list<std::string_view> names);
+/// Whether `rc` and `ud` are among them.
+bool has_rdma();
 
 /// An endpoint whose contexts are Ops.
 class Node : public Endpoint {

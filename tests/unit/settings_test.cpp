@@ -42,7 +42,7 @@ TEST(Settings, LinksAreReadAsPeopleTypeThem) {
 
 TEST(Settings, ARefusalNamesTheSettingItsValueAndWhatItTakes) {
   EXPECT_EQ(read_settings({{"SENNIT_LINKS", "shm,udp\x1b"}}).status().message(),
-            R"(SENNIT_LINKS is "shm,udp\x1b", but must be a comma list of shm and tcp)");
+            R"(SENNIT_LINKS is "shm,udp\x1b", but must be a comma list of shm, rc, ud, ofi and tcp)");
   EXPECT_THAT(read_settings({{"SENNIT_UNREACHABLE_TIMEOUT", "1s"}}).status().message(),
               HasSubstr("at least 3s"));
   EXPECT_THAT(read_settings({{"SENNIT_LINK", "tcp"}}).status().message(),

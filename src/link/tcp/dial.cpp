@@ -19,9 +19,9 @@ HelloReader::State HelloReader::read(Socket& socket) {
              : State::incomplete;
 }
 
-Dial::Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence)
+Dial::Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence, Hello::Kind kind)
     : self_(self),
-      hello_(self.hello_to(peer.incarnation)),
+      hello_(self.hello_to(peer.incarnation, kind)),
       peer_(peer.incarnation),
       port_(peer.port),
       candidates_(std::move(candidates)),

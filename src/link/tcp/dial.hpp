@@ -24,12 +24,12 @@ class HelloReader {
 /// Tries a peer's addresses in turn, without blocking, until one is connected and has been sent the hello.
 ///
 /// If the address is the only one or is on a link of this host's, that is the end. Otherwise it could be
-/// some other host's, so nothing more is sent until the peer has answered. An inquiry always waits for that.
+/// some other host's, so nothing more is sent until the peer has answered. Only a greeting skips that.
 class Dial {
  public:
   enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };
 
-  Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence);
+  Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence, Hello::Kind kind = Hello::Kind::greeting);
 
   State advance(Time now);
   [[nodiscard]] State state() const { return state_; }

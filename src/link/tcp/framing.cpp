@@ -36,6 +36,17 @@ bool FrameReader::consume(Sink& sink, Peer peer, const Plan& plan, std::size_t s
   return parse(sink, peer, {start, std::exchange(prefix_size_, 0) + size - direct});
 }
 
+bool FrameReader::feed(Sink& sink, Peer peer, Bytes bytes) {
+  if (frame_ != nullptr) {
+    const std::size_t part = std::min(bytes.size(), frame_size_ - frame_filled_);
+    copy_bytes(frame_.get() + frame_filled_, bytes.data(), part);
+    bytes = bytes.subspan(part);
+    if ((frame_filled_ += part) == frame_size_)
+      sink.on_frame(peer, {std::exchange(frame_, nullptr).get(), frame_size_});
+  }
+  return parse(sink, peer, bytes) && prefix_size_ == 0;
+}
+
 bool FrameReader::parse(Sink& sink, Peer peer, Bytes bytes) {
   FrameBatch batch;
   std::size_t found = 0;

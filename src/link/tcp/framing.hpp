@@ -63,6 +63,8 @@ class FrameReader {
   Plan plan(Sink& sink, Peer peer, MutableBytes scratch);
   /// `size` bytes were read as planned. False if they break the framing. Throws std::bad_alloc.
   [[nodiscard]] bool consume(Sink& sink, Peer peer, const Plan& plan, std::size_t size);
+  /// The same for bytes that lie in the link's memory, and that do not end within a record's head.
+  [[nodiscard]] bool feed(Sink& sink, Peer peer, Bytes bytes);
 
  private:
   bool parse(Sink& sink, Peer peer, Bytes bytes);

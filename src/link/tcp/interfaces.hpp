@@ -31,6 +31,9 @@ struct Candidate {
   bool on_link = false;  ///< Loopback, or in a subnet of this host's.
 };
 
+inline constexpr std::string_view no_candidate =
+    "it offers no address that leads away from here (see its interfaces and SENNIT_INTERFACES)";
+
 /// The ways to dial a peer, best first.
 std::vector<Candidate> choose_candidates(const std::vector<Interface>& interfaces, const Contact& peer,
                                          bool same_place);

@@ -15,7 +15,7 @@ void TcpLink::Stream::on_ready(std::uint32_t /*events*/) {
 bool TcpLink::poll() {
   flusher_.end_burst();
   bool worked = !flusher_.idle() && tend_outlets(true);
-  if (listener_.knocked()) {
+  if (entrance_->knocked()) {
     accept_pending();
     worked = true;
   }
@@ -37,7 +37,6 @@ bool TcpLink::read(Stream& stream) {
   if (stream.state == Stream::State::open) [[likely]]
     return read_frames(stream);
   try {
-    if (stream.state == Stream::State::stranger) greet(stream);
     if (stream.state == Stream::State::unanswered) check_answer(stream);
   } catch (const std::bad_alloc&) {
     retire(stream);
@@ -139,7 +138,7 @@ Time TcpLink::tick(Time now) {
     const Urgency resting = streams_ > 0 ? Urgency::often : Urgency::rarely;
     urgency_ = std::exchange(needs_epoll_, false) ? Urgency::always : resting;
   }
-  return std::min({listener_.tick(now), expire_strangers(now), inquiries_.tick(now, *sink_),
+  return std::min({entrance_->tick(now), inquiries_.tick(now, *sink_),
                    push_outlets(now), look_for_silence(now)});
 }
 

@@ -3,10 +3,11 @@
 #include <list>
 #include <map>
 
-#include "link/listener.hpp"
 #include "link/tcp/framing.hpp"
 #include "link/tcp/inquiries.hpp"
 #include "link/tcp/outlet.hpp"
+#include "link/tcp/porch.hpp"
+#include "link/tcp/port.hpp"
 
 namespace sennit::detail::tcp {
 
@@ -18,14 +19,15 @@ namespace sennit::detail::tcp {
 /// If SENNIT_LINKS leaves it out, it carries nothing, but still serves to find and be found by a fixed port.
 class TcpLink final : public Link {
  public:
-  static Result<std::unique_ptr<Link>> open(const Host& host);
-  explicit TcpLink(const Host& host) : host_(host), listener_(host, dormant_), inquiries_(host) {}
+  /// If another link looks after the port, this one gets its callers through `shared`.
+  static Result<std::unique_ptr<Link>> open(const Host& host, Port port, const EntranceMaker& shared);
+  explicit TcpLink(const Host& host) : host_(host), inquiries_(host) {}
 
   [[nodiscard]] std::string_view name() const override { return "tcp"; }
   Result<Route> connect(Peer peer, const Contact& contact) override;
   bool look_up(Peer peer, const Contact& port) override;
   void disconnect(Peer peer, Errc fate) override;
-  [[nodiscard]] bool backlogged() const override { return listener_.resting(); }
+  [[nodiscard]] bool backlogged() const override { return entrance_->backlogged(); }
   void accept_pending() override;
   [[nodiscard]] bool receiving_from(Peer peer) const override;
   bool poll() override;
@@ -38,7 +40,6 @@ class TcpLink final : public Link {
   /// The reading side of one connection.
   struct Stream final : Reactor::Handler {
     enum class State : std::uint8_t {
-      stranger,    ///< Accepted, and its hello is awaited.
       unanswered,  ///< Dialled, and the answer to our hello is awaited.
       open,
       ended,
@@ -55,7 +56,6 @@ class TcpLink final : public Link {
     Incarnation dialled{};
     HelloReader greeting;
     FrameReader frames;
-    Time deadline = never;  ///< For a stranger's hello.
     bool ready = false;
   };
 
@@ -65,15 +65,12 @@ class TcpLink final : public Link {
   };
 
   // Meeting peers, in tcp_wireup.cpp.
-  Status listen();
   Remote& remote(Peer peer);
   Stream* add_stream(std::list<Stream>& streams, std::shared_ptr<Socket> socket, Stream::State state);
   void finish_dial(Outlet& outlet);
-  void greet(Stream& stranger);
+  void greet(const Caller& caller);
   void check_answer(Stream& stream);
-  void turn_away(Stream& stranger, Hello::Fault why);
-  Time expire_strangers(Time now);
-  void forget_ended_strangers();
+  void turn_away(const Caller& caller, Hello::Fault why);
 
   bool read(Stream& stream);
   bool read_frames(Stream& stream);
@@ -87,12 +84,10 @@ class TcpLink final : public Link {
 
   Host host_;
   std::vector<Interface> interfaces_;
-  Listener listener_;
+  std::unique_ptr<Entrance> entrance_;
   Inquiries inquiries_;
   bool answers_inquiries_ = false;
-  std::uint64_t turned_away_ = 0;
   std::map<Peer, Remote> remotes_;
-  std::list<Stream> strangers_;
   std::size_t streams_ = 0;
   std::vector<Stream*> ready_;     // Has room for every stream.
   std::vector<Stream*> draining_;  // Watched for room as well, during a sleep.

@@ -1,0 +1,167 @@
+#include "link/ofi/fabric.hpp"
+
+#include <fmt/format.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+
+#include <set>
+
+#include "base/shared_library.hpp"
+#include "base/text.hpp"
+
+namespace sennit::detail::ofi {
+namespace {
+
+constexpr std::uint32_t api_version = FI_VERSION(1, 17);
+/// OFI_GETINFO_HIDDEN, with which one provider finds another that FI_PROVIDER leaves out.
+constexpr std::uint64_t hidden_too = 1ULL << 60;
+
+struct Library {
+  decltype(&::fi_getinfo) getinfo = nullptr;
+  decltype(&::fi_dupinfo) dupinfo = nullptr;
+  decltype(&::fi_freeinfo) freeinfo = nullptr;
+  decltype(&::fi_fabric) fabric = nullptr;
+  decltype(&::fi_strerror) strerror = nullptr;
+  std::string failure;
+};
+
+const Library& fi() {
+  // Never destroyed, since endpoints may be closed by the destructors of other statics.
+  static const Library* const library = [] {
+    auto* table = new Library;
+    SharedLibrary file("libfabric.so.1");
+    // The versions of 1.17, which later releases keep.
+    file.find(table->getinfo, "fi_getinfo", "FABRIC_1.3");
+    file.find(table->dupinfo, "fi_dupinfo", "FABRIC_1.3");
+    file.find(table->freeinfo, "fi_freeinfo", "FABRIC_1.3");
+    file.find(table->fabric, "fi_fabric", "FABRIC_1.1");
+    file.find(table->strerror, "fi_strerror");
+    table->failure = file.failure();
+    return table;
+  }();
+  return *library;
+}
+
+/// What is offered under this name, or under any for a blank one.
+Owned<fi_info> ask(const std::string& provider, std::uint64_t flags) {
+  const Owned<fi_info> hints(fi().dupinfo(nullptr));
+  if (hints == nullptr) return nullptr;
+  hints->caps = FI_MSG;
+  // Not FI_MSG_PREFIX: no provider needs it for reliable datagrams, and efa turns it on if it is offered.
+  hints->mode = FI_CONTEXT | FI_CONTEXT2;
+  hints->ep_attr->type = FI_EP_RDM;
+  hints->domain_attr->threading = FI_THREAD_DOMAIN;
+  hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+  hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+  hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  if (!provider.empty()) hints->fabric_attr->prov_name = strdup(provider.c_str());
+  fi_info* found = nullptr;
+  fi().getinfo(api_version, nullptr, nullptr, flags, hints.get(), &found);
+  return Owned<fi_info>(found);
+}
+
+/// Opens one of libfabric's objects with `open`, unless there has been an error already.
+template <typename T, typename Open>
+void make(int& error, Owned<T>& object, Open open) {
+  T* made = nullptr;
+  if (error == 0 && (error = open(&made)) == 0) object.reset(made);
+}
+
+}  // namespace
+
+void Close::operator()(fi_info* info) const { fi().freeinfo(info); }
+
+Status ofi_failure(std::string_view doing, long error) {
+  return {Errc::no_resources, fmt::format("cannot {}: {}", doing, fi().strerror(static_cast<int>(std::abs(error))))};
+}
+
+Status Fabric::find(const Settings& settings) {
+  Owned<fi_info> offered = ask(settings.ofi_provider, 0);
+  if (offered == nullptr) offered = ask(settings.ofi_provider, hidden_too);
+  // The providers over IP have a domain for each interface.
+  const auto rank = [&](const fi_info* each) {
+    const std::string name = each->domain_attr->name != nullptr ? squeeze(each->domain_attr->name) : "";
+    return std::ranges::find(settings.interfaces, name, squeeze) - settings.interfaces.begin();
+  };
+  const fi_info* best = nullptr;
+  for (const fi_info* each = offered.get(); each != nullptr; each = each->next) {
+    if (std::string_view(each->fabric_attr->prov_name).find("sennit") != std::string_view::npos) continue;
+    if (best == nullptr || rank(each) < rank(best)) best = each;
+  }
+  if (best != nullptr) {
+    info.reset(fi().dupinfo(best));
+    return info != nullptr ? Status() : Errc::no_resources;
+  }
+  std::set<std::string> names;
+  offered = ask("", 0);
+  for (const fi_info* each = offered.get(); each != nullptr; each = each->next) names.insert(each->fabric_attr->prov_name);
+  names.erase("sennit");
+  return {Errc::invalid_argument,
+          fmt::format("SENNIT_OFI_PROVIDER is {:?}, but the providers that offer reliable datagrams here are: {}",
+                      settings.ofi_provider, names.empty() ? "none (see FI_PROVIDER)" : fmt::format("{}", fmt::join(names, ", ")))};
+}
+
+int Fabric::open_queue(std::size_t completions) {
+  fi_cq_attr wanted{};
+  wanted.size = completions;
+  wanted.format = FI_CQ_FORMAT_MSG;
+  const auto open = [&](fid_cq** made) { return fi_cq_open(domain.get(), &wanted, made, nullptr); };
+  // psm3 signals its descriptor only while a thread of its own spins.
+  int error = std::string_view(info->fabric_attr->prov_name).starts_with("psm") ? -FI_ENOSYS : 0;
+  wanted.wait_obj = FI_WAIT_FD;
+  make(error, queue, open);
+  if (error == 0 && fi_control(&queue->fid, FI_GETWAIT, &descriptor) == 0) return 0;
+  descriptor = -1;
+  wanted.wait_obj = FI_WAIT_NONE;
+  make(error = 0, queue, open);
+  return error;
+}
+
+Status Fabric::open(const Settings& settings, std::size_t completions) {
+  if (!fi().failure.empty())
+    return {Errc::invalid_argument, fmt::format("SENNIT_OFI_PROVIDER needs libfabric 1.17 or later: {}", fi().failure)};
+  if (Status found = find(settings); !found) return found;
+  int error = 0;
+  fi_av_attr table{};
+  table.type = FI_AV_TABLE;
+  make(error, fabric, [&](auto** made) { return fi().fabric(info->fabric_attr, made, nullptr); });
+  make(error, domain, [&](auto** made) { return fi_domain(fabric.get(), info.get(), made, nullptr); });
+  make(error, addresses, [&](auto** made) { return fi_av_open(domain.get(), &table, made, nullptr); });
+  if (error == 0) error = open_queue(completions);
+  make(error, endpoint, [&](auto** made) { return fi_endpoint(domain.get(), info.get(), made, nullptr); });
+  if (error == 0) error = fi_ep_bind(endpoint.get(), &addresses->fid, 0);
+  if (error == 0) error = fi_ep_bind(endpoint.get(), &queue->fid, FI_TRANSMIT | FI_RECV);
+  if (error == 0) error = fi_enable(endpoint.get());
+  std::size_t size = 256;
+  address.resize(size);
+  if (error == 0) error = fi_getname(&endpoint->fid, address.data(), &size);
+  address.resize(size);
+  if (error == 0) return {};
+  // rxm and rxd look their core provider up again, and cannot see one that is hidden.
+  const char* cure = std::getenv("FI_PROVIDER") != nullptr ? " (FI_PROVIDER must list the provider under it)" : "";
+  const Status failure = ofi_failure(fmt::format("open {}", info->fabric_attr->prov_name), error);
+  return {failure.code(), fmt::format("{}{}", failure.message(), cure)};
+}
+
+nic::PacketPool::Registrar Fabric::registrar() {
+  return [this](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
+    const int mode = info->domain_attr->mr_mode;
+    if ((mode & FI_MR_LOCAL) == 0) return nic::PacketPool::Registration();
+    int error = 0;
+    Owned<fid_mr> region;
+    make(error, region, [&](auto** made) {
+      return fi_mr_reg(domain.get(), memory.data(), memory.size(), FI_SEND | FI_RECV, 0, next_key_++, 0, made, nullptr);
+    });
+    if (error == 0 && (mode & FI_MR_ENDPOINT) != 0) error = fi_mr_bind(region.get(), &endpoint->fid, 0);
+    if (error == 0 && (mode & FI_MR_ENDPOINT) != 0) error = fi_mr_enable(region.get());
+    if (error != 0) return ofi_failure("register memory (see `ulimit -l`)", error);
+    return nic::PacketPool::Registration(std::move(region));
+  };
+}
+
+bool Fabric::try_wait() const {
+  fid* waited = &queue->fid;
+  return fi_trywait(fabric.get(), &waited, 1) == 0;
+}
+
+}  // namespace sennit::detail::ofi

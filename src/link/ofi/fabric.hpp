@@ -1,0 +1,57 @@
+#pragma once
+
+// A libfabric endpoint, with all that it stands on. libfabric is loaded only when a provider is named.
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include "base/settings.hpp"
+#include "link/nic/carrier.hpp"
+#include "link/nic/packets.hpp"
+
+namespace sennit::detail::ofi {
+
+struct Close {
+  template <typename Object>
+  void operator()(Object* object) const {
+    fi_close(&object->fid);
+  }
+  void operator()(fi_info* info) const;
+};
+template <typename T>
+using Owned = std::unique_ptr<T, Close>;
+
+/// A `no_resources` status, from one of libfabric's error numbers of either sign.
+Status ofi_failure(std::string_view doing, long error);
+
+class Fabric {
+ public:
+  /// A provider that is not there gives `invalid_argument`.
+  Status open(const Settings& settings, std::size_t completions);
+
+  /// A registration is null if the provider needs none.
+  [[nodiscard]] nic::PacketPool::Registrar registrar();
+  /// Whether a sleep on `descriptor` is safe now.
+  [[nodiscard]] bool try_wait() const;
+
+  Owned<fi_info> info;
+  Owned<fid_fabric> fabric;
+  Owned<fid_domain> domain;
+  Owned<fid_av> addresses;
+  Owned<fid_cq> queue;
+  Owned<fid_ep> endpoint;
+  nic::Card address;
+  int descriptor = -1;  ///< If the provider has one that can be trusted to wake a sleeper.
+
+ private:
+  Status find(const Settings& settings);
+  int open_queue(std::size_t completions);
+
+  std::uint64_t next_key_ = 1;
+};
+
+inline void* descriptor_of(const nic::Packet& packet) {
+  return packet.registration() != nullptr ? fi_mr_desc(static_cast<fid_mr*>(packet.registration())) : nullptr;
+}
+
+}  // namespace sennit::detail::ofi

@@ -1,0 +1,115 @@
+#include "link/verbs/device.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <bit>
+#include <map>
+
+#include "base/clock.hpp"
+
+namespace sennit::detail::verbs {
+namespace {
+
+void list_ports(ibv_context* context, std::vector<Port>& ports) {
+  constexpr int most_gids = 256;  // An address names one in a byte.
+  ibv_device_attr device{};
+  if (ibv().query_device(context, &device) != 0) return;
+  for (int number = 1; number <= device.phys_port_cnt; ++number) {
+    Port port{context->device->name, static_cast<std::uint8_t>(number), {}, {}};
+    // The exported function fills in the start of the struct, as far as `flags`.
+    if (ibv().query_port(context, port.number, reinterpret_cast<_compat_ibv_port_attr*>(&port.attributes)) != 0)
+      continue;
+    const int gids = port.attributes.state == IBV_PORT_ACTIVE ? std::min(port.attributes.gid_tbl_len, most_gids) : 0;
+    for (std::uint32_t index = 0; std::cmp_less(index, gids); ++index) {
+      if (ibv_gid_entry entry{}; ibv().query_gid(context, port.number, index, &entry, 0, sizeof entry) == 0)
+        port.gids.push_back(entry);
+    }
+    ports.push_back(std::move(port));
+  }
+}
+
+}  // namespace
+
+Result<std::shared_ptr<Device>> Device::open(const Settings& settings) {
+  if (access("/dev/infiniband", F_OK) != 0) return Status(Errc::not_found, "this host has no RDMA device");
+  if (!ibv().failure.empty()) return Status(Errc::not_found, ibv().failure);
+  int count = 0;
+  const Owned<ibv_device*> list(ibv().get_device_list(&count));
+  std::map<std::string, Owned<ibv_context>> contexts;
+  std::vector<Port> ports;
+  for (ibv_device* each : std::span(list.get(), list != nullptr ? static_cast<std::size_t>(count) : 0)) {
+    // iWARP needs a connection manager, and EFA has no RC.
+    if (each->transport_type != IBV_TRANSPORT_IB) continue;
+    if (const auto& context = contexts[each->name] = Owned<ibv_context>(ibv().open_device(each)))
+      list_ports(context.get(), ports);
+  }
+  Result<Choice> choice = choose_port(ports, settings);
+  if (!choice) return choice.status();
+
+  auto device = std::make_shared<Device>();
+  device->choice = std::move(*choice);
+  device->context = std::move(contexts.at(device->choice.device));
+  if (const int error = ibv().query_device(device->context.get(), &device->limits); error != 0)
+    return verbs_failure("query " + device->choice.device, error);
+  device->domain.reset(ibv().alloc_pd(device->context.get()));
+  if (device->domain == nullptr) return verbs_failure("allocate a protection domain");
+  return device;
+}
+
+Owned<ibv_mr> Device::enrol(Bytes memory, int access) const {
+  return Owned<ibv_mr>(ibv().reg_mr(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(), access));
+}
+
+nic::PacketPool::Registrar Device::registrar() const {
+  return [this](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
+    Owned<ibv_mr> region = enrol(memory, IBV_ACCESS_LOCAL_WRITE);
+    if (region == nullptr) return verbs_failure("register memory");
+    return nic::PacketPool::Registration(std::move(region));
+  };
+}
+
+Result<Owned<ibv_qp>> Device::create_pair(ibv_qp_init_attr& wanted) const {
+  // No attribute says how much a device takes inline.
+  constexpr std::uint32_t most_inline = 256;
+  for (const std::uint32_t room : {most_inline, 64U, 0U}) {
+    ibv_qp_init_attr attributes = wanted;
+    attributes.cap.max_inline_data = room;
+    if (Owned<ibv_qp> pair{ibv().create_qp(domain.get(), &attributes)}) {
+      wanted.cap.max_inline_data = std::min(attributes.cap.max_inline_data, most_inline);
+      return pair;
+    }
+  }
+  return verbs_failure("create a queue pair");
+}
+
+Status Completions::open(const Device& device, std::size_t capacity) {
+  channel_.reset(ibv().create_comp_channel(device.context.get()));
+  if (channel_ == nullptr || fcntl(channel_->fd, F_SETFL, O_NONBLOCK) != 0)
+    return verbs_failure("create a completion channel");
+  queue_.reset(ibv().create_cq(device.context.get(), static_cast<int>(capacity), nullptr, channel_.get(), 0));
+  return queue_ != nullptr ? Status() : verbs_failure("create a completion queue");
+}
+
+Duration Completions::arm() {
+  ibv_cq* queue = nullptr;
+  void* context = nullptr;
+  while (ibv().get_cq_event(channel_.get(), &queue, &context) == 0) ibv().ack_cq_events(queue, 1);
+  return ibv_req_notify_cq(queue_.get(), 0) == 0 ? forever : 1ms;
+}
+
+Status Buffers::grow(nic::PacketPool& pool, std::size_t count) {
+  if (count <= size()) return {};
+  packets_.reserve(std::bit_ceil(count));
+  requests_.reserve(packets_.capacity());
+  spent_.reserve(packets_.capacity());
+  if (Status reserved = pool.reserve(count - size()); !reserved) return reserved;
+  while (size() < count) {
+    recycle(size());
+    requests_.push_back({{}, piece_of(packets_.emplace_back(pool.take()))});
+  }
+  return {};
+}
+
+}  // namespace sennit::detail::verbs

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "link/nic/packets.hpp"
+#include "link/verbs/library.hpp"
+#include "link/verbs/ports.hpp"
+
+namespace sennit::detail::verbs {
+
+/// The chosen port and a protection domain, which `rc` and `ud` share.
+class Device {
+ public:
+  /// `not_found` if there is nothing here to use.
+  static Result<std::shared_ptr<Device>> open(const Settings& settings);
+
+  /// Null, with errno set, on failure.
+  [[nodiscard]] Owned<ibv_mr> enrol(Bytes memory, int access) const;
+  [[nodiscard]] nic::PacketPool::Registrar registrar() const;
+  /// With as much room for inline data as the device gives, up to 256 bytes, which it leaves in `wanted`.
+  Result<Owned<ibv_qp>> create_pair(ibv_qp_init_attr& wanted) const;
+
+  Choice choice;
+  ibv_device_attr limits{};
+  Owned<ibv_context> context;
+  Owned<ibv_pd> domain;
+};
+
+inline ibv_sge piece_of(const nic::Packet& packet) {
+  return {reinterpret_cast<std::uintptr_t>(packet.bytes().data()), static_cast<std::uint32_t>(packet.bytes().size()),
+          static_cast<const ibv_mr*>(packet.registration())->lkey};
+}
+
+/// A completion queue, and the channel on which to sleep for it.
+class Completions {
+ public:
+  /// The most that one poll() takes.
+  static constexpr std::size_t batch = 32;
+
+  Status open(const Device& device, std::size_t capacity);
+  [[nodiscard]] ibv_cq* queue() const { return queue_.get(); }
+  [[nodiscard]] int descriptor() const { return channel_->fd; }
+
+  /// Valid until the next call. Nothing if the queue has failed.
+  std::optional<std::span<const ibv_wc>> poll() {
+    const int count = ibv_poll_cq(queue_.get(), batch, polled_.data());
+    if (count < 0) return std::nullopt;
+    return std::span(polled_).first(static_cast<std::size_t>(count));
+  }
+  /// Returns how long a sleep may last.
+  Duration arm();
+
+ private:
+  Owned<ibv_comp_channel> channel_;
+  Owned<ibv_cq> queue_;
+  std::array<ibv_wc, batch> polled_{};
+};
+
+/// Receive buffers, which a work request names by its place here.
+class Buffers {
+ public:
+  /// Adds buffers until there are `count`. The new ones are yet to be posted.
+  Status grow(nic::PacketPool& pool, std::size_t count);
+  [[nodiscard]] std::size_t size() const { return packets_.size(); }
+  [[nodiscard]] Bytes bytes(std::uint64_t id) const { return packets_[id].bytes(); }
+  void recycle(std::uint64_t id) { spent_.push_back(id); }
+
+  /// Posts those that are new or recycled, as one chain. Returns what `post` does.
+  template <typename Post>
+  int repost(Post post) {
+    ibv_recv_wr* chain = nullptr;
+    for (const std::uint64_t id : spent_) {
+      Request& request = requests_[id];
+      request.work = {id, chain, &request.piece, 1};
+      chain = &request.work;
+    }
+    spent_.clear();
+    ibv_recv_wr* refused = nullptr;
+    return chain != nullptr ? post(chain, &refused) : 0;
+  }
+
+ private:
+  struct Request {
+    ibv_recv_wr work;
+    ibv_sge piece;
+  };
+
+  std::vector<nic::Packet> packets_;
+  std::vector<Request> requests_;
+  std::vector<std::uint64_t> spent_;  // Has room for all.
+};
+
+}  // namespace sennit::detail::verbs

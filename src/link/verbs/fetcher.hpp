@@ -1,0 +1,66 @@
+#pragma once
+
+#include "base/list.hpp"
+#include "link/verbs/rc.hpp"
+
+namespace sennit::detail::verbs {
+
+/// Reads one peer's loans straight into the user's buffers.
+///
+/// A read of a loan that has been taken back breaks its queue pair, and destroying the pair is the only way to
+/// stop a read. So reads have a pair of their own, made through the lifeline when one is needed, and the stream
+/// never suffers.
+class Fetcher final : RcPair::Handler {
+ public:
+  Fetcher(RcCarrier& carrier, nic::Path::Owner& owner) : carrier_(carrier), owner_(owner) {}
+  Fetcher(const Fetcher&) = delete;
+  Fetcher& operator=(const Fetcher&) = delete;
+  ~Fetcher() = default;
+
+  std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer);
+  void on_note(Bytes note);
+  void report(Sink& sink, Peer peer);
+
+ private:
+  struct Read final : Fetch, ListNode<Read> {
+    Read(Fetcher& owner, const RemoteBuffer& source, std::uint64_t name, Owned<ibv_mr> registered)
+        : fetcher(owner), from(source), transfer(name), into(std::move(registered)) {}
+    Read(const Read&) = delete;
+    Read& operator=(const Read&) = delete;
+    ~Read() override { fetcher.cancel(*this); }
+
+    Fetcher& fetcher;
+    RemoteBuffer from;
+    std::uint64_t transfer;
+    Owned<ibv_mr> into;
+    List<Read>* list = nullptr;
+    std::uint64_t asked = 0;       ///< Bytes.
+    std::uint64_t last_work = 0;   ///< The number of the work request for its guard.
+    bool whole = false;
+  };
+
+  static void move(Read& read, List<Read>* to);
+  void on_completion(const ibv_wc& done, Bytes bytes) override;
+  void advance() noexcept;
+  Status ask_for_pair();
+  Status post(Read& read);
+  void finish(Read& read, bool whole);
+  void give_up();
+  void cancel(Read& read);
+
+  RcCarrier& carrier_;
+  nic::Path::Owner& owner_;
+  List<Read> waiting_;  // Not all posted yet.
+  List<Read> flying_;
+  List<Read> finished_;
+  nic::Packet guards_;  // A word for each place in the send queue.
+  std::unique_ptr<RcPair> reader_;
+  std::unique_ptr<RcPair> server_;  // The other end of the peer's reader.
+  std::uint64_t generation_ = 0;    // Of the reader.
+  std::uint32_t guard_key_ = 0;
+  std::uint64_t posted_ = 0;
+  std::uint64_t completed_ = 0;
+  bool connected_ = false;
+};
+
+}  // namespace sennit::detail::verbs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "link/link.hpp"
+#include "link/verbs/device.hpp"
+
+namespace sennit::detail::verbs {
+
+/// Registers the user's buffers, each for one operation. Nothing is kept for the next: a cache could not see
+/// memory being unmapped.
+///
+/// A NIC reuses keys, so a reader could take a later loan of the same buffer for the one that it was offered.
+/// It therefore reads the loan's guard afterwards, from a table here.
+class Loans {
+ public:
+  /// Below this, registering takes longer than copying.
+  static constexpr std::size_t least = 256 << 10;
+
+  Loans(const Device& device, const Settings& settings, Log& log) : device_(device), settings_(settings), log_(log) {}
+  Status start();
+
+  /// Null if that is not allowed or not possible.
+  [[nodiscard]] Owned<ibv_mr> enrol(Bytes bytes, int access);
+  std::unique_ptr<Loan> lend(Bytes bytes);
+  [[nodiscard]] std::uint32_t guard_key() const { return table_->rkey; }
+
+ private:
+  class Lent;
+  /// Its size also bounds the memory that is pinned for sends that nothing has matched.
+  struct alignas(4096) Guards : std::array<std::atomic<std::uint64_t>, 64> {};
+
+  const Device& device_;
+  const Settings& settings_;
+  Log& log_;
+  std::unique_ptr<Guards> guards_ = std::make_unique<Guards>();
+  Owned<ibv_mr> table_;
+  std::uint64_t serial_ = 0;
+  bool allowed_ = false;
+  bool complained_ = false;
+};
+
+}  // namespace sennit::detail::verbs

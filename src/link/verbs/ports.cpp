@@ -1,0 +1,99 @@
+#include "link/verbs/ports.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/text.hpp"
+
+namespace sennit::detail::verbs {
+namespace {
+
+bool is_ethernet(std::uint8_t link_layer) { return link_layer == IBV_LINK_LAYER_ETHERNET; }
+
+Ip ip_of(const ibv_gid& gid) { return std::bit_cast<Ip>(gid); }
+
+/// Both attributes have one bit set. These are the lanes, and the Gb/s of each, for the bits in turn.
+int gigabits(const ibv_port_attr& port) {
+  constexpr std::array lanes{1, 4, 8, 12, 2, 0, 0, 0, 0};
+  constexpr std::array speeds{2, 5, 10, 10, 14, 25, 50, 100, 200};
+  return lanes[static_cast<std::size_t>(std::countr_zero(port.active_width))] *
+         speeds[static_cast<std::size_t>(std::countr_zero(port.active_speed))];
+}
+
+/// The lower the better.
+auto rank(const ibv_gid_entry& entry) {
+  const bool v2 = entry.gid_type == IBV_GID_TYPE_ROCE_V2;
+  const Ip ip = ip_of(entry.gid);
+  return std::tuple(!v2, v2 && !ip.is_v4(), v2 && ip.is_link_local_v6(), entry.gid_index);
+}
+
+std::string describe(const Port& port, const ibv_gid_entry& entry) {
+  if (!is_ethernet(port.attributes.link_layer)) return fmt::format("InfiniBand LID {}", port.attributes.lid);
+  return fmt::format("RoCE v{} {}", entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 1, ip_of(entry.gid).to_string());
+}
+
+}  // namespace
+
+Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& settings) {
+  std::vector<const Port*> usable;
+  std::vector<std::string> active;
+  for (const Port& port : ports) {
+    if (port.attributes.state != IBV_PORT_ACTIVE || port.gids.empty()) continue;
+    active.push_back(port.name());
+    if (settings.rdma_device.empty() || (squeeze(port.device) == settings.rdma_device &&
+                                         (settings.rdma_port == 0 || settings.rdma_port == port.number)))
+      usable.push_back(&port);
+  }
+  if (active.empty()) return Status(Errc::not_found, "this host has no active InfiniBand or RoCE port");
+  if (usable.empty()) {
+    return Status(Errc::invalid_argument,
+                  fmt::format("SENNIT_RDMA_DEVICE names none of the active ports, which are: {}",
+                              fmt::join(active, ", ")));
+  }
+  const Port& port = **std::ranges::min_element(usable, {}, [](const Port* each) {
+    const auto [v1, v6, link_local, index] = rank(std::ranges::min(each->gids, {}, rank));
+    return std::tuple(is_ethernet(each->attributes.link_layer), link_local, -gigabits(each->attributes), each->name());
+  });
+
+  const auto gid = settings.rdma_gid ? std::ranges::find(port.gids, *settings.rdma_gid, &ibv_gid_entry::gid_index)
+                                     : std::ranges::min_element(port.gids, {}, rank);
+  if (gid == port.gids.end()) {
+    std::vector<std::string> gids;
+    for (const ibv_gid_entry& each : port.gids) gids.push_back(fmt::format("{} ({})", each.gid_index, describe(port, each)));
+    return Status(Errc::invalid_argument, fmt::format("SENNIT_RDMA_GID is {}, but the GIDs of {} are: {}",
+                                                      *settings.rdma_gid, port.name(), fmt::join(gids, ", ")));
+  }
+  auto mtu = static_cast<std::uint8_t>(port.attributes.active_mtu);
+  while (settings.rdma_mtu != 0 && bytes_in(mtu) > settings.rdma_mtu) --mtu;
+  const bool global = (port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  return Choice{port.device,
+                port.number,
+                static_cast<std::uint8_t>(gid->gid_index),
+                port.attributes.max_msg_sz,
+                {gid->gid, port.attributes.lid, port.attributes.link_layer, mtu, global, {}},
+                fmt::format("{}, {}, MTU {}", port.name(), describe(port, *gid), bytes_in(mtu))};
+}
+
+Result<ibv_ah_attr> route(const Choice& from, const PortAddress& to) {
+  const PortAddress& own = from.address;
+  if (to.mtu < IBV_MTU_256 || to.mtu > IBV_MTU_4096) return Errc::protocol_error;
+  if (is_ethernet(own.link_layer) != is_ethernet(to.link_layer))
+    return Status(Errc::peer_unreachable, "one side has InfiniBand and the other RoCE (see SENNIT_RDMA_DEVICE)");
+  if (is_ethernet(own.link_layer) && ip_of(own.gid).is_v4() != ip_of(to.gid).is_v4())
+    return Status(Errc::peer_unreachable, "one side's GID is IPv4 and the other's is not (see SENNIT_RDMA_GID)");
+  ibv_ah_attr path{};
+  path.dlid = to.lid;
+  path.port_num = from.port;
+  if (is_ethernet(own.link_layer) || own.global != 0 || to.global != 0 ||
+      own.gid.global.subnet_prefix != to.gid.global.subnet_prefix) {
+    path.is_global = 1;
+    path.grh.dgid = to.gid;
+    path.grh.sgid_index = from.gid_index;
+    path.grh.hop_limit = 64;
+  }
+  return path;
+}
+
+}  // namespace sennit::detail::verbs

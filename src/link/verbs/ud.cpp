@@ -1,0 +1,201 @@
+#include "link/verbs/ud.hpp"
+
+#include "base/crypto.hpp"
+#include "link/nic/datagrams.hpp"
+
+namespace sennit::detail::verbs {
+namespace {
+
+constexpr std::size_t send_depth = 256;
+constexpr std::size_t receive_depth = 256;
+constexpr std::size_t most_unsignalled = 32;
+constexpr std::uint32_t queue_key = 0x53454e4e;
+constexpr std::uint64_t is_send = 1ULL << 63;  // In a work request's id.
+
+struct UdAddress {
+  PortAddress port;
+  std::uint64_t pair;
+};
+
+class UdCarrier final : public nic::Carrier {
+ public:
+  UdCarrier(std::shared_ptr<Device> device, Log& log) : device_(std::move(device)), log_(log) {}
+  Status open();
+
+  [[nodiscard]] std::string describe() const override { return device_->choice.description; }
+  Result<std::unique_ptr<nic::Path>> open_path(nic::Path::Owner& owner) override {
+    return std::unique_ptr<nic::Path>(std::make_unique<UdPath>(owner, *this));
+  }
+  bool poll() override;
+  Duration arm() override { return idle() ? forever : completions_.arm(); }
+  [[nodiscard]] int descriptor() const override { return idle() ? -1 : completions_.descriptor(); }
+
+ private:
+  class UdPath final : public nic::DatagramPath {
+   public:
+    UdPath(Owner& owner, UdCarrier& carrier) : DatagramPath(owner, carrier.board_), carrier_(carrier) {}
+
+   private:
+    [[nodiscard]] Bytes address() const override { return bytes_of(carrier_.address_); }
+    Status reach(Bytes address) override;
+    bool post(const nic::Packet& packet) override { return carrier_.post(packet, handle_, pair_); }
+    void ring() override { carrier_.ring(); }
+
+    UdCarrier& carrier_;
+    std::shared_ptr<ibv_ah> handle_;
+    std::uint32_t pair_ = 0;
+  };
+
+  /// A place in the send queue, with what must last until it completes.
+  struct Slot {
+    ibv_send_wr work;
+    ibv_sge piece;
+    nic::Packet packet;
+    std::shared_ptr<ibv_ah> handle;
+  };
+
+  [[nodiscard]] bool idle() const { return board_.empty(); }
+  Slot& slot(std::uint64_t number) { return slots_[number % send_depth]; }
+  int move_to(ibv_qp_state state);
+  int repost() {
+    return buffers_.repost([&](auto* chain, auto** refused) { return ibv_post_recv(pair_.get(), chain, refused); });
+  }
+  bool post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair);
+  void ring();
+  void complain(std::string_view why);
+
+  std::shared_ptr<Device> device_;
+  Log& log_;
+  SystemClock clock_;
+  SystemRandom random_;
+  nic::PacketPool outgoing_{bytes_in(device_->choice.address.mtu), device_->registrar()};
+  nic::PacketPool incoming_{outgoing_.packet_size() + sizeof(ibv_grh), device_->registrar()};
+  nic::Switchboard board_{outgoing_, clock_, random_, true};
+  Buffers buffers_;
+  std::vector<Slot> slots_{send_depth};
+  Completions completions_;
+  Owned<ibv_qp> pair_;
+  UdAddress address_{};
+  std::size_t most_inline_ = 0;
+  // Counts of work requests.
+  std::uint64_t prepared_ = 0;
+  std::uint64_t posted_ = 0;
+  std::uint64_t signalled_ = 0;
+  std::uint64_t completed_ = 0;
+  bool complained_ = false;
+};
+
+Status UdCarrier::UdPath::reach(Bytes address) {
+  UdAddress theirs{};
+  if (!take(address, theirs)) return Errc::protocol_error;
+  const Device& device = *carrier_.device_;
+  Result<ibv_ah_attr> path = route(device.choice, theirs.port);
+  if (!path) return path.status();
+  Owned<ibv_ah> handle(ibv().create_ah(device.domain.get(), &*path));
+  if (handle == nullptr) return verbs_failure("find a route");
+  handle_ = std::move(handle);
+  pair_ = static_cast<std::uint32_t>(theirs.pair);
+  return {};
+}
+
+Status UdCarrier::open() {
+  // Every work request can complete, and the completion queue has room for them all.
+  if (Status opened = completions_.open(*device_, send_depth + receive_depth); !opened) return opened;
+  ibv_qp_init_attr wanted{};
+  wanted.send_cq = wanted.recv_cq = completions_.queue();
+  wanted.cap = {send_depth, receive_depth, 1, 1, 0};
+  wanted.qp_type = IBV_QPT_UD;
+  Result<Owned<ibv_qp>> pair = device_->create_pair(wanted);
+  if (!pair) return pair.status();
+  pair_ = std::move(*pair);
+  most_inline_ = wanted.cap.max_inline_data;
+  address_ = {device_->choice.address, pair_->qp_num};
+  if (Status grown = buffers_.grow(incoming_, receive_depth); !grown) return grown;
+  if (Status reserved = outgoing_.reserve(nic::DatagramPath::window); !reserved) return reserved;
+  int error = 0;
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) error = error != 0 ? error : move_to(state);
+  if (error == 0) error = repost();
+  return error == 0 ? Status() : verbs_failure("start a queue pair", error);
+}
+
+int UdCarrier::move_to(ibv_qp_state state) {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = state;
+  attributes.port_num = device_->choice.port;
+  attributes.qkey = queue_key;
+  int mask = IBV_QP_STATE;
+  if (state == IBV_QPS_INIT) mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
+  if (state == IBV_QPS_RTS && posted_ == 0) mask |= IBV_QP_SQ_PSN;
+  return ibv().modify_qp(pair_.get(), &attributes, mask);
+}
+
+bool UdCarrier::post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair) {
+  if (prepared_ - completed_ == send_depth) return false;
+  Slot& next = slot(prepared_);
+  next = {{}, piece_of(packet), packet, handle};
+  next.work.wr_id = is_send | prepared_;
+  next.work.sg_list = &next.piece;
+  next.work.num_sge = 1;
+  next.work.opcode = IBV_WR_SEND;
+  next.work.send_flags = next.piece.length <= most_inline_ ? IBV_SEND_INLINE : 0;
+  next.work.wr.ud = {handle.get(), pair, queue_key};
+  if (prepared_ > posted_) slot(prepared_ - 1).work.next = &next.work;
+  ++prepared_;
+  return true;
+}
+
+void UdCarrier::ring() {
+  if (prepared_ == posted_) return;
+  bool borrows = false;
+  for (std::uint64_t i = posted_; i < prepared_; ++i) borrows |= slot(i).piece.length > most_inline_;
+  const bool signalled = borrows || prepared_ - signalled_ >= most_unsignalled;
+  if (signalled) slot(prepared_ - 1).work.send_flags |= IBV_SEND_SIGNALED;
+  ibv_send_wr* refused = nullptr;
+  const int error = ibv_post_send(pair_.get(), &slot(posted_).work, &refused);
+  // What was refused is as good as lost on the wire.
+  const std::uint64_t end = error == 0 ? prepared_ : refused != nullptr ? refused->wr_id & ~is_send : posted_;
+  for (std::uint64_t i = posted_; i < prepared_; ++i) {
+    if (i >= end || slot(i).piece.length <= most_inline_) slot(i).packet = {};
+  }
+  posted_ = prepared_ = end;
+  if (error != 0) return complain(verbs_failure("post a send", error).message());
+  if (signalled) signalled_ = end;
+}
+
+bool UdCarrier::poll() {
+  if (idle()) return false;
+  const auto polled = completions_.poll();
+  if (!polled) complain("its completion queue has failed");
+  for (const ibv_wc& done : polled.value_or(std::span<const ibv_wc>())) {
+    const bool good = done.status == IBV_WC_SUCCESS;
+    if (!good) complain(ibv().wc_status_str(done.status));
+    if ((done.wr_id & is_send) == 0) {
+      if (good && done.byte_len >= sizeof(ibv_grh))
+        board_.dispatch(buffers_.bytes(done.wr_id).first(done.byte_len).subspan(sizeof(ibv_grh)));
+      // A queue pair that has failed would only flush it again.
+      if (done.status != IBV_WC_WR_FLUSH_ERR) buffers_.recycle(done.wr_id);
+      continue;
+    }
+    for (; completed_ <= (done.wr_id & ~is_send); ++completed_) slot(completed_) = {};
+    // A failed send stops the send queue alone, until it is told to go on.
+    if (!good) move_to(IBV_QPS_RTS);
+  }
+  if (const int error = repost(); error != 0) complain(verbs_failure("post a receive", error).message());
+  return polled && !polled->empty();
+}
+
+/// If it goes on, the streams find that their paths have stalled.
+void UdCarrier::complain(std::string_view why) {
+  log_.say(std::exchange(complained_, true) ? LogLevel::debug : LogLevel::warn, "ud on {} has lost a packet: {}",
+           device_->choice.device, why);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<nic::Carrier>> open_ud(std::shared_ptr<Device> device, Log& log) {
+  auto carrier = std::make_unique<UdCarrier>(std::move(device), log);
+  if (Status opened = carrier->open(); !opened) return opened;
+  return std::unique_ptr<nic::Carrier>(std::move(carrier));
+}
+
+}  // namespace sennit::detail::verbs

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "link/nic/carrier.hpp"
+#include "link/verbs/device.hpp"
+
+namespace sennit::detail::verbs {
+
+/// One unreliable queue pair for all peers, under nic::DatagramPath.
+Result<std::unique_ptr<nic::Carrier>> open_ud(std::shared_ptr<Device> device, Log& log);
+
+}  // namespace sennit::detail::verbs
