@@ -25,6 +25,7 @@ add_library(sennit_core OBJECT
   engine/engine_calls.cpp
   engine/engine_frames.cpp
   engine/engine_remote.cpp
+  engine/errands.cpp
   engine/handlers.cpp
   engine/ledger.cpp
   engine/lookups.cpp
@@ -50,7 +51,8 @@ add_library(sennit_core OBJECT
   link/nic/stream.cpp
   link/nic/stream_wireup.cpp
   link/ofi/fabric.cpp
-  link/ofi/ofi.cpp
+  link/ofi/ofi_carrier.cpp
+  link/ofi/ofi_path.cpp
   link/self/self_link.cpp
   link/shm/depot.cpp
   link/shm/doorway.cpp
@@ -74,6 +76,7 @@ add_library(sennit_core OBJECT
   link/tcp/socket.cpp
   link/tcp/tcp_link.cpp
   link/tcp/tcp_wireup.cpp
+  link/verbs/apertures.cpp
   link/verbs/device.cpp
   link/verbs/fetcher.cpp
   link/verbs/library.cpp
@@ -81,6 +84,8 @@ add_library(sennit_core OBJECT
   link/verbs/ports.cpp
   link/verbs/rc.cpp
   link/verbs/rc_path.cpp
+  link/verbs/runner.cpp
+  link/verbs/side_pair.cpp
   link/verbs/ud.cpp
   runtime/address_book.cpp
   runtime/attendant.cpp

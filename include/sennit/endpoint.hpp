@@ -67,7 +67,8 @@ class SENNIT_API Endpoint {
   Result<Peer> add_peer(const Address& address);
   /// The address of a peer, which may be one that became known by sending to this endpoint.
   Result<Address> address_of(Peer peer) const;
-  /// The link that carries sends to `peer` ("self", "shm", "tcp"), or nothing before the first contact.
+  /// The link that carries sends to `peer` ("self", "shm", "rc", "ud", "ofi", "tcp"), or nothing before the
+  /// first contact. It can change once, while the first connection is being made.
   [[nodiscard]] std::string_view link_to(Peer peer) const noexcept;
 
   Status send(Peer to, Tag tag, Bytes message, const SendOptions& options = {});

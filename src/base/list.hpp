@@ -17,6 +17,7 @@ class List {
  public:
   [[nodiscard]] bool empty() const { return first_ == nullptr; }
   [[nodiscard]] T* front() const { return first_; }
+  [[nodiscard]] T* back() const { return last_; }
 
   void push_back(T& item) {
     item.previous = last_;

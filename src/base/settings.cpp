@@ -13,8 +13,9 @@ namespace sennit::detail {
 namespace {
 
 bool set_links(std::string_view value, Settings& settings) {
-  const std::map<std::string_view, bool*> links{{"self", nullptr}, {"shm", &settings.shm}, {"rc", &settings.rc},
-      {"ud", &settings.ud}, {"ofi", &settings.ofi}, {"tcp", &settings.tcp}};
+  const std::map<std::string_view, bool*> links{{"self", nullptr},      {"shm", &settings.shm},
+                                                {"rc", &settings.rc},   {"ud", &settings.ud},
+                                                {"ofi", &settings.ofi}, {"tcp", &settings.tcp}};
   const std::vector<std::string> words = split_list(value);
   for (const std::string& word : words) {
     const auto link = links.find(squeeze(word));
@@ -119,7 +120,8 @@ constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or d
 
 constexpr std::array declared{
     Setting{"SENNIT_LINKS", "shm,rc,ud,ofi,tcp", "a comma list of shm, rc, ud, ofi and tcp",
-            "The links that may be used. `self` is always on, and `ofi` needs a provider to be named.", set_links},
+            "The links that may be used. `self` is always on, and `ofi` needs a provider to be named.",
+            set_links},
     log_setting,
     Setting{"SENNIT_INTERFACES", "all", "all, or a comma list of interface names",
             "The network interfaces whose addresses are offered to other hosts, best first.", set_interfaces},
@@ -140,8 +142,8 @@ constexpr std::array declared{
             set_parsed<&Settings::shm_pull, parse_switch>},
     Setting{"SENNIT_RDMA_DEVICE", "auto", "auto, or a device such as mlx5_0 or mlx5_0:1",
             "The RDMA device, and its port, for `rc` and `ud`.", set_rdma_device},
-    Setting{"SENNIT_RDMA_GID", "auto", "auto, or an index from 0 to 255",
-            "Which of that port's GIDs to use.", set_rdma_gid},
+    Setting{"SENNIT_RDMA_GID", "auto", "auto, or an index from 0 to 255", "Which of that port's GIDs to use.",
+            set_rdma_gid},
     Setting{"SENNIT_RDMA_MTU", "auto", "auto, 256, 512, 1024, 2048 or 4096",
             "The largest RDMA packet, if the switches take less than the port does.", set_rdma_mtu},
     Setting{"SENNIT_RC_PEERS", "128", "a number from 1 to 16384",
@@ -150,13 +152,18 @@ constexpr std::array declared{
             "How long the NIC waits for an ack on `rc` before it sends again. It tries eight times.",
             set_parsed<&Settings::rc_timeout, parse_duration>},
     Setting{"SENNIT_RC_PULL", "on", "on or off",
-            "Whether large buffers are registered, and read by the peer's NIC without a copy.",
+            "Whether large buffers and allocated memory are registered, for the peer's NIC to reach.",
             set_parsed<&Settings::rc_pull, parse_switch>},
     Setting{"SENNIT_RC_ATOMICS", "auto", "auto, on or off",
-            "Whether the NIC does peers' atomics on allocated memory. `auto` needs a device that says that they are atomic with the CPU's.",
+            "Whether the NIC does peers' atomics on allocated memory. They must be atomic with the CPU's, "
+            "which `auto` asks the device.",
             set_rc_atomics},
-    Setting{"SENNIT_OFI_PROVIDER", "none", "none, or a libfabric provider other than sennit, such as efa, psm3 or cxi",
+    Setting{"SENNIT_OFI_PROVIDER", "none",
+            "none, or a libfabric provider other than sennit, such as efa, psm3 or cxi",
             "The provider under the `ofi` link.", set_ofi_provider},
+    Setting{"SENNIT_OFI_RMA", "on", "on or off",
+            "Whether long messages go by that provider's RMA, if it has any.",
+            set_parsed<&Settings::ofi_rma, parse_switch>},
     Setting{"SENNIT_UNEXPECTED_LIMIT", "1GiB", "a size such as 64k or 2GiB",
             "The most memory that an endpoint spends on unwanted messages in order to reach a wanted one.",
             set_parsed<&Settings::unexpected_limit, parse_size>},

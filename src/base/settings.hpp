@@ -28,7 +28,7 @@ struct Settings {
   bool listen_without_key = false;
   Duration connect_timeout{};
   bool shm_pull = false;
-  std::string rdma_device;  ///< Empty for the best.
+  std::string rdma_device;     ///< Empty for the best.
   std::uint8_t rdma_port = 0;  ///< 0 for the best.
   std::optional<std::uint16_t> rdma_gid;
   std::uint64_t rdma_mtu = 0;  ///< 0 for the port's.
@@ -37,6 +37,7 @@ struct Settings {
   bool rc_pull = false;
   std::optional<bool> rc_atomics;
   std::string ofi_provider;
+  bool ofi_rma = false;
   std::uint64_t unexpected_limit = 0;
   Duration flood_timeout{};
   Duration close_timeout{};

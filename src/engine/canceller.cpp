@@ -50,7 +50,8 @@ void Canceller::end(Send& send, Errc why) {
         send.bytes = {};
         send.marks = wire::marks(wire::Header::answer, static_cast<std::uint16_t>(Errc::abandoned));
       }
-      if (send.access.started || send.operation == Operation::reply) return ledger_.disown(send, why);
+      if (send.access.started || send.access.on_errand || send.operation == Operation::reply)
+        return ledger_.disown(send, why);
       if (send.operation == Operation::call) --send.channel->calls_open;
       return ledger_.end(send, why);
     case Stage::offered:

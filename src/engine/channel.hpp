@@ -107,7 +107,7 @@ struct Channel {
   ReceiveCredit intake;
   std::uint64_t messages_received = 0;
 
-  std::uint8_t link = 0;  ///< Among the links' names, of which the first is blank.
+  std::uint8_t link = 0;            ///< Among the links' names, of which the first is blank.
   std::size_t place = 0;            ///< Among the channels in use.
   std::list<ControlFrame> control;  ///< Waiting for room in the link.
   std::array<bool, static_cast<std::size_t>(Chore::count)> listed{};
@@ -137,6 +137,7 @@ struct Channel {
   std::uint64_t notices_unpaid = 0;
 
   std::map<Key, std::unique_ptr<Window>> windows;
+  std::map<Key, std::pair<Terms, Aperture>> apertures;
 
   // Active messages.
   std::size_t calls_open = 0;

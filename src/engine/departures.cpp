@@ -154,6 +154,7 @@ void Departures::sever(Channel& channel, Errc fate) {
   core_.channels.tell(channel, Operation::peer_left, fate);
   core_.channels.enlist(channel, Chore::bury);
   channel.windows.clear();
+  channel.apertures.clear();
   channel.control.clear();
   channel.connection = nullptr;
   for (const auto& link : core_.links) link->disconnect(channel.peer, fate);

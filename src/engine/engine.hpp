@@ -97,6 +97,7 @@ class Engine final : private Sink {
   Placement place(Peer peer, Slice slice, std::size_t size) override;
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
   void on_fetched(Peer peer, std::uint64_t transfer, bool whole) override;
+  void on_errand(Peer peer, std::uint64_t id, Errand::End end, Bytes result) override;
   void on_window(Peer peer, std::unique_ptr<Window> window) override;
   void on_found(Peer peer, const Contact& contact, const Contact& route) override;
   void on_moved(Peer peer, std::string_view name) override;
@@ -124,7 +125,8 @@ class Engine final : private Sink {
   Ledger ledger_{core_};
   Offers offers_;
   Requests requests_{core_, ledger_};
-  Sender sender_{core_, ledger_, offers_, requests_};
+  Errands errands_{core_, ledger_};
+  Sender sender_{core_, ledger_, offers_, requests_, errands_};
   Regions regions_;
   Responder responder_{core_, regions_};
   Deliveries deliveries_{core_};

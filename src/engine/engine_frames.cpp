@@ -133,10 +133,16 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       });
     case Kind::returned:
       return with<Returned>(frame, [&](const auto& it) {
-        it.transfer == put_transfer ? Requests::on_returned(channel, it) : Responder::on_returned(channel, it);
+        it.transfer == put_transfer ? Requests::on_returned(channel, it)
+                                    : Responder::on_returned(channel, it);
         core_.channels.enlist(channel, Chore::write);
       });
-    case Kind::revoked: return with<Revoked>(frame, [&](const auto&) { Windows::sweep(channel); });
+    case Kind::opened: return with<Opened>(frame, [&](const auto& it) { Errands::on_opened(channel, it); });
+    case Kind::revoked:
+      return with<Revoked>(frame, [&](const auto& it) {
+        channel.apertures.erase(it.key);
+        Windows::sweep(channel);
+      });
     default: return false;
   }
 }
@@ -169,6 +175,10 @@ void Engine::on_fetched(Peer peer, std::uint64_t transfer, bool whole) {
     case wire::reply_transfer: return requests_.on_fetched(channel, whole);
     default: return transfers_.on_fetched(channel, transfer, whole);
   }
+}
+
+void Engine::on_errand(Peer peer, std::uint64_t id, Errand::End end, Bytes result) {
+  errands_.on_end(core_.channels.at(peer), id, end, result);
 }
 
 void Engine::on_window(Peer peer, std::unique_ptr<Window> window) {

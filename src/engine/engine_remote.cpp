@@ -63,7 +63,8 @@ Status Engine::revoke(Key key) {
   if (closed_) return {};
   if (!guests) return Errc::not_found;
   for (const Peer guest : *guests) {
-    if (Channel* channel = core_.channels.find(guest)) core_.channels.post(*channel, wire::Revoked{});
+    if (Channel* channel = core_.channels.find(guest))
+      core_.channels.post(*channel, wire::Revoked{.key = key});
   }
   return {};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The bytes of a long put or reply, which a link may move without a copy. Whoever has them lends them, and the
-// other side fetches them or asks for slices after all. Nobody writes another process's memory.
+// The bytes of a long put or reply, which a link may move without a copy. Whoever has them lends them, and
+// the other side fetches them or asks for slices after all. Nobody writes another process's memory.
 
 #include "engine/wire.hpp"
 
@@ -12,7 +12,8 @@ struct Lending {
   bool holds_up(Connection& connection, std::uint64_t transfer, Bytes bytes) {
     if (tried) return loan != nullptr;
     std::unique_ptr<Loan> made = connection.lend(bytes);
-    if (made != nullptr && !connection.send(bytes_of(wire::Lent{.transfer = transfer, .buffer = made->buffer}), {}))
+    if (made != nullptr &&
+        !connection.send(bytes_of(wire::Lent{.transfer = transfer, .buffer = made->buffer}), {}))
       return true;
     tried = true;
     loan = std::move(made);

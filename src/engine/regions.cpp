@@ -23,7 +23,7 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
                                options.reads,
                                options.writes,
                                options.changes,
-                               {std::move(allocation), {}}});
+                               {std::move(allocation), {}, {}}});
   return key;
 }
 
@@ -39,6 +39,7 @@ void Regions::close() {
   std::erase_if(regions_, [](const auto& each) { return each.second.owned.allocation == nullptr; });
   for (auto& [key, region] : regions_) {
     region.owned.allocation->withdraw();
+    region.owned.opening.reset();
     region.terms.readable = region.terms.writable = false;
     region.serial = 0;
   }

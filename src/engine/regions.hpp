@@ -4,13 +4,14 @@
 #include <set>
 #include <unordered_map>
 
-#include "link/window.hpp"
+#include "link/errand.hpp"
 
 namespace sennit::detail {
 
-/// Memory that is the endpoint's own, and the peers that have been given a window on it.
+/// Memory that is the endpoint's own, and the peers that have been given a window or an aperture on it.
 struct Owned {
   std::unique_ptr<Allocation> allocation;
+  std::unique_ptr<Opening> opening;
   std::set<Peer> guests;
 };
 
@@ -44,6 +45,8 @@ class Regions {
   void close();
 
   [[nodiscard]] Grant grant(Remote at, std::uint64_t size, Use use);
+  /// The whole of a region that a grant has just been given on.
+  [[nodiscard]] const Terms& terms_of(const Grant& grant) const { return regions_.at(grant.key).terms; }
   /// Fails the grant if its region has been revoked, even if its key is in use again. Returns whether it is
   /// ok.
   bool holds(Grant& grant) const;

@@ -30,9 +30,10 @@ bool Requests::write(Send& send) {
 bool Requests::fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
                              std::span<const MutableBytes> results, const RemoteOptions& options) {
   Channel* channel = core_.channels.find(peer);
-  if (channel == nullptr || !channel->takes_sends() || channel->reads_open == wire::max_open_reads ||
-      results.size() != 1 || options.data || options.signal || options.fence || options.timeout != forever ||
-      !ledger_.has_room() || !channel->connection->send(bytes_of(request), operands)) {
+  if (channel == nullptr || !channel->takes_sends() || channel->apertures.contains(request.at.key) ||
+      channel->reads_open == wire::max_open_reads || results.size() != 1 || options.data || options.signal ||
+      options.fence || options.timeout != forever || !ledger_.has_room() ||
+      !channel->connection->send(bytes_of(request), operands)) {
     return false;
   }
   const Operation operation = request.action == Operation::get ? Operation::get : Operation::fetch_atomic;

@@ -79,11 +79,22 @@ bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
   return true;
 }
 
-/// Gives the peer a window, if its link can, so that its later operations need nothing of this endpoint.
+/// Gives the peer a window or an aperture, if its link can, so that its later operations need nothing of this
+/// endpoint.
 void Responder::share(Channel& channel, const Grant& grant) {
   Owned* owned = grant.shareable;
   if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
-  if (channel.connection->share(*owned->allocation)) owned->guests.insert(channel.peer);
+  const Terms& terms = regions_.terms_of(grant);
+  const bool opened =
+      channel.connection->open({owned->allocation->data(), terms.size}, terms, owned->opening);
+  if (opened || channel.connection->share(*owned->allocation)) owned->guests.insert(channel.peer);
+  if (!opened || owned->opening->aperture.address == 0) return;
+  core_.channels.post(channel, wire::Opened{.readable = terms.readable,
+                                            .writable = terms.writable,
+                                            .key = terms.key,
+                                            .base = terms.base,
+                                            .size = terms.size,
+                                            .aperture = owned->opening->aperture});
 }
 
 void Responder::count(const Grant& grant) {
@@ -130,7 +141,8 @@ void Responder::on_lent(Channel& channel, const wire::Lent& lent) {
   Incoming* put = channel.incoming_put.get();
   const bool wanted = put != nullptr && regions_.holds(put->target);
   if (wanted) lenders_.insert(channel.peer);
-  if (!wanted || !core_.channels.reach(channel) || !put->borrowing.start(*channel.connection, lent, put->target.bytes))
+  if (!wanted || !core_.channels.reach(channel) ||
+      !put->borrowing.start(*channel.connection, lent, put->target.bytes))
     core_.channels.post(channel, wire::returning(lent, !wanted));
 }
 
@@ -142,7 +154,8 @@ void Responder::on_fetched(Channel& channel, bool whole) {
 
 void Responder::on_returned(Channel& channel, const wire::Returned& returned) {
   Response* response = channel.responses.front();
-  if (response != nullptr && response->lending.is_done_by(returned)) response->sent = response->source.bytes.size();
+  if (response != nullptr && response->lending.is_done_by(returned))
+    response->sent = response->source.bytes.size();
 }
 
 void Responder::recall(Key key) {

@@ -36,6 +36,7 @@ struct Send : ListNode<Send> {
     wire::SignalBody signal;
     Segments<MutableBytes> results;
     bool started = false;  ///< A put whose request is written and whose slices are not.
+    bool on_errand = false;
 
     [[nodiscard]] bool fetches() const { return (request.flags & wire::Request::fetches) != 0; }
   };

@@ -15,8 +15,10 @@ Status Sender::admit(Channel& channel, Operation operation) {
 /// Writes the send or queues it. False if it can do neither.
 bool Sender::start(Send& send) {
   Channel& channel = *send.channel;
-  if (channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send)) return true;
-  if (send.eager_only) {
+  const bool launched = errands_.launch(send);
+  if (!launched && channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send))
+    return true;
+  if (!launched && send.eager_only) {
     // Kept here, an inject would wait for the user's next call, which might never come. So only the first
     // few are kept, while the link may still be finding its way.
     if (std::max(channel.messages_sent, channel.outbox.size()) >= core_.limits.sends_per_peer) return false;
@@ -76,7 +78,10 @@ bool Sender::on_credit(Channel& channel, const wire::Credit& credit) {
 
 void Sender::advance(Channel& channel) {
   if (channel.connection == nullptr || channel.outbox.size() == 0) return;
-  while (Send* send = channel.outbox[Stage::queued].front()) {
+  const List<Send>& queue = channel.outbox[Stage::queued];
+  for (Send* send = queue.front(); send != nullptr; send = queue.front()) {
+    while (send != nullptr && (send->access.on_errand || errands_.launch(*send))) send = send->next;
+    if (send != queue.front()) break;
     if (send->operation == Operation::flush) {
       ledger_.start_flush(*send);
     } else if (!write(*send)) {

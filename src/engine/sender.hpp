@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/errands.hpp"
 #include "engine/offers.hpp"
 #include "engine/requests.hpp"
 
@@ -9,8 +10,8 @@ namespace sennit::detail {
 /// allow.
 class Sender {
  public:
-  Sender(Core& core, Ledger& ledger, Offers& offers, Requests& requests)
-      : core_(core), ledger_(ledger), offers_(offers), requests_(requests) {}
+  Sender(Core& core, Ledger& ledger, Offers& offers, Requests& requests, Errands& errands)
+      : core_(core), ledger_(ledger), offers_(offers), requests_(requests), errands_(errands) {}
 
   /// The common case: an eager message that is written and done within the call. If false, nothing happened.
   /// Throws std::bad_alloc.
@@ -90,6 +91,7 @@ class Sender {
   Ledger& ledger_;
   Offers& offers_;
   Requests& requests_;
+  Errands& errands_;
 };
 
 }  // namespace sennit::detail

@@ -52,7 +52,8 @@ void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
   channel.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
-  if (fetch(transfer) || ((wanted == 0 || pull_is_faster(transfer)) && pull(transfer)) || transfer.pushed) return;
+  if (fetch(transfer) || ((wanted == 0 || pull_is_faster(transfer)) && pull(transfer)) || transfer.pushed)
+    return;
   if (transfer.offer.buffer.address != 0) core_.channels.enlist(channel, Chore::pull);
   ask_for_slices(transfer);
 }
@@ -68,8 +69,8 @@ bool Transfers::fetch(Transfer& transfer) {
   if (transfer.offer.buffer.key == 0) return false;
   const RemoteBuffer from = std::exchange(transfer.offer.buffer, {});
   Connection* connection = transfer.channel->connection;
-  const MutableBytes into = room(transfer, 0);
-  if (connection != nullptr && !transfer.pushed && !into.empty() && into.size() == transfer.wanted)
+  if (connection == nullptr || transfer.pushed || transfer.wanted == 0) return false;
+  if (const MutableBytes into = room(transfer, 0); into.size() == transfer.wanted)
     transfer.fetch = connection->fetch(from, into, Pool<Transfer>::id_of(transfer));
   return transfer.fetch != nullptr;
 }

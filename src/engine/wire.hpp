@@ -32,6 +32,7 @@ enum class Kind : std::uint8_t {
   withdrawn,
   lent,
   returned,
+  opened,
 };
 
 /// Starts a message, which the payload follows, and an offer, which an Offer follows.
@@ -186,9 +187,22 @@ inline Returned returning(const Lent& lent, bool done) {
   return {.transfer = lent.transfer, .guard = lent.buffer.guard, .done = done ? 1U : 0U};
 }
 
-/// A region on which the receiver has a window is no more.
+/// The receiver's NIC may run errands on a region.
+struct Opened {
+  Kind kind = Kind::opened;
+  std::uint8_t readable = 0;
+  std::uint8_t writable = 0;
+  std::array<std::uint8_t, 5> unused{};
+  Key key{};
+  std::uint64_t base = 0;
+  std::uint64_t size = 0;
+  Aperture aperture{};
+};
+
+/// A region on which the receiver has a window or an aperture is no more.
 struct Revoked {
   Control<Kind::revoked> head{};
+  Key key{};
 };
 
 inline bool is_answer(Errc status) {
@@ -208,7 +222,7 @@ inline constexpr std::uint64_t put_transfer = 0;
 inline constexpr std::uint64_t reply_transfer = 1;
 inline constexpr std::uint64_t pushed_transfer = 2;  ///< That of the latest pushed offer.
 
-inline constexpr std::size_t max_control_size = sizeof(Clear);
+inline constexpr std::size_t max_control_size = sizeof(Opened);
 
 // A Header's first word, its `lead`, holds all but the tag.
 

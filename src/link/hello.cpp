@@ -48,8 +48,7 @@ Status Hello::explain(Fault found) const {
 }
 
 Hello Identity::hello_to(const Incarnation& target, Hello::Kind kind) const {
-  Hello hello{.kind = target == Incarnation{} ? Hello::Kind::inquiry : kind,
-              .from = contact};
+  Hello hello{.kind = target == Incarnation{} ? Hello::Kind::inquiry : kind, .from = contact};
   hello.proof = prove(hello, target, job_key);
   return hello;
 }
@@ -63,7 +62,8 @@ Hello Identity::answer_to(const Incarnation& caller) const {
 Fault Identity::check(const Hello& hello) const {
   if (const Fault fault = check_proof(*this, hello); fault != Fault::none) return fault;
   // Frames that passed for the endpoint's own would be trusted with its memory.
-  const bool greets = (hello.kind == Hello::Kind::greeting || hello.kind == Hello::Kind::lifeline) && hello.from.incarnation != contact.incarnation;
+  const bool greets = (hello.kind == Hello::Kind::greeting || hello.kind == Hello::Kind::lifeline) &&
+                      hello.from.incarnation != contact.incarnation;
   return greets || hello.kind == Hello::Kind::inquiry ? Fault::none : Fault::foreign;
 }
 

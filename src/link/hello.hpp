@@ -13,9 +13,9 @@ struct Hello {
 
   enum class Kind : std::uint8_t {
     greeting,
-    inquiry,  ///< Asks who listens at a port, and so is made for a blank incarnation.
-    answer,   ///< To either. It cannot be passed off as a greeting.
-    refusal,  ///< To either, with a `fault` and no proof.
+    inquiry,   ///< Asks who listens at a port, and so is made for a blank incarnation.
+    answer,    ///< To either. It cannot be passed off as a greeting.
+    refusal,   ///< To either, with a `fault` and no proof.
     lifeline,  ///< A greeting whose frames are to go through a NIC.
   };
   enum class Fault : std::uint8_t { none, foreign, version, key, target, no_inquiries, given_up };

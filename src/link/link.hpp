@@ -14,7 +14,7 @@
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
 #include "base/contact.hpp"
-#include "link/window.hpp"
+#include "link/errand.hpp"
 
 namespace sennit::detail {
 
@@ -107,6 +107,13 @@ class Connection {
 
   /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
   virtual bool share(const Allocation& /*memory*/) { return false; }
+  /// Opens memory to NICs, unless `opening` has done so for another peer. False if this link cannot, or
+  /// cannot now. Throws std::bad_alloc.
+  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/, std::unique_ptr<Opening>& /*opening*/) {
+    return false;
+  }
+  /// False if it cannot, or cannot now. Errands are done in order, and Sink::on_errand() follows for each.
+  virtual bool run(const Errand& /*errand*/) noexcept { return false; }
 
   /// Whether all payload has reached the peer's host. Once the peer has gone: whether it had.
   [[nodiscard]] virtual bool payload_drained() = 0;
@@ -127,9 +134,9 @@ union FrameBatch {
   std::array<Bytes, 64> frames;
 };
 
-/// The engine, as links see it. on_frame(), on_frames(), on_placed(), on_fetched() and on_found() may call Link::connect()
-/// and write to connections. The others only take note, so a link may call them under its lock. None calls
-/// Link::disconnect().
+/// The engine, as links see it. on_frame(), on_frames(), on_placed(), on_fetched() and on_found() may call
+/// Link::connect() and write to connections. The others only take note, so a link may call them under its
+/// lock. None calls Link::disconnect().
 class Sink {
  public:
   /// Where the next bytes of a slice go. A null `data` drops `size` bytes.
@@ -150,6 +157,8 @@ class Sink {
   virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
   /// After a failure, what the fetch has left in its buffer means nothing.
   virtual void on_fetched(Peer /*peer*/, std::uint64_t /*transfer*/, bool /*whole*/) {}
+  /// `result` is what a read or an atomic has found.
+  virtual void on_errand(Peer /*peer*/, std::uint64_t /*id*/, Errand::End /*end*/, Bytes /*result*/) {}
   /// Throws std::bad_alloc.
   virtual void on_window(Peer peer, std::unique_ptr<Window> window) = 0;
   /// Link::look_up() has found `contact`, which `route` reaches from here.
@@ -187,8 +196,8 @@ enum class Urgency : std::uint8_t {
 class Link {
  public:
   struct Route {
-    Connection* connection;  ///< The link's, until disconnect().
-    std::string reason;      ///< Why this link suits the peer, for the log.
+    Connection* connection;   ///< The link's, until disconnect().
+    std::string reason;       ///< Why this link suits the peer, for the log.
     std::string_view name{};  ///< For a link that has several names.
   };
 

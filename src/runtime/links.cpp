@@ -54,18 +54,21 @@ class Opener {
   Status open_network(nic::Carriers carriers);
 
   const Host& host_;
-  Status failure_;  // The latest.
+  Status failure_;                                                 // The latest.
   std::map<std::string, std::vector<std::string_view>> warnings_;  // The links that each cause has cost.
 };
 
-/// Notes why a link is missing. A bad setting stops the endpoint from opening, and a missing device is no news.
+/// Notes why a link is missing. A bad setting stops the endpoint from opening, and a missing device is no
+/// news.
 Status Opener::do_without(std::string_view name, Status why) {
   if (why == Errc::invalid_argument) return why;
   const std::string_view subject = why.message().starts_with("cannot") ? "this endpoint " : "";
   links.push_back(std::make_unique<AbsentLink>(name, fmt::format("{}{}", subject, why.message())));
   if (why != Errc::not_found) warnings_[std::string(why.message())].push_back(name);
-  failure_ = why == Errc::not_found ? Status(Errc::no_resources, fmt::format("no link in SENNIT_LINKS can be used: {}", why.message()))
-                                    : std::move(why);
+  failure_ =
+      why == Errc::not_found
+          ? Status(Errc::no_resources, fmt::format("no link in SENNIT_LINKS can be used: {}", why.message()))
+          : std::move(why);
   return {};
 }
 
@@ -80,7 +83,8 @@ Status Opener::open_carriers(nic::Carriers& carriers) {
   if (settings.ofi && !settings.ofi_provider.empty()) {
     tried.emplace_back(2, ofi::open_ofi(host_));
   } else if (settings.ofi && !settings.shm && !settings.rc && !settings.ud && !settings.tcp) {
-    return {Errc::invalid_argument, "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider"};
+    return {Errc::invalid_argument,
+            "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider"};
   }
   for (auto& [index, carrier] : tried) {
     const std::string_view name = nic::carrier_kinds[index].name;
@@ -97,7 +101,8 @@ Status Opener::open_carriers(nic::Carriers& carriers) {
 /// Opens the links that need the TCP port.
 Status Opener::open_network(nic::Carriers carriers) {
   const bool any_carrier = std::ranges::any_of(carriers, [](const auto& each) { return each != nullptr; });
-  Result<tcp::Port> port = host_.settings.tcp || host_.listen || any_carrier ? tcp::open_port(host_) : tcp::Port{};
+  Result<tcp::Port> port =
+      host_.settings.tcp || host_.listen || any_carrier ? tcp::open_port(host_) : tcp::Port{};
   if (!port) return port.status();
   std::unique_ptr<nic::NicLink> nic;
   if (any_carrier) {
@@ -134,7 +139,8 @@ Status Opener::open_all() {
     if (Status noted = do_without("tcp", std::move(opened)); !noted) return noted;
   }
   if (!failure_ && (self.offers & Contact::offers_any) == 0) return failure_;
-  for (const auto& [why, names] : warnings_) host_.log.warn("{} cannot be used: {}", fmt::join(names, " and "), why);
+  for (const auto& [why, names] : warnings_)
+    host_.log.warn("{} cannot be used: {}", fmt::join(names, " and "), why);
   return {};
 }
 

@@ -26,7 +26,7 @@ TEST_P(Waiting, SleepsUntilAMessageComes) {
   const Duration before = cpu_time();
   node.turn(patience);
   EXPECT_TRUE(received.done());
-  EXPECT_LT(cpu_time() - before, 15ms);
+  EXPECT_LT(cpu_time() - before, emulated() ? 150ms : 15ms);
 }
 
 TEST_P(Waiting, MissesNoWakeUp) {

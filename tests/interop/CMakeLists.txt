@@ -4,7 +4,7 @@
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
 # add_interop_test(NAME TIMEOUT seconds [LABELS label...] [LAYOUTS layout...] RUN suite [program...]),
-# once for each layout, by default all three.
+# once for each layout, by default shm, tcp and mixed.
 # The timeout leaves room for the downloads and builds that the first test on a cold cache does.
 function(add_interop_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "LABELS;LAYOUTS;RUN")
@@ -37,6 +37,11 @@ add_interop_test(fabtests-sample TIMEOUT 900 LAYOUTS shm tcp
                      fi_rdm fi_rdm_rma_event fi_rdm_tagged_peek fi_cq_data fi_av_xfer fi_multi_recv
                      fi_rdm_atomic fi_rdm_cntr_pingpong fi_rma_bw)
 
+add_interop_test(mpich-example TIMEOUT 900 LAYOUTS ofi rc ud RUN mpich-example)
+add_interop_test(hpcc TIMEOUT 900 LAYOUTS rc ud RUN hpcc)
+
+add_interop_test(mpich-pt2pt-sample TIMEOUT 1800 LABELS full LAYOUTS ofi rc ud
+                 RUN mpich-pt2pt anyall bsend5 cancelanysrc mprobe sendall)
 add_interop_test(fabtests TIMEOUT 1800 LABELS full LAYOUTS shm tcp RUN fabtests)
 add_interop_test(hpcc TIMEOUT 900 LABELS full RUN hpcc)
 add_interop_test(mpich-pt2pt TIMEOUT 3600 LABELS full RUN mpich-pt2pt)

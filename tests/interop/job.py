@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import proof
-from tools import HERE
+from tools import HERE, ROOT
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,26 @@ class Setting:
     scratch: Path
 
     @property
+    def emulated(self) -> bool:
+        return self.layout in ("rc", "ud")
+
+    @property
     def nodes(self) -> list[str]:
+        if self.emulated:
+            return ["localhost"]
         return ["node1", "node2"] if self.layout == "mixed" else ["node1"]
 
+    def sandbox(self) -> list[str]:
+        return [str(ROOT / "tests/rdma/guest")] if self.emulated else [str(HERE / "sandbox"), str(len(self.nodes))]
+
     def environment(self) -> dict[str, str]:
-        environment = os.environ | {"FI_PROVIDER": self.provider}
-        environment.pop("SENNIT_LINKS", None)
+        environment = {"FI_PROVIDER": self.provider}
         if self.provider == "sennit":
             environment |= {"FI_PROVIDER_PATH": str(self.provider_dir), "SENNIT_LOG": "info"}
             if self.layout != "mixed":
                 environment["SENNIT_LINKS"] = self.layout
+            if self.layout == "ofi":
+                environment["SENNIT_OFI_PROVIDER"] = "tcp"
         return environment
 
 
@@ -53,10 +63,12 @@ class Outcome:
 
 
 def run(job: Job, setting: Setting) -> Outcome:
+    variables = [f"{name}={value}" for name, value in (setting.environment() | job.environment).items()]
+    seconds = job.seconds * (5 if setting.emulated else 1)
     with subprocess.Popen(
-        [str(HERE / "sandbox"), str(len(setting.nodes)), *job.command],
+        [*setting.sandbox(), "env", "--unset=SENNIT_LINKS", *variables, *job.command],
         cwd=setting.scratch,
-        env=setting.environment() | job.environment,
+        env=os.environ | {"GUEST_SECONDS": str(seconds)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -64,21 +76,21 @@ def run(job: Job, setting: Setting) -> Outcome:
         errors="replace",
     ) as sandbox:
         try:
-            stdout, stderr = sandbox.communicate(timeout=job.seconds)
+            stdout, stderr = sandbox.communicate(timeout=seconds + 10 * setting.emulated)
         except subprocess.TimeoutExpired:
             sandbox.kill()
-            return Outcome(False, f"timed out after {job.seconds} s", "".join(sandbox.communicate()))
+            return Outcome(False, f"timed out after {seconds} s", "".join(sandbox.communicate()))
         finally:
             sandbox.kill()
 
     output = stdout + stderr
     if sandbox.returncode != 0:
         return Outcome(False, f"exit status {sandbox.returncode}", output)
-    if not job.succeeded(stdout + proof.without_log(stderr)):
+    if not job.succeeded(proof.without_log(stdout) + proof.without_log(stderr)):
         return Outcome(False, "its output does not report success", output)
     if setting.provider != "sennit":
         return Outcome(True, f"on {setting.provider}, not Sennit", output)
     try:
-        return Outcome(True, proof.prove(stderr, setting.layout, job.ranks), output)
+        return Outcome(True, proof.prove(output, setting.layout, job.ranks), output)
     except proof.NotProven as error:
         return Outcome(False, str(error), output)

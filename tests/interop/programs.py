@@ -48,15 +48,15 @@ def hpcc(setting: Setting) -> list[Job]:
     # Two ranks on each host, in a grid with a row for each.
     rows = len(setting.nodes)
     grid = (HERE / "hpccinf.txt.in").read_text().replace("@ROWS@", str(rows))
-    (setting.scratch / "hpccinf.txt").write_text(grid)
+    order = 200 if setting.emulated else 1000
+    (setting.scratch / "hpccinf.txt").write_text(grid.replace("\n1000 ", f"\n{order} "))
 
-    def succeeded(_: str) -> bool:
-        report = setting.scratch / "hpccoutf.txt"
+    def succeeded(report: str) -> bool:
         # hpcc falls back on sizes of its own if it cannot read the input.
-        wanted = {"Success=1", "HPL_N=1000", f"HPL_nprow={rows}"}
-        return report.exists() and wanted <= set(report.read_text().splitlines())
+        return {"Success=1", f"HPL_N={order}", f"HPL_nprow={rows}"} <= set(report.splitlines())
 
-    command = [*open_mpi_4().launcher(setting, 2 * rows), str(program)]
+    with_report = ["sh", "-c", '"$@" && cat hpccoutf.txt', "sh"]
+    command = [*with_report, *open_mpi_4().launcher(setting, 2 * rows), str(program)]
     return [Job(f"hpcc {2 * rows}", command, 2 * rows, succeeded, seconds=600)]
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Proves from the log of a job that Sennit carried its traffic on the expected links and on no other.
 
-usage: proof.py shm|tcp|mixed RANKS < LOG
+usage: proof.py LINK|mixed RANKS < LOG
 """
 
 import re

@@ -3,6 +3,8 @@
 
 layouts:
   shm, tcp  one host, with SENNIT_LINKS set to that link
+  ofi       the same, over libfabric's tcp provider
+  rc, ud    the same, in an emulated machine that has Soft-RoCE
   mixed     the default links, with the ranks alternating between two hosts joined by a veth pair
 
 examples:
@@ -26,7 +28,7 @@ import mpich_suite
 import programs
 from job import Job, Setting, run
 from mpi import Mpich, open_mpi_4, open_mpi_5
-from tools import HERE, ROOT, SKIPPED, SetupError, Skip, step
+from tools import ROOT, SKIPPED, SetupError, Skip, step
 
 PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
     "mpich-example": lambda setting: programs.example(setting, Mpich()),
@@ -47,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("layout", choices=["shm", "tcp", "mixed"])
+    add("layout", choices=["shm", "tcp", "ofi", "rc", "ud", "mixed"])
     add("suite", choices=suites, metavar="suite", help=", ".join(suites))
     add("names", nargs="*", default=[], metavar="program", help="run only these of fabtests or an MPICH list")
     add("--provider", default="sennit", help="the libfabric provider (default: sennit)")
@@ -70,7 +72,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def prepare(arguments: argparse.Namespace, setting: Setting) -> list[Job]:
-    step(HERE / "sandbox", str(len(setting.nodes)), "true")
+    if not setting.emulated:
+        step(*setting.sandbox(), "true")
     if setting.provider == "sennit" and not (setting.provider_dir / "libsennit-fi.so").exists():
         raise SetupError(f"no libsennit-fi.so in {setting.provider_dir}: build it, or pass --provider-dir")
     if arguments.suite in PROGRAMS:

@@ -1,10 +1,12 @@
-// Runs the real engine and TCP framing for many endpoints in one thread, from seeds. See docs/testing.md.
+// Runs the real engine and TCP framing for many endpoints in one thread, or else the reliable-datagram
+// layer, from seeds. See docs/testing.md.
 
 #include <unistd.h>
 
 #include <csignal>
 #include <string>
 
+#include "sim/datagram_world.hpp"
 #include "sim/world.hpp"
 
 namespace {
@@ -22,8 +24,13 @@ void on_crash(int number) {
 
 int main(int argc, char** argv) {
   using sennit::sim::World;
-  if (argc != 3) {
-    fmt::print(stderr, "usage: sennit-sim FIRST_SEED COUNT\nA count of 1 also tells what happens.\n");
+  const bool datagrams = argc == 4 && argv[3] == std::string_view("datagrams");
+  const auto run = [&](std::uint64_t seed, bool verbose) {
+    return datagrams ? sennit::sim::run_datagrams(seed, verbose) : World(seed, verbose).run();
+  };
+  if (argc != 3 && !datagrams) {
+    fmt::print(stderr,
+               "usage: sennit-sim FIRST_SEED COUNT [datagrams]\nA count of 1 also tells what happens.\n");
     return 2;
   }
   const std::uint64_t first = std::stoull(argv[1]);
@@ -34,10 +41,11 @@ int main(int argc, char** argv) {
     *fmt::format_to(crash_note.data(), "seed {}: crashed or hung\n", seed) = '\0';
     alarm(30);
     try {
-      const std::uint64_t fingerprint = World(seed, count == 1).run();
-      sennit::sim::require(seed % 20 != 0 || World(seed, false).run() == fingerprint, "it did not replay");
+      const std::uint64_t fingerprint = run(seed, count == 1);
+      sennit::sim::require(seed % 20 != 0 || run(seed, false) == fingerprint, "it did not replay");
     } catch (const std::exception& broken) {
-      fmt::print("seed {}: {}\nReplay it with: sennit-sim {} 1\n", seed, broken.what(), seed);
+      fmt::print("seed {}: {}\nReplay it with: sennit-sim {} 1{}\n", seed, broken.what(), seed,
+                 datagrams ? " datagrams" : "");
       return 1;
     }
   }

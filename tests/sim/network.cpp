@@ -6,6 +6,7 @@ Network::Network(Dice& its)
     : dice(its),
       character{.shared_memory = dice.one_in(3),
                 .prefers_pull = dice.one_in(3),
+                .has_nic = !character.shared_memory && dice.one_in(2),
                 .eager_limit = dice.pick({max_inject_size, 2 * max_inject_size}),
                 .slice_limit = dice.pick<std::size_t>({300, 2000, 64 << 10}),
                 .send_buffer = dice.pick<std::size_t>({1, 500, 20'000}),

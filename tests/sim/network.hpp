@@ -29,6 +29,7 @@ class Network final : public Clock {
   struct Character {
     bool shared_memory;  ///< Bytes arrive when they are written, and may be pulled.
     bool prefers_pull;
+    bool has_nic;  ///< There are loans and errands.
     std::size_t eager_limit;
     std::size_t slice_limit;
     std::size_t send_buffer;
@@ -59,6 +60,8 @@ class Network final : public Clock {
 
   Dice& dice;
   const Character character;
+  std::map<std::uint64_t, MutableBytes> registered;  ///< What NICs may touch, by key.
+  std::uint64_t registrations = 0;
 
  private:
   struct Member {

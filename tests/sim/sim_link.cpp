@@ -5,7 +5,11 @@
 namespace sennit::sim {
 
 SimLink::Remote::Remote(Network& network, std::size_t self, std::size_t other, Peer name)
-    : peer(name), out(network.pipe(self, other)), in(network.pipe(other, self)), network_(network) {
+    : peer(name),
+      out(network.pipe(self, other)),
+      in(network.pipe(other, self)),
+      nic(network, out),
+      network_(network) {
   const Network::Character& it = network.character;
   traits_ = {it.eager_limit, it.shared_memory, it.shared_memory, it.shared_memory && it.prefers_pull};
   frame_.resize(it.eager_limit + 128);
@@ -84,6 +88,15 @@ void SimLink::finish_a_lookup() {
   std::erase(lookups_, peer);
 }
 
+Result<std::unique_ptr<Allocation>> SimLink::allocate(std::size_t /*size*/) {
+  struct Given final : Allocation {
+    explicit Given(std::byte* its) : start(its) {}
+    [[nodiscard]] std::byte* data() const override { return start; }
+    std::byte* start;
+  };
+  return std::unique_ptr<Allocation>(std::make_unique<Given>(notebook_.to_allocate));
+}
+
 void SimLink::disconnect(Peer peer, Errc fate) {
   const Heap::Scope own;
   notebook_.fates[peer] = fate;
@@ -140,6 +153,7 @@ bool SimLink::poll() {
   }
   if (paused || !network_.dice.one_in(3)) accept_pending();
   for (auto& [other, remote] : remotes_) {
+    remote.nic.work(*sink_, remote.peer, paused);
     if (remote.greeted && !remote.finished && (paused || !network_.dice.one_in(3))) read(remote);
     if (remote.blocked && remote.has_room(Cargo::payload)) {
       remote.blocked = false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "link/tcp/framing.hpp"
-#include "sim/network.hpp"
+#include "sim/sim_nic.hpp"
 
 namespace sennit::sim {
 
@@ -9,6 +9,7 @@ namespace sennit::sim {
 struct Notebook {
   std::map<Peer, std::size_t> named;  ///< The process that each port's peer stands for.
   std::map<Peer, Errc> fates;
+  std::byte* to_allocate = nullptr;  ///< What the link is to give as the next allocation.
 };
 
 /// A link over the simulated network, in TCP's framing.
@@ -19,6 +20,7 @@ class SimLink final : public Link {
   [[nodiscard]] std::string_view name() const override { return "sim"; }
   Result<Route> connect(Peer peer, const Contact& contact) override;
   bool look_up(Peer peer, const Contact& port) override;
+  Result<std::unique_ptr<Allocation>> allocate(std::size_t size) override;
   void disconnect(Peer peer, Errc fate) override;
   void accept_pending() override;
   [[nodiscard]] bool backlogged() const override { return backlogged_; }
@@ -39,6 +41,15 @@ class SimLink final : public Link {
     bool favours_pull(std::size_t /*size*/, bool sending_too) override {
       return sending_too && network_.dice.one_in(2);
     }
+    std::unique_ptr<Loan> lend(Bytes bytes) noexcept override { return nic.lend(bytes); }
+    std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into,
+                                 std::uint64_t transfer) noexcept override {
+      return nic.fetch(from, into, transfer);
+    }
+    bool open(MutableBytes memory, const Terms& /*terms*/, std::unique_ptr<Opening>& opening) override {
+      return nic.open(memory, opening);
+    }
+    bool run(const Errand& errand) noexcept override { return nic.run(errand); }
     bool payload_drained() override { return out.arrived >= out.payload_end; }
     bool drained() override { return out.arrived == out.accepted; }
     [[nodiscard]] bool has_room(Cargo cargo) const;
@@ -46,6 +57,7 @@ class SimLink final : public Link {
     Peer peer;
     Pipe& out;
     Pipe& in;
+    SimNic nic;
     tcp::FrameReader reader;
     bool greeted = false;
     bool blocked = false;

@@ -187,7 +187,12 @@ Op* Workload::open_access(Operation kind, Process& owner, Process& other, std::s
   Zone*& zone = owner.zones[other.number];
   if ((zone == nullptr || !zone->known) && other.running()) {
     Zone& fresh = records_.zones.emplace_back(Zone{&other});
-    const Result<Key> key = other.call([&] { return other.engine->expose(fresh.memory.bytes(), {}); });
+    other.notebook.to_allocate = fresh.memory.bytes().data();
+    const Result<Key> key = other.call([&]() -> Result<Key> {
+      if (dice_.one_in(3)) return other.engine->expose(fresh.memory.bytes(), {});
+      const Result<Allocated> made = other.engine->allocate(Zone::size, {});
+      return made ? Result<Key>(made->key) : made.status();
+    });
     if (!key) return nullptr;
     fresh.key = *key;
     zone = &fresh;

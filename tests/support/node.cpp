@@ -26,6 +26,8 @@ Endpoint open_endpoint(EndpointOptions options, const Settings& more = {}) {
 
 bool has_rdma() { return std::filesystem::exists("/dev/infiniband"); }
 
+bool emulated() { return std::getenv("TEST_IN_GUEST") != nullptr; }
+
 std::vector<LinkCase> links_between_processes() {
   std::vector<LinkCase> links{
       {"shm", "shm", {{"SENNIT_LINKS", "shm"}}},

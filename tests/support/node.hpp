@@ -32,6 +32,8 @@ std::vector<LinkCase> links_between_processes();
 std::vector<LinkCase> links_named(std::initializer_list<std::string_view> names);
 /// Whether `rc` and `ud` are among them.
 bool has_rdma();
+/// Whether this is the machine of tests/rdma/guest, which is some twenty times slower.
+bool emulated();
 
 /// An endpoint whose contexts are Ops.
 class Node : public Endpoint {

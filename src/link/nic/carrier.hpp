@@ -63,6 +63,10 @@ class Path {
                                        std::uint64_t /*transfer*/) {
     return nullptr;
   }
+  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/, std::unique_ptr<Opening>& /*opening*/) {
+    return false;
+  }
+  virtual bool run(const Errand& /*errand*/) { return false; }
   /// Tells the engine, on its own thread, which of those have ended.
   virtual void report(Sink& /*sink*/, Peer /*peer*/) {}
 
@@ -73,6 +77,7 @@ class Path {
   /// Why it will carry nothing more.
   [[nodiscard]] const Status& fault() const { return fault_; }
 
+  void note_progress() { ++progress_; }
   void fail(Errc how, std::string why) {
     if (fault_) fault_ = Status(how, std::move(why));
     owner_.stir();
@@ -81,9 +86,9 @@ class Path {
  protected:
   Owner& owner_;
   std::uint64_t confirmed_ = 0;
-  std::uint64_t progress_ = 0;
 
  private:
+  std::uint64_t progress_ = 0;
   Status fault_;
 };
 

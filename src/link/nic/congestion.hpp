@@ -4,8 +4,8 @@
 
 namespace sennit::detail::nic {
 
-/// How many datagrams may be in flight, and how long each may take: TCP's rules (RFC 5681, 6298 and 8985), with
-/// a cluster's times. A transmission is named by its `turn`, which only rises.
+/// How many datagrams may be in flight, and how long each may take: TCP's rules (RFC 5681, 6298 and 8985),
+/// with a cluster's times. A transmission is named by its `turn`, which only rises.
 class Congestion {
  public:
   explicit Congestion(std::size_t most) : most_(most), threshold_(most) {}

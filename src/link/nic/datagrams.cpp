@@ -29,7 +29,8 @@ DatagramPath* Switchboard::find(std::uint64_t token) const {
 
 void Switchboard::dispatch(Bytes datagram) {
   DatagramHeader header{};
-  if (DatagramPath* path = take(datagram, header) ? find(header.token) : nullptr) path->receive(header, datagram);
+  if (DatagramPath* path = take(datagram, header) ? find(header.token) : nullptr)
+    path->receive(header, datagram);
 }
 
 DatagramPath::DatagramPath(Owner& owner, Switchboard& board) : Path(owner), board_(board) {
@@ -51,7 +52,8 @@ Status DatagramPath::connect(Bytes card) {
   if (!take(card, head) || head.packet_size < 2 * grain) return Errc::protocol_error;
   if (Status reached = reach(card); !reached) return reached;
   peer_token_ = head.token;
-  body_size_ = std::min(head.packet_size, board_.pool_.packet_size()) / grain * grain - sizeof(DatagramHeader);
+  body_size_ =
+      std::min(head.packet_size, board_.pool_.packet_size()) / grain * grain - sizeof(DatagramHeader);
   return {};
 }
 
@@ -65,7 +67,9 @@ std::size_t DatagramPath::write(std::span<const Bytes> pieces) {
   const std::uint64_t before = written_;
   Gatherer bytes(pieces);
   for (std::size_t slots = free_slots(); slots > 0 && bytes.left() > 0; --slots) {
-    Packet packet = board_.pool_.take(spare_packets);
+    Packet packet = bytes.left() > 4 * body_size_ ? take_long() : Packet();
+    const std::size_t body_size = packet ? std::dynamic_extent : body_size_;
+    if (!packet) packet = board_.pool_.take(spare_packets);
     try {
       if (packet) sent_.push_back({packet, written_});
     } catch (const std::bad_alloc&) {
@@ -73,7 +77,7 @@ std::size_t DatagramPath::write(std::span<const Bytes> pieces) {
     }
     refused_ |= !packet;
     if (!packet) break;
-    const std::size_t size = bytes.fill(packet.bytes().subspan(sizeof(DatagramHeader), body_size_));
+    const std::size_t size = bytes.fill(packet.bytes().subspan(sizeof(DatagramHeader), body_size));
     packet.cut(sizeof(DatagramHeader) + size);
     sent_.back().end = written_ += size;
     ++due_;
@@ -91,8 +95,9 @@ void DatagramPath::transmit(Time now) {
     Sent& sent = sent_[index];
     if (sent.state != Sent::State::due) continue;
     // One that the port still has cannot be written to, and has not been lost yet.
+    const bool in_port = sent.tries > 0 && sent.packet.shared();
     const std::uint16_t flags = sent.tries > 0 ? DatagramHeader::wants_ack : 0;
-    if (!sent.packet.shared() && !send(sent.packet, oldest_ + static_cast<std::uint32_t>(index), flags)) break;
+    if (!in_port && !send(sent.packet, oldest_ + static_cast<std::uint32_t>(index), flags)) break;
     sent.state = Sent::State::flying;
     ++sent.tries;
     sent.turn = ++turns_;
@@ -156,10 +161,11 @@ void DatagramPath::note_arrival(Sent& sent, Time now) {
   sent.state = Sent::State::held;
   sent.packet = {};
   // An ack that comes too soon after a repeat is the original's.
-  if (sent.tries == 1 || now - sent.at >= congestion_.quickest()) turn_arrived_ = std::max(turn_arrived_, sent.turn);
+  if (sent.tries == 1 || now - sent.at >= congestion_.quickest())
+    turn_arrived_ = std::max(turn_arrived_, sent.turn);
   congestion_.on_arrival(sent.turn);
   quiet_since_ = now;
-  ++progress_;
+  note_progress();
 }
 
 void DatagramPath::on_data(std::uint32_t number, Bytes body) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// A reliable stream over datagrams that may be lost, repeated and reordered. Nothing here makes a system call.
+// A reliable stream over datagrams that may be lost, repeated and reordered. Nothing here makes a system
+// call.
 
 #include <deque>
 #include <map>
@@ -16,9 +17,10 @@ namespace sennit::detail::nic {
 /// Starts every datagram. One without a body is an ack alone.
 struct DatagramHeader {
   static constexpr std::uint16_t wants_ack = 1;
+  static constexpr std::uint16_t by_reference = 2;  ///< The body says where the datagram is to be read.
 
-  std::uint64_t token;     ///< The receiver's random name for the path.
-  std::uint64_t held;      ///< Bit N: datagram `expected + 1 + N` has come.
+  std::uint64_t token;  ///< The receiver's random name for the path.
+  std::uint64_t held;   ///< Bit N: datagram `expected + 1 + N` has come.
   std::uint32_t number;
   std::uint32_t expected;  ///< All before this one have come.
   std::uint16_t window;    ///< How many may be sent, from `expected` on.
@@ -61,9 +63,9 @@ class DatagramPath : public Path {
 
   [[nodiscard]] Card card() const final;
   Status connect(Bytes card) final;
-  [[nodiscard]] std::size_t room() const final { return free_slots() * body_size_; }
+  [[nodiscard]] std::size_t room() const override { return free_slots() * body_size_; }
   std::size_t write(std::span<const Bytes> pieces) final;
-  Time tend() final;
+  Time tend() override;
   [[nodiscard]] bool waiting() const final { return !sent_.empty(); }
 
   void receive(const DatagramHeader& header, Bytes body);
@@ -72,6 +74,8 @@ class DatagramPath : public Path {
  protected:
   [[nodiscard]] virtual Bytes address() const = 0;
   virtual Status reach(Bytes address) = 0;
+  /// A packet for much more than a datagram, if post() can take one now.
+  virtual Packet take_long() { return {}; }
   /// False if there is no room now. It keeps a share in the packet for as long as it needs the bytes.
   virtual bool post(const Packet& packet) = 0;
   /// Follows a run of post().

@@ -61,8 +61,9 @@ void Hub::admit() {
 void Hub::welcome(const tcp::Caller& caller) try {
   const Contact& from = caller.hello.from;
   // A firewall may let only the peer dial, so its connection takes the place of one that is getting nowhere.
-  const auto ours = std::ranges::find_if(
-      timed_, [&](const Stream* each) { return each->contact().incarnation == from.incarnation && each->unheard(); });
+  const auto ours = std::ranges::find_if(timed_, [&](const Stream* each) {
+    return each->contact().incarnation == from.incarnation && each->unheard();
+  });
   (ours != timed_.end() ? **ours : add_stream(from)).answer(caller.socket);
 } catch (const std::bad_alloc&) {
   // The caller sees its connection end.

@@ -74,7 +74,8 @@ class Hub final : Service::Work {
   [[nodiscard]] bool any_raised() const { return !raised_.empty(); }
   template <typename Visitor>
   void for_each_raised(Visitor visit) {
-    for (Stream* stream : raised_) visit(*stream);
+    // NOLINTNEXTLINE(modernize-loop-convert): a visit can add to them.
+    for (std::size_t i = 0; i < raised_.size(); ++i) visit(*raised_[i]);
   }
   /// Null if there is none.
   Stream* take_raised();

@@ -17,7 +17,8 @@ struct Note {
     ping,
     pong,
     path,  ///< For Path::on_note().
-    last,  ///< How many bytes of the stream have come. It is the last ack, which no datagram could be sure to bring.
+    last,  ///< How many bytes of the stream have come. It is the last ack, which no datagram could be sure to
+           ///< bring.
   };
 
   Kind kind;

@@ -76,7 +76,8 @@ Result<std::uint8_t> NicLink::choose_carriers(const Contact& contact) const {
   if (chosen == 0 && crowded) return Status(Errc::no_resources, "this endpoint is at its SENNIT_RC_PEERS");
   if (chosen == 0) return refusal("the peer does not offer it (see its devices and its SENNIT_LINKS)");
   const std::uint8_t tcp = common & Contact::offers_tcp;
-  if (tcp != 0 && hub_->astray.contains(contact.place)) return refusal("it has failed to reach that host before");
+  if (tcp != 0 && hub_->astray.contains(contact.place))
+    return refusal("it has failed to reach that host before");
   return chosen | tcp;
 }
 
@@ -146,8 +147,11 @@ bool NicLink::introduce(Stream& stream) try {
 
 bool NicLink::report() {
   if (!hub_->any_raised()) return false;
-  // So that an answer to one stream's frames finds any that the same peer has dialled.
-  hub_->for_each_raised([&](Stream& stream) { introduce(stream); });
+  // So that an answer to one stream's frames finds any that the same peer has dialled, and so that the
+  // end of an errand comes before a goodbye that followed it.
+  hub_->for_each_raised([&](Stream& stream) {
+    if (introduce(stream)) stream.report_path(*sink_);
+  });
   while (Stream* stream = hub_->take_raised()) {
     if (introduce(*stream)) {
       stream->report(*sink_);

@@ -6,8 +6,8 @@
 
 namespace sennit::detail::nic {
 
-/// The links `rc`, `ud` and `ofi`. Each peer is first dialled at its TCP port, where the two agree on the best
-/// carrier that works between them.
+/// The links `rc`, `ud` and `ofi`. Each peer is first dialled at its TCP port, where the two agree on the
+/// best carrier that works between them.
 ///
 /// Either side's stream serves both directions. If both dial at once, both are kept, as over TCP.
 class NicLink final : public Link {

@@ -9,7 +9,7 @@ using tcp::Prefix;
 static_assert(grain == tcp::record_alignment);
 
 constexpr std::size_t eager_limit = 8 << 10;
-constexpr std::size_t most_slice = 64 << 10;
+constexpr std::size_t most_slice = 256 << 10;
 constexpr std::size_t most_pushed = 128 << 10;
 // Enough for 64 injects to a peer that is still being dialled.
 constexpr std::size_t payload_staging = 320 << 10;
@@ -164,6 +164,19 @@ std::unique_ptr<Loan> Outlet::lend(Bytes bytes) noexcept {
 std::unique_ptr<Fetch> Outlet::fetch(const RemoteBuffer& from, MutableBytes into,
                                      std::uint64_t transfer) noexcept {
   return make_locked(hub_.service, [&] { return flowing() ? path_->fetch(from, into, transfer) : nullptr; });
+}
+
+bool Outlet::open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) {
+  const std::lock_guard lock(hub_.service);
+  return flowing() && path_->open(memory, terms, opening);
+}
+
+bool Outlet::run(const Errand& errand) noexcept try {
+  const std::lock_guard lock(hub_.service);
+  hub_.service.nudge();
+  return flowing() && path_->run(errand);
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 bool Outlet::reached(std::uint64_t end) {

@@ -22,6 +22,8 @@ class Outlet final : public Connection {
   std::unique_ptr<Loan> lend(Bytes bytes) noexcept override;
   std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into,
                                std::uint64_t transfer) noexcept override;
+  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) override;
+  bool run(const Errand& errand) noexcept override;
   bool payload_drained() override;
   bool drained() override;
 

@@ -60,6 +60,7 @@ class PacketPool {
   PacketPool& operator=(const PacketPool&) = delete;
 
   [[nodiscard]] std::size_t packet_size() const { return packet_size_; }
+  [[nodiscard]] std::size_t in_use() const { return total_ - free_.size(); }
   /// Makes sure that `count` packets are free.
   Status reserve(std::size_t count);
   /// Empty unless it can leave `spare` more.

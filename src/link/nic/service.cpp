@@ -27,6 +27,9 @@ Status Service::start() {
 Service::~Service() {
   if (!thread_.joinable()) return;
   stopping_ = true;
+  // This thread has the lock already if a signal handler has called exit() in the middle of a poll.
+  lock();
+  for (int held = depth_; held > 0; --held) unlock();
   sockets_.wake();
   thread_.join();
 }
@@ -47,6 +50,7 @@ void Service::run() {
     if (!attended || descriptors[0].revents != 0) {
       waiting_ = true;
       const std::lock_guard lock(mutex_);
+      if (stopping_) return;
       waiting_ = false;
       dozing_ = false;
       try {

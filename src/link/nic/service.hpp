@@ -14,8 +14,8 @@ namespace sennit::detail::nic {
 /// The NIC link's lock, and the thread that does for it what the kernel does for TCP: it answers callers,
 /// acknowledges, repeats and flushes while the program makes no calls. It never touches the engine.
 ///
-/// While the program polls, the thread looks in once a millisecond and leaves the carriers alone. Otherwise it
-/// sleeps on them.
+/// While the program polls, the thread looks in once a millisecond and leaves the carriers alone. Otherwise
+/// it sleeps on them.
 class Service {
  public:
   static constexpr std::size_t max_descriptors = 4;
@@ -39,8 +39,14 @@ class Service {
   Status start();
 
   // The lock is recursive, since the engine writes while it is being handed frames.
-  void lock() { mutex_.lock(); }
-  void unlock() { mutex_.unlock(); }
+  void lock() {
+    mutex_.lock();
+    ++depth_;
+  }
+  void unlock() {
+    --depth_;
+    mutex_.unlock();
+  }
 
   // For the endpoint's thread.
   /// Notes a poll. False if the thread is waiting for the lock, which a spinning caller would keep from it.
@@ -61,6 +67,7 @@ class Service {
   Work& work_;
   Reactor& sockets_;
   std::recursive_mutex mutex_;
+  int depth_ = 0;
   std::atomic<std::uint64_t> polls_{0};
   std::atomic<bool> waiting_{false};
   std::atomic<bool> user_asleep_{false};

@@ -45,7 +45,8 @@ void Stream::on_bytes(Bytes bytes) try {
     bytes = bytes.subspan(dropped);
   }
   if (bytes.empty() || ended()) return;
-  if (Sink* sink = hub_.sink(); sink != nullptr && backlog_.empty() && peer != any_peer) {
+  if (Sink* sink = hub_.sink();
+      sink != nullptr && !hub_.any_raised() && backlog_.empty() && peer != any_peer) {
     deliver(*sink, bytes);
   } else {
     backlog_.insert(backlog_.end(), bytes.begin(), bytes.end());
@@ -63,13 +64,17 @@ void Stream::deliver(Sink& sink, Bytes bytes) try {
   end(Errc::no_resources);
 }
 
+void Stream::report_path(Sink& sink) {
+  if (path_ != nullptr) path_->report(sink, peer);
+}
+
 void Stream::report(Sink& sink) {
   if (!name_told_.empty() && name_told_ != name()) sink.on_moved(peer, name_told_ = name());
   if (!backlog_.empty()) {
     deliver(sink, std::exchange(backlog_, {}));
     stir();
   }
-  if (path_ != nullptr) path_->report(sink, peer);
+  report_path(sink);
   if (std::exchange(writable_, false)) sink.on_writable(peer);
   if (ended() && !std::exchange(end_reported_, true)) sink.on_gone(peer, fate_);
 }
@@ -162,9 +167,11 @@ void Stream::on_pong() {
   if (progress_seen_ == path_->progress()) stalled_ += review_interval;
   const bool choosing = state_ == State::proving;
   const Status& fault = path_->fault();
-  if (fault && stalled_ < (choosing && untried_ != 0 ? probe_patience : hub_.host.settings.unreachable_timeout))
+  if (fault &&
+      stalled_ < (choosing && untried_ != 0 ? probe_patience : hub_.host.settings.unreachable_timeout))
     return;
-  const std::string why(fault ? "nothing sent that way is acknowledged, though its host answers over TCP" : fault.message());
+  const std::string why(fault ? "nothing sent that way is acknowledged, though its host answers over TCP"
+                              : fault.message());
   if (choosing) return give_up_carrier(why);
   if (state_ != State::open) return;
   hub_.host.log.warn("{} no longer reaches {}: {}", name(), contact_.location(), why);

@@ -26,6 +26,8 @@ class Stream final : Path::Owner, Lifeline::Listener {
   Time tend() noexcept;
   /// Tells the engine all that has happened, on the engine's thread.
   void report(Sink& sink);
+  /// Only which fetches and errands have ended.
+  void report_path(Sink& sink);
   void hang_up() noexcept;
   /// The engine has given the peer up before.
   void refuse() { fate_ = Errc::peer_unreachable; }

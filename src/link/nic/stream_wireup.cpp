@@ -10,7 +10,8 @@ namespace {
 
 std::uint8_t best_of(std::uint8_t offers) {
   return static_cast<std::uint8_t>(
-      std::ranges::find_if(carrier_kinds, [&](const CarrierKind& kind) { return (kind.offer & offers) != 0; }) -
+      std::ranges::find_if(carrier_kinds,
+                           [&](const CarrierKind& kind) { return (kind.offer & offers) != 0; }) -
       carrier_kinds.begin());
 }
 
@@ -34,8 +35,8 @@ Time Stream::advance_dial() {
   const tcp::Dial::State state = now >= dial_->due() ? dial_->advance(now) : dial_->state();
   if (state == tcp::Dial::State::failed) {
     const Status failure = dial_->failure();
-    hub_.host.log.say(failure == Errc::peer_died ? LogLevel::info : LogLevel::warn, "cannot connect to {}: {}",
-                      contact_.location(), failure.message());
+    hub_.host.log.say(failure == Errc::peer_died ? LogLevel::info : LogLevel::warn,
+                      "cannot connect to {}: {}", contact_.location(), failure.message());
     end(failure.code());
     return never;
   }
@@ -120,7 +121,8 @@ void Stream::settle() {
     log.info("{} has proved to be within reach of {}{}", contact_.location(), name(), passed_over_);
   } else if (hub_.astray.insert(contact_.place).second && dialled_) {
     log.warn(
-        "{} gets TCP by a slow way round{}. Mend that, or leave those links out of SENNIT_LINKS for full speed",
+        "{} gets TCP by a slow way round{}. Mend that, or leave those links out of SENNIT_LINKS for full "
+        "speed",
         contact_.location(), passed_over_);
   }
   passed_over_ = {};

@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "base/crypto.hpp"
 #include "base/shared_library.hpp"
 #include "base/text.hpp"
 
@@ -43,17 +44,18 @@ const Library& fi() {
 }
 
 /// What is offered under this name, or under any for a blank one.
-Owned<fi_info> ask(const std::string& provider, std::uint64_t flags) {
+Owned<fi_info> ask(const std::string& provider, std::uint64_t flags, std::uint64_t caps = FI_MSG) {
   const Owned<fi_info> hints(fi().dupinfo(nullptr));
   if (hints == nullptr) return nullptr;
-  hints->caps = FI_MSG;
+  hints->caps = caps;
   // Not FI_MSG_PREFIX: no provider needs it for reliable datagrams, and efa turns it on if it is offered.
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
   hints->domain_attr->threading = FI_THREAD_DOMAIN;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-  hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  hints->domain_attr->mr_mode =
+      FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
   if (!provider.empty()) hints->fabric_attr->prov_name = strdup(provider.c_str());
   fi_info* found = nullptr;
   fi().getinfo(api_version, nullptr, nullptr, flags, hints.get(), &found);
@@ -72,12 +74,18 @@ void make(int& error, Owned<T>& object, Open open) {
 void Close::operator()(fi_info* info) const { fi().freeinfo(info); }
 
 Status ofi_failure(std::string_view doing, long error) {
-  return {Errc::no_resources, fmt::format("cannot {}: {}", doing, fi().strerror(static_cast<int>(std::abs(error))))};
+  return {Errc::no_resources,
+          fmt::format("cannot {}: {}", doing, fi().strerror(static_cast<int>(std::abs(error))))};
 }
 
 Status Fabric::find(const Settings& settings) {
-  Owned<fi_info> offered = ask(settings.ofi_provider, 0);
-  if (offered == nullptr) offered = ask(settings.ofi_provider, hidden_too);
+  Owned<fi_info> offered;
+  for (const std::uint64_t flags : {std::uint64_t{0}, hidden_too}) {
+    if (offered == nullptr && settings.ofi_rma)
+      offered =
+          ask(settings.ofi_provider, flags, FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ);
+    if (offered == nullptr) offered = ask(settings.ofi_provider, flags);
+  }
   // The providers over IP have a domain for each interface.
   const auto rank = [&](const fi_info* each) {
     const std::string name = each->domain_attr->name != nullptr ? squeeze(each->domain_attr->name) : "";
@@ -94,11 +102,14 @@ Status Fabric::find(const Settings& settings) {
   }
   std::set<std::string> names;
   offered = ask("", 0);
-  for (const fi_info* each = offered.get(); each != nullptr; each = each->next) names.insert(each->fabric_attr->prov_name);
+  for (const fi_info* each = offered.get(); each != nullptr; each = each->next)
+    names.insert(each->fabric_attr->prov_name);
   names.erase("sennit");
-  return {Errc::invalid_argument,
-          fmt::format("SENNIT_OFI_PROVIDER is {:?}, but the providers that offer reliable datagrams here are: {}",
-                      settings.ofi_provider, names.empty() ? "none (see FI_PROVIDER)" : fmt::format("{}", fmt::join(names, ", ")))};
+  return {
+      Errc::invalid_argument,
+      fmt::format("SENNIT_OFI_PROVIDER is {:?}, but the providers that offer reliable datagrams here are: {}",
+                  settings.ofi_provider,
+                  names.empty() ? "none (see FI_PROVIDER)" : fmt::format("{}", fmt::join(names, ", ")))};
 }
 
 int Fabric::open_queue(std::size_t completions) {
@@ -119,7 +130,8 @@ int Fabric::open_queue(std::size_t completions) {
 
 Status Fabric::open(const Settings& settings, std::size_t completions) {
   if (!fi().failure.empty())
-    return {Errc::invalid_argument, fmt::format("SENNIT_OFI_PROVIDER needs libfabric 1.17 or later: {}", fi().failure)};
+    return {Errc::invalid_argument,
+            fmt::format("SENNIT_OFI_PROVIDER needs libfabric 1.17 or later: {}", fi().failure)};
   if (Status found = find(settings); !found) return found;
   int error = 0;
   fi_av_attr table{};
@@ -138,19 +150,23 @@ Status Fabric::open(const Settings& settings, std::size_t completions) {
   address.resize(size);
   if (error == 0) return {};
   // rxm and rxd look their core provider up again, and cannot see one that is hidden.
-  const char* cure = std::getenv("FI_PROVIDER") != nullptr ? " (FI_PROVIDER must list the provider under it)" : "";
+  const char* cure =
+      std::getenv("FI_PROVIDER") != nullptr ? " (FI_PROVIDER must list the provider under it)" : "";
   const Status failure = ofi_failure(fmt::format("open {}", info->fabric_attr->prov_name), error);
   return {failure.code(), fmt::format("{}{}", failure.message(), cure)};
 }
 
-nic::PacketPool::Registrar Fabric::registrar() {
-  return [this](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
+nic::PacketPool::Registrar Fabric::registrar(std::uint64_t access) {
+  return [this, access](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
     const int mode = info->domain_attr->mr_mode;
-    if ((mode & FI_MR_LOCAL) == 0) return nic::PacketPool::Registration();
+    if ((mode & FI_MR_LOCAL) == 0 && access != FI_REMOTE_READ) return nic::PacketPool::Registration();
+    // Whoever can reach the provider could try keys.
+    const std::size_t key_size = std::clamp<std::size_t>(info->domain_attr->mr_key_size, 1, 8);
+    const std::uint64_t key = SystemRandom().draw<std::uint64_t>() >> (65 - 8 * key_size);
     int error = 0;
     Owned<fid_mr> region;
     make(error, region, [&](auto** made) {
-      return fi_mr_reg(domain.get(), memory.data(), memory.size(), FI_SEND | FI_RECV, 0, next_key_++, 0, made, nullptr);
+      return fi_mr_reg(domain.get(), memory.data(), memory.size(), access, 0, key, 0, made, memory.data());
     });
     if (error == 0 && (mode & FI_MR_ENDPOINT) != 0) error = fi_mr_bind(region.get(), &endpoint->fid, 0);
     if (error == 0 && (mode & FI_MR_ENDPOINT) != 0) error = fi_mr_enable(region.get());

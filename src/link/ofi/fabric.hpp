@@ -29,8 +29,8 @@ class Fabric {
   /// A provider that is not there gives `invalid_argument`.
   Status open(const Settings& settings, std::size_t completions);
 
-  /// A registration is null if the provider needs none.
-  [[nodiscard]] nic::PacketPool::Registrar registrar();
+  /// A registration is null if the provider needs none. Else its context is the start of its memory.
+  [[nodiscard]] nic::PacketPool::Registrar registrar(std::uint64_t access);
   /// Whether a sleep on `descriptor` is safe now.
   [[nodiscard]] bool try_wait() const;
 
@@ -46,8 +46,6 @@ class Fabric {
  private:
   Status find(const Settings& settings);
   int open_queue(std::size_t completions);
-
-  std::uint64_t next_key_ = 1;
 };
 
 inline void* descriptor_of(const nic::Packet& packet) {

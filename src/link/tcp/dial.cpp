@@ -19,7 +19,8 @@ HelloReader::State HelloReader::read(Socket& socket) {
              : State::incomplete;
 }
 
-Dial::Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence, Hello::Kind kind)
+Dial::Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence,
+           Hello::Kind kind)
     : self_(self),
       hello_(self.hello_to(peer.incarnation, kind)),
       peer_(peer.incarnation),

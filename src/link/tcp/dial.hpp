@@ -29,7 +29,8 @@ class Dial {
  public:
   enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };
 
-  Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence, Hello::Kind kind = Hello::Kind::greeting);
+  Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence,
+       Hello::Kind kind = Hello::Kind::greeting);
 
   State advance(Time now);
   [[nodiscard]] State state() const { return state_; }

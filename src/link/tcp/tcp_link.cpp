@@ -138,8 +138,8 @@ Time TcpLink::tick(Time now) {
     const Urgency resting = streams_ > 0 ? Urgency::often : Urgency::rarely;
     urgency_ = std::exchange(needs_epoll_, false) ? Urgency::always : resting;
   }
-  return std::min({entrance_->tick(now), inquiries_.tick(now, *sink_),
-                   push_outlets(now), look_for_silence(now)});
+  return std::min(
+      {entrance_->tick(now), inquiries_.tick(now, *sink_), push_outlets(now), look_for_silence(now)});
 }
 
 Time TcpLink::push_outlets(Time now) {

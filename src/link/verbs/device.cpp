@@ -19,9 +19,11 @@ void list_ports(ibv_context* context, std::vector<Port>& ports) {
   for (int number = 1; number <= device.phys_port_cnt; ++number) {
     Port port{context->device->name, static_cast<std::uint8_t>(number), {}, {}};
     // The exported function fills in the start of the struct, as far as `flags`.
-    if (ibv().query_port(context, port.number, reinterpret_cast<_compat_ibv_port_attr*>(&port.attributes)) != 0)
+    if (ibv().query_port(context, port.number, reinterpret_cast<_compat_ibv_port_attr*>(&port.attributes)) !=
+        0)
       continue;
-    const int gids = port.attributes.state == IBV_PORT_ACTIVE ? std::min(port.attributes.gid_tbl_len, most_gids) : 0;
+    const int gids =
+        port.attributes.state == IBV_PORT_ACTIVE ? std::min(port.attributes.gid_tbl_len, most_gids) : 0;
     for (std::uint32_t index = 0; std::cmp_less(index, gids); ++index) {
       if (ibv_gid_entry entry{}; ibv().query_gid(context, port.number, index, &entry, 0, sizeof entry) == 0)
         port.gids.push_back(entry);
@@ -59,7 +61,8 @@ Result<std::shared_ptr<Device>> Device::open(const Settings& settings) {
 }
 
 Owned<ibv_mr> Device::enrol(Bytes memory, int access) const {
-  return Owned<ibv_mr>(ibv().reg_mr(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(), access));
+  return Owned<ibv_mr>(
+      ibv().reg_mr(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(), access));
 }
 
 nic::PacketPool::Registrar Device::registrar() const {

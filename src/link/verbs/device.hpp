@@ -25,7 +25,8 @@ class Device {
 };
 
 inline ibv_sge piece_of(const nic::Packet& packet) {
-  return {reinterpret_cast<std::uintptr_t>(packet.bytes().data()), static_cast<std::uint32_t>(packet.bytes().size()),
+  return {reinterpret_cast<std::uintptr_t>(packet.bytes().data()),
+          static_cast<std::uint32_t>(packet.bytes().size()),
           static_cast<const ibv_mr*>(packet.registration())->lkey};
 }
 

@@ -5,16 +5,6 @@ namespace {
 
 constexpr std::uint64_t longest_read = 1 << 20;
 
-/// Asks the peer for the other end of a reader, or answers that.
-struct PairNote {
-  enum class Kind : std::uint32_t { ask, give, refuse };
-
-  Kind kind;
-  std::uint32_t guard_key;
-  std::uint64_t generation;
-  RcAddress address;
-};
-
 }  // namespace
 
 void Fetcher::move(Read& read, List<Read>* to) {
@@ -34,8 +24,10 @@ std::unique_ptr<Fetch> Fetcher::fetch(const RemoteBuffer& from, MutableBytes int
 
 void Fetcher::advance() noexcept try {
   if (waiting_.empty()) return;
-  Status status = reader_ == nullptr ? ask_for_pair() : Status();
-  while (status && connected_ && !waiting_.empty() && posted_ - completed_ < RcCarrier::read_depth)
+  if (!guards_) guards_ = carrier_.packets.take();
+  Status status = guards_ ? pair_.ask(*this, RcCarrier::read_depth) : Errc::no_resources;
+  while (status && pair_.get() != nullptr && !waiting_.empty() &&
+         posted_ - completed_ < RcCarrier::read_depth)
     status = post(*waiting_.front());
   if (status) return;
   carrier_.log.info("{}; a large message will be copied", status.message());
@@ -44,38 +36,18 @@ void Fetcher::advance() noexcept try {
   give_up();
 }
 
-Status Fetcher::ask_for_pair() {
-  if (!guards_ && !(guards_ = carrier_.packets.take())) return Errc::no_resources;
-  Result<std::unique_ptr<RcPair>> pair = RcPair::create(carrier_, this, RcCarrier::read_depth, false);
-  if (!pair) return pair.status();
-  reader_ = std::move(*pair);
-  owner_.tell(bytes_of(PairNote{PairNote::Kind::ask, 0, ++generation_, reader_->address()}));
-  return {};
-}
-
-void Fetcher::on_note(Bytes bytes) {
-  PairNote note{};
-  if (!take(bytes, note)) return;
-  if (note.kind == PairNote::Kind::ask) {
-    server_.reset();
-    Result<std::unique_ptr<RcPair>> pair = RcPair::create(carrier_, nullptr, 1, false);
-    if (pair && (*pair)->connect(note.address)) server_ = std::move(*pair);
-    note = {server_ != nullptr ? PairNote::Kind::give : PairNote::Kind::refuse, carrier_.loans.guard_key(),
-            note.generation, server_ != nullptr ? server_->address() : RcAddress{}};
-    return owner_.tell(bytes_of(note));
-  }
-  if (note.generation != generation_ || reader_ == nullptr || connected_) return;
-  guard_key_ = note.guard_key;
-  connected_ = note.kind == PairNote::Kind::give && reader_->connect(note.address);
-  connected_ ? advance() : give_up();
+void Fetcher::on_note(Bytes note) {
+  const SidePair::News news = pair_.on_note(note);
+  if (news == SidePair::News::connected) advance();
+  if (news == SidePair::News::refused) give_up();
 }
 
 /// Posts the next part of a read, and after the last its guard.
 Status Fetcher::post(Read& read) {
   const std::uint64_t size = std::min<std::uint64_t>(
       {read.into->length - read.asked, longest_read, carrier_.device->choice.max_message});
-  ibv_sge piece{reinterpret_cast<std::uintptr_t>(read.into->addr) + read.asked, static_cast<std::uint32_t>(size),
-                read.into->lkey};
+  ibv_sge piece{reinterpret_cast<std::uintptr_t>(read.into->addr) + read.asked,
+                static_cast<std::uint32_t>(size), read.into->lkey};
   ibv_send_wr work{};
   work.wr_id = RcPair::is_send | posted_;
   work.sg_list = &piece;
@@ -89,12 +61,12 @@ Status Fetcher::post(Read& read) {
     piece.addr += posted_ % RcCarrier::read_depth * sizeof(std::uint64_t);
     piece.length = sizeof(std::uint64_t);
     work.send_flags |= IBV_SEND_FENCE;
-    work.wr.rdma = {read.from.guard_address, guard_key_};
+    work.wr.rdma = {read.from.guard_address, pair_.guard_key()};
     read.last_work = posted_;
     move(read, &flying_);
   }
   ++posted_;
-  return reader_->post(work);
+  return pair_.get()->post(work);
 }
 
 void Fetcher::on_completion(const ibv_wc& done, Bytes /*bytes*/) {
@@ -121,10 +93,10 @@ void Fetcher::finish(Read& read, bool whole) {
 
 /// The engine asks for slices instead.
 void Fetcher::give_up() {
-  reader_.reset();
-  connected_ = false;
+  pair_.reset();
   completed_ = posted_;
-  for (const List<Read>* list : {&flying_, &waiting_}) list->for_each([&](Read& read) { finish(read, false); });
+  for (const List<Read>* list : {&flying_, &waiting_})
+    list->for_each([&](Read& read) { finish(read, false); });
 }
 
 void Fetcher::cancel(Read& read) {

@@ -1,18 +1,15 @@
 #pragma once
 
 #include "base/list.hpp"
-#include "link/verbs/rc.hpp"
+#include "link/verbs/side_pair.hpp"
 
 namespace sennit::detail::verbs {
 
 /// Reads one peer's loans straight into the user's buffers.
-///
-/// A read of a loan that has been taken back breaks its queue pair, and destroying the pair is the only way to
-/// stop a read. So reads have a pair of their own, made through the lifeline when one is needed, and the stream
-/// never suffers.
 class Fetcher final : RcPair::Handler {
  public:
-  Fetcher(RcCarrier& carrier, nic::Path::Owner& owner) : carrier_(carrier), owner_(owner) {}
+  Fetcher(RcCarrier& carrier, nic::Path::Owner& owner)
+      : carrier_(carrier), owner_(owner), pair_(carrier, owner, SidePair::Lane::fetches) {}
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;
   ~Fetcher() = default;
@@ -34,15 +31,14 @@ class Fetcher final : RcPair::Handler {
     std::uint64_t transfer;
     Owned<ibv_mr> into;
     List<Read>* list = nullptr;
-    std::uint64_t asked = 0;       ///< Bytes.
-    std::uint64_t last_work = 0;   ///< The number of the work request for its guard.
+    std::uint64_t asked = 0;      ///< Bytes.
+    std::uint64_t last_work = 0;  ///< The number of the work request for its guard.
     bool whole = false;
   };
 
   static void move(Read& read, List<Read>* to);
   void on_completion(const ibv_wc& done, Bytes bytes) override;
   void advance() noexcept;
-  Status ask_for_pair();
   Status post(Read& read);
   void finish(Read& read, bool whole);
   void give_up();
@@ -54,13 +50,9 @@ class Fetcher final : RcPair::Handler {
   List<Read> flying_;
   List<Read> finished_;
   nic::Packet guards_;  // A word for each place in the send queue.
-  std::unique_ptr<RcPair> reader_;
-  std::unique_ptr<RcPair> server_;  // The other end of the peer's reader.
-  std::uint64_t generation_ = 0;    // Of the reader.
-  std::uint32_t guard_key_ = 0;
+  SidePair pair_;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;
-  bool connected_ = false;
 };
 
 }  // namespace sennit::detail::verbs

@@ -8,8 +8,8 @@ class Loans::Lent final : public Loan {
       : region_(std::move(region)), guard_(guard) {
     guard = serial;
     // The upper half keeps a key of 0 apart from none.
-    buffer = {reinterpret_cast<std::uintptr_t>(region_->addr), reinterpret_cast<std::uintptr_t>(&guard), serial,
-              1ULL << 32 | region_->rkey};
+    buffer = {reinterpret_cast<std::uintptr_t>(region_->addr), reinterpret_cast<std::uintptr_t>(&guard),
+              serial, 1ULL << 32 | region_->rkey};
   }
   Lent(const Lent&) = delete;
   Lent& operator=(const Lent&) = delete;
@@ -23,7 +23,8 @@ class Loans::Lent final : public Loan {
 Status Loans::start() {
   allowed_ = settings_.rc_pull && ibv().is_fork_initialized() != IBV_FORK_DISABLED;
   if (settings_.rc_pull && !allowed_)
-    log_.info("large messages will be copied: on this kernel a fork could corrupt them unless RDMAV_FORK_SAFE=1");
+    log_.info(
+        "large messages will be copied: on this kernel a fork could corrupt them unless RDMAV_FORK_SAFE=1");
   table_ = device_.enrol(std::as_bytes(std::span(*guards_)), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
   return table_ != nullptr ? Status() : verbs_failure("register memory");
 }

@@ -16,9 +16,12 @@ class Loans {
   /// Below this, registering takes longer than copying.
   static constexpr std::size_t least = 256 << 10;
 
-  Loans(const Device& device, const Settings& settings, Log& log) : device_(device), settings_(settings), log_(log) {}
+  Loans(const Device& device, const Settings& settings, Log& log)
+      : device_(device), settings_(settings), log_(log) {}
   Status start();
 
+  /// Whether memory other than packets may be registered.
+  [[nodiscard]] bool allowed() const { return allowed_; }
   /// Null if that is not allowed or not possible.
   [[nodiscard]] Owned<ibv_mr> enrol(Bytes bytes, int access);
   std::unique_ptr<Loan> lend(Bytes bytes);

@@ -31,7 +31,8 @@ auto rank(const ibv_gid_entry& entry) {
 
 std::string describe(const Port& port, const ibv_gid_entry& entry) {
   if (!is_ethernet(port.attributes.link_layer)) return fmt::format("InfiniBand LID {}", port.attributes.lid);
-  return fmt::format("RoCE v{} {}", entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 1, ip_of(entry.gid).to_string());
+  return fmt::format("RoCE v{} {}", entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? 2 : 1,
+                     ip_of(entry.gid).to_string());
 }
 
 }  // namespace
@@ -54,16 +55,20 @@ Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& setti
   }
   const Port& port = **std::ranges::min_element(usable, {}, [](const Port* each) {
     const auto [v1, v6, link_local, index] = rank(std::ranges::min(each->gids, {}, rank));
-    return std::tuple(is_ethernet(each->attributes.link_layer), link_local, -gigabits(each->attributes), each->name());
+    return std::tuple(is_ethernet(each->attributes.link_layer), link_local, -gigabits(each->attributes),
+                      each->name());
   });
 
-  const auto gid = settings.rdma_gid ? std::ranges::find(port.gids, *settings.rdma_gid, &ibv_gid_entry::gid_index)
-                                     : std::ranges::min_element(port.gids, {}, rank);
+  const auto gid = settings.rdma_gid
+                       ? std::ranges::find(port.gids, *settings.rdma_gid, &ibv_gid_entry::gid_index)
+                       : std::ranges::min_element(port.gids, {}, rank);
   if (gid == port.gids.end()) {
     std::vector<std::string> gids;
-    for (const ibv_gid_entry& each : port.gids) gids.push_back(fmt::format("{} ({})", each.gid_index, describe(port, each)));
-    return Status(Errc::invalid_argument, fmt::format("SENNIT_RDMA_GID is {}, but the GIDs of {} are: {}",
-                                                      *settings.rdma_gid, port.name(), fmt::join(gids, ", ")));
+    for (const ibv_gid_entry& each : port.gids)
+      gids.push_back(fmt::format("{} ({})", each.gid_index, describe(port, each)));
+    return Status(Errc::invalid_argument,
+                  fmt::format("SENNIT_RDMA_GID is {}, but the GIDs of {} are: {}", *settings.rdma_gid,
+                              port.name(), fmt::join(gids, ", ")));
   }
   auto mtu = static_cast<std::uint8_t>(port.attributes.active_mtu);
   while (settings.rdma_mtu != 0 && bytes_in(mtu) > settings.rdma_mtu) --mtu;
@@ -80,9 +85,11 @@ Result<ibv_ah_attr> route(const Choice& from, const PortAddress& to) {
   const PortAddress& own = from.address;
   if (to.mtu < IBV_MTU_256 || to.mtu > IBV_MTU_4096) return Errc::protocol_error;
   if (is_ethernet(own.link_layer) != is_ethernet(to.link_layer))
-    return Status(Errc::peer_unreachable, "one side has InfiniBand and the other RoCE (see SENNIT_RDMA_DEVICE)");
+    return Status(Errc::peer_unreachable,
+                  "one side has InfiniBand and the other RoCE (see SENNIT_RDMA_DEVICE)");
   if (is_ethernet(own.link_layer) && ip_of(own.gid).is_v4() != ip_of(to.gid).is_v4())
-    return Status(Errc::peer_unreachable, "one side's GID is IPv4 and the other's is not (see SENNIT_RDMA_GID)");
+    return Status(Errc::peer_unreachable,
+                  "one side's GID is IPv4 and the other's is not (see SENNIT_RDMA_GID)");
   ibv_ah_attr path{};
   path.dlid = to.lid;
   path.port_num = from.port;

@@ -39,7 +39,8 @@ RcPair::RcPair(RcCarrier& carrier, Owned<ibv_qp> pair, std::size_t most_inline)
       pair_(std::move(pair)),
       most_inline_(most_inline),
       // Random, so that a late packet for an earlier pair of the same number is out of sequence.
-      address_{carrier.device->choice.address, pair_->qp_num, carrier.random_.draw<std::uint32_t>() & 0xffffff,
+      address_{carrier.device->choice.address, pair_->qp_num,
+               carrier.random_.draw<std::uint32_t>() & 0xffffff,
                reads_at_once(carrier.device->limits.max_qp_rd_atom), 0} {}
 
 RcPair::~RcPair() { carrier_.handlers_.erase(address_.pair); }
@@ -58,14 +59,15 @@ Status RcPair::connect(const RcAddress& to) {
   wanted.rq_psn = to.first_packet;
   wanted.sq_psn = address_.first_packet;
   wanted.max_dest_rd_atomic = static_cast<std::uint8_t>(address_.reads);
-  wanted.max_rd_atomic = static_cast<std::uint8_t>(std::min<std::uint32_t>(to.reads, reads_at_once(device.limits.max_qp_init_rd_atom)));
+  wanted.max_rd_atomic = static_cast<std::uint8_t>(
+      std::min<std::uint32_t>(to.reads, reads_at_once(device.limits.max_qp_init_rd_atom)));
   wanted.min_rnr_timer = 12;
   wanted.timeout = timeout_code(carrier_.settings.rc_timeout);
   wanted.retry_cnt = wanted.rnr_retry = 7;
   constexpr std::array<std::pair<ibv_qp_state, int>, 3> steps{
       {{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
-       {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-                         IBV_QP_MIN_RNR_TIMER},
+       {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER},
        {IBV_QPS_RTS,
         IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC}}};
   for (const auto& [state, mask] : steps) {
@@ -97,12 +99,13 @@ Result<std::unique_ptr<nic::Carrier>> RcCarrier::open(std::shared_ptr<Device> de
 
 Status RcCarrier::start() {
   constexpr std::size_t shared = pooled_buffers + Completions::batch;
-  constexpr std::size_t completions_each = RcCredit::buffers + send_depth + 2 * read_depth;
+  // A side pair that has been replaced may have left its completions behind.
+  constexpr std::size_t completions_each = RcCredit::buffers + send_depth + 2 * (read_depth + errand_depth);
   const auto most = [&](int limit, std::size_t each) {
     return (std::max(static_cast<std::size_t>(limit), shared) - shared) / each;
   };
-  const std::size_t most_peers =
-      std::min(most(device->limits.max_cqe, completions_each), most(device->limits.max_srq_wr, RcCredit::buffers));
+  const std::size_t most_peers = std::min(most(device->limits.max_cqe, completions_each),
+                                          most(device->limits.max_srq_wr, RcCredit::buffers));
   if (settings.rc_peers > most_peers) {
     return {Errc::no_resources, fmt::format("SENNIT_RC_PEERS is {}, but the queues of {} have room for {}",
                                             settings.rc_peers, device->choice.device, most_peers)};
@@ -126,15 +129,15 @@ Status RcCarrier::post_buffers(std::size_t for_connections) {
     if (Status reserved = packets.reserve(count - buffers_.size() + for_sending); !reserved) return reserved;
     if (Status grown = buffers_.grow(packets, count); !grown) return grown;
   }
-  const int error =
-      buffers_.repost([&](auto* chain, auto** refused) { return ibv_post_srq_recv(receives_.get(), chain, refused); });
+  const int error = buffers_.repost(
+      [&](auto* chain, auto** refused) { return ibv_post_srq_recv(receives_.get(), chain, refused); });
   return error == 0 ? Status() : verbs_failure("post a receive", error);
 }
 
 Result<std::unique_ptr<nic::Path>> RcCarrier::open_path(nic::Path::Owner& owner) {
   if (crowded()) return Status(Errc::no_resources, "it is at its SENNIT_RC_PEERS");
   if (Status posted = post_buffers(connections + 1); !posted) return posted;
-  return RcPath::open(owner, *this);
+  return RcPath::create(owner, *this);
 }
 
 bool RcCarrier::poll() {
@@ -147,10 +150,12 @@ bool RcCarrier::poll() {
     const bool received = (done.wr_id & RcPair::is_send) == 0;
     const bool has_bytes = received && done.status == IBV_WC_SUCCESS;
     if (const auto found = handlers_.find(done.qp_num); found != handlers_.end())
-      found->second->on_completion(done, has_bytes ? buffers_.bytes(done.wr_id).first(done.byte_len) : Bytes());
+      found->second->on_completion(done,
+                                   has_bytes ? buffers_.bytes(done.wr_id).first(done.byte_len) : Bytes());
     if (received) buffers_.recycle(done.wr_id);
   }
-  if (const Status posted = post_buffers(0); !posted) log.warn("rc is short of buffers: {}", posted.message());
+  if (const Status posted = post_buffers(0); !posted)
+    log.warn("rc is short of buffers: {}", posted.message());
   return true;
 }
 

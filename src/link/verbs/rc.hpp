@@ -5,7 +5,7 @@
 #include "base/crypto.hpp"
 #include "link/host.hpp"
 #include "link/nic/carrier.hpp"
-#include "link/verbs/device.hpp"
+#include "link/verbs/apertures.hpp"
 #include "link/verbs/loans.hpp"
 
 namespace sennit::detail::verbs {
@@ -66,6 +66,7 @@ class RcCarrier final : public nic::Carrier {
  public:
   static constexpr std::size_t send_depth = 64;
   static constexpr std::size_t read_depth = 4;
+  static constexpr std::size_t errand_depth = 32;
 
   /// What a connection leaves behind, kept until the NIC has given back the receive buffers that it held.
   struct Remains {
@@ -93,6 +94,7 @@ class RcCarrier final : public nic::Carrier {
   /// An eager message with its headers.
   nic::PacketPool packets{(8 << 10) + 128, device->registrar()};
   Loans loans{*device, settings, log};
+  Apertures apertures{device, settings, log};
   std::uint32_t credit_pool = pooled_buffers;
   std::size_t connections = 0;  ///< The buried ones too.
 

@@ -59,7 +59,7 @@ class RcPath::Chain {
   bool awaited_ = false;
 };
 
-Result<std::unique_ptr<nic::Path>> RcPath::open(Owner& owner, RcCarrier& carrier) {
+Result<std::unique_ptr<nic::Path>> RcPath::create(Owner& owner, RcCarrier& carrier) {
   auto path = std::make_unique<RcPath>(owner, carrier);
   Result<std::unique_ptr<RcPair>> pair = RcPair::create(carrier, path.get(), RcCarrier::send_depth, true);
   if (!pair) return pair.status();
@@ -108,7 +108,8 @@ std::size_t RcPath::write(std::span<const Bytes> pieces) {
     if (!packet) break;
     packet.cut(bytes.fill(packet.bytes()));
     written_ += packet.bytes().size();
-    chain.add(IBV_WR_SEND_WITH_IMM, std::move(packet)).imm_data = htobe32(queue_->credit.spend(!owner_.full()));
+    chain.add(IBV_WR_SEND_WITH_IMM, std::move(packet)).imm_data =
+        htobe32(queue_->credit.spend(!owner_.full()));
     if (chain.full()) chain.post();
   }
   chain.post();
@@ -147,12 +148,29 @@ Time RcPath::tend() {
   return std::exchange(lacked_packet_, false) ? now + 100us : next_check_;
 }
 
+void RcPath::on_note(Bytes note) {
+  fetcher_.on_note(note);
+  runner_.on_note(note);
+}
+
+bool RcPath::open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) {
+  if (!carrier_.loans.allowed()) return false;
+  if (opening == nullptr) opening = carrier_.apertures.open(memory, terms);
+  return true;
+}
+
+void RcPath::report(Sink& sink, Peer peer) {
+  fetcher_.report(sink, peer);
+  runner_.report(sink, peer);
+}
+
 void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
   owner_.stir();
   if (done.status != IBV_WC_SUCCESS) return fail(Errc::peer_unreachable, ibv().wc_status_str(done.status));
   if (!fault()) return;
   if ((done.wr_id & RcPair::is_send) == 0) {
-    if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 || !queue_->credit.receive(be32toh(done.imm_data), !bytes.empty()))
+    if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 ||
+        !queue_->credit.receive(be32toh(done.imm_data), !bytes.empty()))
       return fail(Errc::protocol_error, "it sent a packet without credit");
     return owner_.on_bytes(bytes);
   }
@@ -161,7 +179,7 @@ void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
     slot.packet = {};
     confirmed_ = slot.written;
   }
-  ++progress_;
+  note_progress();
 }
 
 }  // namespace sennit::detail::verbs

@@ -2,30 +2,35 @@
 
 #include "link/verbs/fetcher.hpp"
 #include "link/verbs/rc_credit.hpp"
+#include "link/verbs/runner.hpp"
 
 namespace sennit::detail::verbs {
 
 /// A stream over one reliable queue pair. A packet is all stream: its credit goes in the immediate data.
 class RcPath final : public nic::Path, RcPair::Handler {
  public:
-  static Result<std::unique_ptr<nic::Path>> open(Owner& owner, RcCarrier& carrier);
+  static Result<std::unique_ptr<nic::Path>> create(Owner& owner, RcCarrier& carrier);
   RcPath(Owner& owner, RcCarrier& carrier);
   ~RcPath() override;
 
   [[nodiscard]] nic::Card card() const override;
   Status connect(Bytes card) override;
-  [[nodiscard]] std::size_t room() const override { return packets_allowed() * carrier_.packets.packet_size(); }
+  [[nodiscard]] std::size_t room() const override {
+    return packets_allowed() * carrier_.packets.packet_size();
+  }
   std::size_t write(std::span<const Bytes> pieces) override;
   void seek_confirmation() override;
   Time tend() override;
-  void on_note(Bytes note) override { fetcher_.on_note(note); }
-  [[nodiscard]] bool waiting() const override { return completed_ < posted_; }
+  void on_note(Bytes note) override;
+  [[nodiscard]] bool waiting() const override { return completed_ < posted_ || runner_.waiting(); }
 
   std::unique_ptr<Loan> lend(Bytes bytes) override { return carrier_.loans.lend(bytes); }
   std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer) override {
     return fetcher_.fetch(from, into, transfer);
   }
-  void report(Sink& sink, Peer peer) override { fetcher_.report(sink, peer); }
+  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) override;
+  bool run(const Errand& errand) override { return fault() && runner_.run(errand); }
+  void report(Sink& sink, Peer peer) override;
 
  private:
   /// A place in the send queue.
@@ -55,6 +60,7 @@ class RcPath final : public nic::Path, RcPair::Handler {
   RcCarrier& carrier_;
   std::unique_ptr<Queue> queue_;
   Fetcher fetcher_{carrier_, owner_};
+  Runner runner_{carrier_, *this, owner_};
   std::uint64_t written_ = 0;
   // Counts of work requests.
   std::uint64_t posted_ = 0;

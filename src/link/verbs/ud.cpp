@@ -58,7 +58,8 @@ class UdCarrier final : public nic::Carrier {
   Slot& slot(std::uint64_t number) { return slots_[number % send_depth]; }
   int move_to(ibv_qp_state state);
   int repost() {
-    return buffers_.repost([&](auto* chain, auto** refused) { return ibv_post_recv(pair_.get(), chain, refused); });
+    return buffers_.repost(
+        [&](auto* chain, auto** refused) { return ibv_post_recv(pair_.get(), chain, refused); });
   }
   bool post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair);
   void ring();
@@ -113,7 +114,8 @@ Status UdCarrier::open() {
   if (Status grown = buffers_.grow(incoming_, receive_depth); !grown) return grown;
   if (Status reserved = outgoing_.reserve(nic::DatagramPath::window); !reserved) return reserved;
   int error = 0;
-  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) error = error != 0 ? error : move_to(state);
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
+    error = error != 0 ? error : move_to(state);
   if (error == 0) error = repost();
   return error == 0 ? Status() : verbs_failure("start a queue pair", error);
 }
@@ -186,8 +188,8 @@ bool UdCarrier::poll() {
 
 /// If it goes on, the streams find that their paths have stalled.
 void UdCarrier::complain(std::string_view why) {
-  log_.say(std::exchange(complained_, true) ? LogLevel::debug : LogLevel::warn, "ud on {} has lost a packet: {}",
-           device_->choice.device, why);
+  log_.say(std::exchange(complained_, true) ? LogLevel::debug : LogLevel::warn,
+           "ud on {} has lost a packet: {}", device_->choice.device, why);
 }
 
 }  // namespace

@@ -1,0 +1,57 @@
+#pragma once
+
+// Long datagrams, which the receiver reads with the provider's RMA once a short one has said where they are.
+//
+// They lie in the link's own buffers at both ends. libfabric can neither stop a read nor take back memory
+// that is being read (fi_mr(3)), so it is never given the user's.
+
+#include "link/nic/datagrams.hpp"
+#include "link/ofi/fabric.hpp"
+
+namespace sennit::detail::ofi {
+
+/// The body of the short datagram, whose header is the long one's.
+struct Reference {
+  std::uint64_t address;
+  std::uint64_t key;
+  std::uint64_t size;
+};
+
+class Bulk {
+ public:
+  static constexpr std::size_t packet_size = 256 << 10;
+  static constexpr std::size_t most_for_a_peer = 4;
+  static constexpr std::size_t most_for_all = 32;
+
+  explicit Bulk(Fabric& fabric)
+      : fabric_(fabric),
+        offered_(packet_size, fabric.registrar(FI_REMOTE_READ)),
+        read_(packet_size, fabric.registrar(FI_READ)) {}
+
+  /// Empty if all are in use, or memory is short.
+  nic::Packet take_to_offer() { return offered_.in_use() < most_for_all ? offered_.take() : nic::Packet(); }
+  /// A peer's `first` is past the limit, so that stopped peers hold up no other.
+  nic::Packet take_to_read(bool first) {
+    return first || read_.in_use() < most_for_all ? read_.take() : nic::Packet();
+  }
+  /// Keeps from reuse, for good, a packet that a peer which has been given up may still be reading.
+  void retire(nic::Packet packet) noexcept {
+    *std::ranges::find_if(retired_, [](const nic::Packet& each) { return !each; }) = std::move(packet);
+  }
+
+  [[nodiscard]] Reference reference_to(const nic::Packet& packet) const {
+    auto* region = static_cast<fid_mr*>(packet.registration());
+    const bool absolute = (fabric_.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0;
+    const auto origin = reinterpret_cast<std::uintptr_t>(absolute ? nullptr : region->fid.context);
+    return {reinterpret_cast<std::uintptr_t>(packet.bytes().data()) - origin, fi_mr_key(region),
+            packet.bytes().size()};
+  }
+
+ private:
+  Fabric& fabric_;
+  nic::PacketPool offered_;
+  nic::PacketPool read_;
+  std::array<nic::Packet, most_for_all> retired_;
+};
+
+}  // namespace sennit::detail::ofi

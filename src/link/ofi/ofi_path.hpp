@@ -1,0 +1,39 @@
+#pragma once
+
+#include "link/ofi/bulk.hpp"
+
+namespace sennit::detail::ofi {
+
+class OfiCarrier;
+
+/// An entry in the provider's address vector.
+using Entry = std::shared_ptr<const fi_addr_t>;
+
+class OfiPath final : public nic::DatagramPath {
+ public:
+  OfiPath(Owner& owner, OfiCarrier& carrier);
+  ~OfiPath() override;
+
+  [[nodiscard]] std::size_t room() const override;
+  Time tend() override;
+
+  /// The peer has a long datagram to be read.
+  void on_reference(nic::DatagramHeader header, Bytes body);
+  void on_read(Bytes datagram);
+
+ private:
+  [[nodiscard]] Bytes address() const override;
+  Status reach(Bytes address) override;
+  nic::Packet take_long() override;
+  bool post(const nic::Packet& packet) override;
+  [[nodiscard]] bool may_offer() const;
+
+  OfiCarrier& carrier_;
+  Entry to_;
+  std::array<nic::Packet, Bulk::most_for_a_peer> offered_;  // Each is in use while it is shared.
+  std::vector<Reference> unread_;
+  std::size_t reading_ = 0;
+  bool has_bulk_ = false;
+};
+
+}  // namespace sennit::detail::ofi

@@ -1,0 +1,167 @@
+// The promises on rc and ud between two devices, whose wire and whose processes misbehave.
+
+#include "rdma/guest.hpp"
+#include "support/network.hpp"
+
+namespace sennit::test {
+namespace {
+
+class RdmaFaults : public InGuest<ProcessTest> {
+ protected:
+  Node& open_on(int device, Settings more = {}) {
+    more.insert({{"SENNIT_RDMA_DEVICE", "rxe" + std::to_string(device)},
+                 {"SENNIT_RC_ATOMICS", "on"},
+                 {"SENNIT_RC_TIMEOUT", "16ms"},
+                 {"SENNIT_LOG", "off"}});
+    return open(more);
+  }
+
+  /// A peer that has a word of each kind of region, under the keys 1 and 2.
+  std::function<void(const Line&)> target() {
+    return [this](const Line& line) {
+      Node& node = open_on(1);
+      std::uint64_t word = 0;
+      (void)node.expose(room_of(word), {.key = Key{1}}).value();
+      (void)node.allocate(sizeof word, {.key = Key{2}}).value();
+      line.meet(node);
+      for (;;) node.turn(1s);
+    };
+  }
+
+  std::pair<Errc, std::uint64_t> fetch_add(Node& node, Peer peer, Key key) {
+    Op op;
+    std::uint64_t old = untouched;
+    const Status posted = node.fetch_atomic(peer, {key}, add_one, room_of(old), {.context = &op});
+    const Errc status = posted ? await(op).status : posted.code();
+    return {status, old};
+  }
+
+  static constexpr std::uint64_t untouched = 999;
+};
+ON_LINKS(RdmaFaults, links_named({"rc", "ud"}));
+
+struct BadWire {
+  explicit BadWire(const std::string& faults) {
+    shell("for end in veth0 veth1; do tc qdisc add dev $end root netem " + faults + "; done");
+  }
+  ~BadWire() { EXPECT_NO_THROW(shell("for end in veth0 veth1; do tc qdisc del dev $end root; done")); }
+};
+
+TEST_P(RdmaFaults, AllArrivesOnceAndInOrderThoughPacketsAreLostRepeatedAndReordered) {
+  const BadWire wire("delay 1ms loss 5% duplicate 5% reorder 5%");
+  constexpr std::uint64_t count = 200;
+  const auto size_of = [](std::uint64_t i) { return i % 100 == 0 ? 300'000 : i % 10 == 0 ? 20'000 : 7 * i; };
+  const auto side = [&](const Line& line, int device) {
+    Node& node = open_on(device);
+    const Key key = node.allocate(8, {.key = Key{2}}).value().key;
+    const Peer peer = line.meet(node);
+    std::vector<Buffer> messages;
+    for (std::uint64_t i = 0; i < count; ++i)
+      ASSERT_OK(node.send(peer, i, messages.emplace_back(pattern(size_of(i), i)), {.quiet = true}));
+    for (std::uint64_t i = 0; i < count; ++i) {
+      Buffer buffer(size_of(i));
+      Op received;
+      ASSERT_OK(node.receive(peer, 0, buffer, {.context = &received, .ignore = ~0ULL}));
+      ASSERT_OK(await(received).status);
+      ASSERT_EQ(await(received).tag, i);
+      ASSERT_TRUE(same(buffer, messages[i]));
+    }
+    for (std::uint64_t i = 0; i < 50; ++i) ASSERT_EQ(fetch_add(node, peer, key), std::pair(Errc::ok, i));
+    line.signal();
+    until([&] { return line.readable(); });
+    EXPECT_EQ(node.probe(peer, 0, ~0ULL).status(), Errc::not_found);
+    EXPECT_EQ(node.link_to(peer), GetParam().link);
+    EXPECT_TRUE(node.close().ok());
+  };
+  Child other([&](const Line& line) { side(line, 1); });
+  side(other, 0);
+  EXPECT_TRUE(other.succeeds());
+  shell("tc -s qdisc show dev veth0 | grep -q 'dropped [1-9][0-9]'");
+}
+
+TEST_P(RdmaFaults, FetchAddsToAKilledPeerGiveNoValue) {
+  for (const Key key : {Key{1}, Key{2}}) {
+    Child victim(target());
+    Node& node = open_on(0);
+    const Peer peer = victim.meet(node);
+    for (std::uint64_t i = 0; i < 160; ++i) {
+      if (i == 30) victim.kill();
+      ASSERT_EQ(fetch_add(node, peer, key),
+                i < 30 ? std::pair(Errc::ok, i) : std::pair(Errc::peer_died, untouched));
+    }
+  }
+}
+
+TEST_P(RdmaFaults, AReceiveFromAKilledPeerFailsWithinASecond) {
+  Child victim(target());
+  Node& node = open_on(0);
+  const Peer peer = victim.meet(node);
+  ASSERT_OK(fetch_add(node, peer, Key{1}).first);
+  Op received;
+  ASSERT_OK(node.receive(peer, 1, MutableBytes(), {.context = &received}));
+  victim.kill();
+  node.turn(1s);
+  ASSERT_TRUE(received.done());
+  EXPECT_EQ(await(received).status, Errc::peer_died);
+}
+
+TEST_P(RdmaFaults, AStoppedPeerIsNoErrorHoweverMuchIsSentToIt) {
+  Child sleeper(target());
+  Node& node = open_on(0, {{"SENNIT_UNREACHABLE_TIMEOUT", "3s"}});
+  const Peer peer = sleeper.meet(node);
+  ASSERT_OK(fetch_add(node, peer, Key{1}).first);
+  sleeper.stop();
+  const std::uint64_t refusals = nic_count("send_rnr_err");
+  Counter ended;
+  for (int i = 0; i < 1000; ++i)
+    ASSERT_OK(node.atomic(peer, {Key{1}}, add_one, {.quiet = true, .counter = &ended}));
+  EXPECT_EQ(node.wait(ended, 1, 4s), Errc::timed_out);
+  sleeper.resume();
+  EXPECT_EQ(fetch_add(node, peer, Key{1}), std::pair(Errc::ok, 1001UL));
+  EXPECT_EQ(ended.succeeded, 1000U);
+  EXPECT_EQ(nic_count("send_rnr_err"), refusals);
+}
+
+TEST_P(RdmaFaults, InjectCloseAndExitLosesNothingOnALossyWire) {
+  const BadWire wire("loss 5%");
+  constexpr std::uint64_t count = 500;
+  Child sender([&](const Line& line) {
+    Node& node = open_on(1);
+    const Peer peer = line.meet(node);
+    for (std::uint64_t i = 0; i < count; ++i)
+      ASSERT_OK(insist([&] { return node.inject(peer, i, pattern(100, i)); }));
+    EXPECT_TRUE(node.close().ok());
+  });
+  Node& node = open_on(0);
+  const Peer peer = sender.meet(node);
+  ASSERT_TRUE(sender.succeeds());
+  for (std::uint64_t i = 0; i < count; ++i) {
+    Buffer buffer(100);
+    Op received;
+    ASSERT_OK(node.receive(peer, i, buffer, {.context = &received}));
+    ASSERT_OK(await(received).status);
+    ASSERT_TRUE(same(buffer, pattern(100, i)));
+  }
+}
+
+TEST_P(RdmaFaults, TheEndpointWorksAfterABadKey) {
+  Child owner(target());
+  Node& node = open_on(0);
+  const Peer peer = owner.meet(node);
+  for (std::uint64_t i = 0; i < 20; ++i) {
+    ASSERT_EQ(fetch_add(node, peer, Key{3}), std::pair(Errc::bad_key, untouched));
+    ASSERT_EQ(fetch_add(node, peer, Key{2}), std::pair(Errc::ok, i));
+  }
+}
+
+TEST_P(RdmaFaults, AWireThatStopsCarryingMakesALivePeerUnreachable) {
+  Child owner(target());
+  Node& node = open_on(0, {{"SENNIT_UNREACHABLE_TIMEOUT", "3s"}});
+  const Peer peer = owner.meet(node);
+  ASSERT_OK(fetch_add(node, peer, Key{1}).first);
+  const BadWire wire("loss 100%");
+  EXPECT_EQ(fetch_add(node, peer, Key{1}), std::pair(Errc::peer_unreachable, untouched));
+}
+
+}  // namespace
+}  // namespace sennit::test

@@ -1,0 +1,32 @@
+#pragma once
+
+// For tests that rely on the devices of tests/rdma/guest, and may change its network.
+
+#include <fstream>
+
+#include "support/child.hpp"
+
+namespace sennit::test {
+
+template <typename Base>
+class InGuest : public Base {
+ protected:
+  void SetUp() override { ASSERT_TRUE(emulated()) << "run this through tests/rdma/guest"; }
+};
+
+/// One of Soft-RoCE's counters, summed over both devices.
+inline std::uint64_t nic_count(const std::string& name) {
+  std::uint64_t sum = 0;
+  for (const std::string device : {"rxe0", "rxe1"}) {
+    std::uint64_t count = 0;
+    if (!(std::ifstream("/sys/class/infiniband/" + device + "/ports/1/hw_counters/" + name) >> count))
+      throw std::runtime_error("no counter " + name);
+    sum += count;
+  }
+  return sum;
+}
+
+inline constexpr std::uint64_t just_one = 1;
+inline const Atomic add_one{AtomicOp::sum, AtomicType::uint64, bytes_of(just_one)};
+
+}  // namespace sennit::test

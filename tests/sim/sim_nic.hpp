@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+
+#include "sim/network.hpp"
+
+namespace sennit::sim {
+
+/// What a NIC does for one process on another's memory, at any time and without that one's engine.
+class SimNic {
+ public:
+  SimNic(Network& network, Pipe& way) : network_(network), way_(way) {}
+
+  std::unique_ptr<Loan> lend(Bytes bytes) noexcept;
+  std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer) noexcept;
+  bool open(MutableBytes memory, std::unique_ptr<Opening>& opening);
+  bool run(const Errand& errand) noexcept;
+  /// Does some of what is under way, or all.
+  void work(Sink& sink, Peer peer, bool all);
+
+ private:
+  struct Read {
+    std::uint64_t loan;
+    MutableBytes into;
+    std::uint64_t transfer;
+    std::size_t done = 0;
+  };
+  struct Reading;
+  template <typename Handle>
+  struct Registered;
+
+  Errand::End perform(const Errand& errand, std::vector<std::byte>& bytes);
+
+  Network& network_;
+  Pipe& way_;
+  std::map<std::uint64_t, Read> reads_;
+  std::deque<std::pair<Errand, std::vector<std::byte>>> errands_;
+};
+
+}  // namespace sennit::sim

@@ -1,0 +1,127 @@
+// The parts of rc and ud that need no device.
+
+#include <gmock/gmock.h>
+
+#include <deque>
+#include <random>
+
+#include "link/verbs/ports.hpp"
+#include "link/verbs/rc_credit.hpp"
+
+namespace sennit::detail::verbs {
+namespace {
+
+/// One direction of a connection, and the end that sends on it.
+struct Half {
+  explicit Half(std::uint32_t& pool) : credit(pool) {}
+  RcCredit credit;
+  std::deque<std::pair<std::uint32_t, bool>> wire;
+};
+
+TEST(RcCredit, NeverLetsMorePacketsFlyThanThereAreBuffersAndNeverRunsDry) {
+  constexpr std::uint32_t pooled = 96;
+  constexpr std::size_t peers = 6;
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    std::mt19937 random(seed);
+    std::array<std::uint32_t, peers + 1> pools{};
+    pools.fill(pooled);
+    std::deque<Half> halves;  // The even ones are one endpoint's.
+    for (std::size_t i = 0; i < 2 * peers; ++i) halves.emplace_back(pools[i % 2 == 0 ? peers : i / 2]);
+    const auto deliver = [&](std::size_t i) {
+      ASSERT_TRUE(halves[i ^ 1].credit.receive(halves[i].wire.front().first, halves[i].wire.front().second));
+      halves[i].wire.pop_front();
+    };
+    const auto grant = [&](Half& half, bool open) {
+      if (const auto word = half.credit.grant(open)) half.wire.emplace_back(*word, false);
+    };
+    for (int step = 0; step < 20'000 && !HasFailure(); ++step) {
+      const std::size_t i = random() % halves.size();
+      Half& half = halves[i];
+      const bool open = random() % 8 != 0;
+      const auto action = random() % 64;
+      if (action < 20 + seed % 20 && half.credit.available() > 0)
+        half.wire.emplace_back(half.credit.spend(open), true);
+      if (action == 0 && half.credit.has_surplus()) half.wire.emplace_back(half.credit.waive(open), false);
+      if (action >= 40 && !half.wire.empty()) deliver(i);
+      if (action % 3 == 0) grant(half, open);
+      std::size_t inbound = 0;
+      for (std::size_t from = 1; from < halves.size(); from += 2) inbound += halves[from].wire.size();
+      ASSERT_LE(pools[peers], pooled);
+      ASSERT_LE(inbound, peers * RcCredit::buffers + pooled - pools[peers]);
+    }
+    for (std::size_t i = 0; i < 4 * halves.size(); ++i) {
+      grant(halves[i % halves.size()], true);
+      while (!halves[i % halves.size()].wire.empty() && !HasFailure()) deliver(i % halves.size());
+    }
+    for (const Half& half : halves) ASSERT_GT(half.credit.available(), 0U);
+  }
+}
+
+TEST(RcCredit, RefusesAPacketThatHadNone) {
+  std::uint32_t pool = 0;
+  EXPECT_FALSE(RcCredit(pool).receive(RcCredit::least_window + 1 + (RcCredit::least_window << 12), true));
+}
+
+ibv_gid_entry gid(std::uint32_t index, const char* ip, ibv_gid_type type) {
+  return {std::bit_cast<ibv_gid>(*Ip::parse(ip)), index, 1, type, 0};
+}
+
+Port roce(const char* device, std::uint8_t speed) {
+  Port port{device, 1, {}, {}};
+  port.attributes.state = IBV_PORT_ACTIVE;
+  port.attributes.link_layer = IBV_LINK_LAYER_ETHERNET;
+  port.attributes.active_mtu = IBV_MTU_4096;
+  port.attributes.active_width = 2;
+  port.attributes.active_speed = speed;
+  port.gids = {gid(0, "fe80::1", IBV_GID_TYPE_ROCE_V1), gid(1, "fe80::1", IBV_GID_TYPE_ROCE_V2),
+               gid(2, "192.0.2.1", IBV_GID_TYPE_ROCE_V1), gid(3, "192.0.2.1", IBV_GID_TYPE_ROCE_V2)};
+  return port;
+}
+
+Port infiniband(const char* device, std::uint16_t lid) {
+  Port port = roce(device, 1);
+  port.attributes.link_layer = IBV_LINK_LAYER_INFINIBAND;
+  port.attributes.lid = lid;
+  port.gids = {gid(0, "fe80::2", IBV_GID_TYPE_IB)};
+  return port;
+}
+
+Result<Choice> choose(const std::vector<Port>& ports,
+                      const std::map<std::string, std::string>& settings = {}) {
+  return choose_port(ports, read_settings(settings).value());
+}
+
+TEST(RdmaPorts, TheChoiceIsInfiniBandThenTheFastestThenRoceV2OverIpv4) {
+  Port down = infiniband("down", 1);
+  down.attributes.state = IBV_PORT_DOWN;
+  EXPECT_EQ(choose({down}).status(), Errc::not_found);
+  EXPECT_EQ(choose({down, roce("a", 4), roce("b", 32)})->description, "b:1, RoCE v2 192.0.2.1, MTU 4096");
+  EXPECT_EQ(choose({roce("a", 32), infiniband("b", 7)})->description, "b:1, InfiniBand LID 7, MTU 4096");
+}
+
+TEST(RdmaPorts, SettingsOverrideItOrSayWhatThereIs) {
+  const std::vector ports{roce("mlx5_0", 4), roce("mlx5_1", 32)};
+  EXPECT_EQ(
+      choose(ports,
+             {{"SENNIT_RDMA_DEVICE", " MLX5_0:1\n"}, {"SENNIT_RDMA_GID", "2"}, {"SENNIT_RDMA_MTU", "1k"}})
+          ->description,
+      "mlx5_0:1, RoCE v1 192.0.2.1, MTU 1024");
+  EXPECT_THAT(choose(ports, {{"SENNIT_RDMA_DEVICE", "mlx5_0:2"}}).status().message(),
+              testing::HasSubstr("mlx5_0:1, mlx5_1:1"));
+  EXPECT_THAT(choose(ports, {{"SENNIT_RDMA_GID", "9"}}).status().message(),
+              testing::HasSubstr("3 (RoCE v2 192.0.2.1)"));
+}
+
+TEST(RdmaPorts, InfiniBandIsRoutedByLidWithinASubnetAndNeverToRoce) {
+  const Choice own = *choose({infiniband("a", 7)});
+  PortAddress other = choose({infiniband("b", 9)})->address;
+  EXPECT_EQ(std::pair(route(own, other)->dlid, route(own, other)->is_global),
+            (std::pair<std::uint16_t, std::uint8_t>(9, 0)));
+  ++other.gid.raw[7];
+  EXPECT_EQ(route(own, other)->is_global, 1);
+  EXPECT_EQ(route(own, choose({roce("c", 4)})->address).status(), Errc::peer_unreachable);
+}
+
+}  // namespace
+}  // namespace sennit::detail::verbs
