@@ -66,7 +66,8 @@ class Flow : public PairTest {
     const auto message = [&](std::uint64_t index) { return Bytes(source).subspan(index % 4093, size); };
     const std::size_t before = resident_bytes();
     // Both sides are in this process, so the bound holds for the two together.
-    const auto check_memory = [&] { EXPECT_LT(resident_bytes(), before + (64 << 20)); };
+    const std::size_t bound = GetParam().link == "ofi" ? 192 << 20 : 64 << 20;  // A provider has pools too.
+    const auto check_memory = [&] { EXPECT_LT(resident_bytes(), before + bound); };
 
     std::uint64_t sent = push_until_stuck(injecting, message, count);
     EXPECT_LT(sent, count);

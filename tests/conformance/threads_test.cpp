@@ -33,7 +33,8 @@ TEST_P(Threads, ATargetThatMakesNoCallsIsServedAndIdlesForFree) {
     std::this_thread::sleep_for(100ms);
     const Duration before = cpu_time();
     std::this_thread::sleep_for(500ms);
-    EXPECT_LT(cpu_time() - before, 5ms);
+    // A provider without a descriptor has to be polled.
+    EXPECT_LT(cpu_time() - before, GetParam().link == "ofi" || emulated() ? 50ms : 5ms);
   }
 }
 

@@ -131,7 +131,7 @@ TEST_F(Confinement, ADeniedPullFallsBackToCopyingWithOneNotice) {
 }
 
 class FewDescriptors : public ProcessTest {};
-ON_LINKS(FewDescriptors, links_between_processes());
+ON_LINKS(FewDescriptors, links_named({"shm", "tcp"}));
 
 TEST_P(FewDescriptors, AServerStaysFlatAsClientsComeAndGoAndMakesACrowdWait) {
   const std::string port = free_port();

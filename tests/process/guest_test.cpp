@@ -78,7 +78,7 @@ TEST_P(Guest, LeavesNoDescriptorThreadOrSignalHandlerAndPrintsNothing) {
     return std::ranges::none_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& task) {
       std::string name;
       std::ifstream(task.path() / "comm") >> name;
-      return name.starts_with("sennit-tcp");
+      return name.starts_with("sennit-");
     });
   });
 }
@@ -101,6 +101,7 @@ TEST_P(Guest, IsUnharmedByAForkedChildThatExits) {
 }
 
 TEST_P(Guest, LosesNothingWhileItIsOutOfDescriptors) {
+  if (GetParam().link == "ofi") GTEST_SKIP() << "a provider that cannot connect makes the peer unreachable";
   Node& a = open();
   Node& b = open({{"SENNIT_LOG", "off"}});
   ASSERT_OK(a.inject(a.add_peer(b.address()).value(), 1, {}));

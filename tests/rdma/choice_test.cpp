@@ -16,7 +16,7 @@ class RdmaChoice : public InGuest<testing::Test>, protected Nodes {
  protected:
   /// Returns the link that has carried a large message.
   std::string send_between(Node& from, Node& to) {
-    const Buffer message = pattern(1 << 20);
+    const Buffer message = pattern(4 << 20);
     Buffer buffer(message.size());
     const Peer peer = from.add_peer(to.address()).value();
     Op sent;
@@ -59,11 +59,14 @@ TEST_F(RdmaChoice, IsUdOnceEitherSideHasItsFillOfRcPeers) {
 }
 
 TEST_F(RdmaChoice, IsTcpIfTheDevicesCannotReachEachOther) {
+  const Settings first{{"SENNIT_RDMA_DEVICE", "rxe0"}};
+  const Settings second{{"SENNIT_RDMA_DEVICE", " RXE1:1\n"}};
+  const Settings remote{{"SENNIT_LINKS", "rc,ud,tcp"}};
+  // After this the addresses are resolved, so only the probe can tell.
+  EXPECT_EQ(send_between(add(remote, first), add(remote, second)), "rc");
   shell("tc qdisc add dev veth0 root netem loss 100%");
   testing::internal::CaptureStderr();
-  const Settings remote{{"SENNIT_LINKS", "rc,ud,tcp"}};
-  Node& node = add(remote, {{"SENNIT_RDMA_DEVICE", "rxe0"}});
-  EXPECT_EQ(send_between(node, add(remote, {{"SENNIT_RDMA_DEVICE", " RXE1:1\n"}})), "tcp");
+  EXPECT_EQ(send_between(add(remote, first), add(remote, second)), "tcp");
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               HasSubstr("not rc, as nothing sent that way is acknowledged"));
   shell("tc qdisc del dev veth0 root");
@@ -89,10 +92,13 @@ TEST_F(RdmaChoice, IsTcpWithOneWarningIfTooLittleMemoryMayBeLocked) {
 }
 
 TEST_F(RdmaChoice, StaysRcIfOnlyTheBuffersOfAMessageCannotBeLocked) {
-  with_locked_memory(3500 << 10, [&] {
+  with_locked_memory(4 << 20, [&] {
     const Settings rc{{"SENNIT_LINKS", "rc"}, {"SENNIT_LOG", "info"}};
     testing::internal::CaptureStderr();
-    EXPECT_EQ(send_between(add(rc), add(rc)), "rc");
+    Node& from = add(rc);
+    Node& to = add(rc);
+    // The first is offered before there is a connection to lend it to.
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(send_between(from, to), "rc");
     EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("large messages will be copied"));
   });
 }

@@ -118,6 +118,7 @@ TEST_P(RdmaFaults, AStoppedPeerIsNoErrorHoweverMuchIsSentToIt) {
   EXPECT_EQ(node.wait(ended, 1, 4s), Errc::timed_out);
   sleeper.resume();
   EXPECT_EQ(fetch_add(node, peer, Key{1}), std::pair(Errc::ok, 1001UL));
+  EXPECT_OK(node.wait(ended, 1000, patience));
   EXPECT_EQ(ended.succeeded, 1000U);
   EXPECT_EQ(nic_count("send_rnr_err"), refusals);
 }

@@ -3,6 +3,7 @@
 // For tests that rely on the devices of tests/rdma/guest, and may change its network.
 
 #include <fstream>
+#include <thread>
 
 #include "support/child.hpp"
 
@@ -16,6 +17,7 @@ class InGuest : public Base {
 
 /// One of Soft-RoCE's counters, summed over both devices.
 inline std::uint64_t nic_count(const std::string& name) {
+  std::this_thread::sleep_for(20ms);  // The kernel keeps a reading for 10 ms.
   std::uint64_t sum = 0;
   for (const std::string device : {"rxe0", "rxe1"}) {
     std::uint64_t count = 0;

@@ -16,6 +16,15 @@ class Nic : public InGuest<PairTest> {
     while (!op.done()) a.turn(forever);
     return op.completions[0].status;
   }
+
+  /// The first accesses fetch the NIC's key and make a queue pair, for which the target is needed.
+  void warm_up(Remote at) {
+    std::uint64_t word = 0;
+    until([&] {
+      run_for(50ms);
+      return without_target([&](auto& how) { return a.get(to_b, at, room_of(word), how); }, 200ms) == Errc::ok;
+    });
+  }
 };
 ON_LINKS(Nic, (std::array{LinkCase{"rc", "rc", {{"SENNIT_LINKS", "rc"}, {"SENNIT_RC_ATOMICS", "on"}}}}));
 
@@ -23,10 +32,7 @@ TEST_P(Nic, ServesAllocatedMemoryForATargetThatMakesNoCallsUntilItIsRevoked) {
   const Allocated region = b.allocate(4096).value();
   const Remote at{region.key, 8};
   std::uint64_t word = 0;
-  // The first accesses fetch the key and make the queue pair.
-  until([&] {
-    return without_target([&](auto& how) { return a.get(to_b, at, room_of(word), how); }, 200ms) == Errc::ok;
-  });
+  warm_up(at);
   const Buffer bytes = pattern(1000);
   Buffer back(bytes.size());
   ASSERT_OK(without_target([&](auto& how) { return a.put(to_b, {at.key, 16}, bytes, how); }));
@@ -44,11 +50,7 @@ TEST_P(Nic, ServesAllocatedMemoryForATargetThatMakesNoCallsUntilItIsRevoked) {
   Op refused;
   ASSERT_OK(a.put(to_b, at, bytes, {.context = &refused}));
   EXPECT_EQ(await(refused).status, Errc::bad_key);
-  const Remote next{b.allocate(8).value().key};
-  until([&] {
-    return without_target([&](auto& how) { return a.get(to_b, next, room_of(word), how); }, 200ms) ==
-           Errc::ok;
-  });
+  warm_up({b.allocate(8).value().key});
 }
 
 TEST_P(Nic, ReadsALargeMessageFromASenderThatMakesNoCallsAndNeverAnUnmappedOne) {

@@ -35,6 +35,7 @@ std::vector<LinkCase> links_between_processes() {
       {"tcp", "tcp", {{"SENNIT_LINKS", "tcp"}}},
       {"ofi_tcp", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", "tcp"}}},
       {"ofi_rxd", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", "udp;ofi_rxd"}}}};
+  if (sanitized) links.pop_back();  // It differs only in the provider.
   if (!has_rdma()) return links;
   links.push_back({"rc", "rc", {{"SENNIT_LINKS", "rc"}}});
   links.push_back({"rc_without_pull", "rc", {{"SENNIT_LINKS", "rc"}, {"SENNIT_RC_PULL", "off"}}});

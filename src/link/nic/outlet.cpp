@@ -9,6 +9,8 @@ using tcp::Prefix;
 static_assert(grain == tcp::record_alignment);
 
 constexpr std::size_t eager_limit = 8 << 10;
+// Later frames of a burst share packets, and leave with the next poll or the service thread's next look.
+constexpr std::size_t sent_at_once = 4;
 constexpr std::size_t most_slice = 256 << 10;
 constexpr std::size_t most_pushed = 128 << 10;
 // Enough for 64 injects to a peer that is still being dialled.
@@ -121,7 +123,8 @@ void Outlet::write(Bytes head, std::span<const Bytes> body, Cargo cargo) {
   const auto pieces = std::span(all).first(3 + body.size());
   accepted_ += size + pieces.back().size();
   if (cargo == Cargo::payload) payload_end_ = accepted_;
-  if (flowing() && cargo != Cargo::receipt && !hub_.polling()) {
+  const bool gathering = ++burst_ > sent_at_once && staged() + size < eager_limit;
+  if (flowing() && cargo != Cargo::receipt && !hub_.polling() && !gathering) {
     transmit(pieces);
   } else {
     for (const Bytes piece : pieces) staging_.insert(staging_.end(), piece.begin(), piece.end());
@@ -148,6 +151,7 @@ void Outlet::transmit(std::span<Bytes> pieces) {
 }
 
 bool Outlet::push() {
+  burst_ = 0;
   if (!flowing()) return false;
   if (Bytes only; staged() > 0) transmit({&only, 1});
   return blocked_ && staged() == 0 && path_->room() > 0 && std::exchange(blocked_, false);

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t receive_depth = 64;
 constexpr std::size_t send_depth = 4096;
+constexpr std::size_t most_injected = 1024;  // The provider copies these.
 
 }  // namespace
 
@@ -62,23 +63,28 @@ Result<Entry> OfiCarrier::insert(Bytes address) {
   return Entry(entry);
 }
 
+bool OfiCarrier::accepted(OfiPath& path, ssize_t error) {
+  worked_ = true;
+  if (error != 0 && error != -FI_EAGAIN)
+    path.fail(Errc::peer_unreachable, std::string(ofi_failure("reach it", error).message()));
+  return error == 0;
+}
+
 template <typename Post>
 bool OfiCarrier::start(OfiPath& path, Operation::Kind kind, const Entry& peer, const nic::Packet& packet,
                        Post post) try {
   if (started_.size() == send_depth) return false;
-  worked_ = true;
   Operation& operation = started_.make(fi_context2{}, kind, packet, peer, path.token());
   const ssize_t error = post(packet.bytes(), descriptor_of(packet), &operation);
-  if (error == 0) return true;
-  started_.recycle(operation);
-  if (error != -FI_EAGAIN)
-    path.fail(Errc::peer_unreachable, std::string(ofi_failure("reach it", error).message()));
-  return false;
+  if (error != 0) started_.recycle(operation);
+  return accepted(path, error);
 } catch (const std::bad_alloc&) {
   return false;
 }
 
 bool OfiCarrier::send(OfiPath& path, const Entry& to, const nic::Packet& packet) {
+  if (const Bytes bytes = packet.bytes(); bytes.size() <= std::min(fabric_.info->tx_attr->inject_size, most_injected))
+    return accepted(path, fi_inject(fabric_.endpoint.get(), bytes.data(), bytes.size(), *to));
   return start(path, Operation::Kind::send, to, packet, [&](Bytes bytes, void* descriptor, void* context) {
     return fi_send(fabric_.endpoint.get(), bytes.data(), bytes.size(), descriptor, *to, context);
   });

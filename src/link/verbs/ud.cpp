@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t send_depth = 256;
 constexpr std::size_t receive_depth = 256;
-constexpr std::size_t most_unsignalled = 32;
+constexpr std::size_t signal_interval = 32;
 constexpr std::uint32_t queue_key = 0x53454e4e;
 constexpr std::uint64_t is_send = 1ULL << 63;  // In a work request's id.
 
@@ -150,7 +150,7 @@ void UdCarrier::ring() {
   if (prepared_ == posted_) return;
   bool borrows = false;
   for (std::uint64_t i = posted_; i < prepared_; ++i) borrows |= slot(i).piece.length > most_inline_;
-  const bool signalled = borrows || prepared_ - signalled_ >= most_unsignalled;
+  const bool signalled = borrows || prepared_ - signalled_ >= signal_interval;
   if (signalled) slot(prepared_ - 1).work.send_flags |= IBV_SEND_SIGNALED;
   ibv_send_wr* refused = nullptr;
   const int error = ibv_post_send(pair_.get(), &slot(posted_).work, &refused);
