@@ -55,7 +55,10 @@ void Errands::on_end(Channel& channel, std::uint64_t id, Errand::End end, Bytes 
   if (send == nullptr) return;
   send->access.on_errand = false;
   core_.channels.enlist(channel, Chore::write);
-  if (end == Errand::End::refused) channel.apertures.erase(send->access.request.at.key);
+  const Key key = send->access.request.at.key;
+  if (end == Errand::End::lost)
+    return ledger_.end(*send, channel.apertures.contains(key) ? Errc::peer_unreachable : Errc::bad_key);
+  if (end == Errand::End::refused) channel.apertures.erase(key);
   if (end == Errand::End::done && !send->orphan) send->access.results.fill(result);
   if (end == Errand::End::done || send->orphan) ledger_.end(*send, Errc::ok);
 }

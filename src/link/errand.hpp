@@ -26,6 +26,7 @@ struct Errand {
     done,
     refused,  ///< The aperture has shut. A write may have been done in part.
     skipped,  ///< It came after one that was refused, and has had no effect.
+    lost,     ///< Its answer never came, and it may have been done.
   };
 
   std::uint64_t id = 0;

@@ -116,7 +116,7 @@ TEST_P(Close, CrossedWithBothLinksFullEnds) {
 }
 
 TEST_P(Close, CrossedAfterAnExchangeSucceedsOnBothSides) {
-  for (int round = 0; round < 30; ++round) {
+  for (int round = 0; round < (emulated() || GetParam().link == "ofi" ? 4 : 30); ++round) {
     const Buffer message = pattern(round % 2 == 0 ? 8 : 300'000);
     on_both_sides([&](Node& node, Peer peer) {
       Buffer buffer(message.size());

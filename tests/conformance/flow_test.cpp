@@ -168,6 +168,7 @@ TEST_P(Flow, UncollectedCompletionsSlowTheSenderAndNoneIsLost) {
   }
   EXPECT_EQ(completed, accepted);
   EXPECT_GE(accepted, max_outstanding_sends);
+  until([&] { return received.succeeded == max_outstanding_sends; });
 }
 
 class Flood : public Flow {

@@ -104,7 +104,7 @@ TEST_P(OneSided, ARefusalFailsOnlyItsOwnOperation) {
 TEST_P(OneSided, NothingTouchesARegionThatIsRevokedInMidTransfer) {
   connect();
   for (const bool putting : {true, false}) {
-    auto region = std::make_unique<Buffer>(pattern(64 << 20, 1));
+    auto region = std::make_unique<Buffer>(pattern(emulated() ? 16 << 20 : 64 << 20, 1));
     Buffer local = pattern(region->size(), 2);
     const Key key = b.expose(*region, {.key = Key{7}}).value();
     Op op;

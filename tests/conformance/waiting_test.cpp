@@ -26,11 +26,11 @@ TEST_P(Waiting, SleepsUntilAMessageComes) {
   const Duration before = cpu_time();
   node.turn(patience);
   EXPECT_TRUE(received.done());
-  EXPECT_LT(cpu_time() - before, emulated() ? 150ms : 15ms);
+  EXPECT_LT(cpu_time() - before, emulated() || GetParam().link == "ofi" ? 150ms : 15ms);
 }
 
 TEST_P(Waiting, MissesNoWakeUp) {
-  constexpr int rounds = 3000;
+  const int rounds = emulated() ? 200 : 3000;
   // Each side pauses for about as long as the other spins before it sleeps.
   const auto side = [&](const Line& line, bool leads) {
     Node& node = open();

@@ -17,6 +17,9 @@ function(add_interop_test name)
                      --provider-dir $<TARGET_FILE_DIR:sennit-fi>)
     set_tests_properties(interop.${name}/${layout} PROPERTIES
                          SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT ${arg_TIMEOUT})
+    if(layout MATCHES "^(rc|ud)$") # The emulated machine takes one core, and these take long.
+      set_tests_properties(interop.${name}/${layout} PROPERTIES RUN_SERIAL OFF COST ${arg_TIMEOUT})
+    endif()
     set_property(TEST interop.${name}/${layout} PROPERTY LABELS interop ${arg_LABELS})
   endforeach()
 endfunction()

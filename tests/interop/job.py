@@ -30,7 +30,11 @@ class Setting:
         return ["node1", "node2"] if self.layout == "mixed" else ["node1"]
 
     def sandbox(self) -> list[str]:
-        return [str(ROOT / "tests/rdma/guest")] if self.emulated else [str(HERE / "sandbox"), str(len(self.nodes))]
+        return (
+            [str(ROOT / "tests/rdma/guest")]
+            if self.emulated
+            else [str(HERE / "sandbox"), str(len(self.nodes))]
+        )
 
     def environment(self) -> dict[str, str]:
         environment = {"FI_PROVIDER": self.provider}

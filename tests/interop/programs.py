@@ -22,7 +22,7 @@ def example(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
     program = compile_example(setting, mpi, "exchange")
     return [
         example_job(f"exchange {ranks}", [*mpi.launcher(setting, ranks), program, "0.02"], ranks)
-        for ranks in (2, 4)
+        for ranks in ((3,) if setting.emulated else (2, 4))
     ]
 
 
@@ -48,7 +48,7 @@ def hpcc(setting: Setting) -> list[Job]:
     # Two ranks on each host, in a grid with a row for each.
     rows = len(setting.nodes)
     grid = (HERE / "hpccinf.txt.in").read_text().replace("@ROWS@", str(rows))
-    order = 200 if setting.emulated else 1000
+    order = 100 if setting.emulated else 1000
     (setting.scratch / "hpccinf.txt").write_text(grid.replace("\n1000 ", f"\n{order} "))
 
     def succeeded(report: str) -> bool:

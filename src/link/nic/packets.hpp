@@ -63,6 +63,10 @@ class PacketPool {
   [[nodiscard]] std::size_t in_use() const { return total_ - free_.size(); }
   /// Makes sure that `count` packets are free.
   Status reserve(std::size_t count);
+  /// No packet may be given to the NIC afterwards.
+  void deregister() {
+    for (Chunk& chunk : chunks_) chunk.registration.reset();
+  }
   /// Empty unless it can leave `spare` more.
   Packet take(std::size_t spare = 0) {
     if (free_.size() <= spare && !reserve(spare + 1)) [[unlikely]]

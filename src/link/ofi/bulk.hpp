@@ -28,6 +28,13 @@ class Bulk {
         offered_(packet_size, fabric.registrar(FI_REMOTE_READ)),
         read_(packet_size, fabric.registrar(FI_READ)) {}
 
+  /// False if there is no memory to read even one into.
+  bool prepare() { return read_.reserve(1).ok(); }
+  void deregister() {
+    offered_.deregister();
+    read_.deregister();
+  }
+
   /// Empty if all are in use, or memory is short.
   nic::Packet take_to_offer() { return offered_.in_use() < most_for_all ? offered_.take() : nic::Packet(); }
   /// A peer's `first` is past the limit, so that stopped peers hold up no other.

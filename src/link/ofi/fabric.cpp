@@ -62,6 +62,8 @@ Owned<fi_info> ask(const std::string& provider, std::uint64_t flags, std::uint64
   return Owned<fi_info>(found);
 }
 
+bool is_psm(const fi_info& info) { return std::string_view(info.fabric_attr->prov_name).starts_with("psm"); }
+
 /// Opens one of libfabric's objects with `open`, unless there has been an error already.
 template <typename T, typename Open>
 void make(int& error, Owned<T>& object, Open open) {
@@ -89,11 +91,15 @@ Status Fabric::find(const Settings& settings) {
   // The providers over IP have a domain for each interface.
   const auto rank = [&](const fi_info* each) {
     const std::string name = each->domain_attr->name != nullptr ? squeeze(each->domain_attr->name) : "";
-    return std::ranges::find(settings.interfaces, name, squeeze) - settings.interfaces.begin();
+    const bool layered = std::strchr(each->fabric_attr->prov_name, ';') != nullptr;
+    return std::pair(layered,
+                     std::ranges::find(settings.interfaces, name, squeeze) - settings.interfaces.begin());
   };
   const fi_info* best = nullptr;
   for (const fi_info* each = offered.get(); each != nullptr; each = each->next) {
     if (std::string_view(each->fabric_attr->prov_name).find("sennit") != std::string_view::npos) continue;
+    // It sends no message longer than about 8 KiB, whatever its max_msg_size says.
+    if (std::string_view(each->fabric_attr->name) == "efa-direct") continue;
     if (best == nullptr || rank(each) < rank(best)) best = each;
   }
   if (best != nullptr) {
@@ -118,7 +124,7 @@ int Fabric::open_queue(std::size_t completions) {
   wanted.format = FI_CQ_FORMAT_MSG;
   const auto open = [&](fid_cq** made) { return fi_cq_open(domain.get(), &wanted, made, nullptr); };
   // psm3 signals its descriptor only while a thread of its own spins.
-  int error = std::string_view(info->fabric_attr->prov_name).starts_with("psm") ? -FI_ENOSYS : 0;
+  int error = is_psm(*info) ? -FI_ENOSYS : 0;
   wanted.wait_obj = FI_WAIT_FD;
   make(error, queue, open);
   if (error == 0 && fi_control(&queue->fid, FI_GETWAIT, &descriptor) == 0) return 0;
@@ -135,7 +141,8 @@ Status Fabric::open(const Settings& settings, std::size_t completions) {
   if (Status found = find(settings); !found) return found;
   int error = 0;
   fi_av_attr table{};
-  table.type = FI_AV_TABLE;
+  // With a table, psm3 connects in the first send and aborts if it cannot.
+  table.type = is_psm(*info) ? FI_AV_MAP : FI_AV_TABLE;
   make(error, fabric, [&](auto** made) { return fi().fabric(info->fabric_attr, made, nullptr); });
   make(error, domain, [&](auto** made) { return fi_domain(fabric.get(), info.get(), made, nullptr); });
   make(error, addresses, [&](auto** made) { return fi_av_open(domain.get(), &table, made, nullptr); });

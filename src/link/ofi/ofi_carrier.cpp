@@ -11,12 +11,18 @@ namespace {
 
 constexpr std::size_t receive_depth = 64;
 constexpr std::size_t send_depth = 4096;
-constexpr std::size_t most_injected = 1024;  // The provider copies these.
 
 }  // namespace
 
 /// The provider may use the buffers until its endpoint is closed.
-OfiCarrier::~OfiCarrier() { fabric_.endpoint.reset(); }
+OfiCarrier::~OfiCarrier() {
+  fid_ep* endpoint = fabric_.endpoint.release();
+  if (endpoint == nullptr || fi_close(&endpoint->fid) != -FI_EBUSY) return;
+  // cxi wants the regions that are bound to it closed first.
+  packets.deregister();
+  bulk.deregister();
+  fi_close(&endpoint->fid);
+}
 
 std::string OfiCarrier::describe() const {
   return fmt::format("{} on {}, {} RMA", provider(), fabric_.info->domain_attr->name,
@@ -29,7 +35,7 @@ Status OfiCarrier::open(const Settings& settings) {
     return {Errc::no_resources, fmt::format("{} takes no message of {} bytes", provider(), packet_size)};
   const bool has_bulk = (fabric_.info->caps & FI_RMA) != 0 && settings.ofi_rma &&
                         fabric_.info->ep_attr->max_msg_size >= Bulk::packet_size &&
-                        fabric_.info->domain_attr->mr_key_size <= sizeof(Reference::key);
+                        fabric_.info->domain_attr->mr_key_size <= sizeof(Reference::key) && bulk.prepare();
   card_.resize(sizeof(CardHead));
   store(card_.data(), CardHead{digest(std::as_bytes(std::span(provider()))), has_bulk ? 1U : 0U});
   card_.insert(card_.end(), fabric_.address.begin(), fabric_.address.end());
@@ -63,28 +69,23 @@ Result<Entry> OfiCarrier::insert(Bytes address) {
   return Entry(entry);
 }
 
-bool OfiCarrier::accepted(OfiPath& path, ssize_t error) {
-  worked_ = true;
-  if (error != 0 && error != -FI_EAGAIN)
-    path.fail(Errc::peer_unreachable, std::string(ofi_failure("reach it", error).message()));
-  return error == 0;
-}
-
 template <typename Post>
 bool OfiCarrier::start(OfiPath& path, Operation::Kind kind, const Entry& peer, const nic::Packet& packet,
                        Post post) try {
   if (started_.size() == send_depth) return false;
+  worked_ = true;
   Operation& operation = started_.make(fi_context2{}, kind, packet, peer, path.token());
   const ssize_t error = post(packet.bytes(), descriptor_of(packet), &operation);
-  if (error != 0) started_.recycle(operation);
-  return accepted(path, error);
+  if (error == 0) return true;
+  started_.recycle(operation);
+  if (error != -FI_EAGAIN)
+    path.fail(Errc::peer_unreachable, std::string(ofi_failure("reach it", error).message()));
+  return false;
 } catch (const std::bad_alloc&) {
   return false;
 }
 
 bool OfiCarrier::send(OfiPath& path, const Entry& to, const nic::Packet& packet) {
-  if (const Bytes bytes = packet.bytes(); bytes.size() <= std::min(fabric_.info->tx_attr->inject_size, most_injected))
-    return accepted(path, fi_inject(fabric_.endpoint.get(), bytes.data(), bytes.size(), *to));
   return start(path, Operation::Kind::send, to, packet, [&](Bytes bytes, void* descriptor, void* context) {
     return fi_send(fabric_.endpoint.get(), bytes.data(), bytes.size(), descriptor, *to, context);
   });

@@ -66,7 +66,6 @@ class OfiCarrier final : public nic::Carrier {
   [[nodiscard]] OfiPath* path_of(std::uint64_t token) const {
     return static_cast<OfiPath*>(board.find(token));
   }
-  bool accepted(OfiPath& path, ssize_t error);
   template <typename Post>
   bool start(OfiPath& path, Operation::Kind kind, const Entry& peer, const nic::Packet& packet, Post post);
   void on_success(const Operation& operation, std::size_t size);

@@ -65,6 +65,14 @@ Owned<ibv_mr> Device::enrol(Bytes memory, int access) const {
       ibv().reg_mr(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(), access));
 }
 
+Owned<ibv_mr> Device::enrol_apart(Bytes memory, int access, std::uint64_t& address) const {
+  constexpr std::uint64_t unit = 1 << 30;  // The largest page, within which the two addresses must agree.
+  address = (1 + units_used % (1ULL << 32)) * unit + reinterpret_cast<std::uintptr_t>(memory.data()) % unit;
+  units_used += memory.size() / unit + 2;
+  return Owned<ibv_mr>((ibv().reg_mr_iova)(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(),
+                                           address, access));
+}
+
 nic::PacketPool::Registrar Device::registrar() const {
   return [this](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
     Owned<ibv_mr> region = enrol(memory, IBV_ACCESS_LOCAL_WRITE);

@@ -14,6 +14,9 @@ class Device {
 
   /// Null, with errno set, on failure.
   [[nodiscard]] Owned<ibv_mr> enrol(Bytes memory, int access) const;
+  /// For peers, who name it by an `address` of its own. A NIC reuses keys and the kernel reuses addresses, so
+  /// a late access to a region that has gone could otherwise land in a newer one.
+  [[nodiscard]] Owned<ibv_mr> enrol_apart(Bytes memory, int access, std::uint64_t& address) const;
   [[nodiscard]] nic::PacketPool::Registrar registrar() const;
   /// With as much room for inline data as the device gives, up to 256 bytes, which it leaves in `wanted`.
   Result<Owned<ibv_qp>> create_pair(ibv_qp_init_attr& wanted) const;
@@ -22,6 +25,7 @@ class Device {
   ibv_device_attr limits{};
   Owned<ibv_context> context;
   Owned<ibv_pd> domain;
+  mutable std::uint64_t units_used = 0;  ///< Of the addresses that enrol_apart() gives.
 };
 
 inline ibv_sge piece_of(const nic::Packet& packet) {

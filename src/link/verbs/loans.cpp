@@ -4,12 +4,11 @@ namespace sennit::detail::verbs {
 
 class Loans::Lent final : public Loan {
  public:
-  Lent(Owned<ibv_mr> region, std::atomic<std::uint64_t>& guard, std::uint64_t serial)
+  Lent(Owned<ibv_mr> region, std::uint64_t address, std::atomic<std::uint64_t>& guard, std::uint64_t serial)
       : region_(std::move(region)), guard_(guard) {
     guard = serial;
     // The upper half keeps a key of 0 apart from none.
-    buffer = {reinterpret_cast<std::uintptr_t>(region_->addr), reinterpret_cast<std::uintptr_t>(&guard),
-              serial, 1ULL << 32 | region_->rkey};
+    buffer = {address, reinterpret_cast<std::uintptr_t>(&guard), serial, 1ULL << 32 | region_->rkey};
   }
   Lent(const Lent&) = delete;
   Lent& operator=(const Lent&) = delete;
@@ -30,18 +29,22 @@ Status Loans::start() {
 }
 
 Owned<ibv_mr> Loans::enrol(Bytes bytes, int access) {
-  if (!allowed_) return nullptr;
-  Owned<ibv_mr> region = device_.enrol(bytes, access);
+  return allowed_ ? noting_failure(device_.enrol(bytes, access)) : nullptr;
+}
+
+Owned<ibv_mr> Loans::noting_failure(Owned<ibv_mr> region) {
   if (region == nullptr && !std::exchange(complained_, true))
     log_.info("{}; large messages will be copied", verbs_failure("register a buffer").message());
   return region;
 }
 
 std::unique_ptr<Loan> Loans::lend(Bytes bytes) {
-  if (bytes.size() < least) return nullptr;
+  if (!allowed_ || bytes.size() < least) return nullptr;
   auto* guard = std::ranges::find_if(*guards_, [](const auto& word) { return word == 0; });
-  Owned<ibv_mr> region = guard != guards_->end() ? enrol(bytes, IBV_ACCESS_REMOTE_READ) : nullptr;
-  return region != nullptr ? std::make_unique<Lent>(std::move(region), *guard, ++serial_) : nullptr;
+  if (guard == guards_->end()) return nullptr;
+  std::uint64_t address = 0;
+  Owned<ibv_mr> region = noting_failure(device_.enrol_apart(bytes, IBV_ACCESS_REMOTE_READ, address));
+  return region != nullptr ? std::make_unique<Lent>(std::move(region), address, *guard, ++serial_) : nullptr;
 }
 
 }  // namespace sennit::detail::verbs

@@ -9,8 +9,7 @@ namespace sennit::detail::verbs {
 /// Registers the user's buffers, each for one operation. Nothing is kept for the next: a cache could not see
 /// memory being unmapped.
 ///
-/// A NIC reuses keys, so a reader could take a later loan of the same buffer for the one that it was offered.
-/// It therefore reads the loan's guard afterwards, from a table here.
+/// A loan can end while it is being read, so the reader afterwards reads the loan's guard, from a table here.
 class Loans {
  public:
   /// Below this, registering takes longer than copying.
@@ -31,6 +30,8 @@ class Loans {
   class Lent;
   /// Its size also bounds the memory that is pinned for sends that nothing has matched.
   struct alignas(4096) Guards : std::array<std::atomic<std::uint64_t>, 64> {};
+
+  Owned<ibv_mr> noting_failure(Owned<ibv_mr> region);
 
   const Device& device_;
   const Settings& settings_;

@@ -63,7 +63,9 @@ Status RcPair::connect(const RcAddress& to) {
       std::min<std::uint32_t>(to.reads, reads_at_once(device.limits.max_qp_init_rd_atom)));
   wanted.min_rnr_timer = 12;
   wanted.timeout = timeout_code(carrier_.settings.rc_timeout);
-  wanted.retry_cnt = wanted.rnr_retry = 7;
+  wanted.rnr_retry = 7;
+  wanted.retry_cnt =
+      pair_->srq != nullptr ? 7 : 6;  // A side pair must give up, and Soft-RoCE takes 7 for never.
   constexpr std::array<std::pair<ibv_qp_state, int>, 3> steps{
       {{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
        {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |

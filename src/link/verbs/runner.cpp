@@ -69,8 +69,9 @@ void Runner::on_completion(const ibv_wc& done, Bytes /*bytes*/) {
     slot(std::exchange(completed_, posted_)).end = Errand::End::refused;
     pair_.reset();
   } else {
-    // It may have been done, so it cannot be tried again.
-    return path_.fail(Errc::peer_unreachable, ibv().wc_status_str(done.status));
+    // A refusal may have been lost, so the peer is left for the stream to judge.
+    while (completed_ < posted_) slot(completed_++).end = Errand::End::lost;
+    pair_.reset();
   }
   path_.note_progress();
   owner_.raise();
