@@ -4,6 +4,8 @@ project(sennit VERSION 0.1.0 DESCRIPTION "A communication library for HPC and AI
 option(BUILD_TESTING "Build the tests" ON)
 option(SENNIT_BUILD_BENCH "Build the benchmarks" ${BUILD_TESTING})
 option(SENNIT_BUILD_CLI "Build the sennit command" ON)
+option(SENNIT_BUILD_SHMEM "Build OpenSHMEM" ON)
+option(SENNIT_CUDA_KERNELS "Build the tests and examples that have kernels, if nvcc is found" ${BUILD_TESTING})
 option(SENNIT_WERROR "Treat warnings as errors" OFF)
 set(SENNIT_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
 
@@ -13,6 +15,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
+include(cmake/cuda.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -24,6 +27,9 @@ find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(provider)
+if(SENNIT_BUILD_SHMEM)
+  add_subdirectory(shmem)
+endif()
 if(SENNIT_BUILD_BENCH)
   add_subdirectory(bench)
 elseif(SENNIT_BUILD_CLI)

@@ -9,11 +9,12 @@
 namespace sennit::provider {
 namespace {
 
-std::shared_ptr<Shared> share_for(std::uint32_t api_version, const fi_domain_attr* given) {
-  const fi_domain_attr attributes = given != nullptr ? *given : fi_domain_attr{};
+std::shared_ptr<Shared> share_for(std::uint32_t api_version, const fi_info& info) {
+  const fi_domain_attr attributes = info.domain_attr != nullptr ? *info.domain_attr : fi_domain_attr{};
   auto shared = std::make_shared<Shared>();
   shared->api_version = api_version;
   shared->threaded = attributes.threading != FI_THREAD_DOMAIN;
+  shared->gpu_buffers = (info.caps & FI_HMEM) != 0;
   shared->automatic_progress = attributes.data_progress == FI_PROGRESS_AUTO;
   // None of these is needed, but a user who has kept one relies on it.
   shared->provider_keys = (attributes.mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY)) != 0;
@@ -31,7 +32,7 @@ int open_waitable(std::unique_ptr<Kind> object, fi_wait_obj wait, Handle** handl
 }  // namespace
 
 Domain::Domain(std::uint32_t api_version, const fi_info& info, void* context)
-    : Object(share_for(api_version, info.domain_attr), context) {
+    : Object(share_for(api_version, info), context) {
   static fi_ops_domain table{.size = sizeof table,
                              .av_open = method<&Domain::open_av>,
                              .cq_open = method<&Domain::open_cq>,
@@ -96,6 +97,7 @@ int Domain::open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t f
     if (!why.empty()) return refuse(FI_EINVAL, "fi_endpoint refused: {}", why);
   }
   EndpointOptions options{.background_progress = shared().automatic_progress};
+  if ((info->caps & FI_HMEM) == 0) options.settings["SENNIT_GPU_BUFFERS"] = "off";
   if (info->src_addr != nullptr) {
     const Address source = read_address(info->src_addr).value();
     if (source != any_source()) options.listen = source.location();

@@ -106,6 +106,8 @@ void check(Verdict& verdict, const fi_domain_attr& domain) {
 std::string find_unmet(const fi_info& hints) {
   Verdict verdict;
   if (hints.ep_attr != nullptr) check(verdict, *hints.ep_attr);
+  verdict.require((hints.caps & FI_HMEM) == 0 || takes_gpu_buffers(), "caps",
+                  "has FI_HMEM, which needs a driver for CUDA 12 or later and SENNIT_GPU_BUFFERS=on");
   verdict.only_bits("caps", hints.caps, offer::caps, FI_TYPE_CAPS);
   if (hints.addr_format != FI_FORMAT_UNSPEC && hints.addr_format != own_format) {
     verdict.require(

@@ -31,8 +31,8 @@ void* duplicate(const void* bytes, std::size_t size) {
 char* duplicate_name() { return static_cast<char*>(duplicate(name, std::strlen(name) + 1)); }
 
 std::uint64_t choose_caps(std::uint64_t asked) {
-  // FI_SOURCE_ERR turns successes into errors, so only one who names it gets it.
-  if (asked == 0) return offer::caps & ~(FI_REMOTE_CQ_DATA | FI_SOURCE_ERR);
+  // FI_SOURCE_ERR turns successes into errors and FI_HMEM costs time, so only one who names them gets them.
+  if (asked == 0) return offer::caps & ~(FI_REMOTE_CQ_DATA | FI_SOURCE_ERR | FI_HMEM);
   if ((asked & (offer::messages | offer::one_sided)) == 0) asked |= offer::messages | offer::one_sided;
   if ((asked & offer::messages) != 0 && (asked & offer::message_directions) == 0)
     asked |= offer::message_directions;

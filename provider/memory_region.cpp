@@ -10,8 +10,10 @@ int MemoryRegion::open(const std::shared_ptr<Shared>& domain, const fi_mr_attr& 
                        std::uint64_t flags, fid_mr** region) {
   if (attributes.iov_count > 1)
     return refuse(FI_EINVAL, "a region has one piece, not {}", attributes.iov_count);
-  if ((flags & ~FI_RMA_EVENT) != 0)
+  if ((flags & ~(FI_RMA_EVENT | FI_HMEM_DEVICE_ONLY)) != 0)
     return refuse(FI_EBADFLAGS, "fi_mr_reg: flags {:#x} are not supported", flags);
+  if (domain->gpu_buffers && attributes.iface != FI_HMEM_SYSTEM && attributes.iface != FI_HMEM_CUDA)
+    return refuse(FI_ENOSYS, "the only device memory that is supported is CUDA's");
   const iovec memory = attributes.iov_count == 1 ? *attributes.mr_iov : iovec{};
   std::unique_ptr<MemoryRegion> it(new MemoryRegion(domain, attributes.context));
   it->key = domain->provider_keys ? ++domain->last_key : attributes.requested_key;

@@ -16,10 +16,11 @@ inline constexpr std::uint64_t one_sided_directions = FI_READ | FI_WRITE | FI_RE
 /// FI_REMOTE_COMM holds on a host with only loopback too, or Open MPI would skip the provider.
 inline constexpr std::uint64_t domain_caps = FI_LOCAL_COMM | FI_REMOTE_COMM;
 
-inline constexpr std::uint64_t transmit_caps = messages | one_sided | FI_SEND | FI_READ | FI_WRITE | FI_FENCE;
+inline constexpr std::uint64_t transmit_caps =
+    messages | one_sided | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_HMEM;
 inline constexpr std::uint64_t receive_caps = messages | one_sided | FI_RECV | FI_REMOTE_READ |
                                               FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE |
-                                              FI_SOURCE_ERR | FI_RMA_EVENT;
+                                              FI_SOURCE_ERR | FI_RMA_EVENT | FI_HMEM;
 inline constexpr std::uint64_t caps = transmit_caps | receive_caps | domain_caps | FI_REMOTE_CQ_DATA;
 
 /// A peer starts all operations in the order posted. Only a long read's bytes can be overtaken.

@@ -15,6 +15,7 @@ struct Shared {
   std::uint32_t api_version = 0;
   bool threaded = false;  ///< Calls take the mutex.
   bool automatic_progress = false;
+  bool gpu_buffers = false;
   bool provider_keys = false;
   bool virtual_addresses = false;
 

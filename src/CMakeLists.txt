@@ -89,11 +89,13 @@ add_library(sennit_core OBJECT
   link/verbs/ud.cpp
   runtime/address_book.cpp
   runtime/attendant.cpp
+  runtime/cuda.cpp
   runtime/driver.cpp
   runtime/endpoint.cpp
   runtime/endpoint_impl.cpp
   runtime/exit_drain.cpp
-  runtime/links.cpp)
+  runtime/links.cpp
+  runtime/staging.cpp)
 target_include_directories(sennit_core
   PUBLIC ${PROJECT_SOURCE_DIR}/include
   PRIVATE . ${SODIUM_INCLUDE_DIR} ${VERBS_INCLUDE_DIR} ${libfabric_INCLUDE_DIRS})

@@ -4,7 +4,7 @@ include(GoogleTest)
 
 # Tests are many and short, so the time to compile them matters more than the time to run them.
 add_library(sennit_test_options INTERFACE)
-target_include_directories(sennit_test_options INTERFACE .)
+target_include_directories(sennit_test_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(sennit_test_options INTERFACE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(sennit_test_options INTERFACE sennit_warnings GTest::gmock GTest::gtest_main)
 
@@ -55,6 +55,10 @@ endforeach()
 add_subdirectory(fuzz)
 add_subdirectory(rdma)
 add_subdirectory(sim)
+if(SENNIT_BUILD_SHMEM)
+  add_subdirectory(gpu)
+  add_subdirectory(shmem)
+endif()
 
 foreach(link shm tcp)
   add_test(NAME examples/${link} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples-test $<TARGET_FILE_DIR:hello>)

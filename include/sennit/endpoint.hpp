@@ -104,6 +104,9 @@ class SENNIT_API Endpoint {
   /// A region of zeroed, page-aligned memory, which local peers map: their puts, gets and atomics on it
   /// become plain loads and stores. It is freed by revoke(), or else with the endpoint.
   Result<Allocated> allocate(std::size_t size, const RegionOptions& options = {});
+  /// A local peer's allocated memory, for the caller's own loads and stores. It is `not_found` until an
+  /// operation on it has completed, and for ever on other links. The region must be readable and writable.
+  Result<Mapped> map(Peer peer, Key key);
   /// When this returns, nothing touches the memory. What was under way fails at its initiator.
   Status revoke(Key key);
   Status put(Peer to, Remote at, Bytes bytes, const RemoteOptions& options = {});

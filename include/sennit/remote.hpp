@@ -2,6 +2,8 @@
 
 // The vocabulary of one-sided operations.
 
+#include <memory>
+
 #include "sennit/operation.hpp"
 
 namespace sennit {
@@ -18,6 +20,7 @@ struct RegionOptions {
   Counter* reads = nullptr;    ///< Counts gets, and atomics that fetch.
   Counter* writes = nullptr;   ///< Counts puts, and other atomics.
   Counter* changes = nullptr;  ///< Counts puts, and every atomic but `read`.
+  bool sparse = false;         ///< Only for allocate(): a page is allocated when it is first touched.
   std::array<std::uint64_t, 2> reserved{};
 };
 
@@ -25,6 +28,27 @@ struct RegionOptions {
 struct Allocated {
   MutableBytes memory{};
   Key key{};
+};
+
+/// A peer's allocated memory, as Endpoint::map() gives it. It stays mapped for as long as a copy of this
+/// lives.
+struct Mapped {
+  /// A word of the peer's that stops being `open`, for good.
+  struct Latch {
+    const std::atomic<std::uint32_t>* word = nullptr;
+    std::uint32_t open = 0;
+  };
+
+  MutableBytes memory{};
+  Latch region{};  ///< Shuts when the region is revoked or its endpoint closes.
+  Latch owner{};   ///< Shuts when that endpoint is destroyed or its process ends.
+  std::shared_ptr<const void> keeper{};
+
+  /// Once this is false, the memory is no longer the peer's and its contents mean nothing.
+  [[nodiscard]] bool is_open() const noexcept {
+    return region.word->load(std::memory_order_acquire) == region.open &&
+           owner.word->load(std::memory_order_acquire) == owner.open;
+  }
 };
 
 /// A place in a peer's region.

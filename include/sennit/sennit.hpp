@@ -4,6 +4,7 @@
 #include "sennit/address.hpp"
 #include "sennit/address_book.hpp"
 #include "sennit/endpoint.hpp"
+#include "sennit/gpu.hpp"
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"
 #include "sennit/remote.hpp"

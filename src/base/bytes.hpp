@@ -58,6 +58,17 @@ inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   }
 }
 
+/// Writes a single word only once, as its owner may answer the first store by changing it.
+inline void copy_once(std::byte* to, Bytes from) {
+  switch (from.size()) {
+    case 8: return void(std::memcpy(to, from.data(), 8));
+    case 4: return void(std::memcpy(to, from.data(), 4));
+    case 2: return void(std::memcpy(to, from.data(), 2));
+    case 1: return void(*to = from[0]);
+    default: copy_bytes(to, from.data(), from.size());
+  }
+}
+
 /// Copies the pieces end to end.
 inline void gather(std::byte* to, std::span<const Bytes> pieces) {
   for (const Bytes piece : pieces) {

@@ -164,6 +164,10 @@ constexpr std::array declared{
     Setting{"SENNIT_OFI_RMA", "on", "on or off",
             "Whether long messages go by that provider's RMA, if it has any.",
             set_parsed<&Settings::ofi_rma, parse_switch>},
+    Setting{
+        "SENNIT_GPU_BUFFERS", "on", "on or off",
+        "Whether buffers may be in GPU memory. On a host with a CUDA driver, each operation then asks it.",
+        set_parsed<&Settings::gpu_buffers, parse_switch>},
     Setting{"SENNIT_UNEXPECTED_LIMIT", "1GiB", "a size such as 64k or 2GiB",
             "The most memory that an endpoint spends on unwanted messages in order to reach a wanted one.",
             set_parsed<&Settings::unexpected_limit, parse_size>},

@@ -38,6 +38,7 @@ struct Settings {
   std::optional<bool> rc_atomics;
   std::string ofi_provider;
   bool ofi_rma = false;
+  bool gpu_buffers = false;
   std::uint64_t unexpected_limit = 0;
   Duration flood_timeout{};
   Duration close_timeout{};

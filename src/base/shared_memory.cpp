@@ -11,13 +11,14 @@ std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE))
 
 std::size_t physical_memory() { return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * page_size(); }
 
-Result<Fd> create_shared_file(const char* name, std::size_t size) {
+Result<Fd> create_shared_file(const char* name, std::size_t size, bool sparse) {
   // Passing the limit would raise SIGXFSZ.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
     return Status(Errc::no_resources, "cannot allocate shared memory past `ulimit -f`; raise that");
   Fd file(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file) return system_failure("create shared memory");
-  if (TEMP_FAILURE_RETRY(fallocate(file.get(), 0, 0, static_cast<off_t>(size))) != 0 ||
+  const auto length = static_cast<off_t>(size);
+  if (TEMP_FAILURE_RETRY(sparse ? ftruncate(file.get(), length) : fallocate(file.get(), 0, 0, length)) != 0 ||
       fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return system_failure("allocate shared memory");
   }

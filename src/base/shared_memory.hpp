@@ -12,8 +12,9 @@ namespace sennit::detail {
 std::size_t page_size();
 std::size_t physical_memory();
 
-/// A sealed memfd. Every page is allocated now, so that touching one cannot raise SIGBUS.
-Result<Fd> create_shared_file(const char* name, std::size_t size);
+/// A sealed memfd. Unless it is `sparse`, every page is allocated now, so that touching one cannot raise
+/// SIGBUS.
+Result<Fd> create_shared_file(const char* name, std::size_t size, bool sparse = false);
 /// 0 unless it is a file that its maker can no longer shrink.
 std::size_t sealed_size(const Fd& file);
 

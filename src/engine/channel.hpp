@@ -136,7 +136,7 @@ struct Channel {
   std::size_t responses_waiting = 0;
   std::uint64_t notices_unpaid = 0;
 
-  std::map<Key, std::unique_ptr<Window>> windows;
+  std::map<Key, std::shared_ptr<Window>> windows;
   std::map<Key, std::pair<Terms, Aperture>> apertures;
 
   // Active messages.

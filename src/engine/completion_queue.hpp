@@ -19,6 +19,17 @@ struct Reporting {
 /// operation cannot fail.
 class CompletionQueue {
  public:
+  /// Sees the end of each operation that has a counter, before the user can.
+  class Finisher {
+   public:
+    /// May change the completion. Returns the counter to count it on.
+    virtual Counter* finish(Counter* counter, Completion& done) = 0;
+
+   protected:
+    ~Finisher() = default;
+  };
+  void set_finisher(Finisher& finisher) { finisher_ = &finisher; }
+
   [[nodiscard]] bool has_room() const { return reserved_ != capacity_; }
   /// Throws std::bad_alloc.
   void make_room(std::size_t slots = 1) {
@@ -42,6 +53,11 @@ class CompletionQueue {
   /// Ends an operation that has reserved a slot. `describe` fills in the rest of the completion.
   template <typename Describe>
   void complete(const Reporting& reporting, Errc status, Describe describe) {
+    if (reporting.counter != nullptr && finisher_ != nullptr) [[unlikely]] {
+      Completion done{.context = reporting.context, .status = status};
+      describe(done);
+      return finish(reporting, done);
+    }
     count(reporting.counter, status);
     if (reporting.quiet && status == Errc::ok) return unreserve();
     Completion& done = next_slot();
@@ -100,6 +116,12 @@ class CompletionQueue {
     return *direct_++;
   }
 
+  [[gnu::noinline]] void finish(const Reporting& reporting, Completion& done) {
+    Counter* counter = counting_ ? finisher_->finish(reporting.counter, done) : nullptr;
+    count(counter, done.status);
+    reporting.quiet&& done.status == Errc::ok ? unreserve() : void(next_slot() = done);
+  }
+
   [[gnu::noinline]] void grow() {
     std::vector<Completion> larger(std::max<std::size_t>(2 * capacity_, 256));
     for (std::size_t i = head_; i != tail_; ++i)
@@ -109,6 +131,7 @@ class CompletionQueue {
   }
 
   std::vector<Completion> slots_;
+  Finisher* finisher_ = nullptr;
   Completion* direct_ = nullptr;
   Completion* direct_end_ = nullptr;
   std::size_t capacity_ = 0;

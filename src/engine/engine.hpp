@@ -44,7 +44,9 @@ class Engine final : private Sink {
   Status cancel(void* context, const CancelOptions& options);
   Status flush(Peer peer, const FlushOptions& options);
   Status watch(Peer peer, void* context);
-  Result<Key> expose(MutableBytes memory, const RegionOptions& options);
+  /// With `gpu` if the memory is one's.
+  Result<Key> expose(MutableBytes memory, const RegionOptions& options, GpuMemory* gpu = nullptr);
+  Result<Mapped> map(Peer peer, Key key);
   Result<Allocated> allocate(std::size_t size, const RegionOptions& options);
   Status revoke(Key key);
   Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options);

@@ -23,30 +23,33 @@ Status check(const Atomic& atomic, std::size_t size, std::size_t result_size) {
 /// For an endpoint that has no link with memory to share.
 class PrivateAllocation final : public Allocation {
  public:
-  explicit PrivateAllocation(std::size_t size) : data_(new (alignment) std::byte[size]()) {}
-  PrivateAllocation(const PrivateAllocation&) = delete;
-  PrivateAllocation& operator=(const PrivateAllocation&) = delete;
-  ~PrivateAllocation() override { operator delete[](data_, alignment); }
+  // calloc leaves fresh pages untouched.
+  explicit PrivateAllocation(std::size_t size) : block_(std::calloc(size + alignment, 1), std::free) {
+    if (block_ == nullptr) throw std::bad_alloc();
+  }
 
-  [[nodiscard]] std::byte* data() const override { return data_; }
+  [[nodiscard]] std::byte* data() const override {
+    return static_cast<std::byte*>(block_.get()) +
+           -reinterpret_cast<std::uintptr_t>(block_.get()) % alignment;
+  }
 
  private:
-  static constexpr std::align_val_t alignment{4096};
-  std::byte* data_;
+  static constexpr std::size_t alignment = 4096;
+  std::unique_ptr<void, void (*)(void*)> block_;
 };
 
 }  // namespace
 
-Result<Key> Engine::expose(MutableBytes memory, const RegionOptions& options) {
+Result<Key> Engine::expose(MutableBytes memory, const RegionOptions& options, GpuMemory* gpu) {
   if (closed_) return Errc::closed;
-  return regions_.expose(memory, options);
+  return regions_.expose(memory, options, {}, gpu);
 }
 
 Result<Allocated> Engine::allocate(std::size_t size, const RegionOptions& options) {
   if (closed_) return Errc::closed;
   std::unique_ptr<Allocation> allocation;
   for (auto link = core_.links.begin(); link != core_.links.end() && allocation == nullptr; ++link) {
-    Result<std::unique_ptr<Allocation>> made = (*link)->allocate(size);
+    Result<std::unique_ptr<Allocation>> made = (*link)->allocate(size, options.sparse);
     if (!made) return made.status();
     allocation = std::move(*made);
   }
@@ -55,6 +58,12 @@ Result<Allocated> Engine::allocate(std::size_t size, const RegionOptions& option
   const Result<Key> key = regions_.expose(memory, options, std::move(allocation));
   if (!key) return key.status();
   return Allocated{memory, *key};
+}
+
+Result<Mapped> Engine::map(Peer peer, Key key) {
+  Channel* channel = nullptr;
+  if (Status found = find_channel(peer, channel); !found) return found;
+  return Windows::map(*channel, key);
 }
 
 Status Engine::revoke(Key key) {

@@ -5,7 +5,7 @@
 namespace sennit::detail {
 
 Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
-                            std::unique_ptr<Allocation> allocation) {
+                            std::unique_ptr<Allocation> allocation, GpuMemory* gpu) {
   Key key = options.key.value_or(Key{});
   if (!options.key) {
     do {
@@ -23,7 +23,8 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
                                options.reads,
                                options.writes,
                                options.changes,
-                               {std::move(allocation), {}, {}}});
+                               {std::move(allocation), {}, {}},
+                               gpu});
   return key;
 }
 
@@ -49,7 +50,7 @@ Grant Regions::grant(Remote at, std::uint64_t size, Use use) {
   const auto found = regions_.find(at.key);
   // As on RDMA hardware, an empty operation needs no region: it may be there only for its notice.
   if (found == regions_.end()) return {size == 0 ? Errc::ok : Errc::bad_key};
-  auto& [start, terms, serial, reads, writes, changes, owned] = found->second;
+  auto& [start, terms, serial, reads, writes, changes, owned, gpu] = found->second;
   if (const Errc refusal = terms.allow(at.offset, size, use.reads, use.writes); refusal != Errc::ok)
     return {refusal};
   auto* first =
@@ -58,7 +59,8 @@ Grant Regions::grant(Remote at, std::uint64_t size, Use use) {
   const bool shareable =
       owned.allocation != nullptr && reads == nullptr && writes == nullptr && changes == nullptr;
   return {Errc::ok, {first, size}, {use.reads ? reads : writes, use.writes ? changes : nullptr},
-          at.key,   serial,        shareable ? &owned : nullptr};
+          at.key,   serial,        shareable ? &owned : nullptr,
+          gpu};
 }
 
 bool Regions::holds(Grant& grant) const {

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "engine/gpu_memory.hpp"
 #include "link/errand.hpp"
 
 namespace sennit::detail {
@@ -23,6 +24,7 @@ struct Grant {
   Key key{};
   std::uint64_t serial = 0;
   Owned* shareable = nullptr;
+  GpuMemory* gpu = nullptr;  ///< If only that can touch the bytes.
 };
 
 /// The memory that peers may read and write.
@@ -38,7 +40,7 @@ class Regions {
 
   /// `allocation`, if there is one, is `memory`. Throws std::bad_alloc.
   Result<Key> expose(MutableBytes memory, const RegionOptions& options,
-                     std::unique_ptr<Allocation> allocation = {});
+                     std::unique_ptr<Allocation> allocation = {}, GpuMemory* gpu = nullptr);
   /// Returns the peers that have a window on it, or nothing if there is no such region.
   std::optional<std::set<Peer>> revoke(Key key);
   /// Refuses every access from now on, but frees no memory.
@@ -60,6 +62,7 @@ class Regions {
     Counter* writes;
     Counter* changes;
     Owned owned;
+    GpuMemory* gpu;
   };
 
   std::unordered_map<Key, Region> regions_;

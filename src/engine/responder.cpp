@@ -20,6 +20,27 @@ bool is_sound_atomic(const Request& request, Bytes body) {
          body.size() == arrays * request.size;
 }
 
+template <typename Change>
+[[gnu::noinline]] void update_on_gpu(Grant& grant, bool writes, Change change) {
+  alignas(16) std::array<std::byte, max_atomic_size> room;
+  const MutableBytes copy = MutableBytes(room).first(grant.bytes.size());
+  const bool read = grant.gpu->read(copy.data(), grant.bytes);
+  if (read) change(copy);
+  if (!read || (writes && !grant.gpu->write(grant.bytes.data(), copy))) grant = {Errc::no_resources};
+}
+
+/// Has `change` work on the bytes, or on a copy of a GPU's. Fails the grant if that cannot be made.
+template <typename Change>
+void update_granted(Grant& grant, bool writes, Change change) {
+  grant.gpu == nullptr ? change(grant.bytes) : update_on_gpu(grant, writes, change);
+}
+
+void apply(const Request& request, Grant& target, Bytes body, std::byte* old) {
+  update_granted(target, request.op != AtomicOp::read, [&](MutableBytes bytes) {
+    apply_atomic(request.op, request.type, bytes, body.data(), body.data() + body.size() / 2, old);
+  });
+}
+
 bool write_reply(Connection& connection, Errc status, Bytes bytes) {
   return connection.send(bytes_of(wire::Reply{.status = status}), std::span(&bytes, 1));
 }
@@ -39,14 +60,13 @@ bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
   const bool atomic = request.action == Operation::atomic;
   if (atomic ? !is_sound_atomic(request, body) : request.action != Operation::get || !body.empty())
     return false;
-  const Grant target = regions_.grant(request.at, request.size,
-                                      {.reads = true, .writes = atomic && request.op != AtomicOp::read});
+  Grant target = regions_.grant(request.at, request.size,
+                                {.reads = true, .writes = atomic && request.op != AtomicOp::read});
   if (target.shareable != nullptr) share(channel, target);
   ++channel.messages_received;
   if (!atomic) return reply(channel, target);
   std::array<std::byte, max_atomic_size> old;
-  apply_atomic(request.op, request.type, target.bytes, body.data(), body.data() + body.size() / 2,
-               old.data());
+  apply(request, target, body, old.data());
   count(target);
   return reply(channel, {target.status, MutableBytes(old).first(target.bytes.size())});
 }
@@ -68,12 +88,16 @@ bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
 
   if (request.action == Operation::atomic) return on_atomic(channel, incoming, frame);
   if (request.action != Operation::put) return false;
+  if (incoming.target.gpu != nullptr) {
+    incoming.staged.resize(request.size);
+    incoming.on_gpu = std::exchange(incoming.target.bytes, incoming.staged).data();
+  }
   if (has(request, Request::streamed)) {
     channel.incoming_put = std::make_unique<Incoming>(std::move(incoming));
     return frame.empty();
   }
   if (frame.size() != request.size) return false;
-  copy_bytes(incoming.target.bytes.data(), frame.data(), incoming.target.bytes.size());
+  copy_once(incoming.target.bytes.data(), frame.first(incoming.target.bytes.size()));
   finish(channel, incoming);
   acknowledge(channel, incoming.target.status);
   return true;
@@ -118,11 +142,10 @@ bool Responder::on_atomic(Channel& channel, Incoming& incoming, Bytes body) {
   const Request& request = incoming.request;
   if (!is_sound_atomic(request, body)) return false;
   std::array<std::byte, max_atomic_size> old;
-  const MutableBytes target = incoming.target.bytes;
-  apply_atomic(request.op, request.type, target, body.data(), body.data() + body.size() / 2, old.data());
+  apply(request, incoming.target, body, old.data());
   finish(channel, incoming);
   if (has(request, Request::fetches))
-    return reply(channel, {incoming.target.status, MutableBytes(old).first(target.size())});
+    return reply(channel, {incoming.target.status, MutableBytes(old).first(incoming.target.bytes.size())});
   acknowledge(channel, incoming.target.status);
   return true;
 }
@@ -187,12 +210,21 @@ bool Responder::on_put_end(Channel& channel, const wire::PutEnd& end) {
 }
 
 /// What follows a put or an atomic, whether it was done or refused.
-void Responder::finish(Channel& channel, const Incoming& incoming) {
+void Responder::finish(Channel& channel, Incoming& incoming) {
   const Request& request = incoming.request;
-  const bool done = incoming.target.status == Errc::ok;
+  Grant& target = incoming.target;
   ++channel.messages_received;
-  if (done && has(request, Request::signals))
-    apply_signal(incoming.signal_target.bytes.data(), incoming.signal.value, incoming.signal.add != 0);
+  if (target.status == Errc::ok && incoming.on_gpu != nullptr) {
+    target.bytes = {incoming.on_gpu, request.size};
+    if (!target.gpu->write(incoming.on_gpu, incoming.staged)) target = {Errc::no_resources};
+  }
+  if (target.status == Errc::ok && has(request, Request::signals)) {
+    update_granted(incoming.signal_target, true, [&](MutableBytes word) {
+      apply_signal(word.data(), incoming.signal.value, incoming.signal.add != 0);
+    });
+    if (incoming.signal_target.status != Errc::ok) target = incoming.signal_target;
+  }
+  const bool done = target.status == Errc::ok;
   count(incoming.target);
   if (!has(request, Request::has_data)) return;
   if (done) {
@@ -230,12 +262,12 @@ void Responder::acknowledge(Channel& channel, Errc status) {
 bool Responder::reply(Channel& channel, const Grant& source) {
   if (channel.responses_waiting == wire::max_open_reads) return false;
   if (!core_.channels.reach(channel)) return true;
+  if (source.gpu != nullptr) [[unlikely]]
+    return reply_from_gpu(channel, source);
   const bool is_short = source.bytes.size() <= max_inject_size;
   if (!is_short || !channel.responses.empty() ||
       !write_reply(*channel.connection, source.status, source.bytes)) {
-    Response& response = responses_.make();
-    channel.responses.push_back(response);
-    ++channel.responses_waiting;
+    Response& response = queue(channel);
     if (is_short) {
       // So that later writes do not show in it.
       response.source = {source.status, response.copy.allocate(core_.memory, source.bytes.size())};
@@ -243,10 +275,42 @@ bool Responder::reply(Channel& channel, const Grant& source) {
     } else {
       response.source = source;
     }
-    core_.channels.enlist(channel, Chore::write);
   }
   if (is_short) count(source);
   return true;
+}
+
+/// A long one waits its turn to be copied, so that a peer holds only one copy.
+[[gnu::noinline]] bool Responder::reply_from_gpu(Channel& channel, const Grant& source) {
+  if (source.bytes.size() <= max_inject_size) {
+    std::array<std::byte, max_inject_size> room;
+    Grant copy = source;
+    copy.bytes = MutableBytes(room).first(source.bytes.size());
+    copy.gpu = nullptr;
+    return reply(channel, source.gpu->read(room.data(), source.bytes) ? copy : Grant{Errc::no_resources});
+  }
+  queue(channel).source = source;
+  return true;
+}
+
+Response& Responder::queue(Channel& channel) {
+  Response& response = responses_.make();
+  channel.responses.push_back(response);
+  ++channel.responses_waiting;
+  core_.channels.enlist(channel, Chore::write);
+  return response;
+}
+
+void Responder::stage(Response& response) {
+  Grant& source = response.source;
+  try {
+    const Bytes on_gpu =
+        std::exchange(source.bytes, response.copy.allocate(core_.memory, source.bytes.size()));
+    if (std::exchange(source.gpu, nullptr)->read(source.bytes.data(), on_gpu)) return;
+  } catch (const std::bad_alloc&) {
+    // The initiator is told.
+  }
+  source = {Errc::no_resources};
 }
 
 void Responder::advance(Channel& channel) {
@@ -262,7 +326,7 @@ void Responder::advance(Channel& channel) {
 bool Responder::write(Channel& channel, Response& response) {
   Connection& connection = *channel.connection;
   Grant& source = response.source;
-  regions_.holds(source);
+  if (regions_.holds(source) && source.gpu != nullptr) stage(response);
   if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
   if (!response.lending.tried) lenders_.insert(channel.peer);
   if (response.lending.holds_up(connection, wire::reply_transfer, source.bytes)) return false;

@@ -37,9 +37,12 @@ class Responder {
   void count(const Grant& grant);
   void check(Incoming& incoming) const;
   bool on_atomic(Channel& channel, Incoming& incoming, Bytes body);
-  void finish(Channel& channel, const Incoming& incoming);
+  void finish(Channel& channel, Incoming& incoming);
   void acknowledge(Channel& channel, Errc status);
   bool reply(Channel& channel, const Grant& source);
+  bool reply_from_gpu(Channel& channel, const Grant& source);
+  Response& queue(Channel& channel);
+  void stage(Response& response);
   bool write(Channel& channel, Response& response);
 
   Core& core_;

@@ -11,7 +11,7 @@ std::byte* locate(const Channel& channel, Remote at, std::size_t size, bool read
   if (found == channel.windows.end()) return nullptr;
   const Window& window = *found->second;
   if (window.terms.allow(at.offset, size, reads, writes) != Errc::ok || !window.is_open()) return nullptr;
-  return window.data + (at.offset - window.terms.base);
+  return window.view.memory.data() + (at.offset - window.terms.base);
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ bool Windows::put(Peer to, Remote at, std::span<const Bytes> pieces, const Remot
     gather(target, pieces);
     apply_signal(word, signal->value, signal->add);
   } else {
-    gather(target, pieces);
+    pieces.size() == 1 ? copy_once(target, pieces[0]) : gather(target, pieces);
     // The completion says that the peer has the bytes, so no later load may come before them.
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
@@ -85,6 +85,15 @@ bool Windows::atomic(Peer peer, Remote at, const Atomic& atomic, std::size_t siz
   if (results) scatter(*results, Bytes(old).first(size));
   complete(*channel, results ? Operation::fetch_atomic : Operation::atomic, size, options);
   return true;
+}
+
+Result<Mapped> Windows::map(const Channel& channel, Key key) {
+  const auto found = channel.windows.find(key);
+  if (found == channel.windows.end() || !found->second->is_open()) return Errc::not_found;
+  if (!found->second->terms.readable || !found->second->terms.writable) return Errc::access_denied;
+  Mapped view = found->second->view;
+  view.keeper = found->second;
+  return view;
 }
 
 void Windows::add(Channel& channel, std::unique_ptr<Window> window) {

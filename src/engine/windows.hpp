@@ -19,6 +19,7 @@ class Windows {
   bool atomic(Peer peer, Remote at, const Atomic& atomic, std::size_t size,
               std::optional<std::span<const MutableBytes>> results, const RemoteOptions& options);
 
+  static Result<Mapped> map(const Channel& channel, Key key);
   /// Throws std::bad_alloc.
   static void add(Channel& channel, std::unique_ptr<Window> window);
   /// Unmaps what has been revoked.

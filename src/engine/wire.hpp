@@ -212,7 +212,7 @@ inline bool is_answer(Errc status) {
 
 inline bool is_refusal(Errc status) {
   return status == Errc::abandoned || status == Errc::bad_key || status == Errc::access_denied ||
-         status == Errc::out_of_bounds;
+         status == Errc::out_of_bounds || status == Errc::no_resources;
 }
 
 /// Unanswered requests that fetch, which bounds the target's memory for replies.

@@ -214,7 +214,7 @@ class Link {
   /// Starts to ask who listens at a port, if this link can. Sink::on_found() or on_gone() follows.
   virtual bool look_up(Peer /*peer*/, const Contact& /*port*/) { return false; }
   /// Memory that its connections can share. Null if they can share none.
-  virtual Result<std::unique_ptr<Allocation>> allocate(std::size_t /*size*/) {
+  virtual Result<std::unique_ptr<Allocation>> allocate(std::size_t /*size*/, bool /*sparse*/) {
     return std::unique_ptr<Allocation>();
   }
   /// Forgets the peer, and whatever it has sent that is still unread.

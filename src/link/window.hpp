@@ -39,26 +39,15 @@ class Allocation {
 /// A peer's Allocation, mapped here.
 class Window {
  public:
-  /// A word of the peer's, which changes when the window shuts.
-  struct Latch {
-    const std::atomic<std::uint32_t>* word = nullptr;
-    std::uint32_t open = 0;
-  };
+  using Latch = Mapped::Latch;
 
   virtual ~Window() = default;
 
   /// False from the moment that the region is revoked, its endpoint closes or its process ends.
-  [[nodiscard]] bool is_open() const {
-    return region_.word->load(std::memory_order_acquire) == region_.open &&
-           owner_.word->load(std::memory_order_acquire) == owner_.open;
-  }
+  [[nodiscard]] bool is_open() const { return view.is_open(); }
 
   Terms terms;
-  std::byte* data = nullptr;
-
- protected:
-  Latch region_;
-  Latch owner_;
+  Mapped view;
 };
 
 }  // namespace sennit::detail

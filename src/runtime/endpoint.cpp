@@ -27,22 +27,86 @@ void tolerating(Call call) {
   }
 }
 
+using Sources = std::span<const Bytes>;
+using Targets = std::span<const MutableBytes>;
+
+/// Like guarded(), for a call whose buffers may be on a GPU. `post` is given ones that are not.
+template <typename Impl, typename Options, typename Post>
+Status with_buffers(Impl& impl, Sources from, Targets into, const Options& options, Post post) {
+  return guarded(impl, [&] {
+    detail::Staging* staging = impl.staging();
+    if (staging == nullptr || !(staging->any_on_gpu(from) || staging->any_on_gpu(into))) [[likely]]
+      return post(from, into, options);
+    if (Status checked = detail::check_pieces(std::max(from.size(), into.size())); !checked) return checked;
+    return staging->run(from, into, options.counter, [&](Sources source, Targets target, Counter* counter) {
+      Options changed = options;
+      changed.counter = counter;
+      return post(source, target, changed);
+    });
+  });
+}
+
+template <typename Impl, typename Piece>
+bool on_gpu(Impl& impl, Piece piece) {
+  return impl.gpu() != nullptr && !piece.empty() && impl.gpu()->holds(piece.data());
+}
+
+Status needs_host_memory(const char* what) {
+  return {Errc::invalid_argument, std::string(what) + " cannot be in GPU memory"};
+}
+
+template <typename Impl>
+[[gnu::noinline]] Status send_pieces(Impl& impl, Peer to, Tag tag, Sources pieces,
+                                     const SendOptions& options) {
+  return with_buffers(impl, pieces, {}, options, [&](Sources from, Targets, const SendOptions& how) {
+    return from.size() == 1 ? impl.engine().send(to, tag, from[0], how)
+                            : impl.engine().send(to, tag, from, how);
+  });
+}
+
+template <typename Impl>
+[[gnu::noinline]] Status receive_pieces(Impl& impl, Peer from, Tag tag, Targets pieces,
+                                        const ReceiveOptions& options) {
+  return with_buffers(impl, {}, pieces, options, [&](Sources, Targets into, const ReceiveOptions& how) {
+    if (into.size() == 1 && impl.engine().receive_at_once(from, tag, into[0], how)) return Status();
+    return impl.engine().receive(from, tag, into, how);
+  });
+}
+
+template <typename Impl>
+Status post_atomic(Impl& impl, Peer peer, Remote at, const Atomic& atomic, std::optional<Targets> results,
+                   const RemoteOptions& options) {
+  return with_buffers(impl, {}, results.value_or(Targets()), options,
+                      [&](Sources, Targets into, const RemoteOptions& how) {
+                        if (results) results = into;
+                        if (impl.staging() == nullptr)
+                          return impl.engine().atomic(peer, at, atomic, results, how);
+                        Atomic brought = atomic;
+                        std::array<std::vector<std::byte>, 2> rooms;
+                        if (Status copied = impl.staging()->bring(brought.operand, rooms[0]); !copied)
+                          return copied;
+                        if (Status copied = impl.staging()->bring(brought.compare, rooms[1]); !copied)
+                          return copied;
+                        return impl.engine().atomic(peer, at, brought, results, how);
+                      });
+}
+
 // These two are apart, so that the common cases keep their arguments in registers. They are given copies of
 // the options, so that a caller into which the common case is inlined need not write those to memory.
 
 template <typename Impl>
 [[gnu::noinline]] Status inject_slowly(Impl& impl, Peer to, Tag tag, Bytes message,
                                        const InjectOptions& options) {
+  if (on_gpu(impl, message)) [[unlikely]]
+    return send_pieces(impl, to, tag, {&message, 1},
+                       {.data = options.data, .quiet = true, .copy = true, .counter = options.counter});
   return guarded(impl, [&] { return impl.engine().inject(to, tag, message, options); });
 }
 
 template <typename Impl>
 [[gnu::noinline]] Status receive_slowly(Impl& impl, Peer from, Tag tag, MutableBytes buffer,
                                         const ReceiveOptions& options) {
-  return guarded(impl, [&] {
-    if (impl.engine().receive_at_once(from, tag, buffer, options)) return Status();
-    return impl.engine().receive(from, tag, std::span<const MutableBytes>(&buffer, 1), options);
-  });
+  return receive_pieces(impl, from, tag, {&buffer, 1}, options);
 }
 
 Status not_from_a_handler() {
@@ -103,15 +167,17 @@ std::string_view Endpoint::link_to(Peer peer) const noexcept {
 }
 
 [[gnu::flatten]] Status Endpoint::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
+  if (impl_->staging() != nullptr) [[unlikely]]
+    return send_pieces(*impl_, to, tag, {&message, 1}, options);
   return guarded(*impl_, [&] { return impl_->engine().send(to, tag, message, options); });
 }
 
 Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().send(to, tag, pieces, options); });
+  return send_pieces(*impl_, to, tag, pieces, options);
 }
 
 [[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  if (impl_->attendant() == nullptr && impl_->engine().inject_at_once(to, tag, message, options)) [[likely]]
+  if (impl_->plain() && impl_->engine().inject_at_once(to, tag, message, options)) [[likely]]
     return {};
   InjectOptions copy{.counter = options.counter};
   if (options.data) copy.data = *options.data;
@@ -120,7 +186,7 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
 
 [[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
                                           const ReceiveOptions& options) {
-  if (impl_->attendant() == nullptr && impl_->engine().receive_at_once(from, tag, buffer, options)) [[likely]]
+  if (impl_->plain() && impl_->engine().receive_at_once(from, tag, buffer, options)) [[likely]]
     return {};
   return receive_slowly(*impl_, from, tag, buffer,
                         {options.context, options.ignore, options.quiet, options.counter, options.timeout});
@@ -128,11 +194,12 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
 
 Status Endpoint::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
                          const ReceiveOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().receive(from, tag, pieces, options); });
+  return receive_pieces(*impl_, from, tag, pieces, options);
 }
 
 [[gnu::noinline]] Status Endpoint::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                                                 const ReceiveOptions& options) {
+  if (on_gpu(*impl_, buffer)) return needs_host_memory("a buffer for many messages");
   return guarded(*impl_, [&] { return impl_->engine().receive_many(from, tag, buffer, min_free, options); });
 }
 
@@ -162,7 +229,9 @@ Status Endpoint::receive(const Claim& claim, MutableBytes buffer, const ReceiveO
 
 Status Endpoint::receive(const Claim& claim, std::span<const MutableBytes> pieces,
                          const ReceiveOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().receive(claim, pieces, options, false); });
+  return with_buffers(*impl_, {}, pieces, options, [&](Sources, Targets into, const ReceiveOptions& how) {
+    return impl_->engine().receive(claim, into, how, false);
+  });
 }
 
 Status Endpoint::discard(const Claim& claim) {
@@ -178,15 +247,25 @@ Status Endpoint::watch(Peer peer, void* context) {
 }
 
 Result<Key> Endpoint::expose(MutableBytes memory, const RegionOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().expose(memory, options); });
+  detail::GpuMemory* gpu = on_gpu(*impl_, memory) ? impl_->gpu() : nullptr;
+  return guarded(*impl_, [&] { return impl_->engine().expose(memory, options, gpu); });
 }
 
 Result<Allocated> Endpoint::allocate(std::size_t size, const RegionOptions& options) {
   return guarded(*impl_, [&]() -> Result<Allocated> {
-    // Every page is allocated at once, so asking for more would only wake the kernel's killer.
+    // Asking for more would only wake the kernel's killer.
     if (const std::size_t memory = detail::physical_memory(); size > memory)
       return detail::past_limit("the size of an allocation", size, memory);
     return impl_->engine().allocate(size, options);
+  });
+}
+
+Result<Mapped> Endpoint::map(Peer peer, Key key) {
+  return guarded(*impl_, [&]() -> Result<Mapped> {
+    if (impl_->in_handler()) return not_from_a_handler();
+    // The file comes by another way than the answer to the first access.
+    if (!impl_->engine().closed()) impl_->driver().look();
+    return impl_->engine().map(peer, key);
   });
 }
 
@@ -199,7 +278,9 @@ Status Endpoint::put(Peer to, Remote at, Bytes bytes, const RemoteOptions& optio
 }
 
 Status Endpoint::put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().put(to, at, pieces, options); });
+  return with_buffers(*impl_, pieces, {}, options, [&](Sources from, Targets, const RemoteOptions& how) {
+    return impl_->engine().put(to, at, from, how);
+  });
 }
 
 Status Endpoint::get(Peer from, Remote at, MutableBytes buffer, const RemoteOptions& options) {
@@ -208,11 +289,13 @@ Status Endpoint::get(Peer from, Remote at, MutableBytes buffer, const RemoteOpti
 
 Status Endpoint::get(Peer from, Remote at, std::span<const MutableBytes> pieces,
                      const RemoteOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().get(from, at, pieces, options); });
+  return with_buffers(*impl_, {}, pieces, options, [&](Sources, Targets into, const RemoteOptions& how) {
+    return impl_->engine().get(from, at, into, how);
+  });
 }
 
 Status Endpoint::atomic(Peer peer, Remote at, const Atomic& atomic, const RemoteOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().atomic(peer, at, atomic, {}, options); });
+  return post_atomic(*impl_, peer, at, atomic, {}, options);
 }
 
 Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic, MutableBytes result,
@@ -222,7 +305,7 @@ Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic, Mutabl
 
 Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic,
                               std::span<const MutableBytes> pieces, const RemoteOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().atomic(peer, at, atomic, pieces, options); });
+  return post_atomic(*impl_, peer, at, atomic, pieces, options);
 }
 
 Status Endpoint::set_handler(HandlerId id, Handler handler) {
@@ -238,7 +321,10 @@ Status Endpoint::call(Peer to, HandlerId id, Bytes message, MutableBytes reply, 
 
 Status Endpoint::call(Peer to, HandlerId id, std::span<const Bytes> pieces,
                       std::span<const MutableBytes> reply, const CallOptions& options) {
-  return guarded(*impl_, [&] { return impl_->engine().call(to, id, pieces, reply, options); });
+  return with_buffers(*impl_, pieces, reply, options,
+                      [&](Sources from, Targets into, const CallOptions& how) {
+                        return impl_->engine().call(to, id, from, into, how);
+                      });
 }
 
 Status Endpoint::reply(Ticket ticket, Bytes message, const ReplyOptions& options) {
@@ -246,6 +332,8 @@ Status Endpoint::reply(Ticket ticket, Bytes message, const ReplyOptions& options
 }
 
 Status Endpoint::reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options) {
+  if (impl_->staging() != nullptr && impl_->staging()->any_on_gpu(pieces))
+    return needs_host_memory("a reply");
   return guarded(*impl_, [&] { return impl_->engine().reply(ticket, pieces, options); });
 }
 

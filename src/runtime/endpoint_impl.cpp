@@ -1,5 +1,6 @@
 #include "runtime/endpoint_impl.hpp"
 
+#include "runtime/cuda.hpp"
 #include "runtime/links.hpp"
 
 namespace sennit {
@@ -37,6 +38,12 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
                               .flood_timeout = it.settings_.flood_timeout,
                               .peer_events = options.peer_events};
   it.engine_.emplace(limits, it.log_, random, it.clock_, std::move(*links));
+  if (it.settings_.gpu_buffers) it.gpu_ = detail::cuda_memory();
+  if (it.gpu_ != nullptr) {
+    it.staging_ = std::make_unique<detail::Staging>(*it.gpu_);
+    it.engine_->completions().set_finisher(*it.staging_);
+    it.plain_ = false;
+  }
   it.exit_drain_.emplace(
       [&it] { (void)it.close(std::min(exit_patience, it.settings_.close_timeout), false); });
   it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);
@@ -54,6 +61,7 @@ Status Endpoint::Impl::start_attendant(bool always) {
   auto started = detail::Attendant::start(*engine_, *driver_, reactor_, always);
   if (!started) return started.status();
   attendant_ = std::move(*started);
+  plain_ = false;
   exit_drain_->ignore_threads();
   return {};
 }

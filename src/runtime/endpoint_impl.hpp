@@ -7,6 +7,7 @@
 #include "link/hello.hpp"
 #include "runtime/attendant.hpp"
 #include "runtime/exit_drain.hpp"
+#include "runtime/staging.hpp"
 #include "sennit/endpoint.hpp"
 
 namespace sennit {
@@ -45,6 +46,11 @@ class Endpoint::Impl {
   /// Null unless threads share the endpoint.
   [[nodiscard]] detail::Attendant* attendant() const { return attendant_.get(); }
   Status start_attendant(bool always);
+  /// Both are null unless buffers may be on a GPU.
+  [[nodiscard]] detail::GpuMemory* gpu() const { return gpu_; }
+  [[nodiscard]] detail::Staging* staging() const { return staging_.get(); }
+  /// Whether calls need neither a lock nor a look at their buffers.
+  [[nodiscard]] bool plain() const { return plain_; }
 
   /// Runs one of the user's calls, under the lock if there is one.
   template <typename Call>
@@ -89,6 +95,8 @@ class Endpoint::Impl {
   detail::Reactor reactor_;
   detail::Identity self_;
   Address address_;
+  detail::GpuMemory* gpu_ = nullptr;
+  std::unique_ptr<detail::Staging> staging_;
   // These need the links, which need the above.
   std::optional<detail::Engine> engine_;
   std::optional<detail::Driver> driver_;
@@ -97,6 +105,7 @@ class Endpoint::Impl {
   CloseReport report_;
   CloseReport out_of_memory_{{{any_peer, Errc::no_resources}}};
   unsigned polls_served_ = 0;
+  bool plain_ = true;
   bool in_handler_ = false;
   std::atomic<std::thread::id> handler_thread_;
 };

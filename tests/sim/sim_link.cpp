@@ -88,7 +88,7 @@ void SimLink::finish_a_lookup() {
   std::erase(lookups_, peer);
 }
 
-Result<std::unique_ptr<Allocation>> SimLink::allocate(std::size_t /*size*/) {
+Result<std::unique_ptr<Allocation>> SimLink::allocate(std::size_t /*size*/, bool /*sparse*/) {
   struct Given final : Allocation {
     explicit Given(std::byte* its) : start(its) {}
     [[nodiscard]] std::byte* data() const override { return start; }

@@ -20,7 +20,7 @@ class SimLink final : public Link {
   [[nodiscard]] std::string_view name() const override { return "sim"; }
   Result<Route> connect(Peer peer, const Contact& contact) override;
   bool look_up(Peer peer, const Contact& port) override;
-  Result<std::unique_ptr<Allocation>> allocate(std::size_t size) override;
+  Result<std::unique_ptr<Allocation>> allocate(std::size_t size, bool sparse) override;
   void disconnect(Peer peer, Errc fate) override;
   void accept_pending() override;
   [[nodiscard]] bool backlogged() const override { return backlogged_; }

@@ -21,9 +21,7 @@ class MappedWindow final : public Window {
       : memory_(std::move(memory)), lifeline_(std::move(lifeline)) {
     const Label& label = label_of(memory_);
     terms = {label.key, label.base, size, label.readable != 0, label.writable != 0};
-    data = memory_.data() + page_size();
-    region_ = {&label.open, 1};
-    owner_ = owner;
+    view = {{memory_.data() + page_size(), size}, {&label.open, 1}, owner};
   }
 
  private:
@@ -33,8 +31,8 @@ class MappedWindow final : public Window {
 
 }  // namespace
 
-Result<std::unique_ptr<Allocation>> SharedRegion::create(std::size_t size) {
-  Result<Fd> file = create_shared_file("sennit-region", page_size() + size);
+Result<std::unique_ptr<Allocation>> SharedRegion::create(std::size_t size, bool sparse) {
+  Result<Fd> file = create_shared_file("sennit-region", page_size() + size, sparse);
   if (!file) return file.status();
   Result<Mapping> memory = Mapping::of(*file, page_size() + size);
   if (!memory) return memory.status();

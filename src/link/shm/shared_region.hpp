@@ -9,7 +9,7 @@ namespace sennit::detail::shm {
 
 class SharedRegion final : public Allocation {
  public:
-  static Result<std::unique_ptr<Allocation>> create(std::size_t size);
+  static Result<std::unique_ptr<Allocation>> create(std::size_t size, bool sparse);
   SharedRegion(Fd file, Mapping memory) : file_(std::move(file)), memory_(std::move(memory)) {}
 
   [[nodiscard]] std::byte* data() const override { return memory_.data() + page_size(); }

@@ -17,7 +17,7 @@ class ShmLink final : public Link {
 
   [[nodiscard]] std::string_view name() const override { return "shm"; }
   Result<Route> connect(Peer peer, const Contact& contact) override;
-  Result<std::unique_ptr<Allocation>> allocate(std::size_t size) override;
+  Result<std::unique_ptr<Allocation>> allocate(std::size_t size, bool sparse) override;
   void disconnect(Peer peer, Errc fate) override;
   [[nodiscard]] bool backlogged() const override { return postponed_ || listener_.resting(); }
   void accept_pending() override;

@@ -21,13 +21,13 @@ Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
   return std::unique_ptr<Link>(std::move(link));
 }
 
-Result<std::unique_ptr<Allocation>> ShmLink::allocate(std::size_t size) {
+Result<std::unique_ptr<Allocation>> ShmLink::allocate(std::size_t size, bool sparse) {
   if (outlets_.lifeline == nullptr) {
     Result<std::unique_ptr<Lifeline>> lifeline = Lifeline::start();
     if (!lifeline) return lifeline.status();
     outlets_.lifeline = std::move(*lifeline);
   }
-  return SharedRegion::create(size);
+  return SharedRegion::create(size, sparse);
 }
 
 ShmLink::Neighbour& ShmLink::neighbour(Peer peer) {

@@ -1,0 +1,21 @@
+# nvcc, if there is one. The libraries need none: only the example and the check that have kernels do.
+
+include(CheckLanguage)
+set(SENNIT_HAS_CUDA OFF)
+if(SENNIT_CUDA_KERNELS AND SENNIT_BUILD_SHMEM AND NOT SENNIT_SANITIZE)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(SENNIT_HAS_CUDA ON)
+    if(NOT CMAKE_CUDA_ARCHITECTURES)
+      set(CMAKE_CUDA_ARCHITECTURES 90)
+    endif()
+    enable_language(CUDA)
+    # CMake 3.25 does not know how to ask nvcc 13 for C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA_STANDARD 20)
+    if(SENNIT_WERROR)
+      string(APPEND CMAKE_CUDA_FLAGS " -Werror all-warnings")
+    endif()
+  endif()
+endif()

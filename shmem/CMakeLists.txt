@@ -1,0 +1,72 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+pkg_check_modules(pmix REQUIRED pmix>=3)
+
+# The build tree has the headers in one place, as an installation does.
+set(headers ${CMAKE_CURRENT_BINARY_DIR}/include)
+foreach(header shmem.h shmemx.h mpp/shmem.h mpp/shmemx.h
+               shmemx_device.hpp shmemx_issue.hpp shmemx_platform.hpp shmemx_ring.hpp)
+  configure_file(include/${header} ${headers}/${header} COPYONLY)
+endforeach()
+# Now and not in the build, so that tools that only configure find them too.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS generator/generate.py generator/table.py)
+execute_process(
+  COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py ${CMAKE_CURRENT_BINARY_DIR}
+  COMMAND_ERROR_IS_FATAL ANY)
+
+add_library(sennit_shmem_core OBJECT
+  access.cpp
+  agreement.cpp
+  allocator.cpp
+  collectives.cpp
+  device/cuda_memory.cpp
+  device/host_memory.cpp
+  device/proxy.cpp
+  device/service.cpp
+  ending.cpp
+  environment.cpp
+  failures.cpp
+  heap.cpp
+  job.cpp
+  joining.cpp
+  launch/launcher.cpp
+  launch/pmi.cpp
+  launch/pmix.cpp
+  life.cpp
+  locks.cpp
+  outcome.cpp
+  reductions.cpp
+  step.cpp
+  teams.cpp
+  waits.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/routines.cpp)
+# Its 1,800 functions only pass their arguments on, and take long to optimize.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/routines.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-pedantic;-fno-sanitize=all;$<$<CONFIG:Release>:-O2>")
+target_include_directories(sennit_shmem_core PUBLIC ${headers} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sennit_shmem_core SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
+target_compile_options(sennit_shmem_core PRIVATE -fno-semantic-interposition -fno-plt)
+target_link_libraries(sennit_shmem_core PRIVATE fmt::fmt-header-only sennit_warnings)
+
+add_library(sennit-shmem SHARED)
+add_library(sennit::shmem ALIAS sennit-shmem)
+target_link_libraries(sennit-shmem PRIVATE sennit_shmem_core sennit Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(sennit-shmem INTERFACE ${headers})
+target_link_options(sennit-shmem PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
+set_target_properties(sennit-shmem PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+function(write_wrappers directory TO_LIBRARY TO_HEADERS)
+  foreach(name sennit-oshcc sennit-oshc++)
+    configure_file(sennit-oshcc.in ${directory}/${name} @ONLY)
+  endforeach()
+endfunction()
+write_wrappers(${PROJECT_BINARY_DIR}/bin ../lib ../shmem/include)
+file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR}/sennit/shmem)
+write_wrappers(${CMAKE_CURRENT_BINARY_DIR}/installed ${to_library} ${to_headers})
+
+install(TARGETS sennit-shmem)
+install(DIRECTORY ${headers}/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sennit/shmem)
+install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/installed/sennit-oshcc ${CMAKE_CURRENT_BINARY_DIR}/installed/sennit-oshc++ TYPE BIN)

@@ -1,0 +1,110 @@
+// Flooding consensus with early stopping. In each round every PE tells all whom it holds to be absent. One
+// that hears from the same PEs twice running knows all that anyone does: it says so in the next round, and
+// stops.
+
+#include "agreement.hpp"
+
+#include "step.hpp"
+
+namespace sennit::shmem {
+namespace {
+
+/// A byte for each PE, not 0 if it is absent, and then one that says that this is the last word.
+using Ballot = std::vector<std::byte>;
+constexpr std::byte yes{1};
+constexpr std::uint64_t round_mask = (1 << 24) - 1;
+
+std::uint64_t tag_of(std::uint64_t agreement) { return agreement_tags | (agreement & 0xffffffff) << 24; }
+
+/// Waits for a batch that concerns one PE. False if that PE has gone first.
+bool await_from(Job& job, Batch& batch, int pe) {
+  while (!job.endpoint.wait(batch.ended, batch.posted, 10ms)) {
+    job.progress();
+    if (job.failures.of(pe) || batch.has_ended()) continue;
+    abandon(job, batch);
+    return false;
+  }
+  return static_cast<bool>(job.settle(batch));
+}
+
+class Rounds {
+ public:
+  explicit Rounds(Job& job) : job_(job), tag_(tag_of(job.agreements++)), own_(job.pes.size() + 1) {
+    // Nobody receives the messages of the last rounds.
+    while (const Result<Claim> stale = job.endpoint.claim(any_peer, tag_of(job.agreements - 3), round_mask))
+      (void)job.endpoint.discard(*stale);
+    for (int pe = 0; pe < job.size; ++pe) {
+      if (pe != job.me && job.failures.of(pe)) present_.push_back(pe);
+    }
+    // A directed receive outlives a PE that exits.
+    for (const int pe : job.agreements == 1 ? present_ : std::vector<int>())
+      (void)job.endpoint.watch(job.pe(pe).peer);
+  }
+
+  Ballot run() {
+    tell();
+    listen();
+    std::fill(own_.begin(), own_.end() - 1, yes);
+    own_[static_cast<std::size_t>(job_.me)] = {};
+    for (const int pe : present_) own_[static_cast<std::size_t>(pe)] = {};
+    // The first ballots could differ by a PE that died as it spoke, so this round starts the count.
+    for (std::size_t heard = own_.size(); own_.back() != yes; heard = present_.size()) {
+      tell();
+      listen();
+      if (present_.size() == heard) own_.back() = yes;
+    }
+    tell();
+    return own_;
+  }
+
+ private:
+  void tell() {
+    ++tag_;
+    std::vector<Batch> sends(present_.size());
+    for (std::size_t i = 0; i < sends.size(); ++i) {
+      // No round may reach one PE while an earlier one could still be lost to another.
+      const SendOptions options{
+          .context = &sends[i], .level = Level::arrived, .quiet = true, .counter = &sends[i].ended};
+      (void)job_.post(sends[i], present_[i],
+                      [&] { return job_.endpoint.send(job_.pe(present_[i]).peer, tag_, own_, options); });
+    }
+    for (std::size_t i = 0; i < sends.size(); ++i) await_from(job_, sends[i], present_[i]);
+  }
+
+  void listen() {
+    std::erase_if(present_, [&, theirs = Ballot(own_.size())](int pe) mutable {
+      Batch batch;
+      const ReceiveOptions options{.context = &batch, .quiet = true, .counter = &batch.ended};
+      if (!job_.post(batch, pe,
+                     [&] { return job_.endpoint.receive(job_.pe(pe).peer, tag_, theirs, options); }) ||
+          !await_from(job_, batch, pe))
+        return true;
+      std::ranges::transform(own_, theirs, own_.begin(), std::bit_or());
+      return false;
+    });
+  }
+
+  Job& job_;
+  std::uint64_t tag_;
+  Ballot own_;
+  std::vector<int> present_;
+};
+
+}  // namespace
+
+std::vector<int> agree_on_survivors(Job& job) {
+  const Ballot absent = Rounds(job).run();
+  std::vector<int> survivors;
+  for (int pe = 0; pe < job.size; ++pe)
+    absent[static_cast<std::size_t>(pe)] == yes ? void(job.failures.note(pe, Errc::peer_died))
+                                                : survivors.push_back(pe);
+  return survivors;
+}
+
+Outcome sync_survivors(Job& job) {
+  if (const Outcome known = job.failures.unacknowledged(); !known) return known;
+  agree_on_survivors(job);
+  return job.failures.unacknowledged();
+}
+
+}  // namespace sennit::shmem

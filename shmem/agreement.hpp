@@ -1,0 +1,14 @@
+#pragma once
+
+#include "job.hpp"
+
+namespace sennit::shmem {
+
+/// Collective over the PEs that live, even if more die meanwhile. All get the same list of survivors, which
+/// lacks at least those that had failed before. Each PE talks to every other.
+std::vector<int> agree_on_survivors(Job& job);
+
+/// Fails if a failure has not been acknowledged, before or after.
+Outcome sync_survivors(Job& job);
+
+}  // namespace sennit::shmem

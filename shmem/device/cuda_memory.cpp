@@ -1,0 +1,169 @@
+// The driver's calls are declared here, so that building needs no CUDA. Each gives 0 for success.
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <functional>
+
+#include "device/memory.hpp"
+#include "library.hpp"
+
+namespace sennit::shmem {
+namespace {
+
+class CudaMemory final : public DeviceMemory {
+ public:
+  explicit CudaMemory(Job& job) : job_(job) {}
+  CudaMemory(const CudaMemory&) = delete;
+  CudaMemory& operator=(const CudaMemory&) = delete;
+
+  ~CudaMemory() override {
+    if (exposed_) (void)job_.endpoint.revoke(device_key);
+    // At exit the driver may have gone first, with all that it had.
+    if (context_ == nullptr || push_(context_) != 0) return;
+    synchronize_();
+    for (; !undo_.empty(); undo_.pop_back()) undo_.back()();
+    pop_(&context_);
+  }
+
+  Status open() {
+    if (!takes_gpu_buffers())
+      return {Errc::no_resources, "it needs a driver for CUDA 12 or later, and SENNIT_GPU_BUFFERS=on"};
+    Library cuda("libcuda.so.1");
+    int (*current)(void**) = nullptr;
+    cuda.find(current, "cuCtxGetCurrent").find(push_, "cuCtxPushCurrent_v2").find(pop_, "cuCtxPopCurrent_v2");
+    cuda.find(synchronize_, "cuCtxSynchronize").find(describe_, "cuGetErrorString");
+    cuda.find(allocate_, "cuMemAlloc_v2").find(free_, "cuMemFree_v2");
+    cuda.find(allocate_host_, "cuMemHostAlloc").find(free_host_, "cuMemFreeHost");
+    cuda.find(register_, "cuMemHostRegister_v2").find(unregister_, "cuMemHostUnregister");
+    cuda.find(device_address_, "cuMemHostGetDevicePointer_v2");
+    cuda.find(export_, "cuIpcGetMemHandle")
+        .find(import_, "cuIpcOpenMemHandle_v2")
+        .find(close_, "cuIpcCloseMemHandle");
+    cuda.find(create_stream_, "cuStreamCreate")
+        .find(destroy_stream_, "cuStreamDestroy_v2")
+        .find(await_, "cuStreamSynchronize");
+    cuda.find(copy_, "cuMemcpyAsync").find(fill_, "cuMemsetD8Async");
+    if (!cuda.failure.empty()) return {Errc::no_resources, cuda.failure};
+    if (current(&context_) != 0 || context_ == nullptr)
+      return {Errc::invalid_argument, "this thread has no CUDA context; call cudaSetDevice first"};
+    constexpr unsigned non_blocking = 1;
+    return undone_by(check(create_stream_(&stream_, non_blocking), "create a stream"),
+                     [this] { destroy_stream_(stream_); });
+  }
+
+  Result<Segment> make_heap(std::size_t size, Handle& handle) override {
+    // An exported allocation shows all of its last 2 MiB, so no other may lie there.
+    const Result<std::byte*> heap = on_device((size + (2 << 20) - 1) & -std::size_t{2 << 20});
+    if (!heap) return heap.status();
+    if (export_(&handle, *heap) != 0) handle = {};
+    const Result<Key> key = job_.endpoint.expose({*heap, size}, {.key = device_key});
+    if (!key) return key.status();
+    exposed_ = true;
+    return Segment{{*heap, size}, device_key, true};
+  }
+
+  std::byte* map_heap(int /*pe*/, const Handle& handle) override {
+    constexpr unsigned with_peer_access = 1;
+    void* heap = nullptr;
+    if (handle == Handle{} || import_(&heap, handle, with_peer_access) != 0) return nullptr;
+    undo_.emplace_back([this, heap] { close_(heap); });
+    return static_cast<std::byte*>(heap);
+  }
+
+  Result<std::byte*> on_device(std::size_t size) override {
+    void* memory = nullptr;
+    Status status = check(allocate_(&memory, size), "allocate GPU memory");
+    if (undone_by(status, [this, memory] { free_(memory); })) status = clear(memory, size);
+    if (!status) return status;
+    return static_cast<std::byte*>(memory);
+  }
+
+  Result<std::byte*> on_both(std::size_t size) override {
+    void* memory = nullptr;
+    const Status status = check(allocate_host_(&memory, size, portable_and_mapped), "allocate pinned memory");
+    if (!undone_by(status, [this, memory] { free_host_(memory); })) return status;
+    return static_cast<std::byte*>(std::memset(memory, 0, size));
+  }
+
+  std::uint32_t* show(const void* word) override {
+    const auto page_size = static_cast<std::size_t>(getpagesize());
+    const std::size_t within = reinterpret_cast<std::uintptr_t>(word) % page_size;
+    void* const page = const_cast<std::byte*>(static_cast<const std::byte*>(word)) - within;
+    if (register_(page, page_size, portable_and_mapped) != 0) return nullptr;
+    undo_.emplace_back([this, page] { unregister_(page); });
+    void* seen = nullptr;
+    return device_address_(&seen, page, 0) == 0
+               ? reinterpret_cast<std::uint32_t*>(static_cast<std::byte*>(seen) + within)
+               : nullptr;
+  }
+
+  Status write(void* on_device, Bytes bytes) override {
+    return in_stream([&] { return copy_(on_device, bytes.data(), bytes.size(), stream_); });
+  }
+  Status clear(void* on_device, std::size_t size) override {
+    return in_stream([&] { return fill_(on_device, 0, size, stream_); });
+  }
+
+ private:
+  static constexpr unsigned portable_and_mapped = 3;
+
+  Status check(int error, std::string_view doing) const {
+    const char* why = nullptr;
+    if (error == 0) return {};
+    return {Errc::no_resources,
+            fmt::format("CUDA cannot {}: {}", doing, describe_(error, &why) == 0 ? why : "an unknown error")};
+  }
+
+  Status undone_by(Status status, std::function<void()> undo) {
+    if (status) undo_.push_back(std::move(undo));
+    return status;
+  }
+
+  template <typename Work>
+  Status in_stream(Work work) {
+    int error = push_(context_);
+    if (error != 0) return check(error, "use its context");
+    if ((error = work()) == 0) error = await_(stream_);
+    void* popped = nullptr;
+    pop_(&popped);
+    return check(error, "write to GPU memory");
+  }
+
+  Job& job_;
+  void* context_ = nullptr;
+  void* stream_ = nullptr;
+  bool exposed_ = false;
+  std::vector<std::function<void()>> undo_;
+
+  int (*push_)(void*) = nullptr;
+  int (*pop_)(void**) = nullptr;
+  int (*synchronize_)() = nullptr;
+  int (*describe_)(int, const char**) = nullptr;
+  int (*allocate_)(void**, std::size_t) = nullptr;
+  int (*free_)(void*) = nullptr;
+  int (*allocate_host_)(void**, std::size_t, unsigned) = nullptr;
+  int (*free_host_)(void*) = nullptr;
+  int (*register_)(void*, std::size_t, unsigned) = nullptr;
+  int (*unregister_)(void*) = nullptr;
+  int (*device_address_)(void**, void*, unsigned) = nullptr;
+  int (*export_)(Handle*, void*) = nullptr;
+  int (*import_)(void**, Handle, unsigned) = nullptr;
+  int (*close_)(void*) = nullptr;
+  int (*create_stream_)(void**, unsigned) = nullptr;
+  int (*destroy_stream_)(void*) = nullptr;
+  int (*await_)(void*) = nullptr;
+  int (*copy_)(void*, const void*, std::size_t, void*) = nullptr;
+  int (*fill_)(void*, unsigned char, std::size_t, void*) = nullptr;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<DeviceMemory>> open_cuda_memory(Job& job) {
+  auto memory = std::make_unique<CudaMemory>(job);
+  if (Status opened = memory->open(); !opened) return opened;
+  return std::unique_ptr<DeviceMemory>(std::move(memory));
+}
+
+}  // namespace sennit::shmem

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "job.hpp"
+
+namespace sennit::shmem {
+
+/// A GPU's memory, or the host's in its place. All that it gives out lasts as long as it does, and is zeroed.
+class DeviceMemory {
+ public:
+  /// How another process on this host names the heap.
+  using Handle = std::array<std::byte, 64>;
+
+  virtual ~DeviceMemory() = default;
+
+  /// Peers reach it under device_key.
+  virtual Result<Segment> make_heap(std::size_t size, Handle& handle) = 0;
+  /// Null if that cannot be done.
+  virtual std::byte* map_heap(int pe, const Handle& handle) = 0;
+
+  virtual Result<std::byte*> on_device(std::size_t size) = 0;
+  /// At the same address for both sides.
+  virtual Result<std::byte*> on_both(std::size_t size) = 0;
+  /// The device's address for a word of the host's, or null.
+  virtual std::uint32_t* show(const void* word) = 0;
+
+  virtual Status write(void* on_device, Bytes bytes) = 0;
+  virtual Status clear(void* on_device, std::size_t size) = 0;
+};
+
+/// In the calling thread's current context.
+Result<std::unique_ptr<DeviceMemory>> open_cuda_memory(Job& job);
+std::unique_ptr<DeviceMemory> open_host_memory(Job& job);
+
+}  // namespace sennit::shmem

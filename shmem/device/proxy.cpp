@@ -1,0 +1,183 @@
+#include "device/proxy.hpp"
+
+#include <pthread.h>
+
+#include <csignal>
+
+#include "spinning.hpp"
+
+namespace sennit::shmem {
+namespace {
+
+using namespace device::ring;
+
+/// Past this many commands for PEs that are not keeping up, the ring is left to fill.
+constexpr std::size_t most_backlog = 1 << 16;
+constexpr Duration longest_nap = 1ms;
+
+constexpr std::array atomic_ops{AtomicOp::read,         AtomicOp::write,  AtomicOp::sum,
+                                AtomicOp::bit_and,      AtomicOp::bit_or, AtomicOp::bit_xor,
+                                AtomicOp::swap_if_equal};
+
+template <typename T>
+void publish(T& word, std::type_identity_t<T> value) {
+  std::atomic_ref(word).store(value, std::memory_order_release);
+}
+
+MutableBytes room_in(void* start, std::size_t size) { return {static_cast<std::byte*>(start), size}; }
+
+}  // namespace
+
+Proxy::Proxy(Job& job, Shared& shared, std::uint32_t* failed, std::size_t heap_size)
+    : job_(job), shared_(shared), failed_(failed), heap_size_(heap_size) {
+  for (std::uint64_t ticket = 0; ticket < slot_count; ++ticket) shared.slots[ticket].sequence = 2 * ticket;
+  sigset_t signals;
+  sigset_t before;
+  sigfillset(&signals);
+  pthread_sigmask(SIG_SETMASK, &signals, &before);
+  thread_ = std::thread([this] { run(); });
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+Proxy::~Proxy() {
+  stop_device();
+  ending_ = true;
+  thread_.join();
+}
+
+void Proxy::stop_device() { publish(shared_.stopped, 1); }
+
+void Proxy::publish_failures() {
+  if (!job_.failures.any()) return;
+  for (const int pe : job_.failures.known()) publish(failed_[pe], 1);
+  publish(shared_.unacknowledged, job_.failures.any_unacknowledged() ? 1 : 0);
+}
+
+void Proxy::run() {
+  pthread_setname_np(pthread_self(), "sennit-proxy");
+  for (Clock::time_point last_work = Clock::now();;) {
+    const bool ending = ending_;
+    bool worked = take_commands();
+    job_.progress();
+    for (auto line = lines_.begin(); line != lines_.end();) {
+      worked |= advance(line->second);
+      line = line->second.tasks.empty() ? lines_.erase(line) : std::next(line);
+    }
+    worked |= answer_quiets();
+    publish_failures();
+    if (ending && !worked && lines_.empty()) return;
+    const Clock::time_point now = Clock::now();
+    worked ? void(last_work = now) : back_off(job_, now - last_work, longest_nap);
+  }
+}
+
+bool Proxy::take_commands() {
+  const std::uint64_t first = next_ticket_;
+  for (; backlog_ < most_backlog && next_ticket_ - first < slot_count; ++next_ticket_) {
+    Slot& slot = shared_.slots[next_ticket_ % slot_count];
+    if (std::atomic_ref(slot.sequence).load(std::memory_order_acquire) != 2 * next_ticket_ + 1) break;
+    Command command = slot.command;
+    publish(slot.sequence, 2 * (next_ticket_ + slot_count));
+    if (!is_sound(command)) {
+      publish(shared_.error, SHMEMX_INVALID);
+      answer(command, SHMEMX_INVALID);
+    } else if (command.action == Action::quiet) {
+      quiets_.emplace_back(next_ticket_, command);
+    } else {
+      Task& task = lines_[command.pe].tasks.emplace_back();
+      task.ticket = next_ticket_;
+      task.command = command;
+      ++backlog_;
+    }
+  }
+  return next_ticket_ != first;
+}
+
+bool Proxy::is_sound(const Command& command) const {
+  const auto in_heap = [&](std::uint64_t offset, std::uint64_t size) {
+    return offset <= heap_size_ && size <= heap_size_ - offset;
+  };
+  const bool has_cell = command.cell < cell_count;
+  if (command.action == Action::quiet) return has_cell;
+  if (command.pe < 0 || command.pe >= job_.size || !in_heap(command.offset, command.size)) return false;
+  if (command.action == Action::atomic)
+    return command.change <= Change::compare_swap && (command.size == 4 || command.size == 8) &&
+           command.offset % command.size == 0;
+  if (command.signalling != Signalling::none &&
+      (command.action != Action::put || !in_heap(command.signal_offset, 8)))
+    return false;
+  if (command.local == Local::in_value)
+    return command.action == Action::put && command.size <= sizeof command.value;
+  return command.action <= Action::get && has_cell &&
+         (command.local == Local::at_address || command.size <= cell_payload);
+}
+
+Errc Proxy::start(Task& task) {
+  Command& command = task.command;
+  Endpoint& endpoint = job_.endpoint;
+  const Peer peer = job_.pe(command.pe).peer;
+  const Remote at{device_key, command.offset};
+  RemoteOptions options{.context = &task.batch, .quiet = true, .counter = &task.batch.ended};
+  void* const cell = command.cell < cell_count ? shared_.cells[command.cell].payload : nullptr;
+  if (command.action == Action::atomic) {
+    const Atomic change{atomic_ops[static_cast<std::size_t>(command.change)],
+                        command.size == 4 ? AtomicType::uint32 : AtomicType::uint64,
+                        room_in(&command.value, command.size), room_in(&command.other, command.size)};
+    return job_.try_post(task.batch, [&] {
+      return cell != nullptr ? endpoint.fetch_atomic(peer, at, change, room_in(cell, command.size), options)
+                             : endpoint.atomic(peer, at, change, options);
+    });
+  }
+  void* const address = reinterpret_cast<void*>(command.value);  // NOLINT(performance-no-int-to-ptr)
+  const MutableBytes local = room_in(command.local == Local::in_value     ? &command.value
+                                     : command.local == Local::at_address ? address
+                                                                          : cell,
+                                     command.size);
+  if (command.action == Action::get)
+    return job_.try_post(task.batch, [&] { return endpoint.get(peer, at, local, options); });
+  options.copy = local.size() <= max_inject_size;
+  if (command.signalling != Signalling::none)
+    options.signal =
+        Signal{{device_key, command.signal_offset}, command.other, command.signalling == Signalling::add};
+  const Errc status = job_.try_post(task.batch, [&] { return endpoint.put(peer, at, local, options); });
+  if (status == Errc::ok && options.copy) answer(command, SHMEMX_OK);
+  return status;
+}
+
+bool Proxy::advance(Line& line) {
+  const std::pair before(line.started, line.tasks.size());
+  for (; line.started < line.tasks.size(); ++line.started) {
+    Task& task = line.tasks[line.started];
+    task.refusal = job_.check(task.command.pe);
+    if (!task.refusal) continue;
+    const Errc status = start(task);
+    if (status == Errc::busy) break;
+    task.refusal = job_.judge(status, task.command.pe);
+  }
+  for (; line.started > 0 && line.tasks.front().batch.has_ended();
+       line.tasks.pop_front(), --line.started, --backlog_) {
+    Task& task = line.tasks.front();
+    const Outcome outcome = task.refusal ? job_.settle(task.batch) : task.refusal;
+    if (!outcome) publish(shared_.error, static_cast<std::uint32_t>(report(outcome, "a kernel's call")));
+    answer(task.command, outcome.status);
+  }
+  return before != std::pair(line.started, line.tasks.size());
+}
+
+bool Proxy::answer_quiets() {
+  if (quiets_.empty()) return false;
+  std::uint64_t oldest = next_ticket_;
+  for (const auto& [pe, line] : lines_) oldest = std::min(oldest, line.tasks.front().ticket);
+  const std::size_t before = quiets_.size();
+  for (; !quiets_.empty() && quiets_.front().first < oldest; quiets_.pop_front())
+    answer(quiets_.front().second, SHMEMX_OK);
+  return quiets_.size() != before;
+}
+
+/// Only once, as the cell is then the device's again.
+void Proxy::answer(Command& command, int status) {
+  if (const std::uint16_t cell = std::exchange(command.cell, no_cell); cell < cell_count)
+    publish(shared_.cells[cell].status, static_cast<std::uint64_t>(status));
+}
+
+}  // namespace sennit::shmem

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <shmemx_ring.hpp>
+
+#include <deque>
+#include <map>
+#include <thread>
+
+#include "job.hpp"
+
+namespace sennit::shmem {
+
+/// The thread that does a device's commands with the endpoint's ordinary calls, and tells the device of
+/// failures. It never waits for one PE, launches a kernel or synchronizes the device.
+class Proxy {
+ public:
+  /// `failed` has a word for each PE, which the device watches.
+  Proxy(Job& job, device::ring::Shared& shared, std::uint32_t* failed, std::size_t heap_size);
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
+  /// Finishes the commands that were posted before the device was stopped.
+  ~Proxy();
+
+  void stop_device();
+  void publish_failures();
+
+ private:
+  struct Task {
+    std::uint64_t ticket = 0;
+    device::ring::Command command{};
+    Batch batch;
+    Outcome refusal;
+  };
+  /// One PE's tasks, in order. Those at the front have been given to the endpoint.
+  struct Line {
+    std::deque<Task> tasks;
+    std::size_t started = 0;
+  };
+
+  void run();
+  bool take_commands();
+  [[nodiscard]] bool is_sound(const device::ring::Command& command) const;
+  bool advance(Line& line);
+  Errc start(Task& task);
+  bool answer_quiets();
+  void answer(device::ring::Command& command, int status);
+
+  Job& job_;
+  device::ring::Shared& shared_;
+  std::uint32_t* failed_;
+  std::size_t heap_size_;
+  std::uint64_t next_ticket_ = 0;
+  std::size_t backlog_ = 0;
+  std::map<int, Line> lines_;  // None is empty.
+  std::deque<std::pair<std::uint64_t, device::ring::Command>> quiets_;
+  std::atomic<bool> ending_{false};
+  std::thread thread_;
+};
+
+}  // namespace sennit::shmem

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+
+#include "sennit/active.hpp"
+
+namespace sennit::shmem {
+
+struct Job;
+
+/// Ends every PE of the job.
+class Ending {
+ public:
+  explicit Ending(Job& job) : job_(job) {}
+  Status start();
+
+  [[nodiscard]] bool is_announced() const { return announced_.load(); }
+  /// Has all flush their output, and not take each other's going for a failure.
+  void announce(int status);
+  [[noreturn]] void abort(int status);
+
+ private:
+  void tell_all(HandlerId handler);
+
+  Job& job_;
+  std::atomic<bool> started_{false};
+  std::atomic<bool> announced_{false};
+  std::atomic<bool> own_{false};  // This PE has announced it.
+  std::atomic<int> status_{0};
+};
+
+}  // namespace sennit::shmem

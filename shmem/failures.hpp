@@ -1,0 +1,51 @@
+#pragma once
+
+#include <mutex>
+
+#include "sennit/active.hpp"
+#include "team.hpp"
+
+namespace sennit::shmem {
+
+struct Job;
+
+inline constexpr HandlerId failure_handler{0};
+inline constexpr HandlerId ending_handler{1};
+inline constexpr HandlerId exit_handler{2};
+
+/// Which PEs have failed. Each PE watches those a power of two away, and passes on to them what it learns, so
+/// all come to know without all being connected. Any thread may call this.
+class Failures {
+ public:
+  explicit Failures(Job& job) : job_(job) {}
+  Status start();
+
+  /// Returns the failure.
+  Outcome note(int pe, Errc how);
+  /// From now on a PE that closes has finalized, for all that is known.
+  void expect_departures() { leaving_ = true; }
+
+  [[nodiscard]] bool any() const { return count_.load(std::memory_order_acquire) > 0; }
+  [[nodiscard]] bool any_unacknowledged() const { return count_.load() > acknowledged_.load(); }
+  /// These are successes if there is none. The first counts a PE that has finalized too.
+  Outcome of(int pe) const;
+  Outcome within(const Team& team) const;
+  Outcome unacknowledged() const;
+
+  std::vector<int> known() const;
+  /// Those at the front of known().
+  void acknowledge(std::size_t count);
+
+ private:
+  std::vector<int> neighbours() const;
+
+  Job& job_;
+  mutable std::mutex mutex_;  // Never held over a call of the endpoint's, whose handlers take it.
+  std::vector<Errc> fates_;
+  std::vector<int> failed_;
+  std::atomic<std::size_t> count_{0};
+  std::atomic<std::size_t> acknowledged_{0};
+  std::atomic<bool> leaving_{false};
+};
+
+}  // namespace sennit::shmem

@@ -1,0 +1,164 @@
+#include "joining.hpp"
+
+#include <fmt/format.h>
+#include <link.h>
+
+#include <fstream>
+
+#include "collectives.hpp"
+#include "environment.hpp"
+#include "heap.hpp"
+
+namespace sennit::shmem {
+namespace {
+
+/// What a PE tells the others. It is all zero if the PE could not start.
+struct Card {
+  std::array<std::byte, Address::size> address;
+  std::uint64_t host;
+  std::uint64_t heap_size;
+  std::uint64_t lead;
+};
+
+std::uint64_t host_id() {
+  std::string boot;
+  std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), boot);
+  return std::hash<std::string>()(boot);
+}
+
+/// The program comes first among the loaded objects.
+std::vector<Segment> find_global_variables() {
+  std::vector<Segment> segments;
+  const auto visit = [](dl_phdr_info* object, std::size_t, void* list) {
+    auto& found = *static_cast<std::vector<Segment>*>(list);
+    for (const ElfW(Phdr) & header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
+      auto* start = reinterpret_cast<std::byte*>(object->dlpi_addr +
+                                                 header.p_vaddr);  // NOLINT(performance-no-int-to-ptr)
+      found.push_back({{start, header.p_memsz}, Key{first_data_key + found.size()}});
+    }
+    return 1;
+  };
+  dl_iterate_phdr(visit, &segments);
+  return segments;
+}
+
+Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
+  const Result<Environment> environment = Environment::read();
+  if (!environment) return environment.status();
+  if (me == 0) environment->print();
+  EndpointOptions options{.background_progress = true};
+  if (environment->debug) options.settings["SENNIT_LOG"] = "info";
+  Result<Endpoint> endpoint = Endpoint::open(options);
+  if (!endpoint) return endpoint.status();
+  auto it = std::make_unique<Job>(std::move(*endpoint));
+  it->takes_gpu_buffers = takes_gpu_buffers();
+
+  const std::size_t size = sizeof(Control) + environment->heap_size + Allocator::grain - 1;
+  const Result<Allocated> region =
+      it->endpoint.allocate(size + most_alignment, {.key = heap_key, .sparse = true});
+  if (!region)
+    return Status(region.status().code(),
+                  fmt::format("cannot make a heap of SHMEM_SYMMETRIC_SIZE: {}", region.status().message()));
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(region->memory.data()) % most_alignment;
+  it->heap = {region->memory.subspan(lead, size / Allocator::grain * Allocator::grain), heap_key};
+  it->allocator = Allocator(it->heap.memory.subspan(sizeof(Control)));
+  it->data = find_global_variables();
+  for (const Segment& segment : it->data) {
+    if (const auto exposed = it->endpoint.expose(segment.memory, {.key = segment.key}); !exposed)
+      return exposed.status();
+  }
+  card = {{}, host_id(), environment->heap_size, lead};
+  std::ranges::copy(it->endpoint.address().bytes(), card.address.begin());
+  return it;
+}
+
+Status add_pes(Job& it, const std::vector<Card>& cards) {
+  static const std::atomic<std::uint32_t> never_shut{0};
+  for (int pe = 0; pe < it.size; ++pe) {
+    const Card& card = cards[static_cast<std::size_t>(pe)];
+    const Result<Address> address = Address::from_bytes(card.address);
+    if (!address)
+      return {Errc::peer_unreachable, fmt::format("PE {} could not start; its own message says why", pe)};
+    if (card.heap_size != cards[0].heap_size)
+      return {Errc::invalid_argument,
+              fmt::format("PEs 0 and {} have different values of SHMEM_SYMMETRIC_SIZE", pe)};
+    const Result<Peer> peer = it.endpoint.add_peer(*address);
+    if (!peer) return peer.status();
+    it.pes.push_back({*peer, card.lead});
+    // Only PEs know the address, so only they become peers.
+    it.pe_of_peer.resize(cards.size());
+    it.pe_of_peer.at(static_cast<std::size_t>(*peer)) = pe;
+  }
+  it.pe(it.me).heap = it.heap.memory.data();
+  it.pe(it.me).mapping = {{}, {&never_shut, 0}, {&never_shut, 0}};
+  return {};
+}
+
+/// A first access brings a heap that can be mapped.
+Outcome map_heaps(Job& it, const std::vector<int>& locals) {
+  Context own(SHMEM_TEAM_WORLD, it.world);
+  std::vector<std::byte> ignored(locals.size());
+  for (std::size_t i = 0; i < locals.size(); ++i)
+    (void)get(&own, &ignored[i], &it.heap.memory.back(), 1, locals[i], Mode::deferred);
+  if (const Outcome reached = quiet(&own); !reached) return reached;
+  for (const int number : locals) {
+    Pe& pe = it.pe(number);
+    if (Result<Mapped> mapped = it.endpoint.map(pe.peer, heap_key)) {
+      pe.mapping = std::move(*mapped);
+      pe.heap = pe.mapping.memory.data() + pe.lead;
+    }
+  }
+  return {};
+}
+
+/// It is those that have all mapped each other and no more, or else this PE alone.
+Outcome find_shared_team(Job& it) {
+  auto members = std::make_shared<std::vector<int>>();
+  std::uint64_t digest = 0;
+  for (int pe = 0; pe < it.size; ++pe) {
+    if (it.pe(pe).heap == nullptr) continue;
+    members->push_back(pe);
+    digest = derive_tag(digest, {static_cast<std::uint64_t>(pe)});
+  }
+  std::vector<std::uint64_t> digests(it.pes.size());
+  if (const Outcome told = collect_equal(it.world, digests.data(), &digest, sizeof digest); !told)
+    return told;
+  if (std::ranges::count(digests, digest) != std::ssize(*members)) *members = {it.me};
+  it.shared = {0, 1, static_cast<int>(members->size()), -1, shared_tag, members};
+  it.shared.me = it.shared.member_of(it.me);
+  return {};
+}
+
+}  // namespace
+
+Status join(int me, int size, const Allgather& allgather) {
+  Card own{};
+  Result<std::unique_ptr<Job>> opened = open_job(me, own);
+  std::vector<Card> cards(static_cast<std::size_t>(size));
+  const Status exchanged =
+      allgather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(cards)));
+  if (!opened || !exchanged) return opened ? exchanged : opened.status();
+  Job& it = **opened;
+  it.me = me;
+  it.size = size;
+  it.world = {0, 1, size, me, world_tag};
+  if (cards[static_cast<std::size_t>(me)].address != own.address)
+    return {Errc::invalid_argument, "the exchange has not put this PE's bytes in its place"};
+  if (Status added = add_pes(it, cards); !added) return added;
+  if (Status started = it.failures.start(); !started) return started;
+  if (Status started = it.ending.start(); !started) return started;
+
+  std::vector<int> locals;
+  for (int pe = 0; pe < size; ++pe) {
+    if (pe != me && cards[static_cast<std::size_t>(pe)].host == own.host) locals.push_back(pe);
+  }
+  running = &it;
+  Outcome outcome = map_heaps(it, locals);
+  if (outcome) outcome = find_shared_team(it);
+  running = outcome ? opened->release() : nullptr;
+  return outcome ? Status()
+                 : Status(Errc::peer_unreachable, fmt::format("PE {} {}", outcome.pe, outcome.why));
+}
+
+}  // namespace sennit::shmem

@@ -1,0 +1,2 @@
+// The same check, with real kernels.
+#include "device_check.cpp"

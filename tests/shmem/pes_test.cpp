@@ -1,0 +1,271 @@
+// What the specification leaves open: failures, restarts, progress and bad input. It also uses the C++
+// overloads.
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <pshmem.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "shmem/meeting.hpp"
+#include "support/child.hpp"
+
+namespace {
+int profiled_fences = 0;
+}
+
+void shmem_fence() {
+  ++profiled_fences;
+  pshmem_fence();
+}
+
+namespace sennit::test {
+namespace {
+
+using testing::HasSubstr;
+
+long global_word;
+std::uint64_t global_signal;
+
+class Pes : public testing::TestWithParam<const char*> {
+ protected:
+  Pes() {
+    setenv("SENNIT_LINKS", GetParam(), 1);
+    setenv("SENNIT_INTERFACES", "lo", 1);
+    setenv("SENNIT_LOG", "error", 1);
+  }
+
+  void launch(int count, const std::function<void(int, const Line&)>& body) {
+    pes.clear();
+    Meeting meeting;
+    for (int pe = 0; pe < count; ++pe) {
+      pes.emplace_back([&](const Line& line) {
+        ASSERT_EQ(meeting.join(pe, count), SHMEMX_OK);
+        body(pe, line);
+        shmem_finalize();
+      });
+    }
+  }
+
+  void expect_success() {
+    for (Child& each : pes) EXPECT_TRUE(each.succeeds());
+  }
+
+  /// The last PE dies once all are ready, and the others then go on to `body`.
+  void after_a_death(int count, const std::function<void(int, long*)>& body) {
+    launch(count, [&](int pe, const Line& line) {
+      auto* word = static_cast<long*>(shmem_calloc(2, sizeof(long)));
+      line.signal();
+      line.await_signal();
+      body(pe, word);
+    });
+    for (const Child& each : pes) each.await_signal();
+    pes.back().kill();
+    pes.pop_back();
+    for (const Child& each : pes) each.signal();
+  }
+
+  std::list<Child> pes;
+};
+INSTANTIATE_TEST_SUITE_P(, Pes, testing::Values("shm", "tcp"), [](const auto& each) { return each.param; });
+
+TEST_P(Pes, AStandardCallEndsTheJobAndNamesTheDeadPe) {
+  static std::array<long, SHMEM_SYNC_SIZE> work;
+  const std::map<std::string, std::function<void(long*)>> calls{
+      {"shmem_long_g", [](long* word) { shmem_g(word, 2); }},
+      {"shmem_long_atomic_fetch_add", [](long*) { shmem_atomic_fetch_add(&global_word, 1, 2); }},
+      {"shmem_", [](long* word) { shmem_p(word, 1, 2), shmem_quiet(); }},
+      {"shmem_long_wait_until", [](long* word) { shmem_long_wait_until(word, SHMEM_CMP_NE, 0); }},
+      {"shmem_long_test",
+       [](long* word) {
+         while (shmem_test(word, SHMEM_CMP_NE, 0) == 0) continue;
+       }},
+      {"shmem_barrier_all", [](long*) { shmem_barrier_all(); }},
+      {"shmem_malloc", [](long*) { shmem_malloc(8); }},
+      {"shmem_long_sum_to_all",
+       [](long* word) { shmem_long_sum_to_all(word, word, 1, 0, 0, 3, word, work.data()); }},
+      {"shmem_finalize", [](long*) { shmem_finalize(); }}};
+  for (const auto& [name, call] : calls) {
+    testing::internal::CaptureStderr();
+    after_a_death(3, [&, &call = call](int pe, long* word) {
+      if (pe == 1) pause();  // It is in no call, and must end all the same.
+      call(word);
+      _exit(0);
+    });
+    for (Child& each : pes) EXPECT_STREQ(each.succeeds().message(), "the child's status is 256") << name;
+    EXPECT_THAT(testing::internal::GetCapturedStderr(),
+                testing::ContainsRegex(name + "[a-z_]* on PE 0 cannot go on: PE 2 has died"));
+  }
+}
+
+TEST_P(Pes, FetchAddsToAKilledPeGiveNoValueAndTheOthersCarryOn) {
+  launch(3, [&](int pe, const Line& line) {
+    auto* word = static_cast<long*>(shmem_calloc(1, sizeof(long)));
+    if (pe == 2) pause();
+    for (long i = 0; i < 160 && pe == 0; ++i) {
+      if (i == 30) line.signal(), line.await_signal();
+      for (long* target : {word, &global_word}) {
+        long old = -1;
+        const int status = shmemx_try_long_atomic_fetch_add(SHMEM_CTX_DEFAULT, &old, target, 1, 2);
+        ASSERT_EQ(std::pair(status, old),
+                  (i < 30 ? std::pair<int, long>(SHMEMX_OK, i) : std::pair<int, long>(SHMEMX_PE_FAILED, -1)));
+        ASSERT_EQ(shmemx_try_quiet(SHMEM_CTX_DEFAULT), status);
+        ASSERT_EQ(shmem_atomic_fetch_inc(target, 1), i);
+      }
+    }
+    EXPECT_EQ(shmemx_try_signal_wait_until(nullptr, &global_signal, SHMEM_CMP_NE, 0, 2, SHMEMX_FOREVER),
+              SHMEMX_PE_FAILED);
+    EXPECT_EQ(shmemx_try_barrier_all(), SHMEMX_PE_FAILED);
+    EXPECT_EQ(shmem_sum_reduce(SHMEM_TEAM_WORLD, word, word, 0), SHMEMX_PE_FAILED);
+    EXPECT_FALSE(shmem_pe_accessible(2));
+    std::array<int, 2> failed{-1, -1};
+    EXPECT_EQ(shmemx_failed_pes(failed.data(), 2), 1);
+    EXPECT_EQ(failed, (std::array{2, -1}));
+    shmem_free(word);
+    EXPECT_EQ(global_word, pe == 1 ? 160 : 0);
+  });
+  pes.front().await_signal();
+  pes.back().kill();
+  pes.pop_back();
+  pes.front().signal();
+  expect_success();
+}
+
+TEST_P(Pes, AllLearnOfADeathThoughMostNeverTalkedToThatPe) {
+  after_a_death(12, [](int, long*) {
+    EXPECT_EQ(
+        shmemx_try_signal_wait_until(nullptr, &global_signal, SHMEM_CMP_NE, 0, SHMEMX_ANY_PE, patience / 2ns),
+        SHMEMX_PE_FAILED);
+    EXPECT_EQ(shmemx_failed_pes(nullptr, 0), 1);
+  });
+  expect_success();
+}
+
+TEST_P(Pes, SurvivorsAgreeThoughPesDieAtRandomMoments) {
+  for (unsigned seed = 0; seed < 10 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    launch(6, [](int pe, const Line& line) {
+      line.signal();
+      shmem_team_t team = SHMEM_TEAM_WORLD;
+      while (shmem_team_n_pes(team) > 4) {
+        long sum = 1;
+        while (shmem_sum_reduce(team, &sum, &sum, 1) == SHMEMX_OK)
+          ASSERT_EQ(std::exchange(sum, 1), shmem_team_n_pes(team));
+        ASSERT_EQ(shmemx_team_survivors(&team), SHMEMX_OK);
+      }
+      long sum = pe;
+      EXPECT_EQ(shmem_sum_reduce(team, &sum, &sum, 1), SHMEMX_OK);
+      EXPECT_EQ(sum, 1 + 2 + 3 + 4);
+    });
+    for (const Child& each : pes) each.await_signal();
+    std::mt19937 random(seed);
+    for (Child* victim : {&pes.front(), &pes.back()}) {
+      std::this_thread::sleep_for(1us * (random() % 25'000));
+      victim->kill();
+    }
+    pes.pop_front();
+    pes.pop_back();
+    expect_success();
+  }
+}
+
+TEST_P(Pes, StartAgainWithOtherMembers) {
+  std::array<Meeting, 3> meetings;
+  for (int process = 0; process < 3; ++process) {
+    pes.emplace_back([&](const Line&) {
+      for (const auto& [job, first] : {std::pair(0U, 1), std::pair(1U, 0), std::pair(2U, 2)}) {
+        if (process < first) continue;
+        ASSERT_EQ(meetings.at(job).join(process - first, 3 - first), SHMEMX_OK);
+        auto* word = static_cast<long*>(shmem_calloc(1, sizeof(long)));
+        shmem_atomic_inc(word, 0);
+        shmem_barrier_all();
+        EXPECT_EQ(shmem_g(word, 0), 3 - first);
+        shmem_finalize();
+      }
+    });
+  }
+  expect_success();
+}
+
+TEST_P(Pes, ATargetThatMakesNoCallsIsServedAndAWaiterSleeps) {
+  launch(3, [](int pe, const Line& line) {
+    if (pe == 0) {
+      EXPECT_EQ(shmem_atomic_swap(&global_word, 5, 1), 0);
+      std::this_thread::sleep_for(1s);
+      shmem_p(&global_word, 1, 2);
+      line.signal();
+    }
+    if (pe == 1) line.await_signal();
+    const Duration before = cpu_time();
+    if (pe == 2) shmem_wait_until(&global_word, SHMEM_CMP_EQ, 1);
+    EXPECT_LT(cpu_time() - before, 100ms);
+  });
+  pes.front().await_signal();
+  std::next(pes.begin())->signal();
+  expect_success();
+}
+
+TEST_P(Pes, AStoppedPeIsNoFailure) {
+  launch(2, [](int pe, const Line& line) {
+    line.signal();
+    line.await_signal();
+    EXPECT_EQ(shmem_g(&global_word, 1 - pe), 0);
+    shmem_barrier_all();
+  });
+  for (const Child& each : pes) each.await_signal();
+  pes.back().stop();
+  for (const Child& each : pes) each.signal();
+  std::this_thread::sleep_for(500ms);
+  pes.back().resume();
+  expect_success();
+}
+
+TEST_P(Pes, LocalHeapsAreMappedAndBadInputIsRefused) {
+  setenv("SHMEM_SYMMETRIC_SIZE", " 1.5 MiB\n", 1);
+  launch(2, [](int pe, const Line&) {
+    const bool mapped = GetParam() == std::string("shm");
+    auto* all = static_cast<char*>(shmem_malloc(3 << 19));
+    EXPECT_EQ(shmem_ptr(all, 1 - pe) != nullptr, mapped);
+    EXPECT_EQ(shmem_team_n_pes(SHMEM_TEAM_SHARED), mapped ? 2 : 1);
+    EXPECT_EQ(shmem_malloc(1), nullptr);
+    EXPECT_EQ(shmem_calloc(SIZE_MAX / 2, 4), nullptr);
+    long local = 0;
+    EXPECT_EQ(shmemx_try_putmem(SHMEM_CTX_DEFAULT, &local, all, 8, 0), SHMEMX_INVALID);
+    EXPECT_EQ(shmemx_try_getmem(SHMEM_CTX_DEFAULT, &local, all + (3 << 19) - 4, 8, 0), SHMEMX_INVALID);
+    EXPECT_EQ(shmemx_try_getmem(SHMEM_CTX_DEFAULT, &local, all, 8, 2), SHMEMX_INVALID);
+    EXPECT_EQ(shmemx_try_getmem(SHMEM_CTX_INVALID, &local, all, 8, 0), SHMEMX_INVALID);
+    EXPECT_EQ(shmemx_try_long_atomic_fetch(SHMEM_CTX_DEFAULT, &local, reinterpret_cast<long*>(all + 4), 0),
+              SHMEMX_INVALID);
+    EXPECT_EQ(shmemx_try_signal_wait_until(nullptr, &global_signal, SHMEM_CMP_NE, 0, 0, 1'000'000),
+              SHMEMX_TIMED_OUT);
+    shmem_fence();
+    EXPECT_EQ(profiled_fences, 1);
+    shmem_free(all);
+    // Freed neighbours join up again.
+    std::array<void*, 3> thirds{};
+    for (void*& third : thirds) third = shmem_malloc(1 << 19);
+    for (const std::size_t i : {0, 2, 1}) shmem_free(thirds.at(i));
+    EXPECT_EQ(shmem_malloc(3 << 19), all);
+  });
+  expect_success();
+  unsetenv("SHMEM_SYMMETRIC_SIZE");
+}
+
+TEST_P(Pes, OneThatCannotStartKeepsNoOtherWaiting) {
+  Meeting meeting;
+  testing::internal::CaptureStderr();
+  for (int pe = 0; pe < 2; ++pe) {
+    pes.emplace_back([&](const Line&) {
+      if (pe == 1) setenv("SENNIT_LINKS", "pigeon", 1);
+      EXPECT_NE(meeting.join(pe, 2), SHMEMX_OK);
+    });
+  }
+  expect_success();
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::AllOf(HasSubstr("PE 1 could not start"), HasSubstr("pigeon")));
+}
+
+}  // namespace
+}  // namespace sennit::test
