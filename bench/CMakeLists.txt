@@ -30,6 +30,11 @@ target_link_libraries(sennit-scale PRIVATE sennit sennit_warnings fmt::fmt-heade
 set_target_properties(sennit-api-bench sennit-fabric-bench sennit-limits sennit-scale PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+if(SENNIT_BUILD_SHMEM)
+  add_executable(sennit-shmem-bench EXCLUDE_FROM_ALL shmem/main.cpp)
+  target_link_libraries(sennit-shmem-bench PRIVATE sennit_bench_common sennit::shmem CLI11::CLI11)
+endif()
+
 # The peers' programs are built against the environments of scripts/conda-env, and only when asked for by name.
 set(SENNIT_MPICH_PREFIX "" CACHE PATH "Where MPICH and UCX are, for scripts/compare")
 set(SENNIT_OPENMPI_PREFIX "" CACHE PATH "Where Open MPI is, for scripts/compare")
@@ -48,7 +53,13 @@ if(SENNIT_MPICH_PREFIX)
   sennit_peer_bench(sennit-mpich-bench ${SENNIT_MPICH_PREFIX} mpi mpi/main.cpp mpi/no_yield.cpp mpi/rank_pair.cpp)
   sennit_peer_bench(sennit-mpich-crowd ${SENNIT_MPICH_PREFIX} mpi mpi/crowd.cpp)
 endif()
+set(system_open_mpi /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openmpi)
+if(EXISTS ${system_open_mpi}/include/shmem.h)
+  sennit_peer_bench(sennit-oshmem4-bench ${system_open_mpi} "oshmem;mpi" shmem/main.cpp)
+  target_compile_definitions(sennit-oshmem4-bench PRIVATE OMPI_SKIP_MPICXX)
+endif()
 if(SENNIT_OPENMPI_PREFIX)
+  sennit_peer_bench(sennit-oshmem-bench ${SENNIT_OPENMPI_PREFIX} "oshmem;mpi" shmem/main.cpp)
   sennit_peer_bench(sennit-openmpi-bench ${SENNIT_OPENMPI_PREFIX} mpi mpi/main.cpp mpi/rank_pair.cpp)
   sennit_peer_bench(sennit-openmpi-crowd ${SENNIT_OPENMPI_PREFIX} mpi mpi/crowd.cpp)
 endif()

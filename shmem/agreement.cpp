@@ -9,8 +9,15 @@
 namespace sennit::shmem {
 namespace {
 
-/// A byte for each PE, not 0 if it is absent, and then one that says that this is the last word.
+/// A byte for each PE, not 0 if it is absent, and then one for each Mark.
 using Ballot = std::vector<std::byte>;
+enum Mark : std::size_t {
+  for_barrier,
+  for_team,
+  surprised,  ///< By an absence that its program has not acknowledged.
+  last_word,
+  marks
+};
 constexpr std::byte yes{1};
 constexpr std::uint64_t round_mask = (1 << 24) - 1;
 
@@ -29,7 +36,7 @@ bool await_from(Job& job, Batch& batch, int pe) {
 
 class Rounds {
  public:
-  explicit Rounds(Job& job) : job_(job), tag_(tag_of(job.agreements++)), own_(job.pes.size() + 1) {
+  explicit Rounds(Job& job) : job_(job), tag_(tag_of(job.agreements++)), own_(job.pes.size() + marks) {
     // Nobody receives the messages of the last rounds.
     while (const Result<Claim> stale = job.endpoint.claim(any_peer, tag_of(job.agreements - 3), round_mask))
       (void)job.endpoint.discard(*stale);
@@ -41,23 +48,34 @@ class Rounds {
       (void)job.endpoint.watch(job.pe(pe).peer);
   }
 
-  Ballot run() {
+  [[nodiscard]] bool says(Mark mark) const { return own_[job_.pes.size() + mark] == yes; }
+
+  /// Returns the survivors.
+  std::vector<int> run(Mark purpose) {
     tell();
     listen();
-    std::fill(own_.begin(), own_.end() - 1, yes);
+    set(purpose);
+    if (job_.failures.any_unacknowledged()) set(surprised);
+    std::fill(own_.begin(), own_.end() - marks, yes);
     own_[static_cast<std::size_t>(job_.me)] = {};
     for (const int pe : present_) own_[static_cast<std::size_t>(pe)] = {};
     // The first ballots could differ by a PE that died as it spoke, so this round starts the count.
-    for (std::size_t heard = own_.size(); own_.back() != yes; heard = present_.size()) {
+    for (std::size_t heard = own_.size(); !says(last_word); heard = present_.size()) {
       tell();
       listen();
-      if (present_.size() == heard) own_.back() = yes;
+      if (present_.size() == heard) set(last_word);
     }
     tell();
-    return own_;
+    std::vector<int> survivors;
+    for (int pe = 0; pe < job_.size; ++pe)
+      own_[static_cast<std::size_t>(pe)] == yes ? void(job_.failures.note(pe, Errc::peer_died))
+                                                : survivors.push_back(pe);
+    return survivors;
   }
 
  private:
+  void set(Mark mark) { own_[job_.pes.size() + mark] = yes; }
+
   void tell() {
     ++tag_;
     std::vector<Batch> sends(present_.size());
@@ -92,19 +110,23 @@ class Rounds {
 
 }  // namespace
 
+// One PE may have learnt of a failure and be making a team while another is still in a barrier. The barrier
+// then fails, and the team waits for that PE to come to it too.
+
 std::vector<int> agree_on_survivors(Job& job) {
-  const Ballot absent = Rounds(job).run();
-  std::vector<int> survivors;
-  for (int pe = 0; pe < job.size; ++pe)
-    absent[static_cast<std::size_t>(pe)] == yes ? void(job.failures.note(pe, Errc::peer_died))
-                                                : survivors.push_back(pe);
-  return survivors;
+  for (;;) {
+    Rounds rounds(job);
+    std::vector<int> survivors = rounds.run(for_team);
+    if (!rounds.says(for_barrier)) return survivors;
+  }
 }
 
 Outcome sync_survivors(Job& job) {
   if (const Outcome known = job.failures.unacknowledged(); !known) return known;
-  agree_on_survivors(job);
-  return job.failures.unacknowledged();
+  Rounds rounds(job);
+  rounds.run(for_barrier);
+  return rounds.says(for_team) || rounds.says(surprised) ? job.failures.of(job.failures.known().back())
+                                                         : Outcome();
 }
 
 }  // namespace sennit::shmem

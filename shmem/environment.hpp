@@ -11,7 +11,7 @@ struct Environment {
   /// Writes to stderr what SHMEM_VERSION and SHMEM_INFO ask for.
   void print() const;
 
-  std::size_t heap_size = std::size_t{1} << 30;
+  std::size_t heap_size = 256 << 20;
   bool debug = false;
 };
 

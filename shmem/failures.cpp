@@ -72,8 +72,10 @@ std::vector<int> Failures::known() const {
 }
 
 void Failures::acknowledge(std::size_t count) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   acknowledged_ = std::max(acknowledged_.load(), count);
+  lock.unlock();
+  if (job_.device != nullptr) job_.device->on_acknowledged();
 }
 
 }  // namespace sennit::shmem

@@ -7,7 +7,7 @@
 namespace sennit::shmem {
 
 /// Every heap starts at a multiple of this.
-inline constexpr std::size_t most_alignment = 2 << 20;
+inline constexpr std::size_t most_alignment = 16 << 20;
 
 /// An `alignment` of 0 is the usual one.
 void* allocate(std::size_t size, std::size_t alignment, bool zeroed, const char* routine);

@@ -50,6 +50,7 @@ struct DeviceService {
   virtual ~DeviceService() = default;
   /// Ends the device's calls, and finishes those that have been made.
   virtual void stop() = 0;
+  virtual void on_acknowledged() = 0;
 };
 
 /// All that lives from shmem_init() to shmem_finalize().

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <cstring>
+#include <iostream>
 
 #include "agreement.hpp"
 #include "collectives.hpp"
@@ -91,6 +91,8 @@ Outcome finish() {
 }
 
 void exit_globally(int status) {
+  std::cout.flush();
+  std::clog.flush();
   job().ending.announce(status);
   job().ending.abort(status);
 }

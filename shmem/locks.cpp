@@ -66,7 +66,14 @@ Outcome clear_lock(long* lock) {
   if (next() == 0) {
     Outcome outcome = change(queue.last, 1, AtomicOp::swap_if_equal, 0, own_number(), old);
     if (outcome && old == 0) return invalid("the lock is not held");
-    if (outcome && old != own_number()) outcome = spin_until(job(), [&] { return next() != 0; });
+    if (outcome && old != own_number()) {
+      outcome = spin_until(
+          job(), [&] { return next() != 0; },
+          [&] {
+            const Outcome last = job().check(static_cast<int>(old) - 1);
+            return last ? job().failures.unacknowledged() : last;
+          });
+    }
     if (!outcome) return outcome;
   }
   const std::uint32_t successor = own.exchange(0) & ~QueueLock::granted;

@@ -9,7 +9,7 @@ from .suites import SUITES, Row
 DESCRIPTION = """Measures Sennit beside libfabric, UCX, the MPIs and the machine's limits, and prints Markdown.
 It uses the first two allowed cores; choose others with taskset."""
 SUITE_HELP = """targets (the default): each headline figure against its target. sweep: 1 B to 64 MiB.
-programs: hpcc, more ranks than cores, overlap and idle peers"""
+programs: hpcc, more ranks than cores, overlap and idle peers. openshmem: beside Open MPI's"""
 
 
 def positive(text: str) -> int:

@@ -152,6 +152,16 @@ def crowded_open_mpi(ranks: int) -> list[Contender]:
     ]
 
 
+def under_openshmem() -> list[Contender]:
+    launcher = open_mpi_command("", 2)[:-1]
+    older = ("mpirun.openmpi", *launcher[1:], program("oshmem4-bench"))
+    return [
+        Contender("Sennit OpenSHMEM", Role.SENNIT, (*launcher, program("shmem-bench"))),
+        Contender("oshmem 5", Role.PEER, (*launcher, program("oshmem-bench")), UCX_START | UCX_SHM),
+        Contender("oshmem 4", Role.PEER, older, UCX_START | UCX_SHM),
+    ]
+
+
 def under_hpcc() -> list[Contender]:
     command = ("mpirun.openmpi", *MPIRUN, "--bind-to", "core", "-n", "2", "hpcc")
     vader = Contender("Open MPI 4 vader", Role.PEER, command, own_btl("vader"))

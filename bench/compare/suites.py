@@ -12,6 +12,7 @@ from .contenders import (
     sennit,
     under_hpcc,
     under_mpich,
+    under_openshmem,
 )
 from .goals import NO_WORSE, Goal
 
@@ -130,6 +131,16 @@ PROGRAMS = (
     idle_peers("tcp"),
 )
 
+OPENSHMEM = tuple(
+    Row(f"OpenSHMEM {name}", "shm", tuple(under_openshmem()), (case,), (size,), NO_WORSE, probes_itself=False)
+    for name, case, size in (
+        ("fetch-add", "fetch-add", 8),
+        ("8 B put, quiet", "put", 8),
+        ("barrier", "barrier", 8),
+        ("1 MiB put, quiet", "put", MIB),
+    )
+)
+
 SUITES = {
     "targets": Suite(TARGETS, seconds=0.06),
     "sweep": Suite(
@@ -138,4 +149,5 @@ SUITES = {
         measures_noise=True,
     ),
     "programs": Suite(PROGRAMS, seconds=0.2),
+    "openshmem": Suite(OPENSHMEM, seconds=0.1),
 }

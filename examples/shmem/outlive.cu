@@ -2,7 +2,7 @@
 // the CUDA context lives on to run another kernel.
 //
 //   nvcc -std=c++17 -arch=sm_90 -I$PREFIX/include/sennit/shmem outlive.cu -L$PREFIX/lib -lsennit-shmem -o
-//   outlive mpiexec -disable-auto-cleanup -n 2 ./outlive
+//   outlive mpirun --runtime-options recoverable -n 2 ./outlive
 
 #include <unistd.h>
 
@@ -24,7 +24,6 @@ __global__ void save_state(const std::uint64_t* last) {
 }
 
 int main() {
-  std::signal(SIGUSR1, SIG_IGN);  // By which mpiexec tells of a death.
   shmem_init();
   shmemx_device_t device = nullptr;
   if (shmem_n_pes() != 2 || cudaSetDevice(0) != cudaSuccess ||
@@ -39,6 +38,7 @@ int main() {
   }
 
   take_tickets<<<1, 1>>>(device, &words[0], &words[1]);
+  cudaDeviceSynchronize();  // The first launch of a kernel loads it, which could hold up the proxy.
   save_state<<<1, 1>>>(&words[1]);
   std::printf("CUDA says: %s\n", cudaGetErrorString(cudaDeviceSynchronize()));
 

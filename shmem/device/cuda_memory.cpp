@@ -22,7 +22,7 @@ class CudaMemory final : public DeviceMemory {
     if (exposed_) (void)job_.endpoint.revoke(device_key);
     // At exit the driver may have gone first, with all that it had.
     if (context_ == nullptr || push_(context_) != 0) return;
-    synchronize_();
+    unmap_heaps();
     for (; !undo_.empty(); undo_.pop_back()) undo_.back()();
     pop_(&context_);
   }
@@ -45,8 +45,13 @@ class CudaMemory final : public DeviceMemory {
         .find(destroy_stream_, "cuStreamDestroy_v2")
         .find(await_, "cuStreamSynchronize");
     cuda.find(copy_, "cuMemcpyAsync").find(fill_, "cuMemsetD8Async");
+    int (*current_device)(int*) = nullptr;
+    cuda.find(current_device, "cuCtxGetDevice")
+        .find(bus_id_, "cuDeviceGetPCIBusId")
+        .find(device_at_, "cuDeviceGetByPCIBusId")
+        .find(between_, "cuDeviceGetP2PAttribute");
     if (!cuda.failure.empty()) return {Errc::no_resources, cuda.failure};
-    if (current(&context_) != 0 || context_ == nullptr)
+    if (current(&context_) != 0 || context_ == nullptr || current_device(&device_) != 0)
       return {Errc::invalid_argument, "this thread has no CUDA context; call cudaSetDevice first"};
     constexpr unsigned non_blocking = 1;
     return undone_by(check(create_stream_(&stream_, non_blocking), "create a stream"),
@@ -57,7 +62,9 @@ class CudaMemory final : public DeviceMemory {
     // An exported allocation shows all of its last 2 MiB, so no other may lie there.
     const Result<std::byte*> heap = on_device((size + (2 << 20) - 1) & -std::size_t{2 << 20});
     if (!heap) return heap.status();
-    if (export_(&handle, *heap) != 0) handle = {};
+    if (export_(&handle.memory, *heap) != 0 ||
+        bus_id_(handle.bus_id.data(), sizeof handle.bus_id, device_) != 0)
+      handle = {};
     const Result<Key> key = job_.endpoint.expose({*heap, size}, {.key = device_key});
     if (!key) return key.status();
     exposed_ = true;
@@ -67,9 +74,26 @@ class CudaMemory final : public DeviceMemory {
   std::byte* map_heap(int /*pe*/, const Handle& handle) override {
     constexpr unsigned with_peer_access = 1;
     void* heap = nullptr;
-    if (handle == Handle{} || import_(&heap, handle, with_peer_access) != 0) return nullptr;
-    undo_.emplace_back([this, heap] { close_(heap); });
+    if (handle.bus_id[0] == 0 || import_(&heap, handle.memory, with_peer_access) != 0) return nullptr;
+    imported_.push_back(heap);
     return static_cast<std::byte*>(heap);
+  }
+
+  /// Two GPUs that only PCIe joins have none.
+  bool has_atomics_on(const Handle& handle) override {
+    constexpr int native_atomics = 3;
+    int theirs = 0;
+    int supported = 0;
+    return device_at_(&theirs, handle.bus_id.data()) == 0 &&
+           (theirs == device_ ||
+            (between_(&supported, native_atomics, device_, theirs) == 0 && supported != 0));
+  }
+
+  void unmap_heaps() override {
+    if (push_(context_) != 0) return;
+    synchronize_();
+    for (void* heap : std::exchange(imported_, {})) close_(heap);
+    pop_(&context_);
   }
 
   Result<std::byte*> on_device(std::size_t size) override {
@@ -134,6 +158,8 @@ class CudaMemory final : public DeviceMemory {
   Job& job_;
   void* context_ = nullptr;
   void* stream_ = nullptr;
+  int device_ = 0;
+  std::vector<void*> imported_;
   bool exposed_ = false;
   std::vector<std::function<void()>> undo_;
 
@@ -148,8 +174,11 @@ class CudaMemory final : public DeviceMemory {
   int (*register_)(void*, std::size_t, unsigned) = nullptr;
   int (*unregister_)(void*) = nullptr;
   int (*device_address_)(void**, void*, unsigned) = nullptr;
-  int (*export_)(Handle*, void*) = nullptr;
-  int (*import_)(void**, Handle, unsigned) = nullptr;
+  int (*export_)(Handle::Memory*, void*) = nullptr;
+  int (*import_)(void**, Handle::Memory, unsigned) = nullptr;
+  int (*bus_id_)(char*, int, int) = nullptr;
+  int (*device_at_)(int*, const char*) = nullptr;
+  int (*between_)(int*, int, int, int) = nullptr;
   int (*close_)(void*) = nullptr;
   int (*create_stream_)(void**, unsigned) = nullptr;
   int (*destroy_stream_)(void*) = nullptr;

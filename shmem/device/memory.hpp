@@ -8,7 +8,11 @@ namespace sennit::shmem {
 class DeviceMemory {
  public:
   /// How another process on this host names the heap.
-  using Handle = std::array<std::byte, 64>;
+  struct Handle {
+    using Memory = std::array<std::byte, 64>;
+    Memory memory;
+    std::array<char, 32> bus_id;
+  };
 
   virtual ~DeviceMemory() = default;
 
@@ -16,6 +20,9 @@ class DeviceMemory {
   virtual Result<Segment> make_heap(std::size_t size, Handle& handle) = 0;
   /// Null if that cannot be done.
   virtual std::byte* map_heap(int pe, const Handle& handle) = 0;
+  virtual bool has_atomics_on(const Handle& /*handle*/) { return true; }
+  /// Waits for the kernels first. All must have done this before any heap goes.
+  virtual void unmap_heaps() {}
 
   virtual Result<std::byte*> on_device(std::size_t size) = 0;
   /// At the same address for both sides.

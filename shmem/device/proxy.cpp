@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "spinning.hpp"
+#include "step.hpp"
 
 namespace sennit::shmem {
 namespace {
@@ -14,6 +15,7 @@ using namespace device::ring;
 /// Past this many commands for PEs that are not keeping up, the ring is left to fill.
 constexpr std::size_t most_backlog = 1 << 16;
 constexpr Duration longest_nap = 1ms;
+constexpr Outcome stopped{SHMEMX_STOPPED, -1, "the device has been stopped"};
 
 constexpr std::array atomic_ops{AtomicOp::read,         AtomicOp::write,  AtomicOp::sum,
                                 AtomicOp::bit_and,      AtomicOp::bit_or, AtomicOp::bit_xor,
@@ -45,10 +47,22 @@ Proxy::~Proxy() {
   thread_.join();
 }
 
-void Proxy::stop_device() { publish(shared_.stopped, 1); }
+/// A kernel that is told of the stop may let go of its buffers.
+void Proxy::carry_out_stop() {
+  for (auto& [pe, line] : lines_) {
+    for (Task& task : line.tasks) {
+      if (task.command.local != Local::at_address || task.command.cell == no_cell) continue;
+      abandon(job_, task.batch);
+      task.refusal = stopped;
+    }
+  }
+  stopped_ = true;
+  publish(shared_.stopped, 1);
+}
 
 void Proxy::publish_failures() {
   if (!job_.failures.any()) return;
+  const std::lock_guard lock(publishing_);
   for (const int pe : job_.failures.known()) publish(failed_[pe], 1);
   publish(shared_.unacknowledged, job_.failures.any_unacknowledged() ? 1 : 0);
 }
@@ -57,6 +71,7 @@ void Proxy::run() {
   pthread_setname_np(pthread_self(), "sennit-proxy");
   for (Clock::time_point last_work = Clock::now();;) {
     const bool ending = ending_;
+    if (stop_wanted_ && !stopped_) carry_out_stop();
     bool worked = take_commands();
     job_.progress();
     for (auto line = lines_.begin(); line != lines_.end();) {
@@ -148,7 +163,8 @@ bool Proxy::advance(Line& line) {
   const std::pair before(line.started, line.tasks.size());
   for (; line.started < line.tasks.size(); ++line.started) {
     Task& task = line.tasks[line.started];
-    task.refusal = job_.check(task.command.pe);
+    task.refusal =
+        stopped_ && task.command.local == Local::at_address ? stopped : job_.check(task.command.pe);
     if (!task.refusal) continue;
     const Errc status = start(task);
     if (status == Errc::busy) break;

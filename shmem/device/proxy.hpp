@@ -21,7 +21,7 @@ class Proxy {
   /// Finishes the commands that were posted before the device was stopped.
   ~Proxy();
 
-  void stop_device();
+  void stop_device() { stop_wanted_ = true; }
   void publish_failures();
 
  private:
@@ -38,6 +38,7 @@ class Proxy {
   };
 
   void run();
+  void carry_out_stop();
   bool take_commands();
   [[nodiscard]] bool is_sound(const device::ring::Command& command) const;
   bool advance(Line& line);
@@ -53,6 +54,9 @@ class Proxy {
   std::size_t backlog_ = 0;
   std::map<int, Line> lines_;  // None is empty.
   std::deque<std::pair<std::uint64_t, device::ring::Command>> quiets_;
+  std::mutex publishing_;
+  std::atomic<bool> stop_wanted_{false};
+  bool stopped_ = false;
   std::atomic<bool> ending_{false};
   std::thread thread_;
 };

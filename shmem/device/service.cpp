@@ -36,11 +36,11 @@ class Service final : public DeviceService {
         return {SHMEMX_NO_RESOURCES, pe, "a PE cannot set its device up; its own message says why"};
       if (size != offers[0].heap_size) return invalid("the PEs have asked for heaps of different sizes", pe);
     }
-    int all_mapped = map_heaps(offers) ? 1 : 0;
-    if (const Outcome told = reduce(job_.world, &all_mapped, &all_mapped, 1, sizeof(int), combine<And, int>);
+    int all_direct = map_heaps(offers) ? 1 : 0;
+    if (const Outcome told = reduce(job_.world, &all_direct, &all_direct, 1, sizeof(int), combine<And, int>);
         !told)
       return told;
-    state_.all_mapped = all_mapped != 0;
+    state_.all_direct = all_direct != 0;
     if (!write_targets() || !memory_->write(handle, std::as_bytes(std::span(&state_, 1))))
       return {SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
     job_.device_heap = heap_;
@@ -49,11 +49,14 @@ class Service final : public DeviceService {
     return {};
   }
 
-  void stop() override { proxy_.reset(); }
+  void stop() override {
+    proxy_.reset();
+    memory_->unmap_heaps();
+  }
+  void on_acknowledged() override { proxy_->publish_failures(); }
   void stop_device() { proxy_->stop_device(); }
 
   Outcome clear_error() {
-    proxy_->publish_failures();
     std::atomic_ref(state_.shared->error).store(0);
     return write_targets() ? Outcome() : Outcome{SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
   }
@@ -97,8 +100,10 @@ class Service final : public DeviceService {
     return {};
   }
 
-  /// Returns whether they all are. A heap is used directly only if its owner's death can be seen as directly.
+  /// Returns whether atomics work on them all. A heap is used directly only if its owner's death can be seen
+  /// as directly.
   bool map_heaps(const std::vector<Offer>& offers) {
+    bool atomics = true;
     for (int pe = 0; pe < job_.size; ++pe) {
       Target& target =
           targets_.emplace_back(Target{pe == job_.me ? state_.heap : nullptr, &failed_[pe], 0, 0, 0});
@@ -107,11 +112,13 @@ class Service final : public DeviceService {
       std::uint32_t* const life = memory_->show(owner.word);
       std::byte* const heap =
           life != nullptr ? memory_->map_heap(pe, offers[static_cast<std::size_t>(pe)].handle) : nullptr;
+      atomics =
+          atomics && heap != nullptr && memory_->has_atomics_on(offers[static_cast<std::size_t>(pe)].handle);
       if (heap != nullptr) target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0};
       if (heap == nullptr)
         log(LogLevel::info, fmt::format("kernels cannot map the heap of PE {}, and will use the proxy", pe));
     }
-    return std::ranges::count(targets_, nullptr, &Target::heap) == 0;
+    return atomics && std::ranges::count(targets_, nullptr, &Target::heap) == 0;
   }
 
   Status write_targets() { return memory_->write(state_.targets, std::as_bytes(std::span(targets_))); }

@@ -4,8 +4,8 @@
 // under nvcc, and C++20 otherwise.
 //
 // Every call returns a SHMEMX_ status, and none traps or waits for a dead PE. A remote address is one from
-// shmemx_device_malloc(); a local one may be anywhere. The first argument says who calls: Thread(), Warp() or
-// Block().
+// shmemx_device_malloc(); a local one may be anywhere but in the heap of a kernel's malloc(). The first
+// argument says who calls: Thread(), Warp() or Block().
 
 #include <type_traits>
 
@@ -139,7 +139,7 @@ template <typename Group>
   using namespace issue;
   return as_one(group, [&] {
     system_fence();
-    const int status = device->all_mapped ? SHMEMX_OK
+    const int status = device->all_direct ? SHMEMX_OK
                                           : ask(device, command_for(device, Action::quiet, nullptr, 0, 0),
                                                 nullptr, nullptr, 0);
     for (int pe = 0; pe < device->n_pes; ++pe) {

@@ -181,7 +181,7 @@ SENNIT_DEVICE int atomic_word(shmemx_device_t device, Word* old, const void* des
   if (const int status = admit(device, dest, sizeof(Word), sizeof(Word), pe); status != SHMEMX_OK)
     return status;
   unsigned char* const heap = device->targets[pe].heap;
-  if (device->all_mapped) {
+  if (device->all_direct) {
     const Word before =
         apply(*reinterpret_cast<Word*>(heap + offset_of(device, dest)), change, operand, compare);
     if (old == nullptr) return note_written(device, pe), SHMEMX_OK;

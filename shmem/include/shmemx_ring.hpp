@@ -76,9 +76,9 @@ struct shmemx_device {
   int n_pes;
   unsigned char* heap;
   std::uint64_t heap_size;
-  /// Every heap is mapped by every PE. Otherwise all atomics go to the target's host, to be atomic with each
-  /// other.
-  bool all_mapped;
+  /// Every PE can do atomics on every heap. Otherwise all atomics go to the target's host, to be atomic with
+  /// each other.
+  bool all_direct;
   sennit::device::ring::Shared* shared;
   sennit::device::ring::Target* targets;
   std::uint64_t next_ticket;

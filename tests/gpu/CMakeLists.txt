@@ -11,9 +11,12 @@ target_include_directories(device-check PRIVATE ..)
 target_link_libraries(device-check PRIVATE sennit::shmem sennit_warnings Threads::Threads)
 add_test(NAME device.host-threads COMMAND device-check)
 set_tests_properties(device.host-threads PROPERTIES LABELS threads TIMEOUT 400)
-add_test(NAME device.mock-driver COMMAND device-check)
-set_tests_properties(device.mock-driver PROPERTIES
-  ENVIRONMENT "TEST_GPU_MOCKED=1;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:mock-cuda>" TIMEOUT 400)
+foreach(gpus TOGETHER APART)
+  string(TOLOWER device.mock-driver/${gpus} name)
+  add_test(NAME ${name} COMMAND device-check)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "TEST_GPU_MOCKED=1;TEST_GPU_${gpus}=1;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:mock-cuda>" TIMEOUT 400)
+endforeach()
 
 if(SENNIT_HAS_CUDA)
   # It needs only the driver and the C library, so that it can be copied to a machine that has a GPU.

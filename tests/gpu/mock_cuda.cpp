@@ -109,6 +109,15 @@ int cuMemHostGetDevicePointer_v2(void** seen, void* memory, unsigned /*flags*/) 
 
 int cuDevicePrimaryCtxRetain(void** primary, int /*device*/) { return *primary = &context, 0; }
 int cuCtxGetCurrent(void** current) { return *current = &context, 0; }
+// With TEST_GPU_APART set, each process has a device of its own, and they have no atomics between them.
+int cuCtxGetDevice(int* device) {
+  return *device = std::getenv("TEST_GPU_APART") != nullptr ? getpid() : 0, 0;
+}
+int cuDeviceGetPCIBusId(char* id, int size, int device) {
+  return std::snprintf(id, static_cast<std::size_t>(size), "%d", device), 0;
+}
+int cuDeviceGetByPCIBusId(int* device, const char* id) { return *device = std::stoi(id), 0; }
+int cuDeviceGetP2PAttribute(int* value, int /*which*/, int /*from*/, int /*to*/) { return *value = 0, 0; }
 int cuCtxGetId(void* /*context*/, unsigned long long* id) { return *id = 1, 0; }
 int cuCtxPushCurrent_v2(void* /*context*/) { return ++pushed, 0; }
 int cuCtxPopCurrent_v2(void** popped) { return --pushed, *popped = &context, 0; }

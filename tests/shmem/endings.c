@@ -17,7 +17,6 @@ static void start_twice(void) {
 }
 
 static void survive(void) {
-  (void)signal(SIGUSR1, SIG_IGN); /* By which mpiexec tells of a death. */
   shmem_team_t survivors;
   while (shmemx_try_barrier_all() == SHMEMX_OK) {
     if (shmem_my_pe() == 2) (void)raise(SIGKILL);

@@ -171,6 +171,27 @@ TEST_P(Pes, SurvivorsAgreeThoughPesDieAtRandomMoments) {
   }
 }
 
+TEST_P(Pes, SurvivorsBarriersStayInStepThoughTheyLearnOfADeathAtDifferentTimes) {
+  for (const bool by_team : {true, false}) {
+    after_a_death(4, [&](int pe, long* word) {
+      const auto recover = [&] {
+        shmem_team_t team = SHMEM_TEAM_INVALID;
+        by_team ? void(shmemx_team_survivors(&team)) : void(shmemx_failed_pes(nullptr, 0));
+      };
+      while (shmemx_try_barrier_all() != SHMEMX_OK) recover();
+      // PE 1 is in a barrier by the time of the next death, and PE 0 is not.
+      if (pe == 2) std::this_thread::sleep_for(100ms), _exit(0);
+      if (pe == 0)
+        (void)shmemx_try_signal_wait_until(nullptr, &global_signal, SHMEM_CMP_NE, 0, 2, SHMEMX_FOREVER);
+      while (shmemx_try_barrier_all() != SHMEMX_OK) recover();
+      shmem_p(word, 1, 1 - pe);
+      shmem_barrier_all();
+      EXPECT_EQ(*word, 1);
+    });
+    expect_success();
+  }
+}
+
 TEST_P(Pes, StartAgainWithOtherMembers) {
   std::array<Meeting, 3> meetings;
   for (int process = 0; process < 3; ++process) {
@@ -230,6 +251,7 @@ TEST_P(Pes, LocalHeapsAreMappedAndBadInputIsRefused) {
     EXPECT_EQ(shmem_ptr(all, 1 - pe) != nullptr, mapped);
     EXPECT_EQ(shmem_team_n_pes(SHMEM_TEAM_SHARED), mapped ? 2 : 1);
     EXPECT_EQ(shmem_malloc(1), nullptr);
+    EXPECT_EQ(shmem_malloc(0), nullptr);
     EXPECT_EQ(shmem_calloc(SIZE_MAX / 2, 4), nullptr);
     long local = 0;
     EXPECT_EQ(shmemx_try_putmem(SHMEM_CTX_DEFAULT, &local, all, 8, 0), SHMEMX_INVALID);

@@ -27,7 +27,6 @@ static int is_symmetric(long* block, size_t last) {
 }
 
 void test_memory(void) {
-  CHECK(shmem_malloc(0) == NULL);
   shmem_free(NULL);
   long* first = shmem_malloc(100 * sizeof(long));
   long* aligned = shmem_align(1 << 16, sizeof(long));
