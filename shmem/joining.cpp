@@ -33,8 +33,8 @@ std::vector<Segment> find_global_variables() {
     auto& found = *static_cast<std::vector<Segment>*>(list);
     for (const ElfW(Phdr) & header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
       if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
-      auto* start = reinterpret_cast<std::byte*>(object->dlpi_addr +
-                                                 header.p_vaddr);  // NOLINT(performance-no-int-to-ptr)
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      auto* start = reinterpret_cast<std::byte*>(object->dlpi_addr + header.p_vaddr);
       found.push_back({{start, header.p_memsz}, Key{first_data_key + found.size()}});
     }
     return 1;

@@ -112,10 +112,11 @@ def with_c_linkage(lines: Iterable[str]) -> list[str]:
 
 
 def standard_header(routines: list[Routine]) -> list[str]:
+    syncs = "shmem_team_t: shmem_team_sync, default: shmem_sync"
     generic = [family for family in FAMILIES if family.generic_on is not None]
     return [
         PRELUDE,
-        *(f"#define _SHMEM_{name} SHMEM_{name}" for name in OLD_CONSTANTS),
+        *(f"#define _SHMEM_{name} SHMEM_{name} /* NOLINT */" for name in OLD_CONSTANTS),
         *with_c_linkage(each.declaration() for each in routines),
         "#ifdef __cplusplus",
         'extern "C++" {',
@@ -123,8 +124,7 @@ def standard_header(routines: list[Routine]) -> list[str]:
         *(line for family in generic for line in overloads(family)),
         "}",
         "#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L",
-        "#define shmem_sync(...) _Generic(SHMEM_FIRST_(__VA_ARGS__), shmem_team_t: shmem_team_sync, "
-        "default: shmem_sync)(__VA_ARGS__)",
+        f"#define shmem_sync(...) _Generic(SHMEM_FIRST_(__VA_ARGS__), {syncs})(__VA_ARGS__)",
         *map(generic_macro, generic),
         "#endif",
     ]

@@ -2,6 +2,7 @@
 #ifndef SENNIT_SHMEM_H
 #define SENNIT_SHMEM_H
 
+/* NOLINTBEGIN(modernize-*): this is C. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -55,6 +56,8 @@ typedef struct shmem_ctx* shmem_ctx_t;
 #define SHMEM_ALLTOALL_SYNC_SIZE SHMEM_SYNC_SIZE
 #define SHMEM_ALLTOALLS_SYNC_SIZE SHMEM_SYNC_SIZE
 #define SHMEM_REDUCE_MIN_WRKDATA_SIZE 8
+
+/* NOLINTEND(modernize-*) */
 
 #include "shmem_routines.h"
 

@@ -5,6 +5,7 @@
 
 #include "shmem.h"
 
+/* NOLINTBEGIN(modernize-*): this is C. */
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -71,6 +72,8 @@ void shmemx_device_stop(void);
 #ifdef __cplusplus
 }
 #endif
+
+/* NOLINTEND(modernize-*) */
 
 #include "shmemx_routines.h"
 

@@ -187,7 +187,8 @@ TEST_P(FullKills, AStopOfAMinuteIsNoError) {
 }
 
 TEST_P(Kills, OfAWholeJobLeaveNothingBehind) {
-  if (GetParam().link != "shm" && GetParam().link != "tcp") GTEST_SKIP() << "these runs end before it has opened";
+  if (GetParam().link != "shm" && GetParam().link != "tcp")
+    GTEST_SKIP() << "these runs end before it has opened";
   on_own_host([&] {
     std::mt19937 random(1);
     for (int run = 0; run < 100; ++run) {

@@ -2,6 +2,7 @@
 
 // For tests that rely on the devices of tests/rdma/guest, and may change its network.
 
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -18,10 +19,11 @@ class InGuest : public Base {
 /// One of Soft-RoCE's counters, summed over both devices.
 inline std::uint64_t nic_count(const std::string& name) {
   std::this_thread::sleep_for(20ms);  // The kernel keeps a reading for 10 ms.
+  const std::filesystem::path devices = "/sys/class/infiniband";
   std::uint64_t sum = 0;
-  for (const std::string device : {"rxe0", "rxe1"}) {
+  for (const char* device : {"rxe0", "rxe1"}) {
     std::uint64_t count = 0;
-    if (!(std::ifstream("/sys/class/infiniband/" + device + "/ports/1/hw_counters/" + name) >> count))
+    if (!(std::ifstream(devices / device / "ports/1/hw_counters" / name) >> count))
       throw std::runtime_error("no counter " + name);
     sum += count;
   }

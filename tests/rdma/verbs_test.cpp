@@ -22,7 +22,8 @@ class Nic : public InGuest<PairTest> {
     std::uint64_t word = 0;
     until([&] {
       run_for(50ms);
-      return without_target([&](auto& how) { return a.get(to_b, at, room_of(word), how); }, 200ms) == Errc::ok;
+      return without_target([&](auto& how) { return a.get(to_b, at, room_of(word), how); }, 200ms) ==
+             Errc::ok;
     });
   }
 };

@@ -47,6 +47,5 @@ add_shmem_test(halo shm "the halo exchange is right" ${launch} mpiexec 3 $<TARGE
 foreach(launcher mpiexec mpirun4 mpirun5)
   add_shmem_test(endings/${launcher} shm "" ${CMAKE_CURRENT_SOURCE_DIR}/launchers-test ${launcher} $<TARGET_FILE:shmem-endings>)
 endforeach()
-add_shmem_test(oshmem "" "" ${CMAKE_CURRENT_SOURCE_DIR}/oshmem-test
-  queries memory locks contexts threads rma ordering atomics old_atomics waits active_sets)
+add_shmem_test(oshmem "" "" ${CMAKE_CURRENT_SOURCE_DIR}/oshmem-test)
 set_tests_properties(shmem.oshmem PROPERTIES LABELS "shmem;full")

@@ -64,7 +64,8 @@ class Pes : public testing::TestWithParam<const char*> {
     for (const Child& each : pes) each.await_signal();
     pes.back().kill();
     pes.pop_back();
-    for (const Child& each : pes) each.signal();
+    // PE 0 last, since it may end the others.
+    std::for_each(pes.rbegin(), pes.rend(), [](const Child& each) { each.signal(); });
   }
 
   std::list<Child> pes;

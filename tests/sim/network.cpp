@@ -2,11 +2,13 @@
 
 namespace sennit::sim {
 
-Network::Network(Dice& its)
+Network::Network(Dice& its) : Network(its, its.one_in(3)) {}
+
+Network::Network(Dice& its, bool shared_memory)
     : dice(its),
-      character{.shared_memory = dice.one_in(3),
+      character{.shared_memory = shared_memory,
                 .prefers_pull = dice.one_in(3),
-                .has_nic = !character.shared_memory && dice.one_in(2),
+                .has_nic = !shared_memory && dice.one_in(2),
                 .eager_limit = dice.pick({max_inject_size, 2 * max_inject_size}),
                 .slice_limit = dice.pick<std::size_t>({300, 2000, 64 << 10}),
                 .send_buffer = dice.pick<std::size_t>({1, 500, 20'000}),

@@ -38,6 +38,7 @@ class Network final : public Clock {
   };
 
   explicit Network(Dice& its);
+  Network(Dice& its, bool shared_memory);
 
   [[nodiscard]] Time now() const override { return now_; }
   void pass(Duration span) { now_ += span; }

@@ -53,7 +53,7 @@ class Outlet final : public Connection {
   std::vector<std::byte> staging_;
   std::size_t staging_start_ = 0;
   std::size_t promised_ = 0;    // By takes_at_once().
-  std::size_t burst_ = 0;  // Frames since the last push().
+  std::size_t burst_ = 0;       // Frames since the last push().
   std::uint64_t accepted_ = 0;  // Bytes, since the start.
   std::uint64_t payload_end_ = 0;
   std::uint64_t vouched_ = 0;

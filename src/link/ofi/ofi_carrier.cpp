@@ -74,7 +74,7 @@ bool OfiCarrier::start(OfiPath& path, Operation::Kind kind, const Entry& peer, c
                        Post post) try {
   if (started_.size() == send_depth) return false;
   worked_ = true;
-  Operation& operation = started_.make(fi_context2{}, kind, packet, peer, path.token());
+  Operation& operation = started_.make(Operation{{}, kind, packet, peer, path.token()});
   const ssize_t error = post(packet.bytes(), descriptor_of(packet), &operation);
   if (error == 0) return true;
   started_.recycle(operation);

@@ -44,7 +44,7 @@ void Fetcher::on_note(Bytes note) {
 
 /// Posts the next part of a read, and after the last its guard.
 Status Fetcher::post(Read& read) {
-  const std::uint64_t size = std::min<std::uint64_t>(
+  const auto size = std::min<std::uint64_t>(
       {read.into->length - read.asked, longest_read, carrier_.device->choice.max_message});
   ibv_sge piece{reinterpret_cast<std::uintptr_t>(read.into->addr) + read.asked,
                 static_cast<std::uint32_t>(size), read.into->lkey};

@@ -46,7 +46,9 @@
 
 void test_atomics(void) {
   ATOMIC_TYPES(EXTENDED)
-  FLOAT_TYPES(EXTENDED) ATOMIC_TYPES(STANDARD) BITWISE_TYPES(BITWISE)
+  FLOAT_TYPES(EXTENDED)
+  ATOMIC_TYPES(STANDARD)
+  BITWISE_TYPES(BITWISE)
       /* Each ticket goes to one PE. */
       long* tickets = fresh((1 + 100 * (size_t)n_pes) * sizeof(long));
   for (int i = 0; i < 100; ++i)

@@ -18,19 +18,19 @@ void* fresh(size_t size);
 
 /* Each calls X(name, type). */
 #define SIGNED_TYPES(X) X(int, int) X(long, long) X(longlong, long long)
-#define BITWISE_TYPES(X)                                                                       \
-  X(uint, unsigned)                                                                            \
-  X(ulong, unsigned long) X(ulonglong, unsigned long long) X(int32, int32_t) X(int64, int64_t) \
-      X(uint32, uint32_t) X(uint64, uint64_t)
+#define BITWISE_TYPES(X)  \
+  X(uint, unsigned)       \
+  X(ulong, unsigned long) \
+  X(ulonglong, unsigned long long) X(int32, int32_t) X(int64, int64_t) X(uint32, uint32_t) X(uint64, uint64_t)
 #define ATOMIC_TYPES(X) SIGNED_TYPES(X) BITWISE_TYPES(X) X(size, size_t) X(ptrdiff, ptrdiff_t)
 #define FLOAT_TYPES(X) X(float, float) X(double, double)
 #define NARROW_TYPES(X)   \
   X(uchar, unsigned char) \
   X(ushort, unsigned short) X(int8, int8_t) X(int16, int16_t) X(uint8, uint8_t) X(uint16, uint16_t)
-#define ALL_TYPES(X)                                                                            \
-  ATOMIC_TYPES(X)                                                                               \
-  FLOAT_TYPES(X) NARROW_TYPES(X) X(longdouble, long double) X(char, char) X(schar, signed char) \
-      X(short, short)
+#define ALL_TYPES(X) \
+  ATOMIC_TYPES(X)    \
+  FLOAT_TYPES(X)     \
+  NARROW_TYPES(X) X(longdouble, long double) X(char, char) X(schar, signed char) X(short, short)
 
 /* Each form of a routine: typed, typed with a context, and the two generic ones. */
 #define IN_FORM(form, name, verb, ...)                                       \
