@@ -125,7 +125,7 @@ TEST_P(RdmaFaults, AStoppedPeerIsNoErrorHoweverMuchIsSentToIt) {
 
 TEST_P(RdmaFaults, InjectCloseAndExitLosesNothingOnALossyWire) {
   const BadWire wire("loss 5%");
-  constexpr std::uint64_t count = 500;
+  constexpr std::uint64_t count = 2000;
   Child sender([&](const Line& line) {
     Node& node = open_on(1);
     const Peer peer = line.meet(node);
@@ -152,6 +152,30 @@ TEST_P(RdmaFaults, TheEndpointWorksAfterABadKey) {
   for (std::uint64_t i = 0; i < 20; ++i) {
     ASSERT_EQ(fetch_add(node, peer, Key{3}), std::pair(Errc::bad_key, untouched));
     ASSERT_EQ(fetch_add(node, peer, Key{2}), std::pair(Errc::ok, i));
+  }
+}
+
+TEST_P(RdmaFaults, AReadThatStallsIsReplacedByACopy) {
+  if (GetParam().link != "rc") GTEST_SKIP() << "only rc reads";
+  Node& from = open_on(0);
+  Node& to = open_on(1, {{"SENNIT_RC_TIMEOUT", "inf"}});  // So that its NIC never repeats or fails a read.
+  const Peer peer = from.add_peer(to.address()).value();
+  const Buffer message = pattern(never_eager);
+  for (int round = 0; round < 3; ++round) {
+    Buffer buffer(message.size());
+    Op sent;
+    Op received;
+    ASSERT_OK(from.send(peer, 1, message, {.context = &sent}));
+    until([&] { return to.probe(any_peer, 1).ok(); });
+    run_for(300ms);
+    std::optional<BadWire> wire;
+    if (round == 2) wire.emplace("loss 100%");
+    ASSERT_OK(to.receive(any_peer, 1, buffer, {.context = &received}));
+    run_for(100ms);
+    wire.reset();
+    EXPECT_OK(await(received).status);
+    EXPECT_OK(await(sent).status);
+    EXPECT_TRUE(same(buffer, message));
   }
 }
 

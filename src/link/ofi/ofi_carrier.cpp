@@ -49,10 +49,10 @@ Status OfiCarrier::open(const Settings& settings) {
 }
 
 Result<Entry> OfiCarrier::insert(Bytes address) {
-  const nic::Card key(address.begin(), address.end());
+  const std::string key(reinterpret_cast<const char*>(address.data()), address.size());
   if (auto known = inserted_[key].lock()) return known;
   // The provider is not told the length, and may take it for a string.
-  nic::Card padded = key;
+  std::string padded = key;
   padded.resize(std::max(key.size(), fabric_.address.size()) + 64);
   fi_addr_t number = FI_ADDR_NOTAVAIL;
   if (const int count = fi_av_insert(fabric_.addresses.get(), padded.data(), 1, &number, 0, nullptr);

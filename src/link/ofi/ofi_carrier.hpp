@@ -74,7 +74,7 @@ class OfiCarrier final : public nic::Carrier {
   Status post_receives();
 
   nic::Card card_;
-  std::map<nic::Card, std::weak_ptr<const fi_addr_t>> inserted_;
+  std::map<std::string, std::weak_ptr<const fi_addr_t>> inserted_;
   std::vector<Operation> receives_;
   std::vector<Operation*> unposted_;
   Pool<Operation> started_;

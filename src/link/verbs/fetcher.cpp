@@ -66,6 +66,7 @@ Status Fetcher::post(Read& read) {
     move(read, &flying_);
   }
   ++posted_;
+  owner_.stir();
   return pair_.get()->post(work);
 }
 
@@ -83,6 +84,19 @@ void Fetcher::on_completion(const ibv_wc& done, Bytes /*bytes*/) {
     finish(*read, load<std::uint64_t>(guard) == read->from.guard);
   }
   advance();
+}
+
+/// Soft-RoCE has been seen to lose a read without ever repeating or failing it.
+Time Fetcher::tend() {
+  constexpr Duration patience = 2s;
+  if (completed_ == posted_) return stalled_at_ = never;
+  const Time now = SystemClock().now();
+  if (std::exchange(completed_when_seen_, completed_) != completed_ || stalled_at_ == never)
+    stalled_at_ = now + patience;
+  if (now < stalled_at_) return stalled_at_;
+  carrier_.log.info("an RDMA read has stalled, so its message will be copied");
+  give_up();
+  return stalled_at_ = never;
 }
 
 void Fetcher::finish(Read& read, bool whole) {

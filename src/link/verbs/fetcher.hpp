@@ -16,6 +16,8 @@ class Fetcher final : RcPair::Handler {
 
   std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer);
   void on_note(Bytes note);
+  /// Gives up reads that have stalled. Returns when it is next needed.
+  Time tend();
   void report(Sink& sink, Peer peer);
 
  private:
@@ -46,6 +48,8 @@ class Fetcher final : RcPair::Handler {
 
   RcCarrier& carrier_;
   nic::Path::Owner& owner_;
+  std::uint64_t completed_when_seen_ = 0;
+  Time stalled_at_ = never;
   List<Read> waiting_;  // Not all posted yet.
   List<Read> flying_;
   List<Read> finished_;

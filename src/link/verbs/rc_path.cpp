@@ -128,7 +128,9 @@ void RcPath::seek_confirmation() {
   owner_.stir();
 }
 
-Time RcPath::tend() {
+Time RcPath::tend() { return std::min(tend_credit(), fetcher_.tend()); }
+
+Time RcPath::tend_credit() {
   RcCredit& credit = queue_->credit;
   if (const auto word = free_slots() > 0 ? credit.grant(!owner_.full()) : std::nullopt) send_empty(*word);
   if (free_slots() > 0 && std::exchange(confirmation_wanted_, false) && signalled_ < posted_) {

@@ -55,6 +55,7 @@ class RcPath final : public nic::Path, RcPair::Handler {
   void on_completion(const ibv_wc& done, Bytes bytes) override;
   [[nodiscard]] std::size_t free_slots() const;
   [[nodiscard]] std::size_t packets_allowed() const;
+  Time tend_credit();
   void send_empty(std::uint32_t word);
 
   RcCarrier& carrier_;

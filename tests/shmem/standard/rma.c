@@ -115,7 +115,7 @@ void test_signals(void) {
 }
 
 void test_ordering(void) {
-  enum { size = 300000 };
+  enum { size = 3 << 20 }; /* More than can leave within the call. */
   static long global_flag;
   static unsigned char out[size];
   long* heap_flag = shmem_malloc(sizeof(long));
