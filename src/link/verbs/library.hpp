@@ -11,6 +11,7 @@
 
 namespace sennit::detail::verbs {
 
+// clang-format off
 #define SENNIT_VERBS(X)                                                                                      \
   X(get_device_list)                                                                                         \
   X(free_device_list)                                                                                        \
@@ -19,6 +20,7 @@ namespace sennit::detail::verbs {
       X(create_comp_channel) X(destroy_comp_channel) X(create_cq) X(destroy_cq) X(get_cq_event)              \
           X(ack_cq_events) X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) X(destroy_qp) X(create_ah) \
               X(destroy_ah) X(wc_status_str) X(is_fork_initialized) X(reg_mr_iova)
+// clang-format on
 
 struct Library {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
