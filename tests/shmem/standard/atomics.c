@@ -49,8 +49,8 @@ void test_atomics(void) {
   FLOAT_TYPES(EXTENDED)
   ATOMIC_TYPES(STANDARD)
   BITWISE_TYPES(BITWISE)
-      /* Each ticket goes to one PE. */
-      long* tickets = fresh((1 + 100 * (size_t)n_pes) * sizeof(long));
+  /* Each ticket goes to one PE. */
+  long* tickets = fresh((1 + 100 * (size_t)n_pes) * sizeof(long));
   for (int i = 0; i < 100; ++i)
     shmem_long_atomic_inc(&tickets[1 + shmem_long_atomic_fetch_inc(tickets, 0)], 0);
   shmem_barrier_all();

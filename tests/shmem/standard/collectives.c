@@ -94,9 +94,9 @@ void test_reductions(void) {
   TEAM_BITS(size, size_t)
   ALL_TYPES(TEAM_NUMBERS)
   ARITHMETIC(ON_TEAM, complexd, double complex)
-  ARITHMETIC(ON_TEAM, complexf, float complex) REDUCE(
-      long, 100003, 5, expected + value, CHECK(shmem_long_sum_reduce(WORLD, in, out, (size_t)each) == 0))
-      REDUCE(int, 3, 5, expected + value, CHECK(shmem_int_sum_reduce(WORLD, in = out, out, 3) == 0))
+  ARITHMETIC(ON_TEAM, complexf, float complex)
+  REDUCE(long, 100003, 5, expected + value, CHECK(shmem_long_sum_reduce(WORLD, in, out, (size_t)each) == 0))
+  REDUCE(int, 3, 5, expected + value, CHECK(shmem_int_sum_reduce(WORLD, in = out, out, 3) == 0))
 }
 
 static long work[SHMEM_SYNC_SIZE];
@@ -119,10 +119,13 @@ void test_active_sets(void) {
   SIGNED_TYPES(SET_BITS)
   SET_BITS(short, short)
   SIGNED_TYPES(SET_NUMBERS)
-  FLOAT_TYPES(SET_NUMBERS) SET_NUMBERS(short, short) SET_NUMBERS(longdouble, long double)
-      ARITHMETIC(ON_SET, complexd, double complex) ARITHMETIC(ON_SET, complexf, float complex)
-      /* The odd and the even PEs, at once. */
-      long* word = fresh(sizeof *word);
+  FLOAT_TYPES(SET_NUMBERS)
+  SET_NUMBERS(short, short)
+  SET_NUMBERS(longdouble, long double)
+  ARITHMETIC(ON_SET, complexd, double complex)
+  ARITHMETIC(ON_SET, complexf, float complex)
+  /* The odd and the even PEs, at once. */
+  long* word = fresh(sizeof *word);
   const int first = me % 2, size = (n_pes - first + 1) / 2;
   shmem_long_atomic_inc(word, first);
   shmem_barrier(first, 1, size, work);
