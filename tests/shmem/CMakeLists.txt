@@ -18,7 +18,7 @@ function(add_shmem_test name link expected)
     ENVIRONMENT "SENNIT_LINKS=${link};SENNIT_INTERFACES=lo" SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS shmem)
   if(expected)
     set_tests_properties(shmem.${name} PROPERTIES
-      PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "sennit\\[;Sanitizer;runtime error")
+      PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "The job ends here|has learnt|Sanitizer|runtime error")
   endif()
 endfunction()
 
