@@ -25,17 +25,20 @@ void Driver::read_clock() {
   read_clock();
   const Duration idle = now_ - last_work_;
   // A caller that computes between its polls is using the core, and must keep it. One that yields needs no
-  // help.
-  const bool spinning = counted && idle > Duration::zero() && now_ - before < stride() * yield_to_somebody;
+  // help. The time that a poll itself spends in the kernel is not the caller's.
+  const bool spinning =
+      counted && idle > Duration::zero() && now_ - before < stride() * (yield_to_somebody + empty_look_);
   const bool tick_due = now_ - last_tick_ >= tick_interval;
   if (spinning && (crowded_ > 0 || (tick_due && idle >= tick_interval))) give_way();
   if (now_ - last_yield_ > crowding_remembered) crowded_ = 0;
   engine_.set_crowded(crowded_ > 0);
   steps_to_glance_ = stride();
   if (now_ - last_tick_ < tick_interval) return;
-  if (urgency_ != Urgency::rarely || idle >= tick_interval || now_ - last_look_ >= rare_look_interval)
-    return look();
-  tick();
+  if (urgency_ == Urgency::rarely && idle < tick_interval && now_ - last_look_ < rare_look_interval)
+    return tick();
+  const Time start = now_;
+  look();
+  if (last_work_ < start) empty_look_ = now_ - start;
 }
 
 void Driver::give_way() {
