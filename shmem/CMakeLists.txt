@@ -50,10 +50,10 @@ target_link_libraries(sennit_shmem_core PRIVATE fmt::fmt-header-only sennit_warn
 add_library(sennit-shmem SHARED)
 add_library(sennit::shmem ALIAS sennit-shmem)
 target_link_libraries(sennit-shmem PRIVATE sennit_shmem_core sennit Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(sennit-shmem INTERFACE ${headers})
+target_include_directories(sennit-shmem INTERFACE $<BUILD_INTERFACE:${headers}>)
 target_link_options(sennit-shmem PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 set_target_properties(sennit-shmem PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN EXPORT_NAME shmem
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
@@ -67,6 +67,6 @@ file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR}/sennit/shmem)
 write_wrappers(${CMAKE_CURRENT_BINARY_DIR}/installed ${to_library} ${to_headers})
 
-install(TARGETS sennit-shmem)
+install(TARGETS sennit-shmem EXPORT sennit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sennit/shmem)
 install(DIRECTORY ${headers}/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sennit/shmem)
 install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/installed/sennit-oshcc ${CMAKE_CURRENT_BINARY_DIR}/installed/sennit-oshc++ TYPE BIN)

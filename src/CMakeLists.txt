@@ -108,7 +108,7 @@ sennit_optimize_as_one(sennit_core)
 add_library(sennit SHARED)
 add_library(sennit::sennit ALIAS sennit)
 target_link_libraries(sennit PRIVATE sennit_core)
-target_include_directories(sennit INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sennit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(sennit INTERFACE cxx_std_20)
 # It registers handlers for exit and fork, so it must not be unloaded.
 target_link_options(sennit PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
@@ -118,5 +118,5 @@ set_target_properties(sennit PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 sennit_optimize_as_one(sennit)
 
-install(TARGETS sennit)
+install(TARGETS sennit EXPORT sennit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sennit TYPE INCLUDE)

@@ -66,13 +66,7 @@ foreach(link shm tcp)
 endforeach()
 
 if(SENNIT_BUILD_CLI)
-  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-  foreach(suite measuring reporting)
-    add_test(NAME cli.${suite}
-      COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/cli/${suite}_test.py --verbose)
-    set_tests_properties(cli.${suite} PROPERTIES
-      ENVIRONMENT COMMAND_UNDER_TEST=$<TARGET_FILE:sennit-cli> LABELS cli TIMEOUT 180)
-  endforeach()
+  add_subdirectory(cli)
 endif()
 
 # These replace malloc, or load the provider into programs that are not instrumented.
@@ -80,10 +74,9 @@ if(NOT SENNIT_SANITIZE)
   sennit_test(hot_path provider/hot_path_test.cpp)
   target_link_libraries(hot_path PRIVATE sennit_test_support sennit_test_fabric)
   add_dependencies(hot_path sennit-fi)
-  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install-test
-    ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR}/examples/hello.cpp
-    $<BOOL:${SENNIT_BUILD_CLI}>)
   add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/check)
+  add_subdirectory(docs)
   add_subdirectory(instructions)
   add_subdirectory(interop)
+  add_subdirectory(package)
 endif()
