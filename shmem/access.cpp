@@ -65,7 +65,7 @@ template <typename Call>
   Context& context = *place.context;
   Batch own;
   Batch& batch = mode == Mode::deferred ? context.batches[context.current] : own;
-  RemoteOptions options{.context = &batch, .quiet = true, .counter = &batch.ended};
+  auto options = batch.options<RemoteOptions>();
   Outcome outcome = it.post(batch, place.pe, [&] { return call(it.pe(place.pe).peer, options); });
   if (mode == Mode::deferred && it.pe(place.pe).heap != nullptr) ++context.mixed;
   if (outcome && mode == Mode::blocking) outcome = it.settle(own);

@@ -4,8 +4,6 @@
 
 #include "agreement.hpp"
 
-#include "step.hpp"
-
 namespace sennit::shmem {
 namespace {
 
@@ -25,13 +23,7 @@ std::uint64_t tag_of(std::uint64_t agreement) { return agreement_tags | (agreeme
 
 /// Waits for a batch that concerns one PE. False if that PE has gone first.
 bool await_from(Job& job, Batch& batch, int pe) {
-  while (!job.endpoint.wait(batch.ended, batch.posted, 10ms)) {
-    job.progress();
-    if (job.failures.of(pe) || batch.has_ended()) continue;
-    abandon(job, batch);
-    return false;
-  }
-  return static_cast<bool>(job.settle(batch));
+  return static_cast<bool>(job.settle_unless(batch, [&] { return job.failures.of(pe); }));
 }
 
 class Rounds {
@@ -80,9 +72,9 @@ class Rounds {
     ++tag_;
     std::vector<Batch> sends(present_.size());
     for (std::size_t i = 0; i < sends.size(); ++i) {
+      auto options = sends[i].options<SendOptions>();
       // No round may reach one PE while an earlier one could still be lost to another.
-      const SendOptions options{
-          .context = &sends[i], .level = Level::arrived, .quiet = true, .counter = &sends[i].ended};
+      options.level = Level::arrived;
       (void)job_.post(sends[i], present_[i],
                       [&] { return job_.endpoint.send(job_.pe(present_[i]).peer, tag_, own_, options); });
     }
@@ -92,7 +84,7 @@ class Rounds {
   void listen() {
     std::erase_if(present_, [&, theirs = Ballot(own_.size())](int pe) mutable {
       Batch batch;
-      const ReceiveOptions options{.context = &batch, .quiet = true, .counter = &batch.ended};
+      const auto options = batch.options<ReceiveOptions>();
       if (!job_.post(batch, pe,
                      [&] { return job_.endpoint.receive(job_.pe(pe).peer, tag_, theirs, options); }) ||
           !await_from(job_, batch, pe))

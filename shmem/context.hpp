@@ -15,6 +15,11 @@ struct Batch {
     const std::uint64_t before = ends();
     return before == posted.load();
   }
+  /// The options that make an operation one of these.
+  template <typename Options>
+  Options options() {
+    return {.context = this, .quiet = true, .counter = &ended};
+  }
 
   Counter ended;
   std::atomic<std::uint64_t> posted{0};

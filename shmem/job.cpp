@@ -50,4 +50,10 @@ Outcome Job::settle(Batch& batch) {
   return {};
 }
 
+void Job::abandon(Batch& batch) {
+  while (endpoint.cancel(&batch, {.even_if_matched = true})) {
+  }
+  (void)settle(batch);
+}
+
 }  // namespace sennit::shmem

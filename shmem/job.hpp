@@ -92,6 +92,20 @@ struct Job {
   }
   /// Waits for all of a batch to end. Returns its first failure since the last time.
   Outcome settle(Batch& batch);
+  /// The same, but abandons the batch if `obstacle` gives a failure first, and returns that.
+  template <typename Obstacle>
+  Outcome settle_unless(Batch& batch, Obstacle obstacle) {
+    while (!batch.has_ended() && !endpoint.wait(batch.ended, batch.posted, 10ms)) {
+      progress();
+      if (const Outcome clear = obstacle(); !clear && !batch.has_ended()) {
+        abandon(batch);
+        return clear;
+      }
+    }
+    return settle(batch);
+  }
+  /// Ends what is left of a batch, and waits until nothing names it.
+  void abandon(Batch& batch);
   /// Makes progress, asleep if there is nothing to do.
   void rest(Duration span) { (void)endpoint.wait(Counter(), 1, span); }
 

@@ -27,7 +27,4 @@ class Step {
   int source_ = -1;  // Of the last receive.
 };
 
-/// Ends what is left of a batch, and waits until nothing names it.
-void abandon(Job& job, Batch& batch);
-
 }  // namespace sennit::shmem

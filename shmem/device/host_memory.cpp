@@ -19,7 +19,7 @@ class HostMemory final : public DeviceMemory {
     const Peer peer = job_.pe(pe).peer;
     std::array<std::byte, 1> ignored{};
     Batch first;
-    const RemoteOptions options{.context = &first, .quiet = true, .counter = &first.ended};
+    const auto options = first.options<RemoteOptions>();
     if (!job_.post(first, pe, [&] { return job_.endpoint.get(peer, {device_key}, ignored, options); }) ||
         !job_.settle(first))
       return nullptr;

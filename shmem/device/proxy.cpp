@@ -5,7 +5,6 @@
 #include <csignal>
 
 #include "spinning.hpp"
-#include "step.hpp"
 
 namespace sennit::shmem {
 namespace {
@@ -52,7 +51,7 @@ void Proxy::carry_out_stop() {
   for (auto& [pe, line] : lines_) {
     for (Task& task : line.tasks) {
       if (task.command.local != Local::at_address || task.command.cell == no_cell) continue;
-      abandon(job_, task.batch);
+      job_.abandon(task.batch);
       task.refusal = stopped;
     }
   }
@@ -132,7 +131,7 @@ Errc Proxy::start(Task& task) {
   Endpoint& endpoint = job_.endpoint;
   const Peer peer = job_.pe(command.pe).peer;
   const Remote at{device_key, command.offset};
-  RemoteOptions options{.context = &task.batch, .quiet = true, .counter = &task.batch.ended};
+  auto options = task.batch.options<RemoteOptions>();
   void* const cell = command.cell < cell_count ? shared_.cells[command.cell].payload : nullptr;
   if (command.action == Action::atomic) {
     const Atomic change{atomic_ops[static_cast<std::size_t>(command.change)],
