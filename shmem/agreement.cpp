@@ -117,8 +117,7 @@ Outcome sync_survivors(Job& job) {
   if (const Outcome known = job.failures.unacknowledged(); !known) return known;
   Rounds rounds(job);
   rounds.run(for_barrier);
-  return rounds.says(for_team) || rounds.says(surprised) ? job.failures.of(job.failures.known().back())
-                                                         : Outcome();
+  return rounds.says(for_team) || rounds.says(surprised) ? job.failures.since(0) : Outcome();
 }
 
 }  // namespace sennit::shmem

@@ -8,8 +8,8 @@ namespace sennit::shmem {
 /// lacks at least those that had failed before. Each PE talks to every other.
 std::vector<int> agree_on_survivors(Job& job);
 
-/// Fails at once if a failure has not been acknowledged here, and on every PE if it turns out not to be
-/// elsewhere.
+/// Only once a failure is known here. Fails at once if one has not been acknowledged here, and on every PE if
+/// it turns out not to be elsewhere.
 Outcome sync_survivors(Job& job);
 
 }  // namespace sennit::shmem

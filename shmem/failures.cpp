@@ -53,18 +53,23 @@ Outcome Failures::note(int pe, Errc how) {
 
 Outcome Failures::of(int pe) const {
   const std::lock_guard lock(mutex_);
-  return outcome_of(fates_[static_cast<std::size_t>(pe)], pe);
+  return fate_of(pe);
 }
 
 Outcome Failures::within(const Team& team) const {
   if (!any()) return {};
-  for (const int pe : known()) {
-    if (team.member_of(pe) >= 0) return of(pe);
+  const std::lock_guard lock(mutex_);
+  for (const int pe : failed_) {
+    if (team.member_of(pe) >= 0) return fate_of(pe);
   }
   return {};
 }
 
-Outcome Failures::unacknowledged() const { return any_unacknowledged() ? of(known().back()) : Outcome(); }
+Outcome Failures::since(std::size_t seen) const {
+  if (count() <= seen) return {};
+  const std::lock_guard lock(mutex_);
+  return fate_of(failed_.back());
+}
 
 std::vector<int> Failures::known() const {
   const std::lock_guard lock(mutex_);

@@ -25,19 +25,25 @@ class Failures {
   /// From now on a PE that closes has finalized, for all that is known.
   void expect_departures() { leaving_ = true; }
 
-  [[nodiscard]] bool any() const { return count_.load(std::memory_order_acquire) > 0; }
+  [[nodiscard]] std::size_t count() const { return count_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool any() const { return count() > 0; }
   [[nodiscard]] bool any_unacknowledged() const { return count_.load() > acknowledged_.load(); }
   /// These are successes if there is none. The first counts a PE that has finalized too.
   Outcome of(int pe) const;
   Outcome within(const Team& team) const;
-  Outcome unacknowledged() const;
+  /// The latest, unless it is among the first `seen`.
+  Outcome since(std::size_t seen) const;
+  Outcome unacknowledged() const { return since(acknowledged_); }
 
+  /// The earliest first. It only grows.
   std::vector<int> known() const;
   /// Those at the front of known().
   void acknowledge(std::size_t count);
 
  private:
   std::vector<int> neighbours() const;
+  /// With the mutex.
+  Outcome fate_of(int pe) const { return outcome_of(fates_[static_cast<std::size_t>(pe)], pe); }
 
   Job& job_;
   mutable std::mutex mutex_;  // Never held over a call of the endpoint's, whose handlers take it.

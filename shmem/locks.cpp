@@ -38,12 +38,12 @@ Outcome set_lock(long* lock) {
     return outcome;
   // Whoever is further ahead in the queue could be the dead one, acknowledged or not.
   Job& it = job();
-  const std::size_t failed_before = it.failures.known().size();
+  const std::size_t failed_before = it.failures.count();
   return spin_until(
       it, [&] { return (std::atomic_ref(queue.own).load() & QueueLock::granted) != 0; },
       [&] {
-        const std::vector<int> failed = it.failures.any() ? it.failures.known() : std::vector<int>();
-        return failed.size() > failed_before ? it.failures.of(failed.back()) : it.failures.unacknowledged();
+        const Outcome news = it.failures.since(failed_before);
+        return news ? it.failures.unacknowledged() : news;
       });
 }
 

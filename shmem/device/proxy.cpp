@@ -62,7 +62,10 @@ void Proxy::carry_out_stop() {
 void Proxy::publish_failures() {
   if (!job_.failures.any()) return;
   const std::lock_guard lock(publishing_);
-  for (const int pe : job_.failures.known()) publish(failed_[pe], 1);
+  if (published_ < job_.failures.count()) {
+    const std::vector<int> failed = job_.failures.known();
+    for (; published_ < failed.size(); ++published_) publish(failed_[failed[published_]], 1);
+  }
   publish(shared_.unacknowledged, job_.failures.any_unacknowledged() ? 1 : 0);
 }
 

@@ -55,6 +55,7 @@ class Proxy {
   std::map<int, Line> lines_;  // None is empty.
   std::deque<std::pair<std::uint64_t, device::ring::Command>> quiets_;
   std::mutex publishing_;
+  std::size_t published_ = 0;  // Of the failures, with that lock.
   std::atomic<bool> stop_wanted_{false};
   bool stopped_ = false;
   std::atomic<bool> ending_{false};
