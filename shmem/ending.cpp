@@ -14,7 +14,6 @@ constexpr Duration ending_patience = 2s;  // With a PE that is stopped.
 }  // namespace
 
 Status Ending::start() {
-  started_ = true;
   const Status set = job_.endpoint.set_handler(ending_handler, [this](const ActiveMessage& call) {
     if (!announced_) status_ = static_cast<int>(call.data.value_or(0));
     announced_ = true;
@@ -25,7 +24,6 @@ Status Ending::start() {
 }
 
 void Ending::tell_all(HandlerId handler) {
-  if (!started_) return;
   Counter answered;
   std::uint64_t calls = 0;
   const CallOptions options{

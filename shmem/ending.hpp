@@ -12,6 +12,7 @@ struct Job;
 class Ending {
  public:
   explicit Ending(Job& job) : job_(job) {}
+  /// Comes before the rest.
   Status start();
 
   [[nodiscard]] bool is_announced() const { return announced_.load(); }
@@ -23,7 +24,6 @@ class Ending {
   void tell_all(HandlerId handler);
 
   Job& job_;
-  std::atomic<bool> started_{false};
   std::atomic<bool> announced_{false};
   std::atomic<bool> own_{false};  // This PE has announced it.
   std::atomic<int> status_{0};

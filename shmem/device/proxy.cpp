@@ -55,7 +55,6 @@ void Proxy::carry_out_stop() {
       task.refusal = stopped;
     }
   }
-  stopped_ = true;
   publish(shared_.stopped, 1);
 }
 
@@ -73,7 +72,7 @@ void Proxy::run() {
   pthread_setname_np(pthread_self(), "sennit-proxy");
   for (Clock::time_point last_work = Clock::now();;) {
     const bool ending = ending_;
-    if (stop_wanted_ && !stopped_) carry_out_stop();
+    if (stop_wanted_ && !is_stopped()) carry_out_stop();
     bool worked = take_commands();
     job_.progress();
     for (auto line = lines_.begin(); line != lines_.end();) {
@@ -166,7 +165,7 @@ bool Proxy::advance(Line& line) {
   for (; line.started < line.tasks.size(); ++line.started) {
     Task& task = line.tasks[line.started];
     task.refusal =
-        stopped_ && task.command.local == Local::at_address ? stopped : job_.check(task.command.pe);
+        is_stopped() && task.command.local == Local::at_address ? stopped : job_.check(task.command.pe);
     if (!task.refusal) continue;
     const Errc status = start(task);
     if (status == Errc::busy) break;

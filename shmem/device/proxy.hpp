@@ -39,6 +39,8 @@ class Proxy {
 
   void run();
   void carry_out_stop();
+  /// For the proxy's thread, which alone writes that word.
+  [[nodiscard]] bool is_stopped() const { return shared_.stopped != 0; }
   bool take_commands();
   [[nodiscard]] bool is_sound(const device::ring::Command& command) const;
   bool advance(Line& line);
@@ -57,7 +59,6 @@ class Proxy {
   std::mutex publishing_;
   std::size_t published_ = 0;  // Of the failures, with that lock.
   std::atomic<bool> stop_wanted_{false};
-  bool stopped_ = false;
   std::atomic<bool> ending_{false};
   std::thread thread_;
 };
