@@ -36,8 +36,9 @@ class Rounds {
       if (pe != job.me && job.failures.of(pe)) present_.push_back(pe);
     }
     // A directed receive outlives a PE that exits.
-    for (const int pe : job.agreements == 1 ? present_ : std::vector<int>())
-      (void)job.endpoint.watch(job.pe(pe).peer);
+    if (job.agreements == 1) {
+      for (const int pe : present_) (void)job.endpoint.watch(job.pe(pe).peer);
+    }
   }
 
   [[nodiscard]] bool says(Mark mark) const { return own_[job_.pes.size() + mark] == yes; }
@@ -59,9 +60,13 @@ class Rounds {
     }
     tell();
     std::vector<int> survivors;
-    for (int pe = 0; pe < job_.size; ++pe)
-      own_[static_cast<std::size_t>(pe)] == yes ? void(job_.failures.note(pe, Errc::peer_died))
-                                                : survivors.push_back(pe);
+    for (int pe = 0; pe < job_.size; ++pe) {
+      if (own_[static_cast<std::size_t>(pe)] == yes) {
+        (void)job_.failures.note(pe, Errc::peer_died);
+      } else {
+        survivors.push_back(pe);
+      }
+    }
     return survivors;
   }
 

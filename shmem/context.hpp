@@ -25,7 +25,7 @@ struct Batch {
   std::atomic<std::uint64_t> posted{0};
   // With the Job's lock.
   std::uint64_t failures_seen = 0;
-  Outcome failure;
+  Outcome outcome;  ///< The first failure that has not been reported, if any.
   std::atomic<std::uint64_t> failures_reported{0};
 };
 

@@ -24,7 +24,7 @@ bool Job::collect() {
     auto* batch = static_cast<Batch*>(done.context);
     if (batch == nullptr) continue;
     ++batch->failures_seen;
-    if (batch->failure) batch->failure = outcome;
+    if (batch->outcome) batch->outcome = outcome;
   }
   return !completions.empty();
 }
@@ -45,7 +45,7 @@ Outcome Job::settle(Batch& batch) {
     const std::lock_guard lock(collecting_);
     if (batch.failures_seen < failed) continue;
     batch.failures_reported = batch.failures_seen;
-    return std::exchange(batch.failure, {});
+    return std::exchange(batch.outcome, {});
   }
   return {};
 }

@@ -48,11 +48,10 @@ struct Reduction {
 Outcome reduce(const Team& team, void* dest, const void* source, std::size_t count, std::size_t width,
                Combine combine) {
   constexpr std::size_t most_doubled = 16 << 10;
-  const MutableBytes values(static_cast<std::byte*>(dest),
-                            std::min<std::size_t>(bytes_in(count, width), PTRDIFF_MAX));
-  if (const Outcome usable = check_buffers(dest, source, bytes_in(count, width)); !usable || count == 0)
-    return usable;
-  if (dest != source) std::memmove(dest, source, values.size());
+  const std::size_t size = bytes_in(count, width);
+  if (const Outcome usable = check_buffers(dest, source, size); !usable || count == 0) return usable;
+  const MutableBytes values(static_cast<std::byte*>(dest), size);
+  if (dest != source) std::memmove(dest, source, size);
 
   // Those past the power of two hand their values to a partner within it.
   const auto members = static_cast<int>(std::bit_floor(static_cast<unsigned>(team.size)));

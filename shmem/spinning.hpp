@@ -32,7 +32,7 @@ Outcome spin_until(Job& job, Done done, Obstacle obstacle) {
     job.progress();
     if (done()) return {};
     // What a PE did before it failed has arrived by now.
-    if (const Outcome failure = obstacle(); !failure) return done() ? Outcome() : failure;
+    if (const Outcome clear = obstacle(); !clear) return done() ? Outcome() : clear;
     const Clock::time_point now = Clock::now();
     if (start == Clock::time_point{}) start = now;
     back_off(job, now - start);

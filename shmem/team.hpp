@@ -37,7 +37,7 @@ namespace sennit::shmem {
 
 using Team = shmem_team;
 
-/// Tags below this are the library's own. Teams' tags are hashes with the top bit set.
+/// The library's own tags. Those of other teams are hashes with the top bit set.
 enum FixedTag : std::uint64_t {
   world_tag,
   shared_tag,

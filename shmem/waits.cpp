@@ -39,8 +39,7 @@ std::size_t pick_start(std::size_t count) {
 std::uint64_t fetch_signal(const std::uint64_t* signal, const char* routine) {
   must(check_wait(signal, SHMEM_CMP_EQ), routine);
   job().progress();
-  const Outcome failure = job().failures.unacknowledged();
-  must(failure, routine);
+  must(job().failures.unacknowledged(), routine);
   return std::atomic_ref(*const_cast<std::uint64_t*>(signal)).load();
 }
 

@@ -52,7 +52,7 @@ void Proxy::carry_out_stop() {
     for (Task& task : line.tasks) {
       if (task.command.local != Local::at_address || task.command.cell == no_cell) continue;
       job_.abandon(task.batch);
-      task.refusal = stopped;
+      task.admitted = stopped;
     }
   }
   publish(shared_.stopped, 1);
@@ -83,7 +83,8 @@ void Proxy::run() {
     publish_failures();
     if (ending && !worked && lines_.empty()) return;
     const Clock::time_point now = Clock::now();
-    worked ? void(last_work = now) : back_off(job_, now - last_work, longest_nap);
+    if (worked) last_work = now;
+    back_off(job_, now - last_work, longest_nap);
   }
 }
 
@@ -164,17 +165,17 @@ bool Proxy::advance(Line& line) {
   const std::pair before(line.started, line.tasks.size());
   for (; line.started < line.tasks.size(); ++line.started) {
     Task& task = line.tasks[line.started];
-    task.refusal =
+    task.admitted =
         is_stopped() && task.command.local == Local::at_address ? stopped : job_.check(task.command.pe);
-    if (!task.refusal) continue;
+    if (!task.admitted) continue;
     const Errc status = start(task);
     if (status == Errc::busy) break;
-    task.refusal = job_.judge(status, task.command.pe);
+    task.admitted = job_.judge(status, task.command.pe);
   }
   for (; line.started > 0 && line.tasks.front().batch.has_ended();
        line.tasks.pop_front(), --line.started, --backlog_) {
     Task& task = line.tasks.front();
-    const Outcome outcome = task.refusal ? job_.settle(task.batch) : task.refusal;
+    const Outcome outcome = task.admitted ? job_.settle(task.batch) : task.admitted;
     if (!outcome) publish(shared_.error, static_cast<std::uint32_t>(report(outcome, "a kernel's call")));
     answer(task.command, outcome.status);
   }

@@ -29,7 +29,7 @@ class Proxy {
     std::uint64_t ticket = 0;
     device::ring::Command command{};
     Batch batch;
-    Outcome refusal;
+    Outcome admitted;  ///< A failure if the endpoint never had it, or has been made to give it up.
   };
   /// One PE's tasks, in order. Those at the front have been given to the endpoint.
   struct Line {

@@ -74,12 +74,12 @@ class Path {
   [[nodiscard]] std::uint64_t confirmed() const { return confirmed_; }
   /// Changes whenever anything is newly acknowledged.
   [[nodiscard]] std::uint64_t progress() const { return progress_; }
-  /// Why it will carry nothing more.
-  [[nodiscard]] const Status& fault() const { return fault_; }
+  /// A success, or why it will carry nothing more.
+  [[nodiscard]] const Status& health() const { return health_; }
 
   void note_progress() { ++progress_; }
   void fail(Errc how, std::string why) {
-    if (fault_) fault_ = Status(how, std::move(why));
+    if (health_) health_ = Status(how, std::move(why));
     owner_.stir();
   }
 
@@ -89,7 +89,7 @@ class Path {
 
  private:
   std::uint64_t progress_ = 0;
-  Status fault_;
+  Status health_;
 };
 
 /// A device's queues, which all of its paths share.

@@ -103,8 +103,8 @@ class Hub final : Service::Work {
   bool poll_carriers(Sink* sink);
   void welcome(const tcp::Caller& caller);
 
-  bool knocked_ = false;
-  tcp::Porch porch_{host, knocked_};
+  bool dormant_ = false;  // The porch needs one to clear, but a hub is always served.
+  tcp::Porch porch_{host, dormant_};
   // Each of these three has room for every stream.
   std::vector<Stream*> stirred_;
   std::vector<Stream*> timed_;

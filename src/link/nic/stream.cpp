@@ -142,7 +142,7 @@ Time Stream::advance() {
 
 /// Silence on a path counts only while the peer answers on its lifeline: one that is stopped does not.
 Time Stream::review() {
-  const bool faulty = !path_->fault();
+  const bool faulty = !path_->health();
   if (faulty && !std::exchange(pinged_, true)) say(Note::Kind::ping);
   const bool waiting = state_ != State::answering && (faulty || path_->waiting());
   if (!waiting && next_review_ == never) return never;
@@ -166,16 +166,16 @@ void Stream::on_pong() {
   if (!std::exchange(pinged_, false) || path_ == nullptr) return;
   if (progress_seen_ == path_->progress()) stalled_ += review_interval;
   const bool choosing = state_ == State::proving;
-  const Status& fault = path_->fault();
-  if (fault &&
+  const Status& health = path_->health();
+  if (health &&
       stalled_ < (choosing && untried_ != 0 ? probe_patience : hub_.host.settings.unreachable_timeout))
     return;
-  const std::string why(fault ? "nothing sent that way is acknowledged, though its host answers over TCP"
-                              : fault.message());
+  const std::string why(health ? "nothing sent that way is acknowledged, though its host answers over TCP"
+                               : health.message());
   if (choosing) return give_up_carrier(why);
   if (state_ != State::open) return;
   hub_.host.log.warn("{} no longer reaches {}: {}", name(), contact_.location(), why);
-  end(fault ? Errc::peer_unreachable : fault.code());
+  end(health ? Errc::peer_unreachable : health.code());
 }
 
 void Stream::end(Errc how) {

@@ -49,7 +49,7 @@ nic::Packet OfiPath::take_long() {
 }
 
 bool OfiPath::post(const nic::Packet& packet) {
-  if (!fault()) return false;
+  if (!health()) return false;
   if (packet.bytes().size() <= carrier_.packets.packet_size()) return carrier_.send(*this, to_, packet);
   nic::Packet note = carrier_.packets.take();
   if (!note) return false;
@@ -82,7 +82,7 @@ Time OfiPath::tend() {
   for (nic::Packet& packet : offered_) {
     if (!is_flying(packet)) packet = {};
   }
-  for (; !unread_.empty() && fault(); unread_.erase(unread_.begin()), ++reading_) {
+  for (; !unread_.empty() && health(); unread_.erase(unread_.begin()), ++reading_) {
     nic::Packet packet = carrier_.bulk.take_to_read(reading_ == 0);
     if (packet) packet.cut(unread_.front().size);
     if (!packet || !carrier_.read(*this, to_, packet, unread_.front()))

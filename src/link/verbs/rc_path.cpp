@@ -90,7 +90,7 @@ Status RcPath::connect(Bytes card) {
 }
 
 std::size_t RcPath::free_slots() const {
-  return connected_ && fault() ? RcCarrier::send_depth - (posted_ - completed_) : 0;
+  return connected_ && health() ? RcCarrier::send_depth - (posted_ - completed_) : 0;
 }
 
 std::size_t RcPath::packets_allowed() const {
@@ -169,7 +169,7 @@ void RcPath::report(Sink& sink, Peer peer) {
 void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
   owner_.stir();
   if (done.status != IBV_WC_SUCCESS) return fail(Errc::peer_unreachable, ibv().wc_status_str(done.status));
-  if (!fault()) return;
+  if (!health()) return;
   if ((done.wr_id & RcPair::is_send) == 0) {
     if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 ||
         !queue_->credit.receive(be32toh(done.imm_data), !bytes.empty()))

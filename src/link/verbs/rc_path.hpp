@@ -29,7 +29,7 @@ class RcPath final : public nic::Path, RcPair::Handler {
     return fetcher_.fetch(from, into, transfer);
   }
   bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) override;
-  bool run(const Errand& errand) override { return fault() && runner_.run(errand); }
+  bool run(const Errand& errand) override { return health() && runner_.run(errand); }
   void report(Sink& sink, Peer peer) override;
 
  private:
