@@ -1,13 +1,6 @@
 #include "allocator.hpp"
 
 namespace sennit::shmem {
-namespace {
-
-std::size_t in_grains(std::size_t size) {
-  return (size + Allocator::grain - 1) / Allocator::grain * Allocator::grain;
-}
-
-}  // namespace
 
 void Allocator::carve(Runs::iterator run, std::byte* start, std::size_t size) {
   std::byte* const end = run->first + run->second;

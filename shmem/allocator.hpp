@@ -11,6 +11,7 @@ class Allocator {
  public:
   /// A cache line, so that objects that different PEs write share none.
   static constexpr std::size_t grain = 64;
+  static constexpr std::size_t in_grains(std::size_t size) { return (size + grain - 1) / grain * grain; }
 
   Allocator() = default;
   explicit Allocator(MutableBytes memory)

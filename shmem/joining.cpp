@@ -54,14 +54,14 @@ Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
   auto it = std::make_unique<Job>(std::move(*endpoint));
   it->takes_gpu_buffers = takes_gpu_buffers();
 
-  const std::size_t size = sizeof(Control) + environment->heap_size + Allocator::grain - 1;
+  const std::size_t size = Allocator::in_grains(sizeof(Control) + environment->heap_size);
   const Result<Allocated> region =
       it->endpoint.allocate(size + most_alignment, {.key = heap_key, .sparse = true});
   if (!region)
     return Status(region.status().code(),
                   fmt::format("cannot make a heap of SHMEM_SYMMETRIC_SIZE: {}", region.status().message()));
   const std::size_t lead = -reinterpret_cast<std::uintptr_t>(region->memory.data()) % most_alignment;
-  it->heap = {region->memory.subspan(lead, size / Allocator::grain * Allocator::grain), heap_key};
+  it->heap = {region->memory.subspan(lead, size), heap_key};
   it->allocator = Allocator(it->heap.memory.subspan(sizeof(Control)));
   it->data = find_global_variables();
   for (const Segment& segment : it->data) {

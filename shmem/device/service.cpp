@@ -14,6 +14,8 @@ namespace {
 using device::ring::Shared;
 using device::ring::Target;
 
+constexpr Outcome unwritable{SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
+
 struct Offer {
   DeviceMemory::Handle handle;
   std::uint64_t heap_size;  ///< 0 if it could not be made.
@@ -41,8 +43,7 @@ class Service final : public DeviceService {
         !told)
       return told;
     state_.all_direct = all_direct != 0;
-    if (!write_targets() || !memory_->write(handle, std::as_bytes(std::span(&state_, 1))))
-      return {SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
+    if (!write_targets() || !memory_->write(handle, std::as_bytes(std::span(&state_, 1)))) return unwritable;
     job_.device_heap = heap_;
     allocator = Allocator(heap_.memory);
     proxy_.emplace(job_, *state_.shared, failed_, heap_.memory.size());
@@ -58,12 +59,11 @@ class Service final : public DeviceService {
 
   Outcome clear_error() {
     std::atomic_ref(state_.shared->error).store(0);
-    return write_targets() ? Outcome() : Outcome{SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
+    return write_targets() ? Outcome() : unwritable;
   }
 
   Outcome clear(void* block, std::size_t size) {
-    return memory_->clear(block, size) ? Outcome()
-                                       : Outcome{SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
+    return memory_->clear(block, size) ? Outcome() : unwritable;
   }
 
   Allocator allocator;
@@ -89,8 +89,7 @@ class Service final : public DeviceService {
     if (status) status = into(state_.shared, memory_->on_both(sizeof(Shared)));
     if (status) status = into(failed_, memory_->on_both(job_.pes.size() * sizeof *failed_));
     if (!status) return status;
-    const Result<Segment> heap =
-        memory_->make_heap((heap_size + Allocator::grain - 1) & -Allocator::grain, offer.handle);
+    const Result<Segment> heap = memory_->make_heap(Allocator::in_grains(heap_size), offer.handle);
     if (!heap) return heap.status();
     heap_ = *heap;
     state_.me = job_.me;
@@ -110,13 +109,13 @@ class Service final : public DeviceService {
       if (pe == job_.me || job_.pe(pe).heap == nullptr) continue;
       const Mapped::Latch owner = job_.pe(pe).mapping.owner;
       std::uint32_t* const life = memory_->show(owner.word);
-      std::byte* const heap =
-          life != nullptr ? memory_->map_heap(pe, offers[static_cast<std::size_t>(pe)].handle) : nullptr;
-      atomics =
-          atomics && heap != nullptr && memory_->has_atomics_on(offers[static_cast<std::size_t>(pe)].handle);
-      if (heap != nullptr) target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0};
-      if (heap == nullptr)
+      const DeviceMemory::Handle& theirs = offers[static_cast<std::size_t>(pe)].handle;
+      if (std::byte* const heap = life != nullptr ? memory_->map_heap(pe, theirs) : nullptr) {
+        target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0};
+        atomics = atomics && memory_->has_atomics_on(theirs);
+      } else {
         log(LogLevel::info, fmt::format("kernels cannot map the heap of PE {}, and will use the proxy", pe));
+      }
     }
     return atomics && std::ranges::count(targets_, nullptr, &Target::heap) == 0;
   }
