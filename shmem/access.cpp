@@ -81,6 +81,12 @@ Outcome request_put(Job& it, const Place& place, Bytes bytes, Mode mode, std::op
   });
 }
 
+Outcome request_get(Job& it, const Place& place, MutableBytes room, Mode mode) {
+  return request(it, place, mode, [&](Peer peer, const RemoteOptions& options) {
+    return it.endpoint.get(peer, place.remote, room, options);
+  });
+}
+
 Outcome request_atomic(Job& it, const Place& place, const Atomic& change, void* fetch, Mode mode) {
   return request(it, place, mode, [&](Peer peer, const RemoteOptions& options) {
     if (fetch == nullptr) return it.endpoint.atomic(peer, place.remote, change, options);
@@ -90,6 +96,34 @@ Outcome request_atomic(Job& it, const Place& place, const Atomic& change, void* 
 }
 
 Bytes bytes_at(const void* start, std::size_t size) { return {static_cast<const std::byte*>(start), size}; }
+
+/// Where the caller's buffer may be. To find out is a call to the driver, which takes longer than a store.
+enum class Buffer : bool { on_host, anywhere };
+
+template <Buffer buffer>
+[[gnu::always_inline]] inline Outcome do_put(shmem_ctx_t ctx, void* dest, const void* source,
+                                             std::size_t size, int pe, Mode mode) {
+  Job& it = job();
+  Place place;
+  if (const Outcome found = locate(it, ctx, dest, size, pe, place); !found) return found;
+  if (place.direct == nullptr || (buffer == Buffer::anywhere && needs_staging(it, source)))
+    return request_put(it, place, bytes_at(source, size), mode);
+  copy_whole(place.direct, source, size);
+  return {};
+}
+
+template <Buffer buffer>
+[[gnu::always_inline]] inline Outcome do_get(shmem_ctx_t ctx, void* dest, const void* source,
+                                             std::size_t size, int pe, Mode mode) {
+  Job& it = job();
+  Place place;
+  if (const Outcome found = locate(it, ctx, source, size, pe, place); !found) return found;
+  if (place.direct == nullptr || (buffer == Buffer::anywhere && needs_staging(it, dest)))
+    return request_get(it, place, {static_cast<std::byte*>(dest), size}, mode);
+  copy_whole(dest, place.direct, size);
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return {};
+}
 
 template <typename Word>
 Word apply(std::byte* target, AtomicOp op, Word operand, Word compare) {
@@ -138,24 +172,12 @@ void Strided::copy() const {
   for (std::size_t i = 0; i < count; ++i) copy_whole(dest_at(i), source_at(i), width);
 }
 
-Outcome put_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe) {
-  Job& it = job();
-  Place place;
-  if (const Outcome found = locate(it, ctx, dest, size, pe, place); !found) return found;
-  if (place.direct == nullptr) return request_put(it, place, bytes_at(source, size), Mode::blocking);
-  copy_whole(place.direct, source, size);
-  return {};
+Outcome put(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode) {
+  return size > 0 ? do_put<Buffer::anywhere>(ctx, dest, source, size, pe, mode) : Outcome();
 }
 
-Outcome put(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode) {
-  if (size == 0) return {};
-  Job& it = job();
-  Place place;
-  if (const Outcome found = locate(it, ctx, dest, size, pe, place); !found) return found;
-  if (place.direct == nullptr || needs_staging(it, source))
-    return request_put(it, place, bytes_at(source, size), mode);
-  copy_whole(place.direct, source, size);
-  return {};
+Outcome put_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe) {
+  return do_put<Buffer::on_host>(ctx, dest, source, size, pe, Mode::blocking);
 }
 
 Outcome put_signal(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode,
@@ -179,18 +201,11 @@ Outcome put_signal(shmem_ctx_t ctx, void* dest, const void* source, std::size_t 
 }
 
 Outcome get(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode) {
-  if (size == 0) return {};
-  Job& it = job();
-  Place place;
-  if (const Outcome found = locate(it, ctx, source, size, pe, place); !found) return found;
-  if (place.direct != nullptr && !needs_staging(it, dest)) {
-    copy_whole(dest, place.direct, size);
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return {};
-  }
-  return request(it, place, mode, [&](Peer peer, const RemoteOptions& options) {
-    return it.endpoint.get(peer, place.remote, MutableBytes(static_cast<std::byte*>(dest), size), options);
-  });
+  return size > 0 ? do_get<Buffer::anywhere>(ctx, dest, source, size, pe, mode) : Outcome();
+}
+
+Outcome get_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe) {
+  return do_get<Buffer::on_host>(ctx, dest, source, size, pe, Mode::blocking);
 }
 
 Outcome put_strided(shmem_ctx_t ctx, const Strided& move, int pe) {

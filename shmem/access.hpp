@@ -36,13 +36,14 @@ struct Strided {
 };
 
 Outcome put(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode);
-/// For a source that is known not to be on a GPU.
-Outcome put_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe);
 Outcome put_signal(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode,
                    SignalUpdate signal);
 Outcome put_strided(shmem_ctx_t ctx, const Strided& move, int pe);
 Outcome get(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode);
 Outcome get_strided(shmem_ctx_t ctx, const Strided& move, int pe);
+/// These two are for a local buffer that is known not to be on a GPU.
+Outcome put_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe);
+Outcome get_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe);
 /// For words of 32 and 64 bits. `fetch` may be null.
 template <typename Word>
 Outcome atomic_word(shmem_ctx_t ctx, const void* dest, int pe, AtomicOp op, Word operand, Word compare,
@@ -59,9 +60,9 @@ bool is_accessible(int pe);
 void* pointer_to(const void* address, int pe);
 
 template <typename T>
-T get_value(shmem_ctx_t ctx, const T* source, int pe, const char* routine) {
+T read_value(shmem_ctx_t ctx, const T* source, int pe, const char* routine) {
   T value;
-  must(get(ctx, &value, source, sizeof value, pe, Mode::blocking), routine);
+  must(get_value(ctx, &value, source, sizeof value, pe), routine);
   return value;
 }
 

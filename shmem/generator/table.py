@@ -83,7 +83,7 @@ def transfers() -> list[Family]:
         remote(
             "p", "void", "TYPE* dest, TYPE value", "must(put_value(ctx, dest, &value, sizeof value, pe))", RMA
         ),
-        remote("g", "TYPE", "const TYPE* source", "get_value(ctx, source, pe, routine)", RMA),
+        remote("g", "TYPE", "const TYPE* source", "read_value(ctx, source, pe, routine)", RMA),
     ]
     for verb, suffix, rest, call in forms:
         typed = f"must({call.replace('WIDTH', 'sizeof(TYPE)')})"
