@@ -119,7 +119,8 @@ class CompletionQueue {
   [[gnu::noinline]] void finish(const Reporting& reporting, Completion& done) {
     Counter* counter = counting_ ? finisher_->finish(reporting.counter, done) : nullptr;
     count(counter, done.status);
-    reporting.quiet&& done.status == Errc::ok ? unreserve() : void(next_slot() = done);
+    if (reporting.quiet && done.status == Errc::ok) return unreserve();
+    next_slot() = done;
   }
 
   [[gnu::noinline]] void grow() {

@@ -40,15 +40,17 @@ bool Staging::scatter(Targets pieces, Bytes bytes) {
   Bytes source;
   MutableBytes landing;
   if (any_on_gpu(from)) {
-    staged->source.reset(new std::byte[total_size(from)]);
+    const std::size_t size = total_size(from);
+    staged->source.reset(new std::byte[size]);
     if (!gather(staged->source.get(), from)) return unreadable();
-    source = {staged->source.get(), total_size(from)};
+    source = {staged->source.get(), size};
     from = {&source, 1};
   }
   if (any_on_gpu(into)) {
-    staged->landing.reset(new std::byte[total_size(into)]);
+    const std::size_t size = total_size(into);
+    staged->landing.reset(new std::byte[size]);
     staged->targets.assign(into.begin(), into.end());
-    landing = {staged->landing.get(), total_size(into)};
+    landing = {staged->landing.get(), size};
     into = {&landing, 1};
   }
   const auto forget = [this](Counter* stand_in) { staged_.erase(stand_in); };

@@ -35,8 +35,7 @@ class Staging final : public CompletionQueue::Finisher {
   Counter* finish(Counter* counter, Completion& done) override;
 
  private:
-  using Room =
-      std::unique_ptr<std::byte[]>;  // NOLINT(modernize-avoid-c-arrays): a vector would touch every page.
+  using Room = std::unique_ptr<std::byte[]>;  // A vector would touch every page.
 
   struct Staged {
     Counter stand_in;
