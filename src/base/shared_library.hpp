@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <array>
-#include <csignal>
 #include <string>
 
 namespace sennit::detail {
@@ -11,14 +9,7 @@ namespace sennit::detail {
 /// A library that only some machines have. It is never unloaded.
 class SharedLibrary {
  public:
-  explicit SharedLibrary(const char* name) {
-    // Debian's libfabric brings in a library that takes these over as it is loaded.
-    constexpr std::array signals{SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM};
-    std::array<struct sigaction, signals.size()> actions{};
-    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], nullptr, &actions[i]);
-    handle_ = check(dlopen(name, RTLD_NOW | RTLD_LOCAL));
-    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &actions[i], nullptr);
-  }
+  explicit SharedLibrary(const char* name) { handle_ = check(dlopen(name, RTLD_NOW | RTLD_LOCAL)); }
 
   template <typename Function>
   void find(Function*& function, const char* name, const char* version = nullptr) {

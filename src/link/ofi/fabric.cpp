@@ -4,6 +4,8 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 
+#include <array>
+#include <csignal>
 #include <set>
 
 #include "base/crypto.hpp"
@@ -26,11 +28,21 @@ struct Library {
   std::string failure;
 };
 
+SharedLibrary load_libfabric() {
+  // Debian's brings in a library that takes these over as it is loaded.
+  constexpr std::array signals{SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM};
+  std::array<struct sigaction, signals.size()> actions{};
+  for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], nullptr, &actions[i]);
+  SharedLibrary file("libfabric.so.1");
+  for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &actions[i], nullptr);
+  return file;
+}
+
 const Library& fi() {
   // Never destroyed, since endpoints may be closed by the destructors of other statics.
   static const Library* const library = [] {
     auto* table = new Library;
-    SharedLibrary file("libfabric.so.1");
+    SharedLibrary file = load_libfabric();
     // The versions of 1.17, which later releases keep.
     file.find(table->getinfo, "fi_getinfo", "FABRIC_1.3");
     file.find(table->dupinfo, "fi_dupinfo", "FABRIC_1.3");
