@@ -56,7 +56,7 @@ Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
 
   const std::size_t size = Allocator::in_grains(sizeof(Control) + environment->heap_size);
   const Result<Allocated> region =
-      it->endpoint.allocate(size + most_alignment, {.key = heap_key, .sparse = true});
+      it->endpoint.allocate(size + most_alignment, {.sparse = true, .key = heap_key});
   if (!region)
     return Status(region.status().code(),
                   fmt::format("cannot make a heap of SHMEM_SYMMETRIC_SIZE: {}", region.status().message()));

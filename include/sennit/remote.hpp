@@ -15,12 +15,12 @@ enum class Key : std::uint64_t {};
 struct RegionOptions {
   bool readable = true;
   bool writable = true;
+  bool sparse = false;         ///< Only for allocate(): a page is allocated when it is first touched.
   std::optional<Key> key{};    ///< If none is chosen, it is one that this endpoint has never used.
   std::uint64_t base = 0;      ///< The offset by which peers name the first byte.
   Counter* reads = nullptr;    ///< Counts gets, and atomics that fetch.
   Counter* writes = nullptr;   ///< Counts puts, and other atomics.
   Counter* changes = nullptr;  ///< Counts puts, and every atomic but `read`.
-  bool sparse = false;         ///< Only for allocate(): a page is allocated when it is first touched.
   std::array<std::uint64_t, 2> reserved{};
 };
 
@@ -44,7 +44,8 @@ struct Mapped {
   Latch owner{};   ///< Shuts when that endpoint is destroyed or its process ends.
   std::shared_ptr<const void> keeper{};
 
-  /// Once this is false, the memory is no longer the peer's and its contents mean nothing.
+  /// Only for one that map() gave. Once this is false, the memory is no longer the peer's and its contents
+  /// mean nothing.
   [[nodiscard]] bool is_open() const noexcept {
     return region.word->load(std::memory_order_acquire) == region.open &&
            owner.word->load(std::memory_order_acquire) == owner.open;
@@ -67,10 +68,9 @@ struct Signal {
 /// For put(), get() and the atomics. Each completes when the peer has done it, and so with its true status.
 struct RemoteOptions {
   void* context = nullptr;
-  std::optional<std::uint64_t>
-      data{};                      ///< Not for get(). Gives the peer a completion, a notice, with this data.
-  std::optional<Signal> signal{};  ///< Only for put().
-  bool quiet = false;              ///< Yield a completion only on failure.
+  std::optional<std::uint64_t> data{};  ///< Not for get(). Gives the peer a notice with this data.
+  std::optional<Signal> signal{};       ///< Only for put().
+  bool quiet = false;                   ///< Yield a completion only on failure.
   bool copy = false;   ///< Only for put(): the buffer is free on return. At most max_inject_size bytes.
   bool fence = false;  ///< Start only when every earlier operation to this peer has taken effect.
   Counter* counter = nullptr;

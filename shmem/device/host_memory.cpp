@@ -10,7 +10,7 @@ class HostMemory final : public DeviceMemory {
   explicit HostMemory(Job& job) : job_(job) {}
 
   Result<Segment> make_heap(std::size_t size, Handle& /*handle*/) override {
-    const Result<Allocated> region = job_.endpoint.allocate(size, {.key = device_key, .sparse = true});
+    const Result<Allocated> region = job_.endpoint.allocate(size, {.sparse = true, .key = device_key});
     if (!region) return region.status();
     return Segment{region->memory, device_key};
   }
