@@ -29,8 +29,10 @@ DatagramPath* Switchboard::find(std::uint64_t token) const {
 
 void Switchboard::dispatch(Bytes datagram) {
   DatagramHeader header{};
-  if (DatagramPath* path = take(datagram, header) ? find(header.token) : nullptr)
-    path->receive(header, datagram);
+  DatagramPath* path = take(datagram, header) ? find(header.token) : nullptr;
+  if (path == nullptr) return;
+  if ((header.flags & DatagramHeader::by_reference) != 0) return path->on_reference(header, datagram);
+  path->receive(header, datagram);
 }
 
 DatagramPath::DatagramPath(Owner& owner, Switchboard& board) : Path(owner), board_(board) {

@@ -69,6 +69,8 @@ class DatagramPath : public Path {
   [[nodiscard]] bool waiting() const final { return !sent_.empty(); }
 
   void receive(const DatagramHeader& header, Bytes body);
+  /// The peer has a long datagram to be read. The flag means nothing to a path that never sends those.
+  virtual void on_reference(const DatagramHeader& header, Bytes body) { receive(header, body); }
   [[nodiscard]] std::uint64_t token() const { return token_; }
 
  protected:

@@ -112,16 +112,11 @@ Status OfiCarrier::post_receives() {
 }
 
 void OfiCarrier::on_success(const Operation& operation, std::size_t size) {
-  Bytes bytes = operation.packet.bytes();
+  const Bytes bytes = operation.packet.bytes();
   if (operation.kind == Operation::Kind::read) {
     if (OfiPath* path = path_of(operation.token)) path->on_read(bytes);
   } else if (operation.kind == Operation::Kind::receive) {
-    bytes = bytes.first(std::min(size, bytes.size()));
-    nic::DatagramHeader header{};
-    OfiPath* path = take(bytes, header) ? path_of(header.token) : nullptr;
-    if (path == nullptr) return;
-    (header.flags & nic::DatagramHeader::by_reference) != 0 ? path->on_reference(header, bytes)
-                                                            : path->receive(header, bytes);
+    board.dispatch(bytes.first(std::min(size, bytes.size())));
   }
 }
 

@@ -60,7 +60,7 @@ bool OfiPath::post(const nic::Packet& packet) {
   return carrier_.send(*this, to_, note);
 }
 
-void OfiPath::on_reference(DatagramHeader header, Bytes body) {
+void OfiPath::on_reference(const DatagramHeader& header, Bytes body) {
   Reference reference{};
   if (!has_bulk_ || !take(body, reference) || reference.size > Bulk::packet_size ||
       unread_.size() + reading_ == Bulk::most_for_a_peer)

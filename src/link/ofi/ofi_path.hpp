@@ -17,8 +17,7 @@ class OfiPath final : public nic::DatagramPath {
   [[nodiscard]] std::size_t room() const override;
   Time tend() override;
 
-  /// The peer has a long datagram to be read.
-  void on_reference(nic::DatagramHeader header, Bytes body);
+  void on_reference(const nic::DatagramHeader& header, Bytes body) override;
   void on_read(Bytes datagram);
 
  private:

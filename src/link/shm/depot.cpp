@@ -1,8 +1,6 @@
 #include "link/shm/depot.hpp"
 
-#include <algorithm>
-
-#include "base/bulk_copy.hpp"
+#include <utility>
 
 namespace sennit::detail::shm {
 

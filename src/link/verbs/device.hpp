@@ -34,6 +34,9 @@ inline ibv_sge piece_of(const nic::Packet& packet) {
           static_cast<const ibv_mr*>(packet.registration())->lkey};
 }
 
+/// In the id of a work request that is not a receive.
+inline constexpr std::uint64_t is_send = 1ULL << 63;
+
 /// A completion queue, and the channel on which to sleep for it.
 class Completions {
  public:

@@ -49,7 +49,7 @@ Status Fetcher::post(Read& read) {
   ibv_sge piece{reinterpret_cast<std::uintptr_t>(read.into->addr) + read.asked,
                 static_cast<std::uint32_t>(size), read.into->lkey};
   ibv_send_wr work{};
-  work.wr_id = RcPair::is_send | posted_;
+  work.wr_id = is_send | posted_;
   work.sg_list = &piece;
   work.num_sge = 1;
   work.opcode = IBV_WR_RDMA_READ;
@@ -72,7 +72,7 @@ Status Fetcher::post(Read& read) {
 
 void Fetcher::on_completion(const ibv_wc& done, Bytes /*bytes*/) {
   // An earlier pair of the same number may have left completions behind.
-  const std::uint64_t number = done.wr_id & ~RcPair::is_send;
+  const std::uint64_t number = done.wr_id & ~is_send;
   if (number < completed_ || number >= posted_) return;
   if (done.status != IBV_WC_SUCCESS) {
     carrier_.log.say(LogLevel::debug, "an RDMA read has failed: {}", ibv().wc_status_str(done.status));

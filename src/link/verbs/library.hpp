@@ -12,14 +12,12 @@
 namespace sennit::detail::verbs {
 
 // clang-format off
-#define SENNIT_VERBS(X)                                                                                      \
-  X(get_device_list)                                                                                         \
-  X(free_device_list)                                                                                        \
-  X(open_device)                                                                                             \
-  X(close_device) X(query_device) X(query_port) X(alloc_pd) X(dealloc_pd) X(reg_mr) X(dereg_mr)              \
-      X(create_comp_channel) X(destroy_comp_channel) X(create_cq) X(destroy_cq) X(get_cq_event)              \
-          X(ack_cq_events) X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) X(destroy_qp) X(create_ah) \
-              X(destroy_ah) X(wc_status_str) X(is_fork_initialized) X(reg_mr_iova)
+#define SENNIT_VERBS(X)                                                                               \
+  X(get_device_list) X(free_device_list) X(open_device) X(close_device) X(query_device) X(query_port) \
+  X(alloc_pd) X(dealloc_pd) X(reg_mr) X(reg_mr_iova) X(dereg_mr) X(is_fork_initialized)               \
+  X(create_comp_channel) X(destroy_comp_channel) X(get_cq_event) X(ack_cq_events)                     \
+  X(create_cq) X(destroy_cq) X(wc_status_str)                                                         \
+  X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) X(destroy_qp) X(create_ah) X(destroy_ah)
 // clang-format on
 
 struct Library {

@@ -64,8 +64,8 @@ Status RcPair::connect(const RcAddress& to) {
   wanted.min_rnr_timer = 12;
   wanted.timeout = timeout_code(carrier_.settings.rc_timeout);
   wanted.rnr_retry = 7;
-  wanted.retry_cnt =
-      pair_->srq != nullptr ? 7 : 6;  // A side pair must give up, and Soft-RoCE takes 7 for never.
+  // A side pair must give up, and Soft-RoCE takes 7 for never.
+  wanted.retry_cnt = pair_->srq != nullptr ? 7 : 6;
   constexpr std::array<std::pair<ibv_qp_state, int>, 3> steps{
       {{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
        {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -145,11 +145,10 @@ Result<std::unique_ptr<nic::Path>> RcCarrier::open_path(nic::Path::Owner& owner)
 bool RcCarrier::poll() {
   if (connections == 0) return false;
   const auto polled = completions_.poll();
-  if (polled && polled->empty()) return false;
   // What cannot be polled is never acknowledged, which is how the streams find out.
-  if (!polled) return false;
+  if (!polled || polled->empty()) return false;
   for (const ibv_wc& done : *polled) {
-    const bool received = (done.wr_id & RcPair::is_send) == 0;
+    const bool received = (done.wr_id & is_send) == 0;
     const bool has_bytes = received && done.status == IBV_WC_SUCCESS;
     if (const auto found = handlers_.find(done.qp_num); found != handlers_.end())
       found->second->on_completion(done,

@@ -32,8 +32,6 @@ class RcPair {
    protected:
     ~Handler() = default;
   };
-  /// In the id of a work request that is not a receive.
-  static constexpr std::uint64_t is_send = 1ULL << 63;
 
   /// Only a pair that `receives` uses the shared receive queue.
   static Result<std::unique_ptr<RcPair>> create(RcCarrier& carrier, Handler* handler, std::size_t depth,

@@ -21,7 +21,7 @@ class RcPath::Chain {
 
   ibv_send_wr& add(ibv_wr_opcode opcode, nic::Packet packet = {}) {
     ibv_send_wr& work = works_[size_] = {};
-    work.wr_id = RcPair::is_send | path_.posted_;
+    work.wr_id = is_send | path_.posted_;
     work.opcode = opcode;
     if (packet) {
       work.sg_list = &(pieces_[size_] = piece_of(packet));
@@ -170,13 +170,13 @@ void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
   owner_.stir();
   if (done.status != IBV_WC_SUCCESS) return fail(Errc::peer_unreachable, ibv().wc_status_str(done.status));
   if (!health()) return;
-  if ((done.wr_id & RcPair::is_send) == 0) {
+  if ((done.wr_id & is_send) == 0) {
     if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 ||
         !queue_->credit.receive(be32toh(done.imm_data), !bytes.empty()))
       return fail(Errc::protocol_error, "it sent a packet without credit");
     return owner_.on_bytes(bytes);
   }
-  for (; completed_ <= (done.wr_id & ~RcPair::is_send); ++completed_) {
+  for (; completed_ <= (done.wr_id & ~is_send); ++completed_) {
     Slot& slot = queue_->slots[completed_ % RcCarrier::send_depth];
     slot.packet = {};
     confirmed_ = slot.written;

@@ -18,7 +18,7 @@ bool Runner::run(const Errand& errand) {
   packet.cut(errand.size);
   ibv_sge piece = piece_of(packet);
   ibv_send_wr work{};
-  work.wr_id = RcPair::is_send | posted_;
+  work.wr_id = is_send | posted_;
   work.sg_list = &piece;
   work.num_sge = 1;
   work.send_flags = IBV_SEND_SIGNALED;
@@ -62,7 +62,7 @@ void Runner::address(ibv_send_wr& work, const Errand& errand) {
 
 void Runner::on_completion(const ibv_wc& done, Bytes /*bytes*/) {
   // An earlier pair of the same number may have left completions behind.
-  if (done.wr_id != (RcPair::is_send | completed_) || !waiting()) return;
+  if (done.wr_id != (is_send | completed_) || !waiting()) return;
   if (done.status == IBV_WC_SUCCESS) {
     slot(completed_++).end = Errand::End::done;
   } else if (done.status == IBV_WC_REM_ACCESS_ERR) {

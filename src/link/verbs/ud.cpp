@@ -10,7 +10,6 @@ constexpr std::size_t send_depth = 256;
 constexpr std::size_t receive_depth = 256;
 constexpr std::size_t signal_interval = 32;
 constexpr std::uint32_t queue_key = 0x53454e4e;
-constexpr std::uint64_t is_send = 1ULL << 63;  // In a work request's id.
 
 struct UdAddress {
   PortAddress port;
