@@ -33,8 +33,11 @@ fi_addr_t AddressVector::add(const Address& address) {
   if (free_.empty()) entries_.push_back(none);
   const auto index =
       static_cast<std::uint32_t>(free_.empty() ? entries_.size() - 1 : free_.extract(free_.begin()).value());
-  if (indices_[*number] != none) repeats_.emplace(*number, index);
-  if (indices_[*number] == none) indices_[*number] = index;
+  if (indices_[*number] == none) {
+    indices_[*number] = index;
+  } else {
+    repeats_.emplace(*number, index);
+  }
   entries_[index] = *number;
   return index;
 }

@@ -77,11 +77,11 @@ ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* s
     if (kept_.empty()) [[likely]]
       return filled > 0 ? static_cast<ssize_t>(filled) : -FI_EAGAIN;
   }
-  for (; filled < count && !kept_.empty() && kept_[first_kept_].status == Errc::ok; drop_first()) {
-    if (sources != nullptr) sources[filled] = kept_[first_kept_].source;
-    write(entries[filled++], kept_[first_kept_].tagged);
+  for (; filled < count && !kept_.empty() && first().status == Errc::ok; drop_first()) {
+    if (sources != nullptr) sources[filled] = first().source;
+    write(entries[filled++], first().tagged);
   }
-  return filled == 0 && kept_[first_kept_].status != Errc::ok ? -FI_EAVAIL : static_cast<ssize_t>(filled);
+  return filled == 0 && first().status != Errc::ok ? -FI_EAVAIL : static_cast<ssize_t>(filled);
 }
 
 /// The common case: no lock, one endpoint, and nothing kept.
@@ -131,8 +131,8 @@ ssize_t CompletionQueue::wait_from(void* buffer, std::size_t count, fi_addr_t* s
 }
 
 ssize_t CompletionQueue::read_error(fi_cq_err_entry* error, std::uint64_t /*flags*/) {
-  if (kept_.empty() || kept_[first_kept_].status == Errc::ok) return -FI_EAGAIN;
-  const Entry& entry = kept_[first_kept_];
+  if (kept_.empty() || first().status == Errc::ok) return -FI_EAGAIN;
+  const Entry& entry = first();
   write(*error, entry.tagged);
   error->olen = entry.cut;
   error->err = entry.stranger != nullptr ? FI_EADDRNOTAVAIL : error_of(entry.status);

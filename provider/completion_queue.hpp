@@ -44,6 +44,8 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq, FI_CLASS_CQ
   ssize_t wait_from(void* buffer, std::size_t count, fi_addr_t* sources, const void* condition, int timeout);
   ssize_t read_error(fi_cq_err_entry* error, std::uint64_t flags);
   int signal();
+  /// These two need one to be kept.
+  [[nodiscard]] const Entry& first() const { return kept_[first_kept_]; }
   void drop_first();
   bool has_news() override { return !kept_.empty() || signalled_; }
 

@@ -10,7 +10,7 @@ namespace sennit::provider {
 namespace {
 
 std::shared_ptr<Shared> share_for(std::uint32_t api_version, const fi_info& info) {
-  const fi_domain_attr attributes = info.domain_attr != nullptr ? *info.domain_attr : fi_domain_attr{};
+  const fi_domain_attr attributes = or_blank(info.domain_attr);
   auto shared = std::make_shared<Shared>();
   shared->api_version = api_version;
   shared->threaded = attributes.threading != FI_THREAD_DOMAIN;
@@ -81,7 +81,7 @@ int Domain::open_cq(fi_cq_attr* attributes, fid_cq** cq, void* context) {
 }
 
 int Domain::open_counter(fi_cntr_attr* attributes, fid_cntr** counter, void* context) {
-  const fi_cntr_attr asked = attributes != nullptr ? *attributes : fi_cntr_attr{};
+  const fi_cntr_attr asked = or_blank(attributes);
   if (asked.events != FI_CNTR_EVENTS_COMP) return refuse(FI_ENOSYS, "counters count only completions");
   return open_waitable(std::make_unique<Counter>(share(), context), asked.wait_obj, counter);
 }

@@ -13,7 +13,7 @@ Endpoint::Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, cons
                    void* context)
     : Object(std::move(domain), context),
       core_(std::move(opened)),
-      caps_(info.caps | (info.rx_attr != nullptr ? info.rx_attr->caps : 0)) {
+      caps_(info.caps | or_blank(info.rx_attr).caps) {
   static fi_ops_ep general{.size = sizeof general,
                            .cancel = method<&Endpoint::cancel>,
                            .getopt = method<&Endpoint::get_option>,
@@ -39,8 +39,8 @@ Endpoint::Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, cons
   rma = &rma_ops;
   atomic = &atomic_ops;
   collective = &no_collectives;
-  if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
-  if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
+  sending_.default_flags = or_blank(info.tx_attr).op_flags;
+  receiving_.default_flags = or_blank(info.rx_attr).op_flags;
 }
 
 int Endpoint::bind(::fid* other, std::uint64_t flags) {

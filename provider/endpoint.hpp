@@ -8,22 +8,24 @@
 #include "address_vector.hpp"
 #include "completion_queue.hpp"
 #include "counter.hpp"
-#include "info.hpp"
+#include "offer.hpp"
 
 namespace sennit::provider {
 
 /// By Operation, up to the last that the provider causes.
-inline constexpr std::array<std::uint64_t, 11> completion_flags{FI_SEND,
-                                                                FI_RECV,
-                                                                0,
-                                                                0,
-                                                                0,
-                                                                FI_RMA | FI_WRITE,
-                                                                FI_RMA | FI_READ,
-                                                                FI_ATOMIC | FI_WRITE,
-                                                                FI_ATOMIC | FI_READ,
-                                                                FI_RMA | FI_REMOTE_WRITE,
-                                                                FI_ATOMIC | FI_REMOTE_WRITE};
+inline constexpr std::array<std::uint64_t, 11> completion_flags{
+    FI_SEND,                      // send
+    FI_RECV,                      // receive
+    0,                            // flush
+    0,                            // watch
+    0,                            // release
+    FI_RMA | FI_WRITE,            // put
+    FI_RMA | FI_READ,             // get
+    FI_ATOMIC | FI_WRITE,         // atomic
+    FI_ATOMIC | FI_READ,          // fetch_atomic
+    FI_RMA | FI_REMOTE_WRITE,     // put_notice
+    FI_ATOMIC | FI_REMOTE_WRITE,  // atomic_notice
+};
 
 inline bool is_outbound(const Completion& done) {
   return (completion_flags[static_cast<std::size_t>(done.operation)] & (FI_SEND | FI_READ | FI_WRITE)) != 0;
@@ -141,7 +143,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   [[nodiscard]] int unresolved(fi_addr_t index) const;
   /// 0, or why an operation to `peer`, the entry at `index`, cannot be posted.
   [[nodiscard]] ssize_t check_transmit(Peer peer, fi_addr_t index, std::uint64_t flags) const {
-    if (const std::uint64_t refused = flags & refused_send_flags) [[unlikely]] {
+    if (const std::uint64_t refused = flags & offer::refused_send_flags) [[unlikely]] {
       return refuse(FI_EBADFLAGS, "{} is not supported", spell(refused, FI_TYPE_OP_FLAGS));
     }
     if (peer == any_peer) [[unlikely]]

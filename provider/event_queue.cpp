@@ -35,7 +35,7 @@ EventQueue::~EventQueue() {
   if (ready_ >= 0) ::close(ready_);
 }
 
-int EventQueue::control(int command, void* argument) {  // NOLINT(readability-make-member-function-const)
+int EventQueue::control(int command, void* argument) {
   if (command == FI_GETWAITOBJ) *static_cast<fi_wait_obj*>(argument) = FI_WAIT_FD;
   if (command == FI_GETWAIT) *static_cast<int*>(argument) = ready_;
   return command == FI_GETWAITOBJ || command == FI_GETWAIT ? 0 : -FI_ENOSYS;

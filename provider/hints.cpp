@@ -62,7 +62,7 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
 
 void check(Verdict& verdict, const fi_tx_attr& tx) {
   verdict.only_bits("tx_attr->caps", tx.caps, offer::caps, FI_TYPE_CAPS);
-  verdict.only_bits("tx_attr->op_flags", tx.op_flags, ~refused_send_flags, FI_TYPE_OP_FLAGS);
+  verdict.only_bits("tx_attr->op_flags", tx.op_flags, ~offer::refused_send_flags, FI_TYPE_OP_FLAGS);
   verdict.only_bits("tx_attr->msg_order", tx.msg_order, offer::message_order, FI_TYPE_MSG_ORDER);
   verdict.require(tx.comp_order == FI_ORDER_NONE, "tx_attr->comp_order", "must be FI_ORDER_NONE");
   verdict.at_most("tx_attr->inject_size", tx.inject_size, max_inject_size);
@@ -133,8 +133,7 @@ std::string find_unsupported_mode(const fi_info& info) {
   // These bind only the user, so it does no harm that they are not needed.
   constexpr std::uint64_t harmless =
       FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV | FI_LOCAL_MR | FI_NOTIFY_FLAGS_ONLY | FI_RESTRICTED_COMP;
-  const std::uint64_t modes = info.mode | (info.tx_attr != nullptr ? info.tx_attr->mode : 0) |
-                              (info.rx_attr != nullptr ? info.rx_attr->mode : 0);
+  const std::uint64_t modes = info.mode | or_blank(info.tx_attr).mode | or_blank(info.rx_attr).mode;
   if ((modes & ~harmless) == 0) return {};
   // libfabric 2 has dropped this name.
   const std::string bits =

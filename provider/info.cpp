@@ -17,11 +17,6 @@ Value or_else(Value asked, Value fallback) {
   return asked != Value{} ? asked : fallback;
 }
 
-template <typename Attributes>
-Attributes or_blank(const Attributes* asked) {
-  return asked != nullptr ? *asked : Attributes{};
-}
-
 void* duplicate(const void* bytes, std::size_t size) {
   void* copy = std::malloc(size);  // fi_freeinfo frees it.
   if (copy == nullptr) throw std::bad_alloc();

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the provider offers, and whether that meets a request.
+// Whether what the provider offers meets a request, and the answer if it does.
 
 #include <rdma/fabric.h>
 
@@ -17,9 +17,5 @@ std::string find_unmet(const fi_info& hints);
 
 /// For the info that opens an endpoint, whose modes are no longer offers but what its user will rely on.
 std::string find_unsupported_mode(const fi_info& info);
-
-/// Flags of a send that ask for something that is not done.
-inline constexpr std::uint64_t refused_send_flags =
-    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_TRIGGER | FI_MULTICAST;
 
 }  // namespace sennit::provider

@@ -23,6 +23,10 @@ inline constexpr std::uint64_t receive_caps = messages | one_sided | FI_RECV | F
                                               FI_SOURCE_ERR | FI_RMA_EVENT | FI_HMEM;
 inline constexpr std::uint64_t caps = transmit_caps | receive_caps | domain_caps | FI_REMOTE_CQ_DATA;
 
+/// Flags of a send that ask for something that is not done.
+inline constexpr std::uint64_t refused_send_flags =
+    FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_TRIGGER | FI_MULTICAST;
+
 /// A peer starts all operations in the order posted. Only a long read's bytes can be overtaken.
 inline constexpr std::uint64_t message_order =
     FI_ORDER_STRICT | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW |

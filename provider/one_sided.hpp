@@ -3,7 +3,6 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 
-#include "info.hpp"
 #include "transfer.hpp"
 
 namespace sennit::provider {

@@ -42,6 +42,12 @@ template <typename Value>
   return fmt::format("{:#x}", static_cast<std::uint64_t>(value));
 }
 
+/// libfabric lets a null pointer stand for attributes that are all 0.
+template <typename Attributes>
+Attributes or_blank(const Attributes* given) {
+  return given != nullptr ? *given : Attributes{};
+}
+
 /// Copies as much of `text` as fits, with a NUL.
 void copy_text(std::string_view text, char* buffer, std::size_t size);
 /// Copies as much of an address as fits, and sets `*size` to its whole size. Returns whether that fitted.
