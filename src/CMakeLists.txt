@@ -8,11 +8,14 @@ add_library(sennit_core OBJECT
   base/log.cpp
   base/reactor.cpp
   base/resolve.cpp
+  base/setting_sources.cpp
   base/settings.cpp
   base/shared_memory.cpp
+  base/spelling.cpp
   base/status.cpp
   base/text.cpp
   base/thread.cpp
+  base/unix_socket.cpp
   engine/atomics.cpp
   engine/calls.cpp
   engine/canceller.cpp
@@ -36,8 +39,14 @@ add_library(sennit_core OBJECT
   engine/requests.cpp
   engine/responder.cpp
   engine/sender.cpp
+  engine/survey.cpp
   engine/transfers.cpp
   engine/windows.cpp
+  inspection/encoding.cpp
+  inspection/hatch.cpp
+  inspection/inspect.cpp
+  inspection/tables.cpp
+  inspection/witness.cpp
   link/hello.cpp
   link/listener.cpp
   link/nic/datagrams.cpp

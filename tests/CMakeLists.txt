@@ -38,7 +38,7 @@ sennit_test(conformance
   conformance/active_test.cpp conformance/allocation_test.cpp conformance/cancel_test.cpp conformance/ports_test.cpp
   conformance/close_test.cpp conformance/failure_test.cpp conformance/flow_test.cpp conformance/levels_test.cpp
   conformance/matching_test.cpp conformance/messages_test.cpp conformance/remote_test.cpp
-  conformance/shortcuts_test.cpp conformance/waiting_test.cpp)
+  conformance/shortcuts_test.cpp conformance/snapshot_test.cpp conformance/waiting_test.cpp)
 sennit_test(threads conformance/threads_test.cpp provider/one_sided_test.cpp)
 sennit_test(process
   process/confinement_test.cpp process/guest_test.cpp process/kills_test.cpp process/links_test.cpp

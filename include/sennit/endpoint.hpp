@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -10,7 +11,9 @@
 
 #include "sennit/active.hpp"
 #include "sennit/address.hpp"
+#include "sennit/log.hpp"
 #include "sennit/remote.hpp"
+#include "sennit/snapshot.hpp"
 #include "sennit/status.hpp"
 
 namespace sennit {
@@ -28,6 +31,9 @@ struct EndpointOptions {
   /// "host:port", or ":port" for every address: where clients find this endpoint without having its address.
   /// Off loopback this needs SENNIT_KEY or SENNIT_LISTEN_WITHOUT_KEY. Port 0 is one that the kernel picks.
   std::string listen{};
+  /// Takes the lines that SENNIT_LOG admits, in place of stderr. Any thread may run it, several at once, and
+  /// it may neither call the endpoint nor throw.
+  std::function<void(LogLevel, std::string_view)> log{};
   std::array<std::uint64_t, 4> reserved{};
 };
 
@@ -70,6 +76,8 @@ class SENNIT_API Endpoint {
   /// The link that carries sends to `peer` ("self", "shm", "rc", "ud", "ofi", "tcp"), or nothing before the
   /// first contact. It can change once, while the first connection is being made.
   [[nodiscard]] std::string_view link_to(Peer peer) const noexcept;
+  /// The links, the traffic with each peer, and what is waiting for what. It makes no progress.
+  Result<Snapshot> snapshot() const;
 
   Status send(Peer to, Tag tag, Bytes message, const SendOptions& options = {});
   /// Sends the pieces as one message. The list itself is free when the call returns.

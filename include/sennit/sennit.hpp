@@ -8,4 +8,6 @@
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"
 #include "sennit/remote.hpp"
+#include "sennit/settings.hpp"
+#include "sennit/snapshot.hpp"
 #include "sennit/status.hpp"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <string_view>
 
 #include "sennit/log.hpp"
@@ -15,7 +16,7 @@ class Log {
 
   template <typename... Values>
   void say(LogLevel level, fmt::format_string<Values...> text, Values&&... values) {
-    if (level <= level_ && level != LogLevel::off) compose(text, fmt::make_format_args(values...));
+    if (level <= level_ && level != LogLevel::off) compose(level, text, fmt::make_format_args(values...));
   }
   template <typename... Values>
   void warn(fmt::format_string<Values...> text, Values&&... values) {
@@ -27,19 +28,26 @@ class Log {
   }
 
  private:
-  void compose(fmt::string_view text, fmt::format_args values) noexcept;
-  virtual void write(std::string_view line) = 0;
+  void compose(LogLevel level, fmt::string_view text, fmt::format_args values) noexcept;
+  virtual void write(LogLevel level, std::string_view line) = 0;
 
   LogLevel level_;
 };
 
-/// Writes each line to stderr in one piece, behind "sennit[PID]: ".
-class StderrLog final : public Log {
+/// Gives each line to the user's function, or else writes it to stderr in one piece, behind "sennit[PID]: ".
+class UserLog final : public Log {
  public:
-  using Log::Log;
+  using Taker = std::function<void(LogLevel, std::string_view)>;
+
+  explicit UserLog(LogLevel level, Taker taker = {}) : Log(level), taker_(std::move(taker)) {}
+
+  /// Writes lines that the user has asked for, whatever the level. Throws std::bad_alloc.
+  void report(std::string_view lines);
 
  private:
-  void write(std::string_view line) override;
+  void write(LogLevel level, std::string_view line) override;
+
+  Taker taker_;
 };
 
 }  // namespace sennit::detail

@@ -1,7 +1,5 @@
 #include "base/settings.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -112,6 +110,11 @@ bool set_ofi_provider(std::string_view value, Settings& settings) {
   return name.find("sennit") == std::string::npos;
 }
 
+bool set_witness(std::string_view value, Settings& settings) {
+  if (squeeze(value) != "none") settings.witness = "sennit/witness/" + squeeze(value);
+  return true;
+}
+
 constexpr std::string_view a_time = "a time such as 500ms, 30s or inf";
 
 constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or debug",
@@ -179,43 +182,25 @@ constexpr std::array declared{
     Setting{"SENNIT_UNREACHABLE_TIMEOUT", "30s", "a time of at least 3s, or inf",
             "How long a peer's host may leave packets unanswered before the peer is unreachable.",
             set_unreachable_timeout},
+    Setting{
+        "SENNIT_REPORT", "off", "on or off",
+        "Whether an endpoint logs its traffic and what is still waiting, as it closes or its process exits.",
+        set_parsed<&Settings::report, parse_switch>},
+    Setting{"SENNIT_INSPECT", "on", "on or off",
+            "Whether an endpoint answers `sennit inspect`, to its own user. That takes one descriptor.",
+            set_parsed<&Settings::inspect, parse_switch>},
+    Setting{"SENNIT_WITNESS", "none", "none, or what `sennit run` sets",
+            "Where an endpoint tells `sennit run` that it has opened.", set_witness},
 };
-
-std::string_view from_environment(const Setting& setting) {
-  const char* value = std::getenv(setting.name.data());
-  return value != nullptr ? value : "";
-}
 
 }  // namespace
 
 std::span<const Setting> setting_table() { return declared; }
 
-Result<Settings> read_settings(const std::map<std::string, std::string>& overrides) {
-  std::map<std::string_view, std::string_view> values;
-  for (const Setting& setting : declared) values[setting.name] = from_environment(setting);
-  for (const auto& [name, value] : overrides) {
-    const auto* setting =
-        std::ranges::find(declared, squeeze(name), [](const Setting& each) { return squeeze(each.name); });
-    if (setting == declared.end()) {
-      return Status(Errc::invalid_argument, fmt::format("there is no setting called {:?}", name));
-    }
-    values[setting->name] = value;
-  }
-
-  Settings settings;
-  for (const Setting& setting : declared) {
-    const std::string_view value = values[setting.name];
-    if (!setting.apply(squeeze(value).empty() ? setting.default_value : value, settings)) {
-      return Status(Errc::invalid_argument,
-                    fmt::format("{} is {:?}, but must be {}", setting.name, value, setting.form));
-    }
-  }
-  return settings;
-}
-
 LogLevel log_level_from_environment() noexcept {
   Settings settings;
-  if (!set_log(from_environment(log_setting), settings)) set_log(log_setting.default_value, settings);
+  const char* value = std::getenv(log_setting.name.data());
+  if (value == nullptr || !set_log(value, settings)) set_log(log_setting.default_value, settings);
   return settings.log;
 }
 

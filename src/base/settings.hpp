@@ -43,6 +43,9 @@ struct Settings {
   Duration flood_timeout{};
   Duration close_timeout{};
   Duration unreachable_timeout{};
+  bool report = false;
+  bool inspect = false;
+  std::string witness;
 };
 
 struct Setting {

@@ -160,6 +160,11 @@ struct Channel {
   Time last_wanted{};
   Time flooded_since = never;
 
+  // For snapshots. The bytes that go on credit are counted there.
+  std::uint64_t bytes_offered = 0;
+  std::uint64_t bytes_parked = 0;
+  std::uint64_t stalls = 0;
+
   // Departure and close.
   Errc suspicion = Errc::ok;    ///< How it seems to have gone, while its last frames are read.
   Errc unconfirmed = Errc::ok;  ///< Why a message accepted for it may never have arrived.

@@ -46,9 +46,33 @@ std::vector<std::pair<std::string_view, std::uint64_t>> Channels::messages_sent(
   return named;
 }
 
+PeerState Channels::state_of(const Channel& channel) const {
+  return {.peer = channel.peer,
+          .location = directory_.contact(channel.peer).location(),
+          .link = std::string(link_names_[channel.link]),
+          .fate = channel.fate,
+          .messages_sent = channel.messages_sent,
+          .bytes_sent = channel.credit.spent() + channel.bytes_offered,
+          .messages_received = channel.messages_received,
+          .bytes_received = channel.intake.spent() + channel.bytes_parked,
+          .stalls = channel.stalls};
+}
+
+std::vector<PeerState> Channels::states() const {
+  std::vector<PeerState> states(lately_buried_.begin(), lately_buried_.end());
+  for_each([&](const Channel& channel) {
+    if (grave_of(channel.peer).fate == Errc::ok && find(channel.peer) == &channel)
+      states.push_back(state_of(channel));
+  });
+  std::ranges::sort(states, {}, &PeerState::peer);
+  return states;
+}
+
 void Channels::bury(Channel& channel) {
   if (channel.aliased) return;
   graves_.resize(by_peer_.size());
+  if (grave_of(channel.peer).fate == Errc::ok) lately_buried_.push_back(state_of(channel));
+  if (lately_buried_.size() > max_listed) lately_buried_.pop_front();
   const auto index = static_cast<std::size_t>(channel.peer);
   graves_[index] = {channel.fate, channel.link};
   sent_to_buried_[graves_[index].link] += channel.messages_sent;

@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "engine/channel.hpp"
 #include "engine/directory.hpp"
+#include "sennit/snapshot.hpp"
 
 namespace sennit::detail {
 
@@ -43,6 +44,12 @@ class Channels {
   void bury(Channel& channel);
   /// By link, for the peers that have been buried and the rest.
   [[nodiscard]] std::vector<std::pair<std::string_view, std::uint64_t>> messages_sent() const;
+  /// The peers in use and the latest to be buried, by number. Throws std::bad_alloc.
+  [[nodiscard]] std::vector<PeerState> states() const;
+  [[nodiscard]] Errc fate_of(Peer peer) const {
+    const Channel* channel = find(peer);
+    return channel != nullptr ? channel->fate : grave_of(peer).fate;
+  }
 
   /// Makes `peer` another name for the channel's. Throws std::bad_alloc.
   void alias(Peer peer, Channel& channel);
@@ -119,6 +126,7 @@ class Channels {
     const auto index = static_cast<std::size_t>(peer);
     return index < graves_.size() ? graves_[index] : Grave{};
   }
+  [[nodiscard]] PeerState state_of(const Channel& channel) const;
   Channel* create(Peer peer);
   void post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept;
 
@@ -130,6 +138,7 @@ class Channels {
   std::vector<Channel*> by_peer_;
   std::vector<std::unique_ptr<Channel>> used_;
   std::vector<Grave> graves_;
+  std::list<PeerState> lately_buried_;
   std::vector<std::string_view> link_names_{""};
   std::vector<std::uint64_t> sent_to_buried_;
   std::array<std::vector<Channel*>, static_cast<std::size_t>(Chore::count)> chores_;

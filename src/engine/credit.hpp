@@ -14,7 +14,10 @@ namespace sennit::detail {
 class SendCredit {
  public:
   explicit SendCredit(const Limits& limits)
-      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes), grants_(limits.first_count) {}
+      : bytes_(limits.credit_bytes),
+        envelopes_(limits.credit_envelopes),
+        grants_(limits.first_count),
+        granted_(static_cast<std::uint64_t>(bytes_)) {}
 
   [[nodiscard]] bool covers(std::size_t bytes) const {
     return envelopes_ > 0 && bytes_ >= static_cast<std::int64_t>(bytes);
@@ -35,6 +38,7 @@ class SendCredit {
       return false;
     bytes_ += static_cast<std::int64_t>(grant.bytes);
     envelopes_ += static_cast<std::int64_t>(grant.envelopes);
+    granted_ += grant.bytes;
     ++grants_;
     told_ = 0;
     return true;
@@ -46,18 +50,25 @@ class SendCredit {
     told_ |= need;
     return wire::Starved{.needs = told_, .grants_seen = grants_};
   }
+  [[nodiscard]] bool starved() const { return told_ != 0; }
+  /// All the bytes so far. Deriving this spares each message a count of its own.
+  [[nodiscard]] std::uint64_t spent() const { return granted_ - static_cast<std::uint64_t>(bytes_); }
 
  private:
   std::int64_t bytes_;
   std::int64_t envelopes_;
   std::uint32_t grants_;
   std::uint32_t told_ = 0;
+  std::uint64_t granted_;
 };
 
 class ReceiveCredit {
  public:
   explicit ReceiveCredit(const Limits& limits)
-      : bytes_(limits.credit_bytes), envelopes_(limits.credit_envelopes), grants_(limits.first_count) {}
+      : bytes_(limits.credit_bytes),
+        envelopes_(limits.credit_envelopes),
+        grants_(limits.first_count),
+        granted_(bytes()) {}
 
   /// Whether the sender had the credit for a message.
   [[nodiscard]] bool covers(std::size_t bytes) const { return envelopes_.lent > 0 && bytes <= this->bytes(); }
@@ -88,7 +99,9 @@ class ReceiveCredit {
   wire::Credit grant(std::int64_t extra_bytes = 0, std::int64_t extra_envelopes = 0) {
     ++grants_;
     needs_ = 0;
-    return {.bytes = bytes_.pay(extra_bytes), .envelopes = envelopes_.pay(extra_envelopes)};
+    const std::uint64_t paid = bytes_.pay(extra_bytes);
+    granted_ += paid;
+    return {.bytes = paid, .envelopes = envelopes_.pay(extra_envelopes)};
   }
 
   void note(const wire::Starved& starved) {
@@ -96,6 +109,8 @@ class ReceiveCredit {
   }
   /// What the sender is known to be waiting for.
   [[nodiscard]] std::uint32_t needs() const { return needs_; }
+  /// All the bytes so far.
+  [[nodiscard]] std::uint64_t spent() const { return granted_ - bytes(); }
 
  private:
   struct Account {
@@ -117,6 +132,7 @@ class ReceiveCredit {
   Account envelopes_;
   std::uint32_t grants_;
   std::uint32_t needs_ = 0;
+  std::uint64_t granted_;
 };
 
 }  // namespace sennit::detail

@@ -8,6 +8,7 @@
 #include "engine/overdraft.hpp"
 #include "engine/responder.hpp"
 #include "engine/sender.hpp"
+#include "engine/survey.hpp"
 #include "engine/windows.hpp"
 
 namespace sennit::detail {
@@ -65,6 +66,8 @@ class Engine final : private Sink {
     std::uint64_t held_bytes;  ///< For messages and calls that nothing has taken yet.
   };
   [[nodiscard]] Load load() const { return {ledger_.size(), deliveries_.size(), holdings_.bytes()}; }
+  /// Without the links and the location. Throws std::bad_alloc.
+  [[nodiscard]] Snapshot snapshot() const { return survey(core_.channels, receiver_); }
 
   CompletionQueue& completions() { return core_.completions; }
   /// Whether a send that was `busy` may now succeed. Asking forgets it.

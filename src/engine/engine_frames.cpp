@@ -78,6 +78,7 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
   const std::size_t cost = eager || arrival.pushed ? arrival.message.size : 0;
   if (!channel.intake.covers(cost) || (active && arrival.pushed)) return false;
   channel.intake.spend(cost);
+  channel.bytes_parked += arrival.message.size - cost;
   if (closed_) return true;
 
   if (!eager) arrival.transfer = &transfers_.park(channel, arrival.message, offer, header.flags);

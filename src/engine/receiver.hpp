@@ -47,6 +47,10 @@ class Receiver {
 
   [[nodiscard]] Interest interest_in(Peer peer) const;
 
+  [[nodiscard]] const List<Receive>& posted(bool tagged) const { return queues_[tagged].posted.items(); }
+  [[nodiscard]] const List<Unexpected>& unexpected(bool tagged) const {
+    return queues_[tagged].unexpected.items();
+  }
   template <typename Predicate>
   [[nodiscard]] Receive* find_posted(Predicate wanted) const {
     Receive* tagged = queues_[1].posted.items().find(wanted);

@@ -109,6 +109,7 @@ bool Sender::write(Send& send) {
   const bool pushed = !eager && offers_.can_push(send);
   if (!(eager ? write_eagerly(send) : offers_.make(send, pushed))) return false;
   charge(channel, eager || pushed ? size : 0);
+  if (!eager && !pushed) channel.bytes_offered += size;
   return true;
 }
 
@@ -130,7 +131,10 @@ bool Sender::write_eagerly(Send& send) {
 }
 
 void Sender::complain(Channel& channel, std::uint32_t need) {
-  if (const auto starved = channel.credit.complain(need)) core_.channels.post(channel, *starved);
+  const std::optional<wire::Starved> starved = channel.credit.complain(need);
+  if (!starved) return;
+  ++channel.stalls;
+  core_.channels.post(channel, *starved);
 }
 
 }  // namespace sennit::detail

@@ -60,7 +60,7 @@ class Cuda final : public GpuMemory {
       pop_(&context);
     }
     if (error != 0)
-      StderrLog(log_level_from_environment())
+      UserLog(log_level_from_environment())
           .warn("cannot copy {} bytes of GPU memory: CUDA error {}", from.size(), error);
     return error == 0;
   }

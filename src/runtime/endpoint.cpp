@@ -361,6 +361,13 @@ Status Endpoint::wait(const Counter& counter, std::uint64_t total, Duration time
   });
 }
 
+Result<Snapshot> Endpoint::snapshot() const {
+  return guarded(*impl_, [&]() -> Result<Snapshot> {
+    if (impl_->engine().closed()) return Errc::closed;
+    return impl_->snapshot();
+  });
+}
+
 void Endpoint::interrupt() noexcept {
   impl_->driver().interrupt();
   if (impl_->attendant() != nullptr) impl_->locked([&] { impl_->attendant()->wake_waiters(); });

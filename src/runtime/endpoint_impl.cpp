@@ -1,7 +1,9 @@
 #include "runtime/endpoint_impl.hpp"
 
+#include "inspection/witness.hpp"
 #include "runtime/cuda.hpp"
 #include "runtime/links.hpp"
+#include "sennit/settings.hpp"
 
 namespace sennit {
 
@@ -19,8 +21,9 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   if (!settings) return settings.status();
   Result<detail::Reactor> reactor = detail::Reactor::create();
   if (!reactor) return reactor.status();
-  auto impl = std::make_unique<Impl>(std::move(*settings), std::move(*reactor));
+  auto impl = std::make_unique<Impl>(std::move(*settings), options.log, std::move(*reactor));
   Impl& it = *impl;
+  for (const std::string& remark : mistyped_settings()) it.log_.warn("{}", remark);
 
   detail::Host host{it.settings_, it.log_, it.reactor_, it.self_};
   if (!options.listen.empty()) {
@@ -37,7 +40,8 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   const detail::Limits limits{.unexpected_bytes = it.settings_.unexpected_limit,
                               .flood_timeout = it.settings_.flood_timeout,
                               .peer_events = options.peer_events};
-  it.engine_.emplace(limits, it.log_, random, it.clock_, std::move(*links));
+  it.engine_.emplace(limits, it.log_, random, it.clock_, std::move(links->links));
+  it.link_states_ = std::move(links->states);
   if (it.settings_.gpu_buffers) it.gpu_ = detail::cuda_memory();
   if (it.gpu_ != nullptr) {
     it.staging_ = std::make_unique<detail::Staging>(*it.gpu_);
@@ -47,15 +51,28 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   it.exit_drain_.emplace(
       [&it] { (void)it.close(std::min(exit_patience, it.settings_.close_timeout), false); });
   it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);
+  if (it.settings_.inspect) {
+    it.hatch_.emplace(it.reactor_, [&it] { return it.snapshot(); });
+    if (const Status opened = it.hatch_->open(random.draw<std::uint64_t>()); !opened)
+      it.log_.info("`sennit inspect` will not find this endpoint: {}", opened.message());
+  }
   if (options.thread_safe || options.background_progress) {
     if (Status started = it.start_attendant(options.background_progress); !started) return started;
   }
   it.log_.info("version {} opened an endpoint at {}", version(), it.address_.location());
+  detail::tell_witness(it.settings_.witness);
   return impl;
 }
 
-Endpoint::Impl::Impl(detail::Settings settings, detail::Reactor reactor)
-    : settings_(std::move(settings)), log_(settings_.log), reactor_(std::move(reactor)) {}
+Endpoint::Impl::Impl(detail::Settings settings, detail::UserLog::Taker log, detail::Reactor reactor)
+    : settings_(std::move(settings)), log_(settings_.log, std::move(log)), reactor_(std::move(reactor)) {}
+
+Snapshot Endpoint::Impl::snapshot() const {
+  Snapshot snapshot = engine_->snapshot();
+  snapshot.location = address_.location();
+  snapshot.links = link_states_;
+  return snapshot;
+}
 
 Status Endpoint::Impl::start_attendant(bool always) {
   auto started = detail::Attendant::start(*engine_, *driver_, reactor_, always);
@@ -111,6 +128,7 @@ CloseReport Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
   engine_->stop_handlers();
   // Answers what has arrived, and learns who has gone already. Not at exit, when a posted buffer may be dead.
   if (buffers_valid) driver_->look();
+  if (settings_.report) log_.report(snapshot().to_string());
   detail::Closer& closer = engine_->begin_close(buffers_valid);
 
   const detail::Time start = clock_.now();
@@ -127,6 +145,7 @@ CloseReport Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
     drained_within(timeout);
   }
   report_ = engine_->finish_close();
+  hatch_.reset();
   reactor_.shut();
   return report_;
 }

@@ -4,6 +4,7 @@
 
 #include "base/crypto.hpp"
 #include "base/settings.hpp"
+#include "inspection/hatch.hpp"
 #include "link/hello.hpp"
 #include "runtime/attendant.hpp"
 #include "runtime/exit_drain.hpp"
@@ -16,13 +17,15 @@ namespace sennit {
 class Endpoint::Impl {
  public:
   static Result<std::unique_ptr<Impl>> open(const EndpointOptions& options);
-  Impl(detail::Settings settings, detail::Reactor reactor);
+  Impl(detail::Settings settings, detail::UserLog::Taker log, detail::Reactor reactor);
 
   [[nodiscard]] const Address& address() const { return address_; }
   [[nodiscard]] const detail::Settings& settings() const { return settings_; }
   [[nodiscard]] bool in_forked_child() const { return exit_drain_->in_forked_child(); }
   detail::Engine& engine() { return *engine_; }
   detail::Driver& driver() { return *driver_; }
+  /// Throws std::bad_alloc.
+  [[nodiscard]] Snapshot snapshot() const;
 
   /// One round of progress. What could not be allocated is tried again in the next.
   void step() noexcept try {
@@ -90,16 +93,18 @@ class Endpoint::Impl {
   CloseReport drain(Duration timeout, bool buffers_valid);
 
   detail::Settings settings_;
-  detail::StderrLog log_;
+  detail::UserLog log_;
   detail::SystemClock clock_;
   detail::Reactor reactor_;
   detail::Identity self_;
   Address address_;
+  std::vector<LinkState> link_states_;
   detail::GpuMemory* gpu_ = nullptr;
   std::unique_ptr<detail::Staging> staging_;
   // These need the links, which need the above.
   std::optional<detail::Engine> engine_;
   std::optional<detail::Driver> driver_;
+  std::optional<detail::Hatch> hatch_;
   std::unique_ptr<detail::Attendant> attendant_;
   std::optional<detail::ExitDrain> exit_drain_;
   CloseReport report_;

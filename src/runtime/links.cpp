@@ -40,6 +40,14 @@ void settle_identity(const Host& host, Random& random) {
   self.key_hint = load<std::uint16_t>(digest(host.self.job_key).data()) | 1;
 }
 
+std::string describe_port(const Contact& self) {
+  if (self.ips[0].empty()) return fmt::format("port {}, with no address to offer other hosts", self.port);
+  return fmt::format("port {} at {}{}", self.port, self.ips[0].to_string(),
+                     self.ips[1].empty() ? "" : " and " + self.ips[1].to_string());
+}
+
+constexpr const char* left_out = "SENNIT_LINKS leaves it out";
+
 /// The links so far, best first.
 class Opener {
  public:
@@ -47,8 +55,14 @@ class Opener {
 
   Status open_all();
   std::vector<std::unique_ptr<Link>> links;
+  std::vector<LinkState> states{{"self", true, ""}, {"shm"}, {"rc"}, {"ud"}, {"ofi"}, {"tcp"}};
 
  private:
+  void note(std::string_view name, bool usable, std::string_view detail) {
+    LinkState& state = *std::ranges::find(states, name, &LinkState::name);
+    state.usable = usable;
+    state.detail = detail;
+  }
   Status do_without(std::string_view name, Status why);
   Status open_carriers(nic::Carriers& carriers);
   Status open_network(nic::Carriers carriers);
@@ -64,6 +78,7 @@ Status Opener::do_without(std::string_view name, Status why) {
   if (why == Errc::invalid_argument) return why;
   const std::string_view subject = why.message().starts_with("cannot") ? "this endpoint " : "";
   links.push_back(std::make_unique<AbsentLink>(name, fmt::format("{}{}", subject, why.message())));
+  note(name, false, why.message());
   if (why != Errc::not_found) warnings_[std::string(why.message())].push_back(name);
   failure_ =
       why == Errc::not_found
@@ -86,10 +101,12 @@ Status Opener::open_carriers(nic::Carriers& carriers) {
     return {Errc::invalid_argument,
             "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider"};
   }
+  if (settings.ofi) note("ofi", false, "SENNIT_OFI_PROVIDER names no provider");
   for (auto& [index, carrier] : tried) {
     const std::string_view name = nic::carrier_kinds[index].name;
     if (carrier) {
       host_.log.info("{} goes through {}", name, (*carrier)->describe());
+      note(name, true, (*carrier)->describe());
       carriers[index] = std::move(*carrier);
     } else if (Status noted = do_without(name, carrier.status()); !noted) {
       return noted;
@@ -117,16 +134,19 @@ Status Opener::open_network(nic::Carriers carriers) {
     links.push_back(std::move(nic));
   }
   links.push_back(std::move(*tcp));
+  if (host_.settings.tcp) note("tcp", true, describe_port(host_.self.contact));
   return {};
 }
 
 Status Opener::open_all() {
   Contact& self = host_.self.contact;
   links.push_back(open_self_link(self));
+  for (LinkState& state : std::span(states).subspan(1)) state.detail = left_out;
   if (!host_.settings.shm) {
-    links.push_back(std::make_unique<AbsentLink>("shm", "SENNIT_LINKS leaves it out"));
+    links.push_back(std::make_unique<AbsentLink>("shm", left_out));
   } else if (Result<std::unique_ptr<Link>> shm = shm::ShmLink::open(host_)) {
     links.push_back(std::move(*shm));
+    note("shm", true, "for this user's processes in this network namespace");
   } else if (Status noted = do_without("shm", shm.status()); !noted) {
     return noted;
   }
@@ -136,6 +156,9 @@ Status Opener::open_all() {
   if (Status opened = open_network(std::move(carriers)); !opened) {
     if ((host_.listen && host_.listen->port != 0) || host_.settings.ports[0] != 0) return opened;
     self = without_network;
+    for (LinkState& state : std::span(states).subspan(2)) {
+      if (state.usable) note(state.name, false, opened.message());
+    }
     if (Status noted = do_without("tcp", std::move(opened)); !noted) return noted;
   }
   if (!failure_ && (self.offers & Contact::offers_any) == 0) return failure_;
@@ -146,11 +169,11 @@ Status Opener::open_all() {
 
 }  // namespace
 
-Result<std::vector<std::unique_ptr<Link>>> open_links(const Host& host, Random& random) {
+Result<OpenLinks> open_links(const Host& host, Random& random) {
   settle_identity(host, random);
   Opener opener(host);
   if (Status opened = opener.open_all(); !opened) return opened;
-  return std::move(opener.links);
+  return OpenLinks{std::move(opener.links), std::move(opener.states)};
 }
 
 }  // namespace sennit::detail

@@ -130,7 +130,7 @@ struct Process final : Log {
   } catch (const std::bad_alloc&) {
     if constexpr (!std::is_void_v<decltype(body())>) return Errc::no_resources;
   }
-  void write(std::string_view line) override {
+  void write(LogLevel /*level*/, std::string_view line) override {
     const Heap::Scope own;
     if (verbose) fmt::print("    process {}: {}\n", number, line);
   }

@@ -49,7 +49,7 @@ struct Scripted {
     engine.tick(now += span);
   }
 
-  StderrLog log{LogLevel::off};
+  UserLog log{LogLevel::off};
   Zeroes random;
   SystemClock clock;
   ScriptedLink* link = nullptr;

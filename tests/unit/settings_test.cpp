@@ -41,12 +41,21 @@ TEST(Settings, LinksAreReadAsPeopleTypeThem) {
 }
 
 TEST(Settings, ARefusalNamesTheSettingItsValueAndWhatItTakes) {
-  EXPECT_EQ(read_settings({{"SENNIT_LINKS", "shm,udp\x1b"}}).status().message(),
-            R"(SENNIT_LINKS is "shm,udp\x1b", but must be a comma list of shm, rc, ud, ofi and tcp)");
+  EXPECT_EQ(read_settings({{"SENNIT_LINKS", "shm,pigeon\x1b"}}).status().message(),
+            R"(SENNIT_LINKS is "shm,pigeon\x1b", but must be a comma list of shm, rc, ud, ofi and tcp)");
   EXPECT_THAT(read_settings({{"SENNIT_UNREACHABLE_TIMEOUT", "1s"}}).status().message(),
               HasSubstr("at least 3s"));
   EXPECT_THAT(read_settings({{"SENNIT_LINK", "tcp"}}).status().message(),
               HasSubstr(R"(no setting called "SENNIT_LINK")"));
+}
+
+TEST(Settings, AMistakeGetsASuggestion) {
+  for (const auto& [name, value, suggestion] : std::vector<std::array<const char*, 3>>{
+           {"SENNIT_LINKS", "shm,tpc", "did you mean tcp?"},
+           {"SENNIT_LINKS", "Verbs", "did you mean rc?"},
+           {"SENNIT_INTERFACE", "eth0", "did you mean SENNIT_INTERFACES?"},
+           {"sennit_prots", "7000", "did you mean SENNIT_PORTS?"}})
+    EXPECT_THAT(read_settings({{name, value}}).status().message(), HasSubstr(suggestion));
 }
 
 TEST(Settings, TheManualHasTheTablesRows) {

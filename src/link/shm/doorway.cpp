@@ -2,22 +2,17 @@
 
 #include <fmt/format.h>
 #include <sys/socket.h>
-#include <sys/un.h>
-
-#include <cstddef>
 
 #include "base/bytes.hpp"
 
 namespace sennit::detail::shm {
 namespace {
 
-template <typename Call>
-int with_name(const Fd& socket, const Incarnation& incarnation, Call call) {
-  sockaddr_un name{.sun_family = AF_UNIX, .sun_path = {}};
-  const Digest hidden = digest(bytes_of(incarnation));
-  const char* end = fmt::format_to(&name.sun_path[1], "sennit/{:02x}", fmt::join(hidden, ""));
-  const auto size = static_cast<socklen_t>(end - reinterpret_cast<const char*>(&name));
-  return call(socket.get(), reinterpret_cast<const sockaddr*>(&name), size) == 0 ? 0 : errno;
+/// The buffer holds the name in itself, so retrying a call allocates nothing.
+int at_door(const Fd& socket, const Incarnation& incarnation, int (*call)(const Fd&, std::string_view)) {
+  fmt::memory_buffer name;
+  fmt::format_to(fmt::appender(name), "sennit/{:02x}", fmt::join(digest(bytes_of(incarnation)), ""));
+  return call(socket, {name.data(), name.size()});
 }
 
 /// A note with room for one descriptor.
@@ -36,24 +31,11 @@ struct Parcel {
 
 }  // namespace
 
-Result<Fd> open_socket() {
-  Fd result(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!result) return system_failure("create a Unix socket");
-  return result;
-}
+Result<Fd> open_socket() { return open_unix_socket(SOCK_SEQPACKET); }
 
-int bind_to(const Fd& socket, const Incarnation& self) { return with_name(socket, self, ::bind); }
+int bind_to(const Fd& socket, const Incarnation& self) { return at_door(socket, self, bind_name); }
 
-int connect_to(const Fd& socket, const Incarnation& peer) { return with_name(socket, peer, ::connect); }
-
-std::optional<pid_t> trusted_process(const Fd& socket) {
-  ucred who{};
-  socklen_t size = sizeof who;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &who, &size) != 0 || who.uid != geteuid()) {
-    return std::nullopt;
-  }
-  return who.pid;
-}
+int connect_to(const Fd& socket, const Incarnation& peer) { return at_door(socket, peer, connect_name); }
 
 int pass_file(const Fd& socket, Note note, const Fd& file) {
   Parcel parcel(note);

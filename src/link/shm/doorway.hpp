@@ -2,12 +2,9 @@
 
 // The Unix socket beside each ring. It passes shared memory, rings the bell, and ends when its peer does.
 
-#include <sys/types.h>
-
 #include <atomic>
-#include <optional>
 
-#include "base/fd.hpp"
+#include "base/unix_socket.hpp"
 #include "link/hello.hpp"
 
 namespace sennit::detail::shm {
@@ -16,9 +13,6 @@ Result<Fd> open_socket();
 /// These use an abstract name made from the incarnation, which does not reveal it. They return 0 or errno.
 int bind_to(const Fd& socket, const Incarnation& self);
 int connect_to(const Fd& socket, const Incarnation& peer);
-
-/// The process at the other end (0 if it is in another pid namespace). Nothing if it is another user's.
-std::optional<pid_t> trusted_process(const Fd& socket);
 
 enum class Purpose : std::uint64_t { ring, depot, lifeline, region };
 
