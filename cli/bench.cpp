@@ -1,5 +1,3 @@
-#include "bench.hpp"
-
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -13,6 +11,7 @@
 #include "bench/table.hpp"
 #include "failure.hpp"
 #include "output_file.hpp"
+#include "subcommands.hpp"
 
 namespace cli {
 namespace {

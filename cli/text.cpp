@@ -7,8 +7,10 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <fstream>
 #include <optional>
 #include <set>
+#include <sstream>
 
 #include "failure.hpp"
 
@@ -90,6 +92,36 @@ std::string printable(std::string_view text) {
   std::ranges::replace_if(
       safe, [](unsigned char c) { return std::iscntrl(c); }, '?');
   return safe;
+}
+
+std::string_view trimmed(std::string_view text) {
+  take_while(text, [](unsigned char c) { return std::isspace(c); });
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream{std::string(text)};
+  for (std::string part; std::getline(stream, part, separator);) {
+    if (!trimmed(part).empty()) parts.emplace_back(trimmed(part));
+  }
+  return parts;
+}
+
+std::string first_line_of(const std::string& file) {
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  return line;
+}
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) || std::string_view("_-+.,/").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return word + "'";
 }
 
 }  // namespace cli

@@ -22,4 +22,16 @@ std::string format_figure(double value);
 /// Replaces control characters, so that text from a file or a peer cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// Without the white space around it.
+std::string_view trimmed(std::string_view text);
+
+/// The parts between separators that are not blank, trimmed.
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// Empty if the file cannot be read.
+std::string first_line_of(const std::string& file);
+
+/// As one word for a POSIX shell.
+std::string shell_word(std::string_view text);
+
 }  // namespace cli

@@ -108,7 +108,7 @@ double gather(const Party& party, std::size_t senders) {
 
 void run_senders(const Party& party, std::size_t senders) {
   const auto receiver = sennit::Address::from_bytes(party.side.control.exchange(bench::ConstBytes())).value();
-  std::list<Child> children;
+  std::list<Measurer> children;
   for (std::size_t index = 0; index < senders; ++index) {
     children.emplace_back([&] {
       bench::pin_to(party.cores[index % party.cores.size()]);

@@ -23,7 +23,7 @@ namespace {
 Results measure_here(const Plan& plan) {
   std::optional<Session> session(std::in_place, "", plan.timeout);
   const sennit::Address address = session->address();
-  Child follower([&] {
+  Measurer follower([&] {
     Session own("", plan.timeout);
     own.dial(address).check();
     follow(own, plan.timeout);

@@ -1,16 +1,12 @@
 #include "bench/process.hpp"
 
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <csignal>
 #include <string_view>
-#include <utility>
 
 #include "bench/session.hpp"
-#include "common/error.hpp"
 
 namespace cli {
 namespace {
@@ -24,42 +20,15 @@ namespace {
 
 }  // namespace
 
-Child::Child(const std::function<void()>& body) {
-  // A launcher may have left it ignored, which would discard the exit status.
-  std::signal(SIGCHLD, SIG_DFL);
-  const pid_t parent = getpid();
-  pid_ = bench::check_system(fork(), "fork");
-  if (pid_ > 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(static_cast<int>(Exit::no_peer));
-  _exit(exit_code_of([&] {
-    try {
-      body();
-    } catch (const sennit::Error& error) {
-      // The parent says so, once for all of its children.
-      if (is_departure(error)) _exit(static_cast<int>(Exit::no_peer));
-      throw;
-    }
-  }));
-}
-
-Child::~Child() {
-  if (pid_ == 0) return;
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
-}
-
-bool Child::has_ended() const {
-  siginfo_t info{};
-  bench::check_system(waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT), "waitid");
-  return info.si_pid != 0;
-}
-
-Exit Child::join() {
-  int status = 0;
-  bench::check_system(waitpid(std::exchange(pid_, 0), &status, 0), "waitpid");
-  return WIFEXITED(status) ? static_cast<Exit>(WEXITSTATUS(status)) : Exit::failed;
-}
+Measurer::Measurer(const std::function<void()>& body)
+    : Child([&] {
+        try {
+          body();
+        } catch (const sennit::Error& error) {
+          if (is_departure(error)) _exit(static_cast<int>(Exit::no_peer));
+          throw;
+        }
+      }) {}
 
 Watchdog::Watchdog(double seconds) {
   std::signal(SIGALRM, give_up);

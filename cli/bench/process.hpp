@@ -1,27 +1,13 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <functional>
-
-#include "failure.hpp"
+#include "child.hpp"
 
 namespace cli {
 
-/// A forked process that outlives neither this object nor its parent.
-class Child {
+/// A child that ends silently when a peer has gone. Its parent says so, once for all of its children.
+class Measurer : public Child {
  public:
-  explicit Child(const std::function<void()>& body);
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  ~Child();
-
-  [[nodiscard]] bool has_ended() const;
-  /// Waits for its end. Call it once.
-  Exit join();
-
- private:
-  pid_t pid_;
+  explicit Measurer(const std::function<void()>& body);
 };
 
 /// While it exists, ends the process with a message once `seconds` have passed. The timed loops read no

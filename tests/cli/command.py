@@ -1,6 +1,8 @@
 """Runs the built `sennit` command in a scratch directory."""
 
+import json
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -10,6 +12,14 @@ from pathlib import Path
 SENNIT = os.path.abspath(os.environ["COMMAND_UNDER_TEST"])
 DEADLINE = 60
 FAILED, BAD_INPUT, NO_PEER = 1, 2, 3
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def conda_prefix(name: str) -> Path:
+    """Of an environment that was made before the sandbox cut the network off."""
+    if shutil.which("micromamba") is None:
+        raise unittest.SkipTest("micromamba is not installed")
+    return Path(subprocess.check_output([ROOT / "scripts/conda-env", name], text=True).strip())
 
 
 class CommandTest(unittest.TestCase):
@@ -35,6 +45,25 @@ class CommandTest(unittest.TestCase):
 
     def start(self, *arguments: str, under: Sequence[str] = (), **settings: str) -> "subprocess.Popen[str]":
         return self.spawn(*under, SENNIT, "bench", *arguments, **settings)
+
+    def sennit(self, *arguments: str, under: Sequence[str] = (), **settings: str) -> "subprocess.Popen[str]":
+        """With every interface, and so for suites that run in a sandbox."""
+        return self.spawn(*under, SENNIT, *arguments, **{"SENNIT_INTERFACES": "all", **settings})
+
+    def findings(self, process: "subprocess.Popen[str]", code: int = 0) -> list[dict[str, str]]:
+        """Of `doctor --json` or `ping --json`."""
+        output, errors = process.communicate(timeout=DEADLINE)
+        self.assertEqual(process.returncode, code, output + errors)
+        report = json.loads(output)
+        self.assertEqual(report["ok"], code == 0)
+        return list(report["findings"])
+
+    def expect(self, findings: list[dict[str, str]], check: str, verdict: str, fact: str = "", cure: str = "") -> str:
+        """Returns the cure of the first finding like that."""
+        for it in findings:
+            if (it["check"], it["verdict"]) == (check, verdict) and fact in it["fact"] and cure in it["cure"]:
+                return it["cure"]
+        self.fail(f"no {verdict} of {check} with {fact!r} and {cure!r} in {json.dumps(findings, indent=1)}")
 
     def await_line(self, process: "subprocess.Popen[str]", text: str) -> str:
         for line in process.stderr or ():

@@ -1,0 +1,66 @@
+#include "ping/knock.hpp"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <memory>
+
+#include "common/error.hpp"
+#include "common/fd.hpp"
+
+namespace cli {
+namespace {
+
+/// In numbers, and without a scope, as Sennit writes it.
+std::string end_of(const bench::Fd& socket, int (*which)(int, sockaddr*, socklen_t*)) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  std::array<char, NI_MAXHOST> text{};
+  which(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  getnameinfo(reinterpret_cast<sockaddr*>(&address), size, text.data(), text.size(), nullptr, 0,
+              NI_NUMERICHOST);
+  const std::string ip = text.data();
+  return ip.substr(0, ip.find('%'));
+}
+
+Knock knock_at(const addrinfo& address, sennit::Duration timeout) {
+  const bench::Fd door(socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const auto micros = std::chrono::duration_cast<std::chrono::microseconds>(timeout).count();
+  const timeval limit{micros / 1'000'000, micros % 1'000'000};
+  if (door.get() < 0 || setsockopt(door.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) != 0 ||
+      connect(door.get(), address.ai_addr, address.ai_addrlen) != 0)
+    return {errno == EINPROGRESS ? ETIMEDOUT : errno};
+  return {0, end_of(door, getsockname), end_of(door, getpeername)};
+}
+
+}  // namespace
+
+std::string host_of(const std::string& place) {
+  const std::string host = place.substr(0, place.rfind(':'));
+  return host.starts_with('[') ? host.substr(1, host.size() - 2) : host;
+}
+
+std::string port_of(const std::string& place) { return place.substr(place.rfind(':') + 1); }
+
+bool has_port(const std::string& location) { return location.find(':') != std::string::npos; }
+
+std::string offered_ip(const std::string& location) {
+  return has_port(location) && !location.starts_with("localhost:") ? host_of(location) : "";
+}
+
+Knock knock(const std::string& place, sennit::Duration timeout) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  const std::string host = host_of(place);
+  if (getaddrinfo(host.empty() ? "127.0.0.1" : host.c_str(), port_of(place).c_str(), &hints, &first) != 0)
+    return {EHOSTUNREACH};
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
+  Knock result = knock_at(*first, timeout);
+  for (const addrinfo* next = first->ai_next; next != nullptr && result.error != 0; next = next->ai_next) {
+    if (Knock other = knock_at(*next, timeout); other.error == 0) result = std::move(other);
+  }
+  return result;
+}
+
+}  // namespace cli

@@ -1,0 +1,82 @@
+"""`sennit info` and `sennit inspect`, and the help of every subcommand."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+import unittest
+
+from command import BAD_INPUT, DEADLINE, NO_PEER, ROOT, CommandTest
+
+STUCK_RANK = r"""
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+  int rank, value = 0;
+  MPI_Init(NULL, NULL);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 0x1234, MPI_COMM_WORLD);
+  if (rank == 1) fprintf(stderr, "stuck %d\n", getpid());
+  alarm(120);
+  MPI_Recv(&value, 1, MPI_INT, 1 - rank, 0x4321, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+"""
+
+
+class Info(CommandTest):
+    def test_it_gives_each_setting_with_its_origin(self):
+        output = self.succeeds(self.sennit("info", "--json", SENNIT_LINKS=" TCP\n", SENNIT_KEY="open sesame"))
+        self.assertNotIn("sesame", output)
+        info = json.loads(output)
+        settings = {it["name"]: it for it in info["settings"]}
+        self.assertEqual(settings["SENNIT_LINKS"]["origin"], "environment")
+        self.assertEqual((settings["SENNIT_LOG"]["value"], settings["SENNIT_LOG"]["origin"]), ("warn", "default"))
+        self.assertEqual([it["name"] for it in info["links"] if it["usable"]], ["self", "tcp"])
+        self.assertEqual(info["limits"]["max_inject_size"], 4096)
+
+    def test_a_mistake_gets_a_suggestion(self):
+        self.fails(self.sennit("info", SENNIT_LINK="tcp"), 0, "SENNIT_LINKS")
+        self.fails(self.sennit("info", SENNIT_LINKS="shm,tpc"), BAD_INPUT, "did you mean tcp")
+
+    def test_help_and_the_manual_cover_every_subcommand_and_option(self):
+        manual = (ROOT / "man/sennit.1").read_text().replace("\\-", "-")
+        subcommands = re.findall(r"(?m)^  (\w+)  ", self.succeeds(self.sennit("--help")))
+        self.assertEqual(subcommands, ["run", "env", "doctor", "ping", "info", "inspect", "bench"])
+        for name in subcommands:
+            text = self.succeeds(self.sennit(name, "--help"))
+            self.assertIn("Examples:", text)
+            self.assertIn("Exit codes:", text)
+            for option in re.findall(r"(?m)^  (?:-\w,)?(--[\w-]+)", text):
+                self.assertIn(option, manual)
+
+
+class Inspect(CommandTest):
+    def test_it_shows_why_an_mpi_rank_hangs(self):
+        subprocess.run(["mpicc.openmpi", "-xc", "-", "-o", self.scratch / "app"], input=STUCK_RANK, text=True, check=True)
+        job = self.sennit("run", "--", "mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2", "./app")
+        self.addCleanup(job.wait, DEADLINE)
+        self.addCleanup(job.terminate)
+        pid = self.await_line(job, "stuck").split()[1]
+        deadline = time.monotonic() + DEADLINE
+        while True:
+            (endpoint,) = json.loads(self.succeeds(self.sennit("inspect", pid, "--json", "--timeout", "30")))["endpoints"]
+            if endpoint["unmatched"]["total"] and endpoint["receives"]["total"]:
+                break
+            self.assertLess(time.monotonic(), deadline, endpoint)
+        self.assertRegex(self.succeeds(self.sennit("inspect", pid, "--timeout", "30")), "(?s)4321.*1234")
+        self.assertIn("shm", [peer["link"] for peer in endpoint["peers"]])
+
+        os.kill(int(pid), signal.SIGSTOP)
+        self.addCleanup(os.kill, int(pid), signal.SIGCONT)
+        self.fails(self.sennit("inspect", pid, "--timeout", "0.2"), NO_PEER, "no answer")
+
+    def test_a_process_without_an_endpoint_is_named(self):
+        self.fails(self.sennit("inspect", str(os.getpid())), NO_PEER, "endpoint")
+        self.fails(self.sennit("inspect", "app"), BAD_INPUT, "PID")
+
+
+if __name__ == "__main__":
+    unittest.main()
