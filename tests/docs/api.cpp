@@ -1,0 +1,141 @@
+// The frame for the fragments of docs/api.md: what each takes for granted, and what it must have done.
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#include <sennit/sennit.hpp>
+#include <sstream>
+
+namespace {
+
+using namespace std::chrono_literals;
+
+void expect(bool holds, const char* promise) {
+  if (holds) return;
+  std::fprintf(stderr, "expected that %s\n", promise);
+  std::exit(1);
+}
+
+sennit::Bytes bytes_of(const std::uint64_t& word) { return std::as_bytes(std::span(&word, 1)); }
+sennit::MutableBytes room_of(std::uint64_t& word) { return std::as_writable_bytes(std::span(&word, 1)); }
+
+sennit::Endpoint open_passive() { return sennit::Endpoint::open({.background_progress = true}).value(); }
+
+sennit::Completion next_success(sennit::Endpoint& endpoint) {
+  sennit::Completion done;
+  expect(!endpoint.wait({&done, 1}, 20s).empty(), "an operation completes");
+  sennit::Status(done.status).check();
+  return done;
+}
+
+void one_sided_operations() {
+  std::array<std::uint64_t, 2> words{5, 0};
+  auto target = open_passive();
+  auto initiator = sennit::Endpoint::open().value();
+  const sennit::Peer peer = initiator.add_peer(target.address()).value();
+  const std::uint64_t offset = 8, value = 99, unit = 1;
+  std::uint64_t fetched = 0;
+  const sennit::MutableBytes memory = std::as_writable_bytes(std::span(words)), old = room_of(fetched);
+  const sennit::Bytes bytes = bytes_of(value), one = bytes_of(unit);
+  int job = 0;
+
+#include "api/one-sided-operations"
+
+  expect(next_success(initiator).context == &job, "the put completes first");
+  next_success(initiator);
+  target.revoke(key).check();
+  expect(words[1] == value, "the put lands");
+  expect(fetched == 5 && words[0] == 6, "the atomic adds one, and gives the old value");
+}
+
+void active_messages() {
+  auto server = open_passive();
+  auto client = sennit::Endpoint::open().value();
+  const sennit::Peer peer = client.add_peer(server.address()).value();
+  const sennit::HandlerId id{3};
+  const auto answer = [](sennit::Bytes question) { return question; };
+  const std::uint64_t asked = 17;
+  std::uint64_t answered = 0;
+  const sennit::Bytes request = bytes_of(asked);
+  const sennit::MutableBytes reply_buffer = room_of(answered);
+  int job = 0;
+
+#include "api/active-messages"
+
+  expect(next_success(client).context == &job && answered == asked, "the call completes with its reply");
+}
+
+void threads_and_waiting() {
+  auto endpoint = sennit::Endpoint::open().value();
+  auto sender = open_passive();
+  std::uint64_t first = 0, second = 0;
+  const sennit::Peer self = endpoint.add_peer(endpoint.address()).value();
+  endpoint.receive(self, 1, room_of(first)).check();
+  endpoint.receive(sennit::any_peer, 2, room_of(second)).check();
+  endpoint.inject(self, 1, bytes_of(1)).check();
+  std::array<sennit::Completion, 4> scratch;
+  int handled = 0;
+  const auto handle = [&](const sennit::Completion&) { ++handled; };
+
+#include "api/threads-and-waiting"
+
+  expect(handled == 1 && first == 1, "what had come is handled before the sleep");
+  sender.inject(sender.add_peer(endpoint.address()).value(), 2, bytes_of(2)).check();
+  pollfd news{fd, POLLIN, 0};
+  expect(poll(&news, 1, 20000) == 1, "a message makes the descriptor readable");
+  next_success(endpoint);
+  expect(second == 2, "that message is received");
+}
+
+/// Takes what is written to std::cerr while it lives.
+class Capture {
+ public:
+  Capture() : usual_(std::cerr.rdbuf(&text_)) {}
+  ~Capture() { std::cerr.rdbuf(usual_); }
+
+  [[nodiscard]] bool has(std::string_view words) const { return text_.str().find(words) != std::string::npos; }
+
+ private:
+  std::stringbuf text_;
+  std::streambuf* usual_;
+};
+
+void snapshots() {
+  std::uint64_t never = 0;
+  auto endpoint = open_passive();
+  endpoint.receive(sennit::any_peer, 1, room_of(never)).check();
+  const int pid = getpid();
+  {
+    const Capture printed;
+#include "api/snapshots"
+    expect(printed.has("receive waits for a message that matches"), "the snapshot lists the receive");
+  }
+  const Capture printed;
+#include "api/snapshots-2"
+  expect(printed.has(endpoint.address().location()), "the endpoint answers from outside");
+  expect(printed.has("a message that matches"), "its answer lists the receive");
+}
+
+void settings_and_the_log() {
+  std::string logged;
+  const auto write_to_my_log = [&](sennit::LogLevel, std::string_view line) { logged += line; };
+  const Capture printed;
+
+#include "api/settings-and-the-log"
+
+  expect(logged.find("opened an endpoint") != std::string::npos, "the program's own log takes the lines");
+  expect(printed.has("SENNIT_LOG=info") && !printed.has("SENNIT_KEY"), "only what was changed is listed");
+}
+
+}  // namespace
+
+int main() {
+  one_sided_operations();
+  active_messages();
+  threads_and_waiting();
+  snapshots();
+  settings_and_the_log();
+}
