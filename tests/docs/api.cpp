@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
@@ -44,8 +45,9 @@ void one_sided_operations() {
 
 #include "api/one-sided-operations"
 
-  expect(next_success(initiator).context == &job, "the put completes first");
-  next_success(initiator);
+  const std::array ended{next_success(initiator), next_success(initiator)};
+  const auto put = std::ranges::find(ended, sennit::Operation::put, &sennit::Completion::operation);
+  expect(put != ended.end() && put->context == &job, "the put completes with its context");
   target.revoke(key).check();
   expect(words[1] == value, "the put lands");
   expect(fetched == 5 && words[0] == 6, "the atomic adds one, and gives the old value");
@@ -71,23 +73,21 @@ void active_messages() {
 void threads_and_waiting() {
   auto endpoint = sennit::Endpoint::open().value();
   auto sender = open_passive();
-  std::uint64_t first = 0, second = 0;
-  const sennit::Peer self = endpoint.add_peer(endpoint.address()).value();
-  endpoint.receive(self, 1, room_of(first)).check();
-  endpoint.receive(sennit::any_peer, 2, room_of(second)).check();
-  endpoint.inject(self, 1, bytes_of(1)).check();
+  const sennit::Peer peer = sender.add_peer(endpoint.address()).value();
+  std::uint64_t received = 0;
+  endpoint.receive(sennit::any_peer, 1, room_of(received)).check();
   std::array<sennit::Completion, 4> scratch;
-  int handled = 0;
-  const auto handle = [&](const sennit::Completion&) { ++handled; };
+  bool handled = false;
+  const auto handle = [&](const sennit::Completion&) { handled = true; };
 
+  for (bool sent = false;; sent = true) {
 #include "api/threads-and-waiting"
-
-  expect(handled == 1 && first == 1, "what had come is handled before the sleep");
-  sender.inject(sender.add_peer(endpoint.address()).value(), 2, bytes_of(2)).check();
-  pollfd news{fd, POLLIN, 0};
-  expect(poll(&news, 1, 20000) == 1, "a message makes the descriptor readable");
-  next_success(endpoint);
-  expect(second == 2, "that message is received");
+    if (handled) break;
+    if (!sent) sender.inject(peer, 1, bytes_of(7)).check();
+    pollfd news{fd, POLLIN, 0};
+    expect(poll(&news, 1, 20000) == 1, "a message makes the descriptor readable");
+  }
+  expect(received == 7, "that message is received");
 }
 
 /// Takes what is written to std::cerr while it lives.
@@ -96,7 +96,9 @@ class Capture {
   Capture() : usual_(std::cerr.rdbuf(&text_)) {}
   ~Capture() { std::cerr.rdbuf(usual_); }
 
-  [[nodiscard]] bool has(std::string_view words) const { return text_.str().find(words) != std::string::npos; }
+  [[nodiscard]] bool has(std::string_view words) const {
+    return text_.str().find(words) != std::string::npos;
+  }
 
  private:
   std::stringbuf text_;

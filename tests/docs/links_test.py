@@ -1,10 +1,11 @@
-"""Every relative link in the manual leads to a file, and to a heading if it names one."""
+"""What the manual points to exists: files, headings, and the tests of each guarantee."""
 
+import fnmatch
 import re
 import unittest
 from urllib.parse import unquote
 
-from manual import read_manual, read_page
+from manual import ROOT, read_manual, read_page
 
 
 def fault_of(page, target):
@@ -31,7 +32,15 @@ class Links(unittest.TestCase):
             for page, line, target in links
             if (fault := fault_of(page, target))
         ]
-        self.assertFalse(faults, "\n" + "\n".join(faults))
+        self.assertEqual(len(faults), 0, "\n" + "\n".join(faults))
+
+    def test_the_guarantees_name_tests_that_exist(self):
+        sources = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/*.cpp"))
+        tests = [".".join(parts) for parts in re.findall(r"\bTEST\w*\((\w+),\s*(\w+)", sources)]
+        page = (ROOT / "docs/guarantees.md").read_text(encoding="utf-8")
+        patterns = re.findall(r"`(\w+\.\w*\*)`", page)
+        self.assertTrue(patterns)
+        self.assertEqual([each for each in patterns if not fnmatch.filter(tests, each)], [])
 
 
 if __name__ == "__main__":

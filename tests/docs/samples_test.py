@@ -15,7 +15,8 @@ from manual import ROOT, read_manual
 from samples import SUFFIXES, find_samples, source_of
 
 SAMPLES = find_samples(read_manual())
-FRAMES = sorted(path for path in Path(__file__).resolve().parent.iterdir() if path.suffix in SUFFIXES.values())
+FRAMES = sorted(path for path in (ROOT / "tests/docs").iterdir() if path.suffix in SUFFIXES.values())
+INCLUDE = re.compile(r'^#include "(.*)"', re.MULTILINE)
 PAIR = ("server.cpp", "client.cpp")
 PATIENCE = 60
 
@@ -29,20 +30,22 @@ def compiler_for(source):
     if source.suffix == ".cu":
         host = [f"-ccbin={given['TEST_CUDA_HOST']}"] if given.get("TEST_CUDA_HOST") else []
         return [given["TEST_NVCC"], *host, "-std=c++17", "-arch=sm_90", "-c"]
-    language = [given["TEST_CC"], "-std=gnu11"] if source.suffix == ".c" else [given["TEST_CXX"], "-std=c++20"]
+    language = (
+        [given["TEST_CC"], "-std=gnu11"] if source.suffix == ".c" else [given["TEST_CXX"], "-std=c++20"]
+    )
     return [*language, "-Wall", "-Wextra", "-Werror", "-pthread", f"-Wl,-rpath,{given['TEST_LIBRARIES']}"]
 
 
 class Coverage(unittest.TestCase):
     def test_every_fragment_has_a_frame(self):
-        included = {name for frame in FRAMES for name in re.findall(r'^#include "(.*)"', frame.read_text(), re.M)}
+        included = {name for frame in FRAMES for name in INCLUDE.findall(frame.read_text(encoding="utf-8"))}
         self.assertTrue(SAMPLES.fragments)
         faults = [
             f'{block.place}: give it a main(), or #include "{name}" in a frame in tests/docs'
             for name, block in SAMPLES.fragments.items()
             if name not in included
         ]
-        self.assertFalse(faults, "\n" + "\n".join(faults))
+        self.assertEqual(len(faults), 0, "\n" + "\n".join(faults))
 
     def test_no_sample_hides_under_another_label(self):
         self.assertFalse([block.place for block in SAMPLES.mislabelled], "label these c, cpp or cuda")
@@ -69,7 +72,13 @@ class Language(unittest.TestCase):
 
     def output_of(self, *command, patience=PATIENCE):
         done = subprocess.run(
-            command, env=ENVIRONMENT, cwd=self.directory, capture_output=True, text=True, timeout=patience
+            command,
+            env=ENVIRONMENT,
+            cwd=self.directory,
+            capture_output=True,
+            text=True,
+            timeout=patience,
+            check=False,
         )
         self.assertEqual(done.returncode, 0, f"{command[0]} failed:\n{done.stdout}{done.stderr}")
         return done.stdout
@@ -98,7 +107,9 @@ class Cpp(Language):
 
     def test_the_server_and_its_client_print_what_the_tutorial_shows(self):
         server, client = (self.build(self.directory / name) for name in PAIR)
-        serving = subprocess.Popen([server, "127.0.0.1:0"], env=ENVIRONMENT, stdout=subprocess.PIPE, text=True)
+        serving = subprocess.Popen(
+            [server, "127.0.0.1:0"], env=ENVIRONMENT, stdout=subprocess.PIPE, text=True
+        )
         with serving:
             try:
                 self.assertTrue(select.select([serving.stdout], [], [], PATIENCE)[0], "the server is silent")
