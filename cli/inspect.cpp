@@ -21,7 +21,7 @@ Examples:
   for pid in $(pgrep -x app); do sennit inspect $pid; done
 
 Exit codes: 0 success, 1 the process may not be inspected from here, 2 a bad option,
-3 there is no such process or endpoint, or one did not answer.)";
+3 there is no such process or endpoint, or none answered.)";
 
 struct InspectOptions {
   int pid = 0;
@@ -36,8 +36,12 @@ void inspect_process(const InspectOptions& options) {
                   std::string(answers.status().message()));
   Json endpoints = Json::array();
   std::string_view silence;
+  std::size_t silent = 0;
   for (const sennit::Result<sennit::Snapshot>& answer : *answers) {
-    if (!answer) silence = answer.status().message();
+    if (!answer) {
+      silence = answer.status().message();
+      ++silent;
+    }
     if (options.json) {
       endpoints.push_back(answer ? json_of(*answer) : Json{{"error", silence}});
     } else if (answer) {
@@ -46,9 +50,12 @@ void inspect_process(const InspectOptions& options) {
     }
   }
   if (options.json) print_json({{"pid", options.pid}, {"endpoints", endpoints}});
-  if (!silence.empty())
-    throw Failure(Exit::no_peer,
-                  fmt::format("an endpoint of process {} gave no answer: {}", options.pid, silence));
+  if (silent == answers->size())
+    throw Failure(Exit::no_peer, fmt::format("process {} gave no answer: {}", options.pid, silence));
+  // Open MPI has one for windows, which it leaves alone until there is a window.
+  if (silent > 0)
+    fmt::print(stderr, "sennit: {} of {} endpoints are not being polled, and gave no answer\n", silent,
+               answers->size());
 }
 
 }  // namespace

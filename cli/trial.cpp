@@ -65,8 +65,7 @@ std::string Logged::cause_of(sennit::Errc status) {
   const std::lock_guard lock(mutex_);
   std::string cause(describe(status));
   for (const auto& [level, line] : lines_) {
-    if (level <= sennit::LogLevel::warn &&
-        std::ranges::any_of(kFailures, [&text = line](const char* start) { return text.starts_with(start); }))
+    if (std::ranges::any_of(kFailures, [&text = line](const char* start) { return text.starts_with(start); }))
       cause = line;
   }
   return cause;

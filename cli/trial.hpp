@@ -19,7 +19,7 @@ class Logged {
   sennit::Endpoint* operator->() { return &endpoint_; }
   /// What follows the last line's first ": ", among the lines that have `text`. Empty if there is none.
   std::string reason_in(std::string_view text);
-  /// The last warning, or else the description of `status`.
+  /// The last line about a failure, or else the description of `status`.
   std::string cause_of(sennit::Errc status);
   bool warned_of(std::string_view text);
   /// Waits for the one operation that is under way.

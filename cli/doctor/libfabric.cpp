@@ -97,7 +97,10 @@ Findings for_each_libfabric(sennit::Duration timeout,
   for (const std::string& file : locate_libraries({"libfabric.so.1"})) {
     const Findings findings =
         find_apart(4 * timeout, "repair or remove " + file, [&] { return check(Libfabric(file), file); });
-    all.insert(all.end(), findings.begin(), findings.end());
+    for (const Finding& finding : findings) {
+      // Two copies of one release say the same.
+      if (std::ranges::count(all, finding.fact, &Finding::fact) == 0) all.push_back(finding);
+    }
   }
   if (all.empty())
     return {{Verdict::warn, "no libfabric was found, and MPI and ADIOS2 need one",

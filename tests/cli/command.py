@@ -58,7 +58,9 @@ class CommandTest(unittest.TestCase):
         self.assertEqual(report["ok"], code == 0)
         return list(report["findings"])
 
-    def expect(self, findings: list[dict[str, str]], check: str, verdict: str, fact: str = "", cure: str = "") -> str:
+    def expect(
+        self, findings: list[dict[str, str]], check: str, verdict: str, fact: str = "", cure: str = ""
+    ) -> str:
         """Returns the cure of the first finding like that."""
         for it in findings:
             if (it["check"], it["verdict"]) == (check, verdict) and fact in it["fact"] and cure in it["cure"]:

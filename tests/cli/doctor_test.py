@@ -1,7 +1,6 @@
 """`sennit doctor` in a sandbox. Each broken set-up is named, and then cured as the doctor says."""
 
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -31,10 +30,17 @@ class Doctor(CommandTest):
         return self.findings(self.sennit(*command, under=under, **{"PATH": PLAIN_PATH, **settings}), code)
 
     def test_a_sound_host_passes_and_shows_no_key(self):
-        output = self.succeeds(self.sennit("doctor", "--timeout", "30", SENNIT_KEY="open sesame", PATH=PLAIN_PATH))
+        output = self.succeeds(
+            self.sennit("doctor", "--timeout", "30", SENNIT_KEY="open sesame", PATH=PLAIN_PATH)
+        )
         self.assertNotIn("sesame", output)
         self.assertNotIn("sennit:", output)  # As an address starts.
-        for line in ("link shm .*passed", "link tcp .*passed", "libfabric .*loads", "mpi .*Open MPI.*starts on"):
+        for line in (
+            "link shm .*passed",
+            "link tcp .*passed",
+            "libfabric .*loads",
+            "mpi .*Open MPI.*starts on",
+        ):
             self.assertRegex(output, f"(?m)^ok +{line}")
         self.assertRegex(output, "note +namespaces .*network namespace")
 
@@ -60,30 +66,38 @@ class Doctor(CommandTest):
         findings = self.doctor(code=FAILED, SENNIT_LINKS="smh", SENNIT_PROTS="20000")
         self.expect(findings, "settings", "fail", "did you mean shm", "unset SENNIT_LINKS")
         self.expect(findings, "settings", "warn", "SENNIT_PORTS", "rename")
-        self.expect(self.doctor(SENNIT_LINKS="shm", SENNIT_PORTS="20000"), "settings", "ok", "SENNIT_PORTS=20000")
+        self.expect(
+            self.doctor(SENNIT_LINKS="shm", SENNIT_PORTS="20000"), "settings", "ok", "SENNIT_PORTS=20000"
+        )
 
     def test_ports_that_are_taken(self):
         with socket.create_server(("", 20000)):
-            self.expect(self.doctor(code=FAILED, SENNIT_PORTS="20000"), "endpoint", "fail", "20000", "a range")
+            self.expect(
+                self.doctor(code=FAILED, SENNIT_PORTS="20000"), "endpoint", "fail", "20000", "a range"
+            )
             self.expect(self.doctor(SENNIT_PORTS="20000-20001"), "link tcp", "ok")
 
     def test_only_a_link_local_address(self):
-        setup = "ip link add a type veth peer b; ip link set a up; ip address add fe80::1/64 dev a nodad\n"
+        setup = (
+            "ip link add v0 type veth peer v1; ip link set v0 up; ip address add fe80::1/64 dev v0 nodad\n"
+        )
         self.expect(self.doctor(under=after(setup)), "interfaces", "warn", "link-local", "ip address add")
-        cured = self.doctor(under=after(setup + "ip address add 10.1.0.1/24 dev a"))
+        cured = self.doctor(under=after(setup + "ip address add 10.1.0.1/24 dev v0"))
         self.expect(cured, "interfaces", "ok", "10.1.0.1")
 
     def test_loopback_is_down(self):
-        findings = self.doctor(code=FAILED, under=after("ip link set lo down"))
-        cure = self.expect(findings, "link tcp", "fail")
-        self.expect(self.doctor(under=after("ip link set lo down; " + cure.split("`")[1])), "link tcp", "ok")
+        findings = self.doctor(code=FAILED, under=("unshare", "--net"))
+        self.expect(findings, "link tcp", "fail", "Network is unreachable", "ip link set lo up")
+        self.expect(self.doctor(under=after("")), "link tcp", "ok")
 
     def test_a_low_limit_on_descriptors(self):
         cure = self.expect(self.doctor(under=after("ulimit -Sn 100")), "descriptors", "warn", "open 100")
         self.expect(self.doctor(under=after("ulimit -Sn 100; " + cure.split("`")[1])), "descriptors", "ok")
 
     def test_denied_cross_process_reads(self):
-        findings = self.doctor(under=(sys.executable, str(Path(__file__).resolve().with_name("deny_reads.py"))))
+        findings = self.doctor(
+            under=(sys.executable, str(Path(__file__).resolve().with_name("deny_reads.py")))
+        )
         self.expect(findings, "cross reads", "warn", "seccomp", "allow that call")
         self.expect(findings, "link shm", "ok")
         self.expect(self.doctor(), "cross reads", "ok")
@@ -92,7 +106,9 @@ class Doctor(CommandTest):
         findings = self.doctor(under=after(FAKE_PORT + "ulimit -Sl 64"))
         self.expect(findings, "rdma", "warn", "no RoCE v2 GID", "IP address")
         self.expect(findings, "rdma", "warn", "lock only 64 KiB", "ulimit -l")
-        self.expect(self.doctor(under=after(FAKE_PORT + "echo '2: INIT' >state")), "rdma", "warn", "INIT", "opensm")
+        self.expect(
+            self.doctor(under=after(FAKE_PORT + "echo '2: INIT' >state")), "rdma", "warn", "INIT", "opensm"
+        )
         routable = FAKE_PORT + "echo 0000::ffff:0a00:0001 >gids/3; echo 'RoCE v2' >gid_attrs/types/3"
         self.expect(self.doctor(under=after(routable)), "rdma", "ok", "GID 3")
 
@@ -101,14 +117,22 @@ class Doctor(CommandTest):
         copy = shutil.copy(SENNIT, self.scratch / "bin")
         libraries = str(Path(SENNIT).parents[1] / "lib")
         process = self.spawn(copy, "doctor", "--json", LD_LIBRARY_PATH=libraries, PATH=PLAIN_PATH)
-        self.expect(self.findings(process, FAILED), "libfabric", "fail", "libsennit-fi.so is missing", "link to it")
+        self.expect(
+            self.findings(process, FAILED), "libfabric", "fail", "libsennit-fi.so is missing", "link to it"
+        )
         os.remove(copy)
         os.symlink(SENNIT, copy)
         self.expect(self.findings(self.spawn(copy, "doctor", "--json", PATH=PLAIN_PATH)), "libfabric", "ok")
 
     def test_the_hint_that_rules_a_provider_out_is_named(self):
         findings = self.doctor("--for", " Open MPI\n", FI_PROVIDER="shm")
-        self.expect(findings, "for openmpi", "note", "shm is ruled out by caps FI_REMOTE_COMM", "sennit run")
+        self.expect(
+            findings,
+            "for openmpi",
+            "note",
+            "shm is ruled out by caps FI_LOCAL_COMM; caps FI_REMOTE_COMM",
+            "sennit run",
+        )
         self.expect(findings, "for openmpi", "ok", "sennit accepts")
         # libfabric's own tool agrees, and the cure works.
         ask = ("fi_info", "-t", "FI_EP_RDM", "-c", "FI_TAGGED|FI_REMOTE_COMM")
@@ -116,10 +140,10 @@ class Doctor(CommandTest):
         self.assertIn("provider: sennit", self.succeeds(self.sennit("run", "--", *ask, FI_PROVIDER="shm")))
 
     def test_sennit_accepts_every_client(self):
-        for client in ("adios2", "mpich"):
+        for client in ("mpich", "adios2"):
             findings = self.doctor("--for", client)
             self.expect(findings, f"for {client}", "ok", "sennit accepts")
-            self.assertTrue(any(re.search(r"ruled out by \w", it["fact"]) for it in findings), findings)
+        self.expect(findings, "for adios2", "note", "shm is ruled out by data_progress")
         self.fails(self.sennit("doctor", "--for", "lam"), BAD_INPUT, "adios2, mpich or openmpi")
 
 

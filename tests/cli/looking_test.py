@@ -33,7 +33,9 @@ class Info(CommandTest):
         info = json.loads(output)
         settings = {it["name"]: it for it in info["settings"]}
         self.assertEqual(settings["SENNIT_LINKS"]["origin"], "environment")
-        self.assertEqual((settings["SENNIT_LOG"]["value"], settings["SENNIT_LOG"]["origin"]), ("warn", "default"))
+        self.assertEqual(
+            (settings["SENNIT_LOG"]["value"], settings["SENNIT_LOG"]["origin"]), ("warn", "default")
+        )
         self.assertEqual([it["name"] for it in info["links"] if it["usable"]], ["self", "tcp"])
         self.assertEqual(info["limits"]["max_inject_size"], 4096)
 
@@ -55,18 +57,23 @@ class Info(CommandTest):
 
 class Inspect(CommandTest):
     def test_it_shows_why_an_mpi_rank_hangs(self):
-        subprocess.run(["mpicc.openmpi", "-xc", "-", "-o", self.scratch / "app"], input=STUCK_RANK, text=True, check=True)
-        job = self.sennit("run", "--", "mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2", "./app")
+        subprocess.run(
+            ["mpicc.openmpi", "-xc", "-", "-o", self.scratch / "app"], input=STUCK_RANK, text=True, check=True
+        )
+        job = self.sennit(
+            "run", "--", "mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2", "./app"
+        )
         self.addCleanup(job.wait, DEADLINE)
         self.addCleanup(job.terminate)
         pid = self.await_line(job, "stuck").split()[1]
         deadline = time.monotonic() + DEADLINE
         while True:
-            (endpoint,) = json.loads(self.succeeds(self.sennit("inspect", pid, "--json", "--timeout", "30")))["endpoints"]
+            endpoints = json.loads(self.succeeds(self.sennit("inspect", pid, "--json")))["endpoints"]
+            endpoint = next(it for it in endpoints if "error" not in it)
             if endpoint["unmatched"]["total"] and endpoint["receives"]["total"]:
                 break
             self.assertLess(time.monotonic(), deadline, endpoint)
-        self.assertRegex(self.succeeds(self.sennit("inspect", pid, "--timeout", "30")), "(?s)4321.*1234")
+        self.assertRegex(self.succeeds(self.sennit("inspect", pid)), "(?s)4321.*1234")
         self.assertIn("shm", [peer["link"] for peer in endpoint["peers"]])
 
         os.kill(int(pid), signal.SIGSTOP)

@@ -37,13 +37,17 @@ class Ping(CommandTest):
         if self.listener:
             self.listener.kill()
             self.listener.wait()
-        self.listener = self.sennit("ping", "--listen", ":7000", under=NODE2, **{"SENNIT_KEY": KEY, **settings})
+        self.listener = self.sennit(
+            "ping", "--listen", ":7000", under=NODE2, **{"SENNIT_KEY": KEY, **settings}
+        )
         self.await_line(self.listener, "Listening at")
 
     def ping(self, code, target="node2:7000", **settings):
         # A stage that is meant to pass has time for a busy machine.
         timeout = "2" if code else "20"
-        client = self.sennit("ping", target, "--json", "--timeout", timeout, **{"SENNIT_KEY": KEY, **settings})
+        client = self.sennit(
+            "ping", target, "--json", "--timeout", timeout, **{"SENNIT_KEY": KEY, **settings}
+        )
         findings = self.findings(client, code)
         self.assertNotIn(KEY, str(findings))
         return findings
@@ -89,14 +93,18 @@ class Ping(CommandTest):
 
     def test_an_unknown_name(self):
         self.listen()
-        self.expect(self.ping(NO_PEER, "nowhere.invalid:7000"), "resolve", "fail", "nowhere.invalid", "IP address")
+        self.expect(
+            self.ping(NO_PEER, "nowhere.invalid:7000"), "resolve", "fail", "nowhere.invalid", "IP address"
+        )
         self.passes("10.0.0.2:7000")
 
     def test_no_route(self):
         on_node2("ip address add 10.9.0.2/32 dev veth2")
         self.addCleanup(on_node2, "ip address del 10.9.0.2/32 dev veth2")
         self.listen()
-        self.expect(self.ping(NO_PEER, "10.9.0.2:7000"), "connect", "fail", "no route to 10.9.0.2", "add a route")
+        self.expect(
+            self.ping(NO_PEER, "10.9.0.2:7000"), "connect", "fail", "no route to 10.9.0.2", "add a route"
+        )
         on_node1("ip route add 10.9.0.2 dev veth1")
         self.addCleanup(on_node1, "ip route del 10.9.0.2")
         self.passes("10.9.0.2:7000")
@@ -153,7 +161,9 @@ class Ping(CommandTest):
 
     def test_the_wrong_interface(self):
         self.listen(SENNIT_INTERFACES="lo")
-        self.expect(self.ping(FAILED), "link", "fail", "does not lead there", "the interface that has 10.0.0.2")
+        self.expect(
+            self.ping(FAILED), "link", "fail", "does not lead there", "the interface that has 10.0.0.2"
+        )
         self.listen(SENNIT_INTERFACES="veth2")
         self.passes()
 

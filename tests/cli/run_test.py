@@ -41,7 +41,9 @@ class Run(CommandTest):
         odd = "/it's $(a) path"
         variables = json.loads(self.succeeds(self.sennit("env", "--json", FI_PROVIDER_PATH=odd)))["variables"]
         self.assertEqual(variables["FI_PROVIDER_PATH"], f"{Path(SENNIT).parents[1]}/lib/libfabric:{odd}")
-        evaluated = self.spawn("sh", "-c", 'eval "$("$0" env)"; eval "$("$0" env)"; env', SENNIT, FI_PROVIDER_PATH=odd)
+        evaluated = self.spawn(
+            "sh", "-c", 'eval "$("$0" env)"; eval "$("$0" env)"; env', SENNIT, FI_PROVIDER_PATH=odd
+        )
         for process in (evaluated, self.sennit("run", "env", FI_PROVIDER_PATH=odd)):
             lines = set(self.succeeds(process).splitlines())
             self.assertLessEqual({f"{name}={value}" for name, value in variables.items()}, lines)
@@ -80,7 +82,9 @@ class Run(CommandTest):
         self.job([prefix / "bin/mpicc", f"-Wl,-rpath,{prefix}/lib"], prefix / "bin/mpiexec", *hosts)
 
     def test_it_warns_when_mpi_takes_another_transport(self):
-        subprocess.run(["mpicc.openmpi", ROOT / "examples/mpi/exchange.c", "-o", self.scratch / "app"], check=True)
+        subprocess.run(
+            ["mpicc.openmpi", ROOT / "examples/mpi/exchange.c", "-o", self.scratch / "app"], check=True
+        )
         stock = ("--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,vader", "-n", "2")
         self.fails(self.sennit("run", "--", "mpirun.openmpi", *OPEN_MPI_OPTIONS, *stock, "./app"), 0, UNUSED)
 
