@@ -117,7 +117,7 @@ void Trial::echo(std::size_t size, const std::string& cure_for_silence) {
   std::vector<std::byte> reply(size);
   const sennit::Status accepted = endpoint_->call(peer_, kEcho, message, reply, {.timeout = timeout_});
   if (!accepted)
-    throw Trouble(endpoint_.cause_of(accepted.code()), "give both sides a link in common in SENNIT_LINKS");
+    throw Trouble(std::string(accepted.message()), "give both sides a link in common in SENNIT_LINKS");
   expect(reply, cure_for_silence);
 }
 

@@ -18,7 +18,7 @@ int main(void) {
   int rank, value = 0;
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 0x1234, MPI_COMM_WORLD);
+  MPI_Send(&value, 1, MPI_INT, 1 - rank, 0x1234, MPI_COMM_WORLD);
   if (rank == 1) fprintf(stderr, "stuck %d\n", getpid());
   alarm(120);
   MPI_Recv(&value, 1, MPI_INT, 1 - rank, 0x4321, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
