@@ -1,16 +1,18 @@
 #include "failure.hpp"
 
-#include <fmt/format.h>
+#include <cstdio>
 
 #include "text.hpp"
 
 namespace cli {
 
+void remark(const std::string& line) { std::fprintf(stderr, "sennit: %s\n", printable(line).c_str()); }
+
 int exit_code_of(const std::function<void()>& body) try {
   body();
   return 0;
 } catch (const std::exception& error) {
-  fmt::print(stderr, "sennit: {}\n", printable(error.what()));
+  remark(error.what());
   const auto* failure = dynamic_cast<const Failure*>(&error);
   return static_cast<int>(failure != nullptr ? failure->code() : Exit::failed);
 }

@@ -20,6 +20,9 @@ class Failure : public std::runtime_error {
   Exit code_;
 };
 
+/// Writes a line to stderr. It is no failure if that is closed or full.
+void remark(const std::string& line);
+
 /// Runs `body`, and prints what it throws.
 int exit_code_of(const std::function<void()>& body);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
+
 namespace cli {
 
 void to_json(Json& json, const Finding& finding) {
@@ -12,7 +14,13 @@ void from_json(const Json& json, Finding& finding) {
   finding = {json.at("verdict"), json.at("fact"), json.at("cure")};
 }
 
-void Report::add(std::string_view check, const Finding& finding) {
+void Report::add(std::string_view check, Finding finding) {
+  // These can end any trial, whatever it was meant to find.
+  if (finding.verdict >= Verdict::warn && finding.fact.find(std::strerror(EMFILE)) != std::string::npos)
+    finding.cure = "raise `ulimit -n`";
+  if (finding.verdict >= Verdict::warn &&
+      finding.fact.find("every port in SENNIT_PORTS") != std::string::npos)
+    finding.cure = "give SENNIT_PORTS a range with two free ports for each rank of the host";
   warnings_ += finding.verdict == Verdict::warn;
   failures_ += finding.verdict == Verdict::fail;
   entries_.push_back({{"check", check}});

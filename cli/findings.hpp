@@ -43,7 +43,7 @@ class Report {
  public:
   explicit Report(bool as_json) : as_json_(as_json) {}
 
-  void add(std::string_view check, const Finding& finding);
+  void add(std::string_view check, Finding finding);
   void add(std::string_view check, const Findings& findings);
   /// Adds what `find` returns, or a failure for what it throws.
   void add_outcome(std::string_view check, const std::function<Findings()>& find);

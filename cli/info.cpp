@@ -5,6 +5,7 @@
 #include <sennit/sennit.hpp>
 
 #include "failure.hpp"
+#include "preflight.hpp"
 #include "snapshot_json.hpp"
 #include "subcommands.hpp"
 
@@ -32,7 +33,7 @@ std::string_view origin_of(const sennit::SettingState& setting) {
   return setting.origin == sennit::SettingState::Origin::built_in ? "default" : "environment";
 }
 
-void print_info_as_json(const std::vector<sennit::LinkState>& links) {
+void print_info_as_json(const std::vector<sennit::LinkState>& links, const sennit::Status& opened) {
   Json limits;
   for (const auto& [name, value] : kLimits) limits[name] = value;
   Json settings;
@@ -48,7 +49,8 @@ void print_info_as_json(const std::vector<sennit::LinkState>& links) {
   print_json({{"links", json_of(links)},
               {"limits", limits},
               {"settings", settings},
-              {"mistyped", sennit::mistyped_settings()}});
+              {"mistyped", sennit::mistyped_settings()},
+              {"error", opened ? Json() : Json(opened.message())}});
 }
 
 void print_info(const std::vector<sennit::LinkState>& links, bool explained) {
@@ -64,14 +66,13 @@ void print_info(const std::vector<sennit::LinkState>& links, bool explained) {
                            it.fault.empty() ? "" : ", refused"));
     if (explained) print_text(fmt::format("      {}\n      It takes {}.\n", it.help, it.takes));
   }
-  for (const std::string& remark : sennit::mistyped_settings())
-    fmt::print(stderr, "sennit: warning: {}\n", remark);
+  warn_of_mistyped_settings();
 }
 
 void show_info(bool as_json, bool explained) {
   const auto endpoint = sennit::Endpoint::open({.log = [](sennit::LogLevel, std::string_view) {}});
   const auto links = endpoint ? endpoint->snapshot()->links : std::vector<sennit::LinkState>();
-  as_json ? print_info_as_json(links) : print_info(links, explained);
+  as_json ? print_info_as_json(links, endpoint.status()) : print_info(links, explained);
   if (!endpoint)
     throw Failure(endpoint.status() == sennit::Errc::invalid_argument ? Exit::bad_input : Exit::failed,
                   std::string(endpoint.status().message()));

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+#include <sstream>
+
 #include "failure.hpp"
 #include "seconds.hpp"
 #include "snapshot_json.hpp"
@@ -14,7 +17,8 @@ namespace {
 constexpr const char* kInspectFooter =
     R"(For each endpoint of the process: its traffic with each peer, its posted receives, the messages that nothing
 has matched, and its unfinished sends. The process must be your own, and inside a call that makes progress,
-as a rank is while it waits for a message. SENNIT_REPORT=on logs the same at exit.
+as a rank is while it waits for a message. Inspect a job that hangs before you end it: SENNIT_REPORT=on
+logs the same at a normal exit, but not when a signal kills the process.
 
 Examples:
   sennit inspect 4242
@@ -24,38 +28,44 @@ Exit codes: 0 success, 1 the process may not be inspected from here, 2 a bad opt
 3 there is no such process or endpoint, or none answered.)";
 
 struct InspectOptions {
-  int pid = 0;
+  std::string pid;
   sennit::Duration timeout = std::chrono::seconds(2);
   bool json = false;
 };
 
+int pid_in(const std::string& typed) {
+  const std::string_view text = trimmed(typed);
+  int pid = 0;
+  if (const auto [end, error] = std::from_chars(text.begin(), text.end(), pid);
+      error != std::errc() || end != text.end() || pid <= 0)
+    throw Failure(Exit::bad_input, fmt::format("PID must be the number of one process, and not {:?}", typed));
+  return pid;
+}
+
 void inspect_process(const InspectOptions& options) {
-  const auto answers = sennit::inspect(options.pid, options.timeout);
-  if (!answers)
-    throw Failure(answers.status() == sennit::Errc::not_found ? Exit::no_peer : Exit::failed,
-                  std::string(answers.status().message()));
+  const int pid = pid_in(options.pid);
+  const auto answers = sennit::inspect(pid, options.timeout);
   Json endpoints = Json::array();
-  std::string_view silence;
-  std::size_t silent = 0;
+  const auto give_up = [&](Exit code, const std::string& why) {
+    if (options.json) print_json({{"pid", pid}, {"endpoints", endpoints}, {"error", why}});
+    return Failure(code, why);
+  };
+  if (!answers)
+    throw give_up(answers.status() == sennit::Errc::not_found ? Exit::no_peer : Exit::failed,
+                  std::string(answers.status().message()));
   for (const sennit::Result<sennit::Snapshot>& answer : *answers) {
-    if (!answer) {
-      silence = answer.status().message();
-      ++silent;
-    }
-    if (options.json) {
-      endpoints.push_back(answer ? json_of(*answer) : Json{{"error", silence}});
-    } else if (answer) {
-      std::istringstream lines(answer->to_string());
-      for (std::string line; std::getline(lines, line);) print_line(line);
-    }
+    if (!answer) continue;
+    endpoints.push_back(json_of(*answer));
+    std::istringstream lines(options.json ? "" : answer->to_string());
+    for (std::string line; std::getline(lines, line);) print_line(line);
   }
-  if (options.json) print_json({{"pid", options.pid}, {"endpoints", endpoints}});
-  if (silent == answers->size())
-    throw Failure(Exit::no_peer, fmt::format("process {} gave no answer: {}", options.pid, silence));
+  if (endpoints.empty())
+    throw give_up(Exit::no_peer,
+                  fmt::format("process {} gave no answer: {}", pid, answers->front().status().message()));
   // Open MPI has one for windows, which it leaves alone until there is a window.
-  if (silent > 0)
-    fmt::print(stderr, "sennit: {} of {} endpoints are not being polled, and gave no answer\n", silent,
-               answers->size());
+  const std::size_t silent = answers->size() - endpoints.size();
+  if (options.json) return print_json({{"pid", pid}, {"endpoints", endpoints}, {"silent", silent}});
+  if (silent > 0) remark(fmt::format("endpoints that are not being polled, and gave no answer: {}", silent));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "failure.hpp"
 #include "ping/protocol.hpp"
+#include "preflight.hpp"
 #include "seconds.hpp"
 #include "subcommands.hpp"
 
@@ -28,15 +29,19 @@ struct PingOptions {
 };
 
 void run_ping(PingOptions options) try {
-  std::erase_if(options.listener, [](unsigned char c) { return std::isspace(c); });
+  for (std::string* place : {&options.listener, &options.listen})
+    std::erase_if(*place, [](unsigned char c) { return std::isspace(c); });
+  refuse_bad_settings();
   if (options.listener.empty() == options.listen.empty())
     throw Failure(Exit::bad_input,
                   "run `sennit ping --listen :PORT` on one host, and `sennit ping HOST:PORT` on the other");
   if (!options.listen.empty()) {
     if (options.json)
       throw Failure(Exit::bad_input, "--json does not go with --listen: the other side reports");
+    if (options.listen.find_first_not_of("0123456789") == std::string::npos) options.listen.insert(0, 1, ':');
     return serve_ping(options.listen, options.wait);
   }
+  warn_of_mistyped_settings();
   Report report(options.json);
   const bool met = ping(options.listener, options.timeout, report);
   if (!report.finish()) std::exit(static_cast<int>(met ? Exit::failed : Exit::no_peer));

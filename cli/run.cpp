@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
-#include <sennit/settings.hpp>
-
 #include "failure.hpp"
 #include "findings.hpp"
+#include "preflight.hpp"
 #include "run/launch.hpp"
 #include "run/variables.hpp"
 #include "run/witness.hpp"
@@ -34,15 +33,12 @@ constexpr const char* kEnvFooter = R"help(Examples:
 
 Exit codes: 0 success, 1 Sennit is not installed whole, 2 a bad option or setting.)help";
 
-/// An MPI would bury the reason for a bad setting under its own report.
 std::vector<Variable> checked_variables(bool quiet) try {
-  for (const sennit::SettingState& setting : sennit::list_settings()) {
-    if (!setting.fault.empty()) throw Failure(Exit::bad_input, setting.fault);
-  }
+  refuse_bad_settings();
+  if (!quiet) warn_of_mistyped_settings();
   std::vector<Variable> variables = client_variables();
   for (const auto& [name, value, replaces] : variables) {
-    if (!quiet && !replaces.empty())
-      fmt::print(stderr, "sennit: {} is now {}, and was {}\n", name, value, printable(replaces));
+    if (!quiet && !replaces.empty()) remark(fmt::format("{} is now {}, and was {}", name, value, replaces));
   }
   return variables;
 } catch (const Trouble& trouble) {
@@ -56,12 +52,10 @@ std::vector<Variable> checked_variables(bool quiet) try {
   const Witness witness;
   const int status = launch(command);
   if (!quiet && WIFEXITED(status) && !witness.saw_use()) {
-    fmt::print(
-        stderr,
-        "sennit: warning: no process on this host used Sennit. Unless they all ran elsewhere, the program "
-        "has\n"
-        "        taken another transport or has not communicated. `sennit doctor` says whether your MPI can\n"
-        "        load Sennit.\n");
+    remark(
+        "warning: no process on this host used Sennit, so the program failed early, took another transport, "
+        "or ran elsewhere");
+    remark("`sennit doctor` says whether your MPI can load Sennit");
   }
   end_like(status);
 }

@@ -9,7 +9,7 @@ Json json_of(const sennit::PeerState& peer) {
   return {{"peer", peer.peer},
           {"location", peer.location},
           {"link", peer.link},
-          {"gone", peer.fate == sennit::Errc::ok ? Json() : Json(describe(peer.fate))},
+          {"fate", peer.fate == sennit::Errc::ok ? Json() : Json(describe(peer.fate))},
           {"messages_sent", peer.messages_sent},
           {"bytes_sent", peer.bytes_sent},
           {"messages_received", peer.messages_received},

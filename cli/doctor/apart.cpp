@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <sys/mman.h>
 
+#include <utility>
+
 #include "common/error.hpp"
 #include "text.hpp"
 #include "trial.hpp"
@@ -49,6 +51,7 @@ std::string Apart::last_words() const {
   std::array<char, 400> start{};
   const ssize_t size = pread(printed_.get(), start.data(), start.size(), 0);
   std::vector<std::string> lines = split({start.data(), static_cast<std::size_t>(std::max(size, 0L))}, '\n');
+  if (std::cmp_equal(size, start.size()) && lines.size() > 1) lines.back() = "...";
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("---"); });
   return lines.empty() ? "" : fmt::format(", having printed \"{}\"", fmt::join(lines, " "));
 }

@@ -100,7 +100,7 @@ Findings check_cross_reads(sennit::Duration timeout) {
   return find_apart(timeout, "allow process_vm_readv, or set SENNIT_SHM_PULL=off", [pid]() -> Findings {
     const iovec byte{&shared, 1};
     if (process_vm_readv(pid, &byte, 1, &byte, 1, 0) != 1) return {explain_denied_read(errno)};
-    return {{.fact = "a process may read another's memory, so a large message needs only one copy"}};
+    return {{.fact = "a process may read another's memory, which lets a large message be copied only once"}};
   });
 }
 

@@ -24,11 +24,8 @@ Json survey_endpoint() try {
   }
   return {{"location", snapshot.location}, {"links", links}};
 } catch (const sennit::Error& error) {
-  const std::string_view cause = error.what();
-  const char* cure = cause.find("SENNIT_PORTS") != std::string_view::npos
-                         ? "give SENNIT_PORTS a range with a free port for each process of the host"
-                         : "change what that names. `sennit info --explain` says what each setting takes";
-  throw Trouble(fmt::format("none can be opened: {}", cause), cure);
+  throw Trouble(fmt::format("none can be opened: {}", error.what()),
+                "change what that names. `sennit info --explain` says what each setting takes");
 }
 
 Finding judge_address(const std::string& location) {

@@ -35,20 +35,35 @@ Trouble explain_fixed_port(const std::string& place, int error) {
   }
 }
 
-Trouble explain_job_port(const std::string& place, int error, const std::string& working_ip,
+Obstacle find_obstacle(const std::string& location, const std::string& working_ip, sennit::Duration timeout) {
+  if (!has_port(location)) return Obstacle::none;
+  const std::string offered = offered_ip(location);
+  // A link-local address lacks its interface here, and Sennit tries each.
+  const bool dialable =
+      !offered.empty() && !offered.starts_with("127.") && offered != "::1" && !offered.starts_with("fe80:");
+  if (dialable && knock(location, timeout).error == 0) return Obstacle::none;
+  if (dialable && offered == working_ip) return Obstacle::firewall;
+  // An endpoint listens on every address, so this tells a closed port from a dead address.
+  if (knock(fmt::format("[{}]:{}", working_ip, port_of(location)), timeout).error != 0)
+    return Obstacle::firewall;
+  return offered == working_ip ? Obstacle::none : Obstacle::address;
+}
+
+Trouble explain_obstacle(Obstacle obstacle, const std::string& location, const std::string& working_ip,
                          std::string_view whose) {
-  if (const std::string offered = offered_ip(place); offered != working_ip) {
+  if (obstacle == Obstacle::address) {
+    const std::string offered = offered_ip(location);
     return {
         fmt::format("{} offers peers {}, which does not lead there, although {} does", whose,
                     offered.empty() ? "no address" : offered, working_ip),
         fmt::format("on {}, set SENNIT_INTERFACES to the interface that has {}, or set SENNIT_ADVERTISE={}",
                     whose, working_ip, working_ip)};
   }
-  return {fmt::format("{} can be reached, but a firewall blocks the port of its endpoint, {} ({})", whose,
-                      place, std::strerror(error)),
-          fmt::format("on {}, open a range of TCP ports with one for each process, and name it there, as in "
-                      "SENNIT_PORTS=50000-50099",
-                      whose)};
+  return {
+      fmt::format("{} can be reached, but a firewall blocks the port of its endpoint, {}", whose, location),
+      fmt::format("on {}, open a range of TCP ports with two for each rank, and name it there, as in "
+                  "SENNIT_PORTS=50000-50199",
+                  whose)};
 }
 
 }  // namespace cli

@@ -2,6 +2,8 @@
 
 // Why a bare connection failed, and what to do about it.
 
+#include <sennit/operation.hpp>
+
 #include "findings.hpp"
 
 namespace cli {
@@ -9,9 +11,13 @@ namespace cli {
 /// For the listener's fixed port.
 Trouble explain_fixed_port(const std::string& place, int error);
 
-/// For the ordinary endpoint at `place`, on the host that `whose` names. That host is known to be reachable
+enum class Obstacle : std::uint8_t { none, address, firewall };
+
+/// What keeps a bare connection from the ordinary endpoint at `location`, whose host is known to be reachable
 /// at `working_ip`.
-Trouble explain_job_port(const std::string& place, int error, const std::string& working_ip,
+Obstacle find_obstacle(const std::string& location, const std::string& working_ip, sennit::Duration timeout);
+/// `whose` names that host.
+Trouble explain_obstacle(Obstacle obstacle, const std::string& location, const std::string& working_ip,
                          std::string_view whose);
 
 }  // namespace cli

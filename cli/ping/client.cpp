@@ -31,6 +31,7 @@ class Stages {
  private:
   Json ask(sennit::HandlerId question, const Json& request, sennit::Duration timeout);
   Trouble explain_control(sennit::Errc status);
+  [[nodiscard]] bool dead_end(const std::string& place) const;
 
   std::string listener_;
   sennit::Duration timeout_;
@@ -94,16 +95,28 @@ Finding Stages::handshake() {
                               card_.at("version").get<std::string>())};
 }
 
+bool Stages::dead_end(const std::string& place) const {
+  const int error = offered_ip(place).empty() ? 0 : knock(place, timeout_).error;
+  return error != 0 && error != EINVAL;  // That is for a link-local address, which lacks its interface here.
+}
+
 Finding Stages::link() {
+  const char* whose = "the listener's host";
+  const std::string place = sennit::Address::parse(card_.at("address").get<std::string>()).value().location();
   std::string link;
   try {
     link = trial_.emplace(sennit::EndpointOptions(), card_, timeout_).connect();
   } catch (const Trouble&) {
-    const std::string place = sennit::Address::parse(card_.at("address").get<std::string>())->location();
-    if (!has_port(place)) throw;
-    const Knock bare = knock(place, timeout_);
-    if (bare.error == 0) throw;
-    throw explain_job_port(place, bare.error, ends_.peer_ip, "the listener's host");
+    const Obstacle obstacle = find_obstacle(place, ends_.peer_ip, timeout_);
+    if (obstacle == Obstacle::none) throw;
+    throw explain_obstacle(obstacle, place, ends_.peer_ip, whose);
+  }
+  if (link == "tcp" && dead_end(place)) {
+    return {
+        Verdict::warn,
+        fmt::format("a job would use tcp, but only after a wait: {} offers {} first, which does not answer",
+                    whose, offered_ip(place)),
+        "mend that network, or leave its interface out of SENNIT_INTERFACES there"};
   }
   const std::string fact = fmt::format("a job would use {}: {}", link, trial_->choice());
   if (link == "shm" || card_.at("boot") != boot_id()) return {.fact = fact};
@@ -118,12 +131,14 @@ Finding Stages::way_back() {
   trial_.reset();
   Logged own({.background_progress = true});
   const Json answer =
-      ask(kDialBack, {{"address", own->address().to_string()}, {"timeout", timeout_.count()}}, 3 * timeout_);
+      ask(kDialBack,
+          {{"address", own->address().to_string()}, {"ip", ends_.own_ip}, {"timeout", timeout_.count()}},
+          4 * timeout_);
   if (answer.at("reached")) return {.fact = "the listener can open a connection to this host too"};
-  if (answer.at("error") == 0)
+  if (answer.at("obstacle") == Obstacle::none)
     throw Trouble("the listener can connect to this host, but its message did not arrive",
                   "run the ping the other way round");
-  throw explain_job_port(own->address().location(), answer.at("error"), ends_.own_ip, "this host");
+  throw explain_obstacle(answer.at("obstacle"), own->address().location(), ends_.own_ip, "this host");
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "failure.hpp"
-#include "ping/knock.hpp"
+#include "ping/causes.hpp"
 #include "ping/protocol.hpp"
 #include "trial.hpp"
 
@@ -11,7 +11,7 @@ namespace {
 void show_refusals(sennit::LogLevel level, std::string_view line) {
   // A client's bare connection is turned away too, and is no news.
   const bool refusal = line.starts_with("turned away") && !line.ends_with("does not speak Sennit's protocol");
-  if (refusal || level <= sennit::LogLevel::warn) fmt::print(stderr, "{}\n", line);
+  if (refusal || level <= sennit::LogLevel::warn) remark(std::string(line));
 }
 
 Json dial_back(Logged& job, const Json& request) {
@@ -22,7 +22,7 @@ Json dial_back(Logged& job, const Json& request) {
   if (job->send(job->add_peer(address).value(), sennit::untagged, sennit::Bytes(), options) &&
       job.finish().status == sennit::Errc::ok)
     return {{"reached", true}};
-  return {{"reached", false}, {"error", knock(address.location(), timeout).error}};
+  return {{"reached", false}, {"obstacle", find_obstacle(address.location(), request.at("ip"), timeout)}};
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ void serve_ping(const std::string& port, sennit::Duration wait) {
   };
   const auto greet = [&](sennit::ActiveMessage& call) {
     client = call.peer;
-    fmt::print(stderr, "Serving a client, which will have the results\n");
+    remark("serving a client, which will have the results");
     Json card = echo.card();
     card.update({{"version", sennit::version()}, {"boot", boot_id()}});
     answer(call, card);
@@ -54,7 +54,7 @@ void serve_ping(const std::string& port, sennit::Duration wait) {
   control->set_handler(kGreet, greet).check();
   control->set_handler(kDialBack, dial).check();
 
-  fmt::print(stderr, "Listening at {}, for up to {}\n", control->address().location(), format_time(wait));
+  remark(fmt::format("listening at {}, for up to {}", control->address().location(), format_time(wait)));
   const auto deadline = std::chrono::steady_clock::now() + wait;
   std::array<sennit::Completion, 1> events;
   for (auto left = wait; left > sennit::Duration::zero();

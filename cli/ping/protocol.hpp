@@ -12,8 +12,8 @@ namespace cli {
 
 /// Takes nothing. The reply is JSON: an Echo's card, with "version" and "boot".
 inline constexpr sennit::HandlerId kGreet{0x7001};
-/// Takes JSON: "address", and "timeout" in ns. The listener sends one message to that address, and replies
-/// with JSON: "reached", and the "error" of a bare connection if it did not.
+/// Takes JSON: "address", the "ip" that is known to work, and "timeout" in ns. The listener sends one message
+/// to that address, and replies with JSON: "reached", and the "obstacle" if it did not.
 inline constexpr sennit::HandlerId kDialBack{0x7002};
 
 /// It keeps out of SENNIT_PORTS, which the ordinary endpoints may need whole, and offers no address.

@@ -12,7 +12,7 @@
 
 #include "common/error.hpp"
 #include "common/fd.hpp"
-#include "text.hpp"
+#include "failure.hpp"
 
 namespace cli {
 namespace {
@@ -34,8 +34,15 @@ pid_t start_command(std::span<char*> command, const sigset_t& mask, sighandler_t
   }
   close(ends[1]);
   if (read(refusal.get(), &error, sizeof error) <= 0) return child;
-  fmt::print(stderr, "sennit: cannot run {}: {}\n", printable(command[0]), std::strerror(error));
+  remark(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
   std::exit(error == ENOENT ? 127 : 126);
+}
+
+/// What a terminal sends has reached the command already, and mpirun takes a second one as an order to skip
+/// its clean-up. Only a hang-up goes to the session's leader alone.
+bool is_for_command(const siginfo_t& signal) {
+  if (signal.si_signo == SIGHUP && getsid(0) == getpid()) return true;
+  return signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL;
 }
 
 }  // namespace
@@ -50,10 +57,7 @@ int launch(std::span<char*> command) {
   for (int status = 0;;) {
     if (bench::check_system(waitpid(child, &status, WNOHANG), "waitpid") == child) return status;
     siginfo_t signal{};
-    // What the terminal sends has reached the command already, and mpirun takes a second one as an order to
-    // skip its clean-up.
-    if (sigwaitinfo(&awaited, &signal) > 0 && signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL)
-      kill(child, signal.si_signo);
+    if (sigwaitinfo(&awaited, &signal) > 0 && is_for_command(signal)) kill(child, signal.si_signo);
   }
 }
 

@@ -75,7 +75,8 @@ class Doctor(CommandTest):
             self.expect(
                 self.doctor(code=FAILED, SENNIT_PORTS="20000"), "endpoint", "fail", "20000", "a range"
             )
-            self.expect(self.doctor(SENNIT_PORTS="20000-20001"), "link tcp", "ok")
+            self.expect(self.doctor(SENNIT_PORTS="20000-20002"), "mpi", "ok")
+        self.expect(self.doctor(SENNIT_PORTS="20000"), "mpi", "warn", "every port", "two free ports")
 
     def test_only_a_link_local_address(self):
         setup = (

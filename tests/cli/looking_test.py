@@ -69,7 +69,7 @@ class Inspect(CommandTest):
         deadline = time.monotonic() + DEADLINE
         while True:
             endpoints = json.loads(self.succeeds(self.sennit("inspect", pid, "--json")))["endpoints"]
-            endpoint = next(it for it in endpoints if "error" not in it)
+            endpoint = endpoints[-1]
             if endpoint["unmatched"]["total"] and endpoint["receives"]["total"]:
                 break
             self.assertLess(time.monotonic(), deadline, endpoint)
@@ -81,7 +81,9 @@ class Inspect(CommandTest):
         self.fails(self.sennit("inspect", pid, "--timeout", "0.2"), NO_PEER, "no answer")
 
     def test_a_process_without_an_endpoint_is_named(self):
-        self.fails(self.sennit("inspect", str(os.getpid())), NO_PEER, "endpoint")
+        self.fails(self.sennit("inspect", f" {os.getpid()}\n"), NO_PEER, "endpoint")
+        output, _ = self.sennit("inspect", "--json", "99999").communicate(timeout=DEADLINE)
+        self.assertIn("99999", json.loads(output)["error"])
         self.fails(self.sennit("inspect", "app"), BAD_INPUT, "PID")
 
 

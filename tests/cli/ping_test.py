@@ -40,7 +40,7 @@ class Ping(CommandTest):
         self.listener = self.sennit(
             "ping", "--listen", ":7000", under=NODE2, **{"SENNIT_KEY": KEY, **settings}
         )
-        self.await_line(self.listener, "Listening at")
+        self.await_line(self.listener, "listening at")
 
     def ping(self, code, target="node2:7000", **settings):
         # A stage that is meant to pass has time for a busy machine.
@@ -88,7 +88,7 @@ class Ping(CommandTest):
 
     def test_one_host_gets_shm(self):
         self.listener = self.sennit("ping", "--listen", "127.0.0.1:7001")
-        self.await_line(self.listener, "Listening at")
+        self.await_line(self.listener, "listening at")
         self.expect(self.passes("localhost:7001", SENNIT_KEY=""), "link", "ok", "would use shm")
 
     def test_an_unknown_name(self):
@@ -167,9 +167,29 @@ class Ping(CommandTest):
         self.listen(SENNIT_INTERFACES="veth2")
         self.passes()
 
+    def second_network(self):
+        on_node1("ip link add ib1 type veth peer ib2 netns /dev/shm/node2.net")
+        self.addCleanup(on_node1, "ip link del ib1")
+        on_node1("ip address add 10.1.0.1/24 dev ib1; ip link set ib1 up")
+        on_node2("ip address add 10.1.0.2/24 dev ib2; ip link set ib2 up")
+
+    def test_a_firewall_is_not_blamed_on_a_second_network(self):
+        self.second_network()
+        self.firewall(on_node2, "tcp dport { 7000, 20000-20009 } accept", "tcp flags == syn drop")
+        self.listen(SENNIT_INTERFACES="ib2")
+        self.expect(self.ping(FAILED), "link", "fail", "firewall blocks the port", "SENNIT_PORTS=")
+        self.listen(SENNIT_INTERFACES="ib2", SENNIT_PORTS="20000-20009")
+        self.passes()
+
+    def test_a_dead_first_address_is_not_hidden_by_the_second(self):
+        self.second_network()
+        self.firewall(on_node2, "ip daddr 10.1.0.2 meta l4proto tcp reject with tcp reset")
+        self.listen(SENNIT_INTERFACES="ib2,veth2")
+        self.expect(self.passes(), "link", "warn", "offers 10.1.0.2 first", "SENNIT_INTERFACES")
+
     def test_no_link_in_common(self):
         self.listen(SENNIT_LINKS="shm")
-        self.expect(self.ping(FAILED), "link", "fail", "", "SENNIT_LINKS")
+        self.expect(self.ping(FAILED), "link", "fail", "no link reaches", "SENNIT_LINKS")
         self.listen(SENNIT_LINKS="shm,tcp")
         self.passes()
 
@@ -193,8 +213,11 @@ class Ping(CommandTest):
         self.fails(self.sennit("ping"), BAD_INPUT, "--listen")
         self.fails(self.sennit("ping", "node2"), BAD_INPUT, "port")
         self.fails(self.sennit("ping", "node2:7000", "--timeout", "nan"), BAD_INPUT, "--timeout")
-        self.fails(self.sennit("ping", "--listen", ":7000"), BAD_INPUT, "SENNIT_KEY")
-        self.fails(self.sennit("ping", "--listen", "localhost:7000", "--wait", "0.1"), NO_PEER, "no client")
+        self.fails(self.sennit("ping", "node2:7000", SENNIT_PORTS="x"), BAD_INPUT, "SENNIT_PORTS")
+        self.fails(self.sennit("ping", "--listen", " 7000\n"), BAD_INPUT, "SENNIT_KEY")
+        self.fails(
+            self.sennit("ping", "--listen", "localhost:7000", "--wait", "100 MS"), NO_PEER, "no client"
+        )
 
 
 if __name__ == "__main__":

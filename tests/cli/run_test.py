@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import shlex
 import signal
 import subprocess
@@ -29,6 +30,19 @@ class Run(CommandTest):
         self.fails(self.sennit("run"), BAD_INPUT, "give a command")
         self.fails(self.sennit("run", "--", "true", SENNIT_LINKS="tpc"), BAD_INPUT, "did you mean tcp")
         self.assertEqual(self.fails(self.sennit("run", "--quiet", "--", "false"), 1, ""), "")
+
+    def test_a_full_or_closed_stderr_changes_nothing(self):
+        for redirection in ("2>/dev/full", "2>&-"):
+            script = f'FI_PROVIDER=tcp "$0" run -- sh -c "exit 42" {redirection}'
+            self.fails(self.spawn("sh", "-c", script, SENNIT), 42, "")
+
+    def test_a_hang_up_reaches_the_command(self):
+        pid, terminal = pty.fork()
+        if pid == 0:
+            os.execv(SENNIT, [SENNIT, "run", "--", "sh", "-c", "echo ready; exec sleep 30"])
+        os.read(terminal, 100)
+        os.close(terminal)
+        self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), -signal.SIGHUP)
 
     def test_a_signal_reaches_the_command(self):
         script = "trap 'exit 7' TERM; echo ready >&2; for i in $(seq 600); do sleep 0.1; done"
