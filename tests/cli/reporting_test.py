@@ -128,7 +128,7 @@ class Reporting(CommandTest):
     def test_the_command_introduces_itself(self) -> None:
         self.assertRegex(self.succeeds(self.spawn(SENNIT, "--version")), r"^sennit \d+\.\d+\.\d+\n$")
         self.assertIn("Examples:", self.succeeds(self.start("--help")))
-        self.fails(self.spawn(SENNIT), BAD_INPUT, "sennit bench")
+        self.fails(self.spawn(SENNIT), BAD_INPUT, "sennit doctor")
 
 
 if __name__ == "__main__":

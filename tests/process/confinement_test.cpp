@@ -136,6 +136,8 @@ ON_LINKS(FewDescriptors, links_named({"shm", "tcp"}));
 TEST_P(FewDescriptors, AServerStaysFlatAsClientsComeAndGoAndMakesACrowdWait) {
   const std::string port = free_port();
   const int clients = sanitized ? 500 : 5000;
+  // By then the list of peers that have gone is full. The sanitizers hide the heap's size.
+  const int first = sanitized ? 100 : static_cast<int>(max_listed) + 100;
   Child server([&](const Line& line) {
     Node& node = add_with({.settings = GetParam().settings, .peer_events = true, .listen = port});
     ASSERT_OK(node.set_handler({}, [](ActiveMessage&) {}));
@@ -151,7 +153,7 @@ TEST_P(FewDescriptors, AServerStaysFlatAsClientsComeAndGoAndMakesACrowdWait) {
     };
     const std::string log = stderr_of([&] {
       set_limit(RLIMIT_NOFILE, 64);
-      const auto early = serve_until([&] { return left == 100; });
+      const auto early = serve_until([&] { return left == first; });
       line.signal();
       const auto late = serve_until([&] { return left == clients; });
       EXPECT_EQ(late.second, early.second);
@@ -182,7 +184,7 @@ TEST_P(FewDescriptors, AServerStaysFlatAsClientsComeAndGoAndMakesACrowdWait) {
     return op.done() ? op.completions[0].status : Errc::timed_out;
   };
   for (int i = 0; i < clients; ++i) {
-    if (i == 100) server.await_signal();
+    if (i == first) server.await_signal();
     ASSERT_OK(one_client());
   }
   server.await_signal();
