@@ -20,6 +20,13 @@ if(SENNIT_SANITIZE)
   add_link_options(-fsanitize=${SENNIT_SANITIZE})
 endif()
 
+# A parent project that chose neither a build type nor an -O would otherwise get no optimization at all.
+set(sennit_implies_release OFF)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+  set(sennit_implies_release ON)
+  string(APPEND CMAKE_CXX_FLAGS " ${CMAKE_CXX_FLAGS_RELEASE}")
+endif()
+
 # The small-message path crosses several files, and is fast only when they are optimized as one.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT SENNIT_HAS_IPO LANGUAGES CXX)
@@ -27,6 +34,9 @@ function(sennit_optimize_as_one target)
   if(SENNIT_HAS_IPO AND NOT SENNIT_SANITIZE)
     set_target_properties(${target} PROPERTIES
       INTERPROCEDURAL_OPTIMIZATION_RELEASE ON INTERPROCEDURAL_OPTIMIZATION_RELWITHDEBINFO ON)
+    if(sennit_implies_release)
+      set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+    endif()
   endif()
   # Vectorized struct copies read wide what was just written narrow, which stalls the CPU.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)

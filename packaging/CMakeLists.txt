@@ -1,0 +1,41 @@
+# What an installation has beside the programs, libraries and headers. Every path in it is relative, so a
+# prefix can be moved.
+
+include(CMakePackageConfigHelpers)
+set(cmake_directory ${CMAKE_INSTALL_LIBDIR}/cmake/sennit)
+install(EXPORT sennit NAMESPACE sennit:: FILE sennit-targets.cmake DESTINATION ${cmake_directory})
+write_basic_package_version_file(sennit-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES sennit-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/sennit-config-version.cmake DESTINATION ${cmake_directory})
+
+function(install_pkg_config NAME DESCRIPTION headers)
+  file(RELATIVE_PATH TO_HEADERS ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${headers})
+  configure_file(library.pc.in ${NAME}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${NAME}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+install_pkg_config(sennit "${PROJECT_DESCRIPTION}" ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+if(SENNIT_BUILD_SHMEM)
+  install_pkg_config(sennit-shmem "OpenSHMEM over Sennit" ${CMAKE_INSTALL_FULL_INCLUDEDIR}/sennit/shmem)
+endif()
+
+# Each manual page goes with the part that it describes.
+function(install_manual section pattern)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} OPTIONAL
+    FILES_MATCHING PATTERN ${pattern}.${section})
+endfunction()
+if(SENNIT_BUILD_CLI)
+  install_manual(1 sennit)
+endif()
+if(SENNIT_BUILD_SHMEM)
+  install_manual(1 sennit-osh*)
+endif()
+if(SENNIT_BUILD_PROVIDER)
+  install_manual(7 fi_sennit)
+endif()
+
+install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+if(PROJECT_IS_TOP_LEVEL)
+  # Laid out as in the source, for the links between them.
+  install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+  install(DIRECTORY ../docs ../examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN CMakeLists.txt EXCLUDE)
+  add_subdirectory(deb)
+endif()

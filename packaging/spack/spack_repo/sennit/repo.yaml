@@ -1,0 +1,3 @@
+repo:
+  namespace: sennit
+  api: v2.0
