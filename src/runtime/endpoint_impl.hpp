@@ -14,7 +14,7 @@
 namespace sennit {
 
 /// An engine, with the real links, clock and log around it.
-class Endpoint::Impl {
+class __attribute__((visibility("hidden"))) Endpoint::Impl {
  public:
   static Result<std::unique_ptr<Impl>> open(const EndpointOptions& options);
   Impl(detail::Settings settings, detail::UserLog::Taker log, detail::Reactor reactor);

@@ -20,6 +20,11 @@ add_package_test(fetch-content 1800 full ${here}/subproject-test --build)
 add_package_test(clang 1800 full ${here}/clang-test)
 add_package_test(aarch64 1800 full ${here}/aarch64-test)
 
+# Without optimization the library also exports what is otherwise inlined.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Release)
+  return()
+endif()
+
 # Types are compared by their debug information. To have it cheaply, only the files that define the API are
 # compiled again. They are the ones that open namespace sennit itself.
 get_target_property(sources sennit_core SOURCES)

@@ -21,8 +21,8 @@ PROBE_ONLY = "abi_root"
 # Programs only hold pointers to these classes.
 OPAQUE = "Impl"
 CURE = """\
-Programs built against the recorded ABI may no longer work. Undo the change or, if docs/install.md allows it,
-record it: cmake --build --preset release --target record-abi"""
+Unless that only adds to it, programs built against the record may no longer work. Undo the change or, if
+docs/install.md allows it, record it: cmake --build --preset release --target record-abi"""
 
 
 def output_of(*command: str | Path) -> str:
@@ -118,15 +118,15 @@ def keeps_abi(record: Path, current: str) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".abi") as file:
         file.write(current)
         file.flush()
-        command = ["abidiff", "--no-default-suppression", "--no-added-syms", str(record), file.name]
+        command = ["abidiff", "--no-default-suppression", str(record), file.name]
         return subprocess.run(command, check=False).returncode == 0
 
 
 def keeps_symbols(record: Path, current: str) -> bool:
-    removed = set(record.read_text().split()) - set(current.split())
-    for name in sorted(removed):
-        print(f"{record.stem} no longer has {name}")
-    return not removed
+    before, now = set(record.read_text().split()), set(current.split())
+    for name in sorted(before ^ now):
+        print(f"{record.stem} has {'gained' if name in now else 'lost'} {name}")
+    return before == now
 
 
 def main() -> int:
