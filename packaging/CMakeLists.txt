@@ -18,18 +18,14 @@ if(SENNIT_BUILD_SHMEM)
 endif()
 
 # Each manual page goes with the part that it describes.
-function(install_manual section pattern)
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} OPTIONAL
-    FILES_MATCHING PATTERN ${pattern}.${section})
-endfunction()
 if(SENNIT_BUILD_CLI)
-  install_manual(1 sennit)
+  install(FILES ../man/sennit.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 if(SENNIT_BUILD_SHMEM)
-  install_manual(1 sennit-osh*)
+  install(FILES ../man/sennit-oshcc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 if(SENNIT_BUILD_PROVIDER)
-  install_manual(7 fi_sennit)
+  install(FILES ../man/fi_sennit.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7)
 endif()
 
 install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -41,6 +41,8 @@ class Sennit(CMakePackage):
     def cmake_args(self):
         return [
             self.define("BUILD_TESTING", False),
+            # The shared library, since Spack does not promise that libsodium.a is position-independent.
+            self.define("SODIUM_ARCHIVE", self.spec["libsodium"].libs[0]),
             self.define_from_variant("SENNIT_BUILD_CLI", "cli"),
             self.define_from_variant("SENNIT_BUILD_SHMEM", "shmem"),
         ]
