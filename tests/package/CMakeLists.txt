@@ -15,7 +15,7 @@ set(parts $<$<BOOL:${SENNIT_BUILD_CLI}>:cli> $<$<BOOL:${SENNIT_BUILD_SHMEM}>:shm
 add_package_test(install 300 "" ${here}/install-test ${PROJECT_BINARY_DIR} ${parts})
 add_package_test(deb 300 "" ${here}/deb-test ${PROJECT_BINARY_DIR} ${parts})
 add_package_test(subproject 300 "" ${here}/subproject-test)
-add_package_test(aarch64-ring 300 "" ${here}/aarch64-ring-test)
+add_package_test(aarch64-ring 300 full ${here}/aarch64-ring-test)
 add_package_test(fetch-content 1800 full ${here}/subproject-test --build)
 add_package_test(clang 1800 full ${here}/clang-test)
 add_package_test(aarch64 1800 full ${here}/aarch64-test)
