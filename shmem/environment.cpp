@@ -32,7 +32,8 @@ Result<Environment> Environment::read() {
   environment.debug = variable("DEBUG") != nullptr;
   const std::string_view typed = variable("SYMMETRIC_SIZE") != nullptr ? variable("SYMMETRIC_SIZE") : "";
   std::string text;
-  for (const unsigned char letter : typed) {
+  for (const char each : typed) {
+    const auto letter = static_cast<unsigned char>(each);
     if (std::isspace(letter) == 0) text += static_cast<char>(std::tolower(letter));
   }
   const std::optional<std::size_t> size = text.empty() ? environment.heap_size : parse_heap_size(text);

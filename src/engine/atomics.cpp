@@ -1,5 +1,6 @@
 #include "engine/atomics.hpp"
 
+#include <bit>
 #include <complex>
 #include <tuple>
 
@@ -78,11 +79,16 @@ template <typename T>
 T update(AtomicOp op, std::byte* target, T operand, T compare) {
   if constexpr (sizeof(T) <= sizeof(std::uint64_t)) {
     if (is_lock_free(target, sizeof(T))) {
-      const std::atomic_ref word(*reinterpret_cast<T*>(target));
-      T old = word.load();
-      while (op != AtomicOp::read && !word.compare_exchange_weak(old, combine(op, old, operand, compare))) {
+      // A complex<float> may be misaligned for all that clang knows, so it would call libatomic.
+      using Word = std::conditional_t<std::is_class_v<T>, std::uint64_t, T>;
+      const std::atomic_ref word(*reinterpret_cast<Word*>(target));
+      const auto next = [&](Word now) {
+        return std::bit_cast<Word>(combine(op, std::bit_cast<T>(now), operand, compare));
+      };
+      Word old = word.load();
+      while (op != AtomicOp::read && !word.compare_exchange_weak(old, next(old))) {
       }
-      return old;
+      return std::bit_cast<T>(old);
     }
   }
   while (wide_lock.test_and_set(std::memory_order_acquire)) {
