@@ -15,7 +15,8 @@ namespace {
 constexpr std::size_t cache_line = 64;
 
 [[gnu::always_inline]] inline void copy_line(std::byte* to, const std::byte* from) {
-  using Half = char __attribute__((vector_size(cache_line / 2), aligned(1), may_alias));
+  // clang honours the alignment only on the alias, and not on the type behind it.
+  using Half [[gnu::aligned(1), gnu::may_alias]] = char __attribute__((vector_size(cache_line / 2)));
   const Half first = *reinterpret_cast<const Half*>(from);
   const Half second = *reinterpret_cast<const Half*>(from + sizeof(Half));
   *reinterpret_cast<Half*>(to) = first;
