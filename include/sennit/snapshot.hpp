@@ -25,7 +25,7 @@ struct LinkState {
 struct PeerState {
   Peer peer = any_peer;
   std::string location{};
-  std::string link{};  ///< The one that this endpoint sends by. Empty until it has had to.
+  std::string link{};    ///< The one that this endpoint sends by. Empty until it has had to.
   Errc fate = Errc::ok;  ///< How it went, if it has.
   std::uint64_t messages_sent = 0;
   std::uint64_t bytes_sent = 0;
