@@ -9,7 +9,7 @@ namespace cli {
 namespace {
 
 std::filesystem::path installed(const char* under_prefix) {
-  const std::filesystem::path file =
+  std::filesystem::path file =
       std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / under_prefix;
   if (!exists(file))
     throw Trouble(fmt::format("{} is missing", file.string()),

@@ -45,6 +45,7 @@ std::string suggest_link(std::string_view list) {
       {"ib", "rc"},     {"infiniband", "rc"}, {"roce", "rc"},    {"efa", "ofi"},  {"psm3", "ofi"},
       {"cxi", "ofi"},   {"libfabric", "ofi"}, {"sockets", "tcp"}};
   std::vector<std::string_view> names;
+  names.reserve(links.size());
   for (const auto& [name, link] : links) names.push_back(name);
   for (const std::string& word : split_list(list)) {
     const std::string_view meant = nearest(word, names);
