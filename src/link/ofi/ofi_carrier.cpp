@@ -12,6 +12,13 @@ namespace {
 constexpr std::size_t receive_depth = 64;
 constexpr std::size_t send_depth = 4096;
 
+/// Before 1.18, tcp frees a read twice, and crashes, if its connection is closed while the answer is
+/// arriving.
+bool reads_are_safe(const fi_fabric_attr& provider) {
+  return !std::string_view(provider.prov_name).starts_with("tcp") ||
+         provider.prov_version >= FI_VERSION(118, 0);
+}
+
 }  // namespace
 
 /// The provider may use the buffers until its endpoint is closed.
@@ -34,6 +41,7 @@ Status OfiCarrier::open(const Settings& settings) {
   if (fabric_.info->ep_attr->max_msg_size < packet_size)
     return {Errc::no_resources, fmt::format("{} takes no message of {} bytes", provider(), packet_size)};
   const bool has_bulk = (fabric_.info->caps & FI_RMA) != 0 && settings.ofi_rma &&
+                        reads_are_safe(*fabric_.info->fabric_attr) &&
                         fabric_.info->ep_attr->max_msg_size >= Bulk::packet_size &&
                         fabric_.info->domain_attr->mr_key_size <= sizeof(Reference::key) && bulk.prepare();
   card_.resize(sizeof(CardHead));
