@@ -197,6 +197,8 @@ TEST_P(FullMessages, MayBeLongerThan32BitsCanSay) {
     Op received;
     ASSERT_OK(b.receive(to_a, 1, buffer, {.context = &received}));
     ASSERT_OK(a.send(to_b, 1, Bytes(message).last(length), {.context = &sent}));
+    // rxd moves a gibibyte in about 20 s on a busy machine.
+    for (const auto end = Clock::now() + 4 * patience; !received.done() && Clock::now() < end;) turn();
     EXPECT_EQ(await(received).size, length);
     EXPECT_EQ(await(sent).size, length);
     EXPECT_TRUE(same(buffer.first(length), message.last(length)));
