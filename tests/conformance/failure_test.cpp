@@ -84,6 +84,22 @@ TEST_P(Failure, AFlushOfAllPeersReportsUndeliveredMessagesOnce) {
   }
 }
 
+TEST_P(Failure, AFlushOfAllPeersFailsIfOneDiesWhileItWaits) {
+  Child victim(idler());
+  Node& node = open_quietly();
+  const Peer peer = victim.meet(node);
+  victim.await_signal();
+  const Buffer message(never_eager);
+  Op sent;
+  Op flushed;
+  ASSERT_OK(node.send(peer, 1, message, {.context = &sent}));
+  ASSERT_OK(node.flush(any_peer, {.context = &flushed, .level = Level::delivered}));
+  run_for(20ms);
+  victim.kill();
+  EXPECT_EQ(await(sent).status, Errc::peer_died);
+  EXPECT_EQ(await(flushed).status, Errc::peer_died);
+}
+
 TEST_P(Failure, AMessageWhoseSenderDiedWithItsPayloadIsNoSuccess) {
   const Buffer message = pattern(never_eager);
   Child victim(idler([&](Node& node, Peer peer) {
