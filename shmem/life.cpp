@@ -20,7 +20,7 @@ pid_t starter = 0;
 void at_exit(int status, void* /*unused*/) {
   if (getpid() != starter || status != 0) return;
   must(finish(), "the finalization at exit");
-  if (process_launcher != nullptr) std::exchange(process_launcher, nullptr)->leave();
+  if (const std::unique_ptr<Launcher> launcher{std::exchange(process_launcher, nullptr)}) launcher->leave();
 }
 
 Outcome conclude_start(const Status& joined) {
