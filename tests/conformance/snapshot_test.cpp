@@ -85,7 +85,8 @@ TEST(Snapshot, ShowsASendThatHasRunOutOfCredit) {
   const Peer peer = sender.add_peer(nodes.add().address()).value();
   const Buffer message = pattern(1000);
   nodes.until([&] {
-    (void)sender.send(peer, 1, message, {.quiet = true});
+    // Many at a time, as a snapshot lists every message that waits.
+    for (int i = 0; i < 500; ++i) (void)sender.send(peer, 1, message, {.quiet = true});
     return sender.snapshot()->peers.at(0).stalls > 0;
   });
   EXPECT_THAT(sender.snapshot()->to_string(), HasSubstr("credit"));
