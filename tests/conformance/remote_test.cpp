@@ -159,12 +159,12 @@ TEST_P(OneSided, OperationsTakeEffectInOrderAndAFenceWaitsForALongGet) {
 TEST_P(OneSided, ThousandsOfFetchAddsEachGetTheirOwnValue) {
   std::uint64_t word = 0;
   const Key key = b.expose(room_of(word)).value();
-  const std::uint64_t one = 1;
+  const std::uint64_t addend = 1;
   std::vector<std::uint64_t> old(5000);
   Counter done;
   for (std::uint64_t& each : old) {
-    ASSERT_OK(a.fetch_atomic(to_b, {key}, {AtomicOp::sum, AtomicType::uint64, bytes_of(one)}, room_of(each),
-                             {.quiet = true, .counter = &done}));
+    ASSERT_OK(a.fetch_atomic(to_b, {key}, {AtomicOp::sum, AtomicType::uint64, bytes_of(addend)},
+                             room_of(each), {.quiet = true, .counter = &done}));
   }
   until([&] { return done.succeeded == old.size(); });
   for (std::uint64_t i = 0; i < old.size(); ++i) ASSERT_EQ(old[i], i);
