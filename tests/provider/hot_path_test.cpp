@@ -17,7 +17,7 @@ std::atomic<long> allocations{0};
 std::atomic<long> locks{0};
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 #pragma GCC visibility push(default)
 extern "C" {
 void* __libc_malloc(std::size_t size);
@@ -41,7 +41,7 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
 }
 }
 #pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 namespace sennit::test {
 namespace {

@@ -9,7 +9,7 @@
 
 // AddressSanitizer keeps freed memory for a while, which the tests of bounded memory would count.
 extern "C" __attribute__((visibility("default"))) const char*
-__asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
+__asan_default_options() {  // NOLINT(clang-diagnostic-reserved-identifier)
   return "quarantine_size_mb=4";
 }
 
