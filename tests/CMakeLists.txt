@@ -16,13 +16,16 @@ add_library(sennit_test_fabric OBJECT support/fabric.cpp)
 target_link_libraries(sennit_test_fabric PUBLIC sennit sennit_test_options PkgConfig::libfabric)
 target_compile_definitions(sennit_test_fabric PRIVATE SENNIT_PROVIDER_DIR="$<TARGET_FILE_DIR:sennit-fi>")
 
-# sennit_test(NAME SOURCE...). Suites named Full*, and the slowest on ofi, run only under --full.
+# sennit_test(NAME SOURCE...).
+# Suites named Full*, the slowest on ofi, and all on libfabric's tcp run only under --full.
 function(sennit_test name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${name}-tests)
   set(common NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
   set(long "Full*:Flow.AGibibyte*/ofi_*")
-  gtest_discover_tests(${name} TEST_FILTER "-${long}" ${common} PROPERTIES TIMEOUT 180 LABELS ${name})
+  gtest_discover_tests(${name} TEST_FILTER "-${long}:*/ofi_tcp" ${common} PROPERTIES TIMEOUT 180 LABELS ${name})
+  # Discovery takes one label, and ctest matches labels by pattern, so this one counts as both.
+  gtest_discover_tests(${name} TEST_FILTER "*/ofi_tcp-${long}" ${common} PROPERTIES TIMEOUT 180 LABELS ${name}-full)
   gtest_discover_tests(${name} TEST_FILTER "${long}" ${common} PROPERTIES TIMEOUT 600 LABELS full RUN_SERIAL ON)
 endfunction()
 

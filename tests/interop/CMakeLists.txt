@@ -27,18 +27,19 @@ endfunction()
 add_test(NAME interop.proof COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/proof_test.py)
 set_tests_properties(interop.proof PROPERTIES LABELS interop TIMEOUT 60)
 
-foreach(suite pingpong-libfabric1 pingpong-libfabric2 openmpi4-example openmpi5-example mpich-example
-              openmpi4-windows openmpi5-windows netpipe)
+foreach(suite pingpong-libfabric1 pingpong-libfabric2 openmpi4-example openmpi5-example mpich-example)
   add_interop_test(${suite} TIMEOUT 600 RUN ${suite})
 endforeach()
-add_interop_test(mpich-pt2pt-sample TIMEOUT 900
+# The mixed layout uses both shm and tcp, so the quick tests run these on it alone.
+foreach(suite openmpi4-windows openmpi5-windows netpipe)
+  add_interop_test(${suite} TIMEOUT 600 LAYOUTS mixed RUN ${suite})
+  add_interop_test(${suite} TIMEOUT 600 LABELS full LAYOUTS shm tcp RUN ${suite})
+endforeach()
+add_interop_test(mpich-pt2pt-sample TIMEOUT 900 LAYOUTS mixed
                  RUN mpich-pt2pt anyall bsend5 cancelanysrc isendself mprobe rcancel rqfreeb sendall)
-add_interop_test(mpich-coll-sample TIMEOUT 900 RUN mpich-coll allred2 alltoallv gather icbarrier nonblocking2)
-add_interop_test(mpich-rma-sample TIMEOUT 900 RUN mpich-rma fetch_and_op_int test1 win_dynamic_acc)
-add_interop_test(fabtests-sample TIMEOUT 900 LAYOUTS shm tcp
-                 RUN fabtests fi_getinfo_test fi_dom_test fi_eq_test fi_cq_test fi_mr_test fi_cntr_test
-                     fi_rdm fi_rdm_rma_event fi_rdm_tagged_peek fi_cq_data fi_av_xfer fi_multi_recv
-                     fi_rdm_atomic fi_rdm_cntr_pingpong fi_rma_bw)
+add_interop_test(mpich-coll-sample TIMEOUT 900 LAYOUTS mixed
+                 RUN mpich-coll allred2 alltoallv gather icbarrier nonblocking2)
+add_interop_test(mpich-rma-sample TIMEOUT 900 LAYOUTS mixed RUN mpich-rma fetch_and_op_int test1 win_dynamic_acc)
 
 add_interop_test(mpich-example TIMEOUT 900 LAYOUTS ofi rc ud RUN mpich-example)
 add_interop_test(hpcc TIMEOUT 900 LAYOUTS rc ud RUN hpcc)

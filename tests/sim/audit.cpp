@@ -3,8 +3,6 @@
 namespace sennit::sim {
 namespace {
 
-using State = Process::State;
-
 bool equal(Bytes one, Bytes other) {
   return one.size() == other.size() &&
          (one.empty() || std::memcmp(one.data(), other.data(), one.size()) == 0);
@@ -239,7 +237,7 @@ void Audit::check_that_the_dead_are_known() {
       if (op->other == nullptr) continue;
       const bool gone = op->kind == Operation::watch
                             ? !op->other->running()
-                            : op->other->state == State::killed && !op->other->has_begun_close;
+                            : op->other->state == Process::State::killed && !op->other->has_begun_close;
       require(!gone, "operation {} still waits for a peer that has gone", op->number);
     }
   }
