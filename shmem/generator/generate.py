@@ -116,8 +116,10 @@ def standard_header(routines: list[Routine]) -> list[str]:
     generic = [family for family in FAMILIES if family.generic_on is not None]
     return [
         PRELUDE,
-        *(f"#define _SHMEM_{name} SHMEM_{name} /* NOLINT */" for name in OLD_CONSTANTS),
+        "/* NOLINTBEGIN(clang-diagnostic-reserved-*): the specification has such names. */",
+        *(f"#define _SHMEM_{name} SHMEM_{name}" for name in OLD_CONSTANTS),
         *with_c_linkage(each.declaration() for each in routines),
+        "/* NOLINTEND(clang-diagnostic-reserved-*) */",
         "#ifdef __cplusplus",
         'extern "C++" {',
         "inline int shmem_sync(shmem_team_t team) { return shmem_team_sync(team); }",
