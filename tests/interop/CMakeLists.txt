@@ -35,6 +35,9 @@ foreach(suite openmpi4-windows openmpi5-windows netpipe)
   add_interop_test(${suite} TIMEOUT 600 LAYOUTS mixed RUN ${suite})
   add_interop_test(${suite} TIMEOUT 600 LABELS full LAYOUTS shm tcp RUN ${suite})
 endforeach()
+# Configuring MPICH's tests keeps one core busy for most of a minute, so it is done beside other tests.
+add_interop_test(mpich-build TIMEOUT 900 LAYOUTS mixed RUN mpich-pt2pt anyall --build-only)
+set_tests_properties(interop.mpich-build/mixed PROPERTIES RUN_SERIAL OFF COST 50)
 add_interop_test(mpich-pt2pt-sample TIMEOUT 900 LAYOUTS mixed
                  RUN mpich-pt2pt anyall bsend5 cancelanysrc isendself mprobe rcancel rqfreeb sendall)
 add_interop_test(mpich-coll-sample TIMEOUT 900 LAYOUTS mixed

@@ -61,6 +61,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--max-ranks", type=int, default=4, help="for the entries of an MPICH list (default: 4)")
     add("--skip-long", action="store_true", help="leave out the longest entries of an MPICH list")
+    add("--build-only", action="store_true", help="fetch and build the programs, and run none")
     add("--timeout", type=int, help="seconds for each job, instead of its own limit")
     add("-v", "--verbose", action="store_true", help="show all the output of every job")
     arguments = parser.parse_intermixed_args()
@@ -120,7 +121,7 @@ def main() -> int:
         except SetupError as error:
             print(error, file=sys.stderr)
             return 1
-        return 0 if run_all(jobs, setting, arguments.verbose) else 1
+        return 0 if arguments.build_only or run_all(jobs, setting, arguments.verbose) else 1
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ target_link_libraries(sim PRIVATE sennit_core sennit_warnings fmt::fmt-header-on
 sennit_optimize_as_one(sim)
 
 if(SENNIT_SANITIZE)
+  set_target_properties(sim PROPERTIES UNITY_BUILD_BATCH_SIZE 5) # It is built last, and would leave a core idle.
   add_test(NAME sim COMMAND sim 1000000 400)
   add_test(NAME sim.datagrams COMMAND sim 1000000 100 datagrams)
   set_tests_properties(sim sim.datagrams PROPERTIES LABELS fuzz)
