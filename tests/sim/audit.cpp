@@ -191,7 +191,9 @@ void Audit::check_failure(const Op& op, Errc status, const Process* other) {
     case Errc::peer_died:
     case Errc::peer_unreachable:
       caused = of_other([&](const Process& it) {
-        return records_.network.pipe(owner.number, it.number).ended != Errc::ok;
+        const Pipe& way = records_.network.pipe(owner.number, it.number);
+        return way.ended != Errc::ok ||
+               (way.lost_errands && op.zone != nullptr && status == Errc::peer_unreachable);
       });
       break;
     case Errc::no_resources:

@@ -19,6 +19,7 @@ struct Pipe {
   bool announced = false;  ///< Its hello has arrived.
   Errc ended = Errc::ok;   ///< Nothing more will arrive, and this is what both ends come to see.
   Time held_until{};
+  bool lost_errands = false;
 
   [[nodiscard]] Bytes unread() const { return Bytes(bytes).last(accepted - read).first(arrived - read); }
 };

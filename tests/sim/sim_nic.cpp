@@ -77,9 +77,20 @@ Errand::End SimNic::perform(const Errand& errand, std::vector<std::byte>& bytes)
   return Errand::End::done;
 }
 
+/// None is answered, though the first few may be done.
+void SimNic::lose_errands(Sink& sink, Peer peer) {
+  way_.lost_errands = true;
+  for (bool arrives = true; !errands_.empty(); errands_.pop_front()) {
+    auto& [errand, bytes] = errands_.front();
+    arrives = arrives && network_.dice.one_in(2) && perform(errand, bytes) == Errand::End::done;
+    sink.on_errand(peer, errand.id, Errand::End::lost, {});
+  }
+}
+
 void SimNic::work(Sink& sink, Peer peer, bool all) {
   if (way_.ended != Errc::ok || network_.now() < way_.held_until) return;
   Dice& dice = network_.dice;
+  if (!errands_.empty() && dice.one_in(10)) lose_errands(sink, peer);
   for (bool broken = false; !errands_.empty() && (all || broken || dice.one_in(2)); errands_.pop_front()) {
     auto& [errand, bytes] = errands_.front();
     const Errand::End end = broken ? Errand::End::skipped : perform(errand, bytes);

@@ -30,6 +30,7 @@ class SimNic {
   struct Registered;
 
   Errand::End perform(const Errand& errand, std::vector<std::byte>& bytes);
+  void lose_errands(Sink& sink, Peer peer);
 
   Network& network_;
   Pipe& way_;
