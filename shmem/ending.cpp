@@ -1,5 +1,10 @@
 #include "ending.hpp"
 
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
 #include <cstdio>
 #include <thread>
 
@@ -10,6 +15,23 @@ namespace sennit::shmem {
 namespace {
 
 constexpr Duration ending_patience = 2s;  // With a PE that is stopped.
+constexpr Duration output_patience = 1s;  // With a reader that is.
+
+bool has_unread_output(int descriptor) {
+  struct stat file {};
+  int unread = 0;
+  return fstat(descriptor, &file) == 0 && S_ISFIFO(file.st_mode) &&
+         ioctl(descriptor, FIONREAD, &unread) == 0 && unread > 0;
+}
+
+/// MPICH's launcher, once asked to end the job, drops whatever is still in the PEs' pipes.
+void hand_over_output() {
+  std::fflush(nullptr);
+  const auto deadline = std::chrono::steady_clock::now() + output_patience;
+  while ((has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)) &&
+         std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
+}
 
 }  // namespace
 
@@ -17,7 +39,7 @@ Status Ending::start() {
   const Status set = job_.endpoint.set_handler(ending_handler, [this](const ActiveMessage& call) {
     if (!announced_) status_ = static_cast<int>(call.data.value_or(0));
     announced_ = true;
-    std::fflush(nullptr);
+    hand_over_output();
   });
   return set ? job_.endpoint.set_handler(exit_handler, [this](const ActiveMessage&) { std::_Exit(status_); })
              : set;
@@ -35,7 +57,7 @@ void Ending::tell_all(HandlerId handler) {
 }
 
 void Ending::announce(int status) {
-  std::fflush(nullptr);
+  hand_over_output();
   if (announced_) return;
   status_ = status;
   own_ = announced_ = true;
@@ -45,7 +67,7 @@ void Ending::announce(int status) {
 void Ending::abort(int status) {
   // A launcher reaches every PE, without this one having to connect to them all.
   if (job_.launcher != nullptr && !announced_) {
-    std::fflush(nullptr);
+    hand_over_output();
     job_.launcher->abort(status);
   }
   announce(status);

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 static long word, sum;
 
@@ -27,6 +29,16 @@ static void survive(void) {
   shmem_finalize();
 }
 
+/* It will find the last words and the request to end the job waiting together, as a busy launcher does. */
+static void stall_the_launcher(void) {
+  const pid_t launcher = getppid();
+  (void)kill(launcher, SIGSTOP);
+  if (fork() > 0) return;
+  (void)nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+  (void)kill(launcher, SIGCONT);
+  _exit(0);
+}
+
 int main(int argc, char** argv) {
   const char* ending = argv[argc - 1];
   if (strcmp(ending, "twice") == 0) return start_twice(), 0;
@@ -36,8 +48,10 @@ int main(int argc, char** argv) {
   shmem_barrier_all();
   if (strcmp(ending, "unfinalized") == 0) return 0;
   long on_stack = 0;
-  if (_my_pe() == 1)
+  if (_my_pe() == 1) {
+    stall_the_launcher();
     strcmp(ending, "global_exit") == 0 ? shmem_global_exit(7) : shmem_long_p(&on_stack, 1, 0);
+  }
   shmem_long_wait_until(&word, SHMEM_CMP_NE, 0);
   puts("went on");
   return 0;
