@@ -73,7 +73,10 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def prepare(arguments: argparse.Namespace, setting: Setting) -> list[Job]:
-    if not setting.emulated:
+    if setting.emulated:
+        # Otherwise what apt says on first use would count as the first job's output.
+        step(ROOT / "tests/rdma/make-image")
+    else:
         step(*setting.sandbox(), "true")
     if setting.provider == "sennit" and not (setting.provider_dir / "libsennit-fi.so").exists():
         raise SetupError(f"no libsennit-fi.so in {setting.provider_dir}: build it, or pass --provider-dir")
