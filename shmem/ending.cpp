@@ -4,12 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <cstdio>
 #include <thread>
 
 #include "job.hpp"
 #include "launch/launcher.hpp"
+#include "outcome.hpp"
 
 namespace sennit::shmem {
 namespace {
@@ -27,9 +27,8 @@ bool has_unread_output(int descriptor) {
 /// MPICH's launcher, once asked to end the job, drops whatever is still in the PEs' pipes.
 void hand_over_output() {
   std::fflush(nullptr);
-  const auto deadline = std::chrono::steady_clock::now() + output_patience;
-  while ((has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)) &&
-         std::chrono::steady_clock::now() < deadline)
+  const auto deadline = Clock::now() + output_patience;
+  while ((has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)) && Clock::now() < deadline)
     std::this_thread::sleep_for(1ms);
 }
 
