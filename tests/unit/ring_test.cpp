@@ -98,6 +98,7 @@ TEST(Pull, CountsOnlyIfTheGuardStillStands) {
   Buffer buffer(4000);
   ASSERT_EQ(pull_from(getpid(), from, 1000, buffer), Pull::done);
   EXPECT_TRUE(same(buffer, Bytes(message).subspan(1000)));
+  EXPECT_EQ(pull_from(getpid(), {from.address, 8, guard}, 1000, buffer), Pull::stale);  // It is unmapped.
   guard = 0;
   EXPECT_EQ(pull_from(getpid(), from, 1000, buffer), Pull::stale);
 }

@@ -3,22 +3,16 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include <atomic>
+#include <algorithm>
+#include <array>
 
 namespace sennit::detail::shm {
 namespace {
 
-/// Returns 0 or errno.
-int read_memory(pid_t pid, std::uint64_t address, MutableBytes into) {
-  while (!into.empty()) {  // One call moves less than 2 GiB.
-    const iovec local{into.data(), into.size()};
-    const iovec remote{reinterpret_cast<void*>(address), into.size()};  // NOLINT(performance-no-int-to-ptr)
-    const ssize_t moved = process_vm_readv(pid, &local, 1, &remote, 1, 0);
-    if (moved <= 0) return moved < 0 ? errno : EFAULT;
-    address += static_cast<std::size_t>(moved);
-    into = into.subspan(static_cast<std::size_t>(moved));
-  }
-  return 0;
+constexpr std::size_t longest_read = 1 << 30;  // One call moves less than 2 GiB.
+
+iovec remote(std::uint64_t address, std::size_t size) {
+  return {reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace
@@ -26,14 +20,20 @@ int read_memory(pid_t pid, std::uint64_t address, MutableBytes into) {
 Fd watch_process(pid_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
 
 Pull pull_from(pid_t pid, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) {
-  int error = read_memory(pid, from.address + offset, into);
-  // The guard is random and falls before the buffer is released. If it still stands after the copy, then
-  // the pid was not reused and the bytes were the message's.
-  std::atomic_thread_fence(std::memory_order_acquire);
-  std::uint64_t guard = 0;
-  if (error == 0) error = read_memory(pid, from.guard_address, std::as_writable_bytes(std::span(&guard, 1)));
-  if (error == EPERM || error == EACCES || error == ENOSYS) return Pull::denied;
-  return error == 0 && guard == from.guard ? Pull::done : Pull::stale;
+  do {
+    // The guard is random and falls before the buffer is released. The kernel reads it after the bytes, so if
+    // it still stands, then the pid was not reused and the bytes were the message's.
+    const std::size_t size = std::min(into.size(), longest_read);
+    std::uint64_t guard = 0;
+    const std::array<iovec, 2> here{{{into.data(), size}, {&guard, sizeof guard}}};
+    const std::array there{remote(from.address + offset, size), remote(from.guard_address, sizeof guard)};
+    const ssize_t moved = process_vm_readv(pid, here.data(), here.size(), there.data(), there.size(), 0);
+    if (moved < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS)) return Pull::denied;
+    if (moved != static_cast<ssize_t>(size + sizeof guard) || guard != from.guard) return Pull::stale;
+    offset += size;
+    into = into.subspan(size);
+  } while (!into.empty());
+  return Pull::done;
 }
 
 }  // namespace sennit::detail::shm
