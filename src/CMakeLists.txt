@@ -69,6 +69,7 @@ add_library(sennit_core OBJECT
   link/shm/inlet.cpp
   link/shm/lifeline.cpp
   link/shm/outlet.cpp
+  link/shm/outlet_bulk.cpp
   link/shm/process.cpp
   link/shm/ring_memory.cpp
   link/shm/shared_region.cpp

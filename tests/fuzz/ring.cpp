@@ -1,7 +1,8 @@
-// A local peer that writes anything into its ring. The reader must stay within the ring's memory.
+// A local peer that writes anything into its ring. The reader must stay within the ring and the depot.
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "fuzz/fuzz.hpp"
@@ -11,10 +12,20 @@
 namespace sennit::detail {
 namespace {
 
+constexpr std::byte depot_mark{0xd5};
+
+Fd marked_depot() {
+  Fd file = create_shared_file("depot", shm::Depot::size).value();
+  std::fill_n(Mapping::of(file, shm::Depot::size).value().data(), shm::Depot::size, depot_mark);
+  return file;
+}
+
 struct Inspector final : Sink {
   std::optional<Peer> on_hello(const Contact& /*contact*/) override { return Peer{}; }
   void on_frame(Peer /*peer*/, Bytes frame) override {
-    require(frame.data() >= ring.data() && frame.data() + frame.size() <= ring.data() + ring.size());
+    const bool in_ring =
+        frame.data() >= ring.data() && frame.data() + frame.size() <= ring.data() + ring.size();
+    require(in_ring || frame.empty() || (frame.front() == depot_mark && frame.back() == depot_mark));
   }
   Placement place(Peer /*peer*/, Slice /*slice*/, std::size_t size) override {
     require(size <= room.size());
@@ -34,7 +45,7 @@ struct Inspector final : Sink {
 
 void fuzz(Bytes input) {
   using namespace shm;
-  static const Fd depot = create_shared_file("depot", Depot::size).value();
+  static const Fd depot = marked_depot();
   const Fd file = RingMemory::create(page_size()).value();
   const RingMemory mine = RingMemory::map(file).value();
   std::uint64_t position = 0;

@@ -8,20 +8,27 @@
 
 namespace sennit::detail::shm {
 
-/// The slots through which an endpoint streams large messages to all of its local peers. A ring record
-/// names the slot, which is free again once that record has been consumed.
+/// The slots through which an endpoint sends long frames and slices to all of its local peers. Ring records
+/// name a slot, which is free again once the last of them has been consumed.
 ///
 /// Slots are used in rotation, and there are more than a core's own cache holds: a slot that has sunk to the
 /// shared cache is half as dear to overwrite.
 class Depot {
  public:
-  static constexpr std::size_t slot_size = 32 << 10;
+  /// Room for one slice, or for parcels whose bodies add up to as much.
+  static constexpr std::size_t slot_size = most_bulk + 1024;
   static constexpr std::size_t slots = 48;
   static constexpr std::size_t size = slots * slot_size;
   /// So that one peer that has stopped leaves some for the others.
   static constexpr std::size_t slots_per_peer = 32;
 
-  /// The body of a ring record.
+  /// The body of a ring record whose frame lies in the depot.
+  struct Parcel {
+    std::uint32_t offset;
+    std::uint32_t size;
+  };
+
+  /// The same for a slice, which has a slot to itself.
   struct Ticket {
     Slice slice;
     std::uint32_t slot;
@@ -38,6 +45,7 @@ class Depot {
 
     [[nodiscard]] std::size_t size() const { return tail_ - head_; }
     [[nodiscard]] const Loan& front() const { return loans_[head_ % slots]; }
+    Loan& back() { return loans_[(tail_ - 1) % slots]; }
     void push(Loan loan) { loans_[tail_++ % slots] = loan; }
     Loan pop() { return loans_[head_++ % slots]; }
 

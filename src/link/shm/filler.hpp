@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
@@ -18,6 +19,9 @@ class Filler {
   /// At most most_bulk bytes.
   void fill(std::byte* to, Bytes bytes) {
     bytes.size() < least_bulk ? copy_bytes(to, bytes.data(), bytes.size()) : fill_bulk(to, bytes);
+  }
+  void fill(std::byte* to, std::span<const Bytes> pieces) {
+    for (const Bytes piece : pieces) fill(std::exchange(to, to + piece.size()), piece);
   }
   /// Whether the reader seems to share no cache with this core.
   [[nodiscard]] bool reader_is_far() const { return far_; }

@@ -48,9 +48,16 @@ bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
     return true;
   }
   const auto padding = static_cast<std::size_t>(*record.bytes.data());
+  const auto parcel = load<Depot::Parcel>(record.bytes.data());
   const auto ticket = load<Depot::Ticket>(record.bytes.data());
   if (record.kind == RecordKind::padded && padding <= size && size <= ring_.max_record()) {
     sink.on_frame(peer_, record.bytes.subspan(padding));
+  } else if (record.kind == RecordKind::parcel && size == sizeof parcel && parcel.size <= Depot::slot_size &&
+             parcel.offset <= Depot::size - parcel.size) {
+    if (!await(sink, depot_)) return false;
+    const Bytes frame(depot_.data() + parcel.offset, parcel.size);
+    RingReader::prefetch(frame);
+    sink.on_frame(peer_, frame);
   } else if (record.kind == RecordKind::slice && size >= slice_header_size && size <= ring_.max_record()) {
     sink.copy_slice(peer_, ticket.slice, record.bytes.subspan(slice_header_size));
   } else if (record.kind == RecordKind::ticket && size == sizeof ticket && ticket.slot < Depot::slots &&

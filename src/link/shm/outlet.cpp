@@ -1,3 +1,5 @@
+// The outlet's ring: writing frames to it, waiting for room, and replacing it.
+
 #include "link/shm/outlet.hpp"
 
 #include <algorithm>
@@ -17,20 +19,7 @@ constexpr std::size_t large_rings_for_speed = 4;
 constexpr std::uint64_t first_payloads = 64;
 
 constexpr std::size_t large_eager_limit = most_bulk;
-constexpr std::size_t least_slice = 16 << 10;
-// The first use of a depot costs both sides as much in page faults as its slices save on this many bytes.
-constexpr std::uint64_t depot_trial = 12 << 20;
 constexpr std::size_t short_header = 2 * sizeof(std::uint64_t);
-
-std::size_t ring_slice(const RingWriter& ring) { return std::min(ring.capacity(), small_ring) / 4; }
-
-/// What a record must leave free: room for the `moved` record and, after payload, for some acks.
-constexpr std::size_t headroom(Cargo cargo) { return cargo == Cargo::payload ? 2048 : RingSide::alignment; }
-
-std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
-  return (reinterpret_cast<std::uintptr_t>(from) - reinterpret_cast<std::uintptr_t>(to)) %
-         RingSide::cache_line;
-}
 
 struct NewRing {
   Fd file;
@@ -91,26 +80,12 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
 
 bool Outlet::send(Bytes header, std::span<const Bytes> body) {
   const std::size_t size = header.size() + total_size(body);
-  if (size >= least_bulk) return send_padded(header, body, size);
+  if (size >= least_bulk) return send_parcel(header, body, size) || send_padded(header, body, size);
   std::byte* const frame = reserve(size, Cargo::payload);
   if (frame == nullptr) return false;
   gather(frame + header.size(), body);
   copy_bytes(frame, header.data(), header.size());
   commit(size, Cargo::payload);
-  return true;
-}
-
-/// Bulk copies are fastest between addresses that lie alike in their cache lines.
-[[gnu::noinline]] bool Outlet::send_padded(Bytes header, std::span<const Bytes> body, std::size_t size) {
-  std::byte* const record = reserve(size + RingSide::cache_line, Cargo::payload);
-  if (record == nullptr) return false;
-  const std::size_t padding = 1 + distance_to_match(record + 1 + header.size(), body[0].data());
-  ring_.prefetch_end(padding + size);
-  std::byte* to = record + padding + header.size();
-  for (const Bytes piece : body) filler_.fill(std::exchange(to, to + piece.size()), piece);
-  copy_bytes(record + padding, header.data(), header.size());
-  *record = static_cast<std::byte>(padding);
-  publish(RecordKind::padded, padding + size, Cargo::payload);
   return true;
 }
 
@@ -156,8 +131,8 @@ void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
     const bool owed = payloads_ < first_payloads && !sliced_ && size <= max_reserved_frame;
     const bool arrived_on_commit = traits_.arrives_on_commit;
     if (!((owed || all_.large_rings < large_rings_for_speed) && grow())) {
-      traits_.eager_limit = ring_slice(ring_);
-      size = std::min(size, ring_slice(ring_) + max_reserved_frame - max_inject_size);
+      traits_.eager_limit = ring_slice();
+      size = std::min(size, ring_slice() + max_reserved_frame - max_inject_size);
     } else if (traits_.arrives_on_commit == arrived_on_commit) {
       return ring_.body();
     }
@@ -181,6 +156,8 @@ bool Outlet::unblock() {
   slot_wanted_ = false;
   return true;
 }
+
+std::size_t Outlet::ring_slice() const { return std::min(ring_.capacity(), small_ring) / 4; }
 
 bool Outlet::grow() {
   // Positions go on rising from ring to ring, so the new one's progress vouches for the old one's loans.
@@ -214,103 +191,12 @@ void Outlet::hand_over() {
   traits_.arrives_on_commit = unpassed_.empty();
 }
 
-bool Outlet::takes_at_once(std::size_t size) {
-  // Beyond this the round trip hardly shows, and a message that comes early should not be copied once more.
-  constexpr std::size_t longest = 128 << 10;
-  if (size > longest || (offered_to_peer_ += size) <= depot_trial || !join_depot()) return false;
-  const std::size_t slices = size / least_slice + 1;
-  if (all_.depot.free.size() < slices || loans_->size() + slices > Depot::slots_per_peer) reclaim_slots();
-  // The offer and the tickets, and a short last slice, which goes through the ring.
-  const std::size_t records =
-      (slices + 1) * 2 * RingSide::cache_line + RingSide::footprint(max_reserved_frame);
-  return all_.depot.free.size() >= slices && loans_->size() + slices <= Depot::slots_per_peer &&
-         ring_.has_room(records + headroom(Cargo::payload));
-}
-
-bool Outlet::favours_pull(std::size_t size, bool sending_too) {
-  offered_by_peer_ += size;
-  if (offered_by_peer_ <= depot_trial) return true;
-  // A pull is one copy and slices are two, which tells when no core is spare and copies are slow. Now and
-  // then the peer streams anyway, and so finds out whether the cores are still far apart.
-  return sending_too && filler_.reader_is_far() && offered_by_peer_ % (16 * depot_trial) >= depot_trial;
-}
-
 bool Outlet::share(const Allocation& memory) {
   const auto* region = dynamic_cast<const SharedRegion*>(&memory);
   if (region == nullptr || !unpassed_.empty()) return false;
   if (!lifeline_passed_)
     lifeline_passed_ = pass_file(socket_, {hello_, Purpose::lifeline}, all_.lifeline->file()) == 0;
   return lifeline_passed_ && pass_file(socket_, {hello_, Purpose::region}, region->file()) == 0;
-}
-
-std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
-  // Slices can wait where they are, and must not earn every peer a large ring.
-  sliced_ = true;
-  if (bytes.size() <= max_inject_size || !join_depot()) return send_through_ring(slice, bytes);
-  Depot& depot = all_.depot;
-  if (depot.free.size() == 0) {
-    for (Outlet* borrower : all_.borrowers) borrower->reclaim_slots();
-  } else if (loans_->size() == Depot::slots_per_peer) {
-    reclaim_slots();
-  }
-  if (depot.free.size() == 0 || loans_->size() == Depot::slots_per_peer) {
-    // Slots that other peers hold may not come back for as long as those are stopped.
-    if (loans_->size() == 0) return send_through_ring(slice, bytes);
-    block();
-    slot_wanted_ = true;
-    loans_when_blocked_ = loans_->size();
-    return 0;
-  }
-
-  std::byte* record = reserve(sizeof(Depot::Ticket), Cargo::payload);
-  if (record == nullptr) return 0;
-  bytes = bytes.first(slice_size(slice, bytes.size()));
-  const std::uint32_t slot = depot.free.pop().slot;
-  filler_.fill(depot.at(slot), bytes);
-  store(record, Depot::Ticket{slice, slot, static_cast<std::uint32_t>(bytes.size())});
-  publish(RecordKind::ticket, sizeof(Depot::Ticket), Cargo::payload);
-  loans_->push({ring_.position(), slot});
-  return bytes.size();
-}
-
-/// The reader has nothing to do until the first slice is whole, nor the writer while the last is read. So a
-/// message that the reader is waiting for is cut finer.
-std::size_t Outlet::slice_size(Slice slice, std::size_t left) {
-  if (slice.offset == 0) {
-    reclaim_slots();
-    backlog_ = loans_->size() > 0;
-  }
-  const std::size_t fine = backlog_ ? Depot::slot_size : std::max((slice.offset + left) / 8, least_slice);
-  return std::min(Depot::slot_size, left < fine * 3 / 2 ? left : fine);
-}
-
-bool Outlet::join_depot() {
-  if (loans_ != nullptr) return true;
-  if (!all_.depot.open()) {
-    traits_.prefers_pull = true;
-    return false;
-  }
-  loans_ = std::make_unique<Depot::Loans>();
-  all_.borrowers.push_back(this);
-  pass(Purpose::depot, {});
-  return true;
-}
-
-void Outlet::reclaim_slots() {
-  if (loans_->size() == 0) return;
-  const std::uint64_t consumed = ring_.control().consumed.load(std::memory_order_acquire);
-  while (loans_->size() > 0 && loans_->front().end <= consumed) all_.depot.free.push(loans_->pop());
-}
-
-std::size_t Outlet::send_through_ring(Slice slice, Bytes bytes) {
-  bytes = bytes.first(std::min(bytes.size(), ring_slice(ring_)));
-  const std::size_t size = slice_header_size + bytes.size();
-  std::byte* record = reserve(size, Cargo::payload);
-  if (record == nullptr) return 0;
-  store(record, slice);
-  std::memcpy(record + slice_header_size, bytes.data(), bytes.size());
-  publish(RecordKind::slice, size, Cargo::payload);
-  return bytes.size();
 }
 
 bool Outlet::payload_drained() {

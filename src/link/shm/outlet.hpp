@@ -30,7 +30,7 @@ struct Outlets {
 /// The ring to one peer. The sender makes it, so what is written outlives the sender.
 ///
 /// It starts small, and for the first few peers whose traffic outgrows it, it is replaced by a large one.
-/// Slices go through the depot, or through the ring itself when that has no slot.
+/// Slices and long frames go through the depot, or through the ring itself when that has no slot.
 class Outlet final : public Connection {
  public:
   static Result<std::unique_ptr<Outlet>> create(Outlets& all, Peer peer, Fd socket, const Hello& hello);
@@ -68,8 +68,14 @@ class Outlet final : public Connection {
     Fd file;  // Empty for the depot, which keeps its own.
   };
 
+  /// What a record must leave free: room for the `moved` record and, after payload, for some acks.
+  static constexpr std::size_t headroom(Cargo cargo) {
+    return cargo == Cargo::payload ? 2048 : RingSide::alignment;
+  }
+
   template <typename Copy>
   void write_short(std::uint64_t first, std::uint64_t second, std::size_t size, Copy copy);
+  bool send_parcel(Bytes header, std::span<const Bytes> body, std::size_t size);
   bool send_padded(Bytes header, std::span<const Bytes> body, std::size_t size);
   void send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept;
   void publish(RecordKind kind, std::size_t size, Cargo cargo);
@@ -90,10 +96,13 @@ class Outlet final : public Connection {
   }
   std::byte* reserve_slowly(std::size_t size, Cargo cargo);
   void block();
+  [[nodiscard]] std::size_t ring_slice() const;
   bool grow();
   void pass(Purpose purpose, Fd file);
   std::size_t slice_size(Slice slice, std::size_t left);
+  bool earns_depot(std::size_t size);
   bool join_depot();
+  bool find_slot();
   void reclaim_slots();
   std::size_t send_through_ring(Slice slice, Bytes bytes);
 
@@ -106,6 +115,7 @@ class Outlet final : public Connection {
   Hello hello_;
   std::vector<Unpassed> unpassed_;
   std::unique_ptr<Depot::Loans> loans_;
+  std::size_t packed_ = 0;  // How much of the latest loan's slot is in use.
   Filler filler_;
   std::uint64_t offered_to_peer_ = 0;  // Bytes.
   std::uint64_t offered_by_peer_ = 0;

@@ -18,6 +18,7 @@ enum class RecordKind : std::uint32_t {
   slice,   ///< A Slice, and its bytes from `slice_header_size` on.
   ticket,  ///< A Depot::Ticket.
   moved,   ///< The last record: the rest is in a larger ring.
+  parcel,  ///< A Depot::Parcel.
 };
 
 /// What the two sides have in common.
@@ -180,6 +181,12 @@ class RingReader : public RingSide {
     const auto word = static_cast<std::uint32_t>(stamp(position_).load(std::memory_order_relaxed));
     return {static_cast<RecordKind>(word >> kind_shift),
             {at(position_) + stamp_size, word & ((1U << kind_shift) - 1)}};
+  }
+
+  /// Starts to fetch the front of some bytes, whose misses would otherwise come one after another.
+  static void prefetch(Bytes bytes) {
+    for (std::size_t line = 0; line < std::min(bytes.size(), longest_prefetched); line += cache_line)
+      __builtin_prefetch(bytes.data() + line);
   }
 
   /// Also starts to fetch the record, whose misses would otherwise come after this one.

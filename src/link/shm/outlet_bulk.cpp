@@ -1,0 +1,164 @@
+// The outlet's long frames and slices, and the depot through which most of them go.
+
+#include <algorithm>
+
+#include "link/shm/outlet.hpp"
+
+namespace sennit::detail::shm {
+namespace {
+
+constexpr std::size_t least_slice = 16 << 10;
+// The first use of a depot costs both sides as much in page faults as its slices save on this many bytes.
+constexpr std::uint64_t depot_trial = 12 << 20;
+
+/// Bulk copies are fastest between addresses that lie alike in their cache lines.
+std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
+  return (reinterpret_cast<std::uintptr_t>(from) - reinterpret_cast<std::uintptr_t>(to)) %
+         RingSide::cache_line;
+}
+
+}  // namespace
+
+/// A ring's lines are still in the reader's own cache when the writer comes round to them again, and the
+/// depot's are not. That gains nothing where the filler writes past the caches. If false, nothing was
+/// written.
+[[gnu::noinline]] bool Outlet::send_parcel(Bytes header, std::span<const Bytes> body, std::size_t size) {
+  // With a file still to pass, the frame would not arrive unless this process lived to pass it.
+  if (filler_.reader_is_far() || !earns_depot(size) || !unpassed_.empty() ||
+      !ring_.has_room(RingSide::footprint(sizeof(Depot::Parcel)) + headroom(Cargo::payload))) {
+    return false;
+  }
+  if (loans_->size() == 0 || packed_ + size + RingSide::cache_line > Depot::slot_size) {
+    if (!find_slot()) return false;
+    loans_->push({0, all_.depot.free.pop().slot});
+    packed_ = 0;
+  }
+  Depot::Loans::Loan& loan = loans_->back();
+  std::byte* frame = all_.depot.at(loan.slot) + packed_;
+  const std::size_t padding = distance_to_match(frame + header.size(), body[0].data());
+  frame += padding;
+  packed_ += (padding + size + RingSide::cache_line - 1) / RingSide::cache_line * RingSide::cache_line;
+  copy_bytes(frame, header.data(), header.size());
+  filler_.fill(frame + header.size(), body);
+  store(ring_.body(), Depot::Parcel{static_cast<std::uint32_t>(frame - all_.depot.at(0)),
+                                    static_cast<std::uint32_t>(size)});
+  publish(RecordKind::parcel, sizeof(Depot::Parcel), Cargo::payload);
+  loan.end = ring_.position();
+  return true;
+}
+
+[[gnu::noinline]] bool Outlet::send_padded(Bytes header, std::span<const Bytes> body, std::size_t size) {
+  std::byte* const record = reserve(size + RingSide::cache_line, Cargo::payload);
+  if (record == nullptr) return false;
+  const std::size_t padding = 1 + distance_to_match(record + 1 + header.size(), body[0].data());
+  ring_.prefetch_end(padding + size);
+  filler_.fill(record + padding + header.size(), body);
+  copy_bytes(record + padding, header.data(), header.size());
+  *record = static_cast<std::byte>(padding);
+  publish(RecordKind::padded, padding + size, Cargo::payload);
+  return true;
+}
+
+bool Outlet::takes_at_once(std::size_t size) {
+  // Beyond this the round trip hardly shows, and a message that comes early should not be copied once more.
+  constexpr std::size_t longest = 128 << 10;
+  if (size > longest || !earns_depot(size)) return false;
+  const std::size_t slices = size / least_slice + 1;
+  if (all_.depot.free.size() < slices || loans_->size() + slices > Depot::slots_per_peer) reclaim_slots();
+  // The offer and the tickets, and a short last slice, which goes through the ring.
+  const std::size_t records =
+      (slices + 1) * 2 * RingSide::cache_line + RingSide::footprint(max_reserved_frame);
+  return all_.depot.free.size() >= slices && loans_->size() + slices <= Depot::slots_per_peer &&
+         ring_.has_room(records + headroom(Cargo::payload));
+}
+
+bool Outlet::favours_pull(std::size_t size, bool sending_too) {
+  offered_by_peer_ += size;
+  if (offered_by_peer_ <= depot_trial) return true;
+  // A pull is one copy and slices are two, which tells when no core is spare and copies are slow. Now and
+  // then the peer streams anyway, and so finds out whether the cores are still far apart.
+  return sending_too && filler_.reader_is_far() && offered_by_peer_ % (16 * depot_trial) >= depot_trial;
+}
+
+std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
+  // Slices can wait where they are, and must not earn every peer a large ring.
+  sliced_ = true;
+  if (bytes.size() <= max_inject_size || !join_depot()) return send_through_ring(slice, bytes);
+  Depot& depot = all_.depot;
+  if (!find_slot()) {
+    // Slots that other peers hold may not come back for as long as those are stopped.
+    if (loans_->size() == 0) return send_through_ring(slice, bytes);
+    block();
+    slot_wanted_ = true;
+    loans_when_blocked_ = loans_->size();
+    return 0;
+  }
+
+  std::byte* record = reserve(sizeof(Depot::Ticket), Cargo::payload);
+  if (record == nullptr) return 0;
+  bytes = bytes.first(slice_size(slice, bytes.size()));
+  const std::uint32_t slot = depot.free.pop().slot;
+  filler_.fill(depot.at(slot), bytes);
+  store(record, Depot::Ticket{slice, slot, static_cast<std::uint32_t>(bytes.size())});
+  publish(RecordKind::ticket, sizeof(Depot::Ticket), Cargo::payload);
+  loans_->push({ring_.position(), slot});
+  packed_ = Depot::slot_size;
+  return bytes.size();
+}
+
+/// The reader has nothing to do until the first slice is whole, nor the writer while the last is read. So a
+/// message that the reader is waiting for is cut finer.
+std::size_t Outlet::slice_size(Slice slice, std::size_t left) {
+  if (slice.offset == 0) {
+    reclaim_slots();
+    backlog_ = loans_->size() > 0;
+  }
+  const std::size_t fine = backlog_ ? most_bulk : std::max((slice.offset + left) / 8, least_slice);
+  return std::min(most_bulk, left < fine * 3 / 2 ? left : fine);
+}
+
+/// Counts `size` bytes that could go through the depot, and returns whether they may.
+bool Outlet::earns_depot(std::size_t size) {
+  return (offered_to_peer_ += size) > depot_trial && join_depot();
+}
+
+bool Outlet::join_depot() {
+  if (loans_ != nullptr) return true;
+  if (!all_.depot.open()) {
+    traits_.prefers_pull = true;
+    return false;
+  }
+  loans_ = std::make_unique<Depot::Loans>();
+  all_.borrowers.push_back(this);
+  pass(Purpose::depot, {});
+  return true;
+}
+
+/// Whether the depot has a free slot that this peer may take.
+bool Outlet::find_slot() {
+  if (all_.depot.free.size() == 0) {
+    for (Outlet* borrower : all_.borrowers) borrower->reclaim_slots();
+  } else if (loans_->size() == Depot::slots_per_peer) {
+    reclaim_slots();
+  }
+  return all_.depot.free.size() > 0 && loans_->size() < Depot::slots_per_peer;
+}
+
+void Outlet::reclaim_slots() {
+  if (loans_->size() == 0) return;
+  const std::uint64_t consumed = ring_.control().consumed.load(std::memory_order_acquire);
+  while (loans_->size() > 0 && loans_->front().end <= consumed) all_.depot.free.push(loans_->pop());
+}
+
+std::size_t Outlet::send_through_ring(Slice slice, Bytes bytes) {
+  bytes = bytes.first(std::min(bytes.size(), ring_slice()));
+  const std::size_t size = slice_header_size + bytes.size();
+  std::byte* record = reserve(size, Cargo::payload);
+  if (record == nullptr) return 0;
+  store(record, slice);
+  std::memcpy(record + slice_header_size, bytes.data(), bytes.size());
+  publish(RecordKind::slice, size, Cargo::payload);
+  return bytes.size();
+}
+
+}  // namespace sennit::detail::shm

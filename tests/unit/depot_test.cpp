@@ -1,0 +1,103 @@
+// An outlet's frames and slices, through a depot that it shares with other peers' outlets.
+
+#include <sys/socket.h>
+
+#include <deque>
+#include <random>
+
+#include "link/shm/inlet.hpp"
+#include "link/shm/outlet.hpp"
+#include "support/data.hpp"
+
+namespace sennit::detail::shm {
+namespace {
+
+using test::Buffer;
+using test::pattern;
+using test::same;
+
+/// Both ends of the way to one peer. It checks what arrives against what was written.
+class Pipe final : Sink {
+ public:
+  explicit Pipe(Outlets& all) {
+    std::array<int, 2> ends{};
+    EXPECT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()), 0);
+    Fd socket(ends[1]);
+    outlet_ = Outlet::create(all, Peer{}, Fd(ends[0]), Hello{}).value();
+    outlet_->hand_over();
+    RingMemory ring = RingMemory::map(peek_knock(socket).file).value();
+    take_knock(socket);
+    inlet_.emplace(Peer{}, std::move(socket), std::move(ring));
+    for (int offers = 0; offers < 1000 && !outlet_->takes_at_once(128 << 10);) ++offers;  // Earns the depot.
+  }
+
+  bool send(Bytes frame) {
+    const std::array body{frame.subspan(16, frame.size() / 3), frame.subspan(16 + frame.size() / 3)};
+    if (!outlet_->send(frame.first(16), body)) return false;
+    due_.push_back(frame);
+    return true;
+  }
+  void send_slice(Bytes bytes) {
+    if (const std::size_t sent = outlet_->send_slice({}, bytes); sent > 0) due_.push_back(bytes.first(sent));
+  }
+  void read() {
+    while (inlet_->ready()) inlet_->read(*this);
+    EXPECT_TRUE(due_.empty());
+  }
+  void close_outlet() { outlet_.reset(); }
+  [[nodiscard]] std::uint64_t ring_position() const { return inlet_->position(); }
+
+ private:
+  void on_frame(Peer /*peer*/, Bytes frame) override {
+    ASSERT_FALSE(due_.empty());
+    EXPECT_TRUE(same(frame, due_.front()));
+    due_.pop_front();
+  }
+  Placement place(Peer /*peer*/, Slice /*slice*/, std::size_t size) override { return {room_.data(), size}; }
+  void on_placed(Peer peer, Slice /*slice*/, std::size_t size) override {
+    on_frame(peer, Bytes(room_).first(size));
+  }
+  std::optional<Peer> on_hello(const Contact& /*contact*/) override { return {}; }
+  void on_window(Peer /*peer*/, std::unique_ptr<Window> /*window*/) override {}
+  void on_found(Peer /*peer*/, const Contact& /*contact*/, const Contact& /*route*/) override {}
+  void on_writable(Peer /*peer*/) override {}
+  void on_gone(Peer /*peer*/, Errc /*how*/) override { ADD_FAILURE() << "a record was refused"; }
+
+  std::unique_ptr<Outlet> outlet_;
+  std::optional<Inlet> inlet_;
+  std::deque<Bytes> due_;
+  Buffer room_ = Buffer(Depot::slot_size);
+};
+
+TEST(Depot, LongFramesPassBesideTheRingAndOutliveTheirSender) {
+  const Buffer source = pattern(40'000);
+  auto all = std::make_unique<Outlets>();
+  Pipe pipe(*all);
+  const std::uint64_t start = pipe.ring_position();
+  for (const std::size_t size : {least_bulk, std::size_t{8209}, std::size_t{8210}, most_bulk + 16})
+    ASSERT_TRUE(pipe.send(Bytes(source).subspan(size % 64, size)));
+  pipe.close_outlet();
+  all.reset();
+  pipe.read();
+  EXPECT_EQ(pipe.ring_position() - start, 4 * RingSide::alignment);
+}
+
+TEST(Depot, NothingIsOverwrittenBeforeItIsRead) {
+  const Buffer source = pattern(100'000);
+  Outlets all;
+  std::array pipes{Pipe(all), Pipe(all), Pipe(all)};
+  std::mt19937 random(1);
+  for (std::size_t step = 0; step < 6000 && !HasFailure(); ++step) {
+    const std::size_t peer = random() % pipes.size();
+    const std::size_t offset = random() % 50'000;
+    const std::size_t size = 100 + random() % (step % 2 == 0 ? most_bulk - 100 : 6000);
+    const Bytes bytes = Bytes(source).subspan(offset, size);
+    random() % 5 == 0 ? pipes[peer].send_slice(bytes) : void(pipes[peer].send(bytes));
+    // The first keeps up, and the last stays away until it has no room left.
+    if (random() % (2 + 100 * peer * peer) == 0) pipes[peer].read();
+  }
+  for (Pipe& pipe : pipes) pipe.read();
+}
+
+}  // namespace
+}  // namespace sennit::detail::shm
