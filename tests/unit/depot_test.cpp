@@ -28,7 +28,10 @@ class Pipe final : Sink {
     RingMemory ring = RingMemory::map(peek_knock(socket).file).value();
     take_knock(socket);
     inlet_.emplace(Peer{}, std::move(socket), std::move(ring));
-    for (int offers = 0; offers < 1000 && !outlet_->takes_at_once(128 << 10);) ++offers;  // Earns the depot.
+  }
+
+  void earn_depot() {
+    for (int offers = 0; offers < 1000 && !outlet_->takes_at_once(128 << 10);) ++offers;
   }
 
   bool send(Bytes frame) {
@@ -37,13 +40,16 @@ class Pipe final : Sink {
     due_.push_back(frame);
     return true;
   }
-  void send_slice(Bytes bytes) {
-    if (const std::size_t sent = outlet_->send_slice({}, bytes); sent > 0) due_.push_back(bytes.first(sent));
+  bool send_slice(Bytes bytes) {
+    const std::size_t sent = outlet_->send_slice({}, bytes);
+    if (sent > 0) due_.push_back(bytes.first(sent));
+    return sent > 0;
   }
   void read() {
     while (inlet_->ready()) inlet_->read(*this);
     EXPECT_TRUE(due_.empty());
   }
+  Outlet& outlet() { return *outlet_; }
   void close_outlet() { outlet_.reset(); }
   [[nodiscard]] std::uint64_t ring_position() const { return inlet_->position(); }
 
@@ -73,6 +79,7 @@ TEST(Depot, LongFramesPassBesideTheRingAndOutliveTheirSender) {
   const Buffer source = pattern(40'000);
   auto all = std::make_unique<Outlets>();
   Pipe pipe(*all);
+  pipe.earn_depot();
   const std::uint64_t start = pipe.ring_position();
   for (const std::size_t size : {least_bulk, std::size_t{8209}, std::size_t{8210}, most_bulk + 16})
     ASSERT_TRUE(pipe.send(Bytes(source).subspan(size % 64, size)));
@@ -86,17 +93,58 @@ TEST(Depot, NothingIsOverwrittenBeforeItIsRead) {
   const Buffer source = pattern(100'000);
   Outlets all;
   std::array pipes{Pipe(all), Pipe(all), Pipe(all)};
+  for (Pipe& pipe : pipes) pipe.earn_depot();
   std::mt19937 random(1);
   for (std::size_t step = 0; step < 6000 && !HasFailure(); ++step) {
     const std::size_t peer = random() % pipes.size();
     const std::size_t offset = random() % 50'000;
     const std::size_t size = 100 + random() % (step % 2 == 0 ? most_bulk - 100 : 6000);
     const Bytes bytes = Bytes(source).subspan(offset, size);
-    random() % 5 == 0 ? pipes[peer].send_slice(bytes) : void(pipes[peer].send(bytes));
+    (void)(random() % 5 == 0 ? pipes[peer].send_slice(bytes) : pipes[peer].send(bytes));
     // The first keeps up, and the last stays away until it has no room left.
     if (random() % (2 + 100 * peer * peer) == 0) pipes[peer].read();
   }
   for (Pipe& pipe : pipes) pipe.read();
+}
+
+TEST(Depot, FramesLeaveSlotsForSlices) {
+  const Buffer message = pattern(most_bulk);
+  Outlets all;
+  Pipe pipe(all);
+  pipe.earn_depot();
+  for (std::size_t sent = 0; sent < Depot::slots_per_peer; ++sent) (void)pipe.send(message);
+  EXPECT_TRUE(pipe.send_slice(message));
+  pipe.read();
+}
+
+TEST(Depot, AWriterThatSleepsForASlotIsWokenThoughItsRingWasReplaced) {
+  const Buffer message = pattern(most_bulk);
+  Outlets all;
+  Pipe pipe(all);
+  while (pipe.send_slice(message)) continue;
+  while (all.large_rings == 0) ASSERT_TRUE(pipe.send(Bytes(message).first(1000)));
+  pipe.outlet().set_asleep(true);
+  pipe.read();
+  std::byte bell{};
+  EXPECT_EQ(recv(pipe.outlet().socket().get(), &bell, 1, 0), 1);
+  EXPECT_TRUE(pipe.outlet().unblock());
+}
+
+TEST(Depot, AFrameIsRefusedOnceIfTheDepotCannotBePassed) {
+  const Buffer message = pattern(4096);
+  Outlets all;
+  Pipe pipe(all);
+  for (int offers = 0; offers < 96; ++offers)
+    ASSERT_FALSE(pipe.outlet().takes_at_once(128 << 10));  // 12 MiB.
+  ASSERT_EQ(shutdown(pipe.outlet().socket().get(), SHUT_WR), 0);
+  ASSERT_TRUE(pipe.send(message));
+  ASSERT_TRUE(pipe.outlet().traits().arrives_on_commit);
+  // The caller has decided from the traits that the frame needs no ack, and must decide again.
+  EXPECT_FALSE(pipe.send(message));
+  EXPECT_FALSE(pipe.outlet().traits().arrives_on_commit);
+  EXPECT_TRUE(pipe.outlet().unblock());
+  EXPECT_TRUE(pipe.send(message));
+  pipe.read();
 }
 
 }  // namespace

@@ -45,6 +45,9 @@ bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
   if (record.kind == RecordKind::moved) {
     if (!await(sink, next_)) return false;
     ring_ = RingReader(*std::exchange(next_, std::nullopt));
+    // The writer now looks here for the slots that the old ring's records have freed.
+    ring_.advance(ring_.position());
+    wake_if(ring_.control().writer_asleep, socket_);
     return true;
   }
   const auto padding = static_cast<std::size_t>(*record.bytes.data());

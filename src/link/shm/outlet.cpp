@@ -80,7 +80,7 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
 
 bool Outlet::send(Bytes header, std::span<const Bytes> body) {
   const std::size_t size = header.size() + total_size(body);
-  if (size >= least_bulk) return send_parcel(header, body, size) || send_padded(header, body, size);
+  if (size >= least_bulk) return send_bulk(header, body, size);
   std::byte* const frame = reserve(size, Cargo::payload);
   if (frame == nullptr) return false;
   gather(frame + header.size(), body);
@@ -137,10 +137,13 @@ void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
       return ring_.body();
     }
   }
-  const std::size_t room = RingSide::footprint(size) + headroom(cargo);
+  await_room(RingSide::footprint(size) + headroom(cargo));
+  return nullptr;
+}
+
+void Outlet::await_room(std::size_t room) {
   block();
   room_wanted_ = room_wanted_ == 0 ? room : std::min(room_wanted_, room);
-  return nullptr;
 }
 
 void Outlet::block() {
@@ -150,7 +153,7 @@ void Outlet::block() {
 bool Outlet::unblock() {
   const bool room = room_wanted_ != 0 && ring_.has_room(room_wanted_);
   if (slot_wanted_) reclaim_slots();
-  const bool slot = slot_wanted_ && loans_->size() < loans_when_blocked_;
+  const bool slot = slot_wanted_ && (has_slot(0) || loans_->size() == 0);
   if (!room && !slot) return false;
   room_wanted_ = 0;
   slot_wanted_ = false;

@@ -75,6 +75,7 @@ class Outlet final : public Connection {
 
   template <typename Copy>
   void write_short(std::uint64_t first, std::uint64_t second, std::size_t size, Copy copy);
+  bool send_bulk(Bytes header, std::span<const Bytes> body, std::size_t size);
   bool send_parcel(Bytes header, std::span<const Bytes> body, std::size_t size);
   bool send_padded(Bytes header, std::span<const Bytes> body, std::size_t size);
   void send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept;
@@ -95,14 +96,16 @@ class Outlet final : public Connection {
     if (size > 8 * RingSide::cache_line) all_.last = nullptr;
   }
   std::byte* reserve_slowly(std::size_t size, Cargo cargo);
+  void await_room(std::size_t room);
   void block();
   [[nodiscard]] std::size_t ring_slice() const;
   bool grow();
   void pass(Purpose purpose, Fd file);
   std::size_t slice_size(Slice slice, std::size_t left);
-  bool earns_depot(std::size_t size);
+  bool has_earned_depot();
   bool join_depot();
-  bool find_slot();
+  [[nodiscard]] bool has_slot(std::size_t spare) const;
+  bool find_slot(std::size_t spare);
   void reclaim_slots();
   std::size_t send_through_ring(Slice slice, Bytes bytes);
 
@@ -117,10 +120,9 @@ class Outlet final : public Connection {
   std::unique_ptr<Depot::Loans> loans_;
   std::size_t packed_ = 0;  // How much of the latest loan's slot is in use.
   Filler filler_;
-  std::uint64_t offered_to_peer_ = 0;  // Bytes.
+  std::uint64_t bulk_to_peer_ = 0;  // Bytes.
   std::uint64_t offered_by_peer_ = 0;
   std::size_t room_wanted_ = 0;
-  std::size_t loans_when_blocked_ = 0;
   bool slot_wanted_ = false;
   bool connected_ = false;
   bool lifeline_passed_ = false;

@@ -10,6 +10,8 @@ namespace {
 constexpr std::size_t least_slice = 16 << 10;
 // The first use of a depot costs both sides as much in page faults as its slices save on this many bytes.
 constexpr std::uint64_t depot_trial = 12 << 20;
+// Frames are written before slices, so a stream of parcels could otherwise take every slot that comes free.
+constexpr std::size_t slots_kept_for_slices = 8;
 
 /// Bulk copies are fastest between addresses that lie alike in their cache lines.
 std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
@@ -20,16 +22,24 @@ std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
 }  // namespace
 
 /// A ring's lines are still in the reader's own cache when the writer comes round to them again, and the
-/// depot's are not. That gains nothing where the filler writes past the caches. If false, nothing was
-/// written.
-[[gnu::noinline]] bool Outlet::send_parcel(Bytes header, std::span<const Bytes> body, std::size_t size) {
-  // With a file still to pass, the frame would not arrive unless this process lived to pass it.
-  if (filler_.reader_is_far() || !earns_depot(size) || !unpassed_.empty() ||
-      !ring_.has_room(RingSide::footprint(sizeof(Depot::Parcel)) + headroom(Cargo::payload))) {
+/// depot's are not. That gains nothing where the filler writes past the caches.
+[[gnu::noinline]] bool Outlet::send_bulk(Bytes header, std::span<const Bytes> body, std::size_t size) {
+  const bool arrived_on_commit = traits_.arrives_on_commit;
+  // A frame that needs a file which is still to be passed would not outlive this process.
+  const bool by_depot = !filler_.reader_is_far() && has_earned_depot() && unpassed_.empty();
+  if (traits_.arrives_on_commit != arrived_on_commit) {
+    await_room(RingSide::alignment);
     return false;
   }
+  if (!(by_depot && send_parcel(header, body, size)) && !send_padded(header, body, size)) return false;
+  bulk_to_peer_ += size;
+  return true;
+}
+
+bool Outlet::send_parcel(Bytes header, std::span<const Bytes> body, std::size_t size) {
+  if (!ring_.has_room(RingSide::footprint(sizeof(Depot::Parcel)) + headroom(Cargo::payload))) return false;
   if (loans_->size() == 0 || packed_ + size + RingSide::cache_line > Depot::slot_size) {
-    if (!find_slot()) return false;
+    if (!find_slot(slots_kept_for_slices)) return false;
     loans_->push({0, all_.depot.free.pop().slot});
     packed_ = 0;
   }
@@ -47,7 +57,7 @@ std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
   return true;
 }
 
-[[gnu::noinline]] bool Outlet::send_padded(Bytes header, std::span<const Bytes> body, std::size_t size) {
+bool Outlet::send_padded(Bytes header, std::span<const Bytes> body, std::size_t size) {
   std::byte* const record = reserve(size + RingSide::cache_line, Cargo::payload);
   if (record == nullptr) return false;
   const std::size_t padding = 1 + distance_to_match(record + 1 + header.size(), body[0].data());
@@ -62,7 +72,9 @@ std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
 bool Outlet::takes_at_once(std::size_t size) {
   // Beyond this the round trip hardly shows, and a message that comes early should not be copied once more.
   constexpr std::size_t longest = 128 << 10;
-  if (size > longest || !earns_depot(size)) return false;
+  if (size > longest) return false;
+  bulk_to_peer_ += size;
+  if (!has_earned_depot()) return false;
   const std::size_t slices = size / least_slice + 1;
   if (all_.depot.free.size() < slices || loans_->size() + slices > Depot::slots_per_peer) reclaim_slots();
   // The offer and the tickets, and a short last slice, which goes through the ring.
@@ -85,12 +97,11 @@ std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
   sliced_ = true;
   if (bytes.size() <= max_inject_size || !join_depot()) return send_through_ring(slice, bytes);
   Depot& depot = all_.depot;
-  if (!find_slot()) {
+  if (!find_slot(0)) {
     // Slots that other peers hold may not come back for as long as those are stopped.
     if (loans_->size() == 0) return send_through_ring(slice, bytes);
     block();
     slot_wanted_ = true;
-    loans_when_blocked_ = loans_->size();
     return 0;
   }
 
@@ -117,10 +128,7 @@ std::size_t Outlet::slice_size(Slice slice, std::size_t left) {
   return std::min(most_bulk, left < fine * 3 / 2 ? left : fine);
 }
 
-/// Counts `size` bytes that could go through the depot, and returns whether they may.
-bool Outlet::earns_depot(std::size_t size) {
-  return (offered_to_peer_ += size) > depot_trial && join_depot();
-}
+bool Outlet::has_earned_depot() { return bulk_to_peer_ > depot_trial && join_depot(); }
 
 bool Outlet::join_depot() {
   if (loans_ != nullptr) return true;
@@ -134,14 +142,18 @@ bool Outlet::join_depot() {
   return true;
 }
 
-/// Whether the depot has a free slot that this peer may take.
-bool Outlet::find_slot() {
-  if (all_.depot.free.size() == 0) {
+/// Whether this peer may take a slot, and `spare` more after it.
+bool Outlet::has_slot(std::size_t spare) const {
+  return all_.depot.free.size() > spare && loans_->size() + spare < Depot::slots_per_peer;
+}
+
+bool Outlet::find_slot(std::size_t spare) {
+  if (all_.depot.free.size() <= spare) {
     for (Outlet* borrower : all_.borrowers) borrower->reclaim_slots();
-  } else if (loans_->size() == Depot::slots_per_peer) {
+  } else if (!has_slot(spare)) {
     reclaim_slots();
   }
-  return all_.depot.free.size() > 0 && loans_->size() < Depot::slots_per_peer;
+  return has_slot(spare);
 }
 
 void Outlet::reclaim_slots() {
