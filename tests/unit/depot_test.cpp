@@ -81,7 +81,7 @@ TEST(Depot, LongFramesPassBesideTheRingAndOutliveTheirSender) {
   Pipe pipe(*all);
   pipe.earn_depot();
   const std::uint64_t start = pipe.ring_position();
-  for (const std::size_t size : {least_bulk, std::size_t{8209}, std::size_t{8210}, most_bulk + 16})
+  for (const std::size_t size : {std::size_t{1100}, std::size_t{8209}, std::size_t{8210}, most_bulk + 16})
     ASSERT_TRUE(pipe.send(Bytes(source).subspan(size % 64, size)));
   pipe.close_outlet();
   all.reset();

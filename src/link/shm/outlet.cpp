@@ -80,7 +80,7 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
 
 bool Outlet::send(Bytes header, std::span<const Bytes> body) {
   const std::size_t size = header.size() + total_size(body);
-  if (size >= least_bulk) return send_bulk(header, body, size);
+  if (size >= least_parcel) return send_bulk(header, body, size);
   std::byte* const frame = reserve(size, Cargo::payload);
   if (frame == nullptr) return false;
   gather(frame + header.size(), body);

@@ -68,6 +68,9 @@ class Outlet final : public Connection {
     Fd file;  // Empty for the depot, which keeps its own.
   };
 
+  /// The ring is the faster for frames whose lines it claims ahead.
+  static constexpr std::size_t least_parcel = RingSide::longest_prefetched;
+
   /// What a record must leave free: room for the `moved` record and, after payload, for some acks.
   static constexpr std::size_t headroom(Cargo cargo) {
     return cargo == Cargo::payload ? 2048 : RingSide::alignment;

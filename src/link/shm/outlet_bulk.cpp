@@ -12,6 +12,9 @@ constexpr std::size_t least_slice = 16 << 10;
 constexpr std::uint64_t depot_trial = 12 << 20;
 // Frames are written before slices, so a stream of parcels could otherwise take every slot that comes free.
 constexpr std::size_t slots_kept_for_slices = 8;
+// The reader's CPU fetches about this far past what it copies. In a burst that is the next parcel, but after
+// a lone one it is lines that the writer would have to take back.
+constexpr std::size_t prefetcher_reach = 1024;
 
 /// Bulk copies are fastest between addresses that lie alike in their cache lines.
 std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
@@ -54,6 +57,8 @@ bool Outlet::send_parcel(Bytes header, std::span<const Bytes> body, std::size_t 
                                     static_cast<std::uint32_t>(size)});
   publish(RecordKind::parcel, sizeof(Depot::Parcel), Cargo::payload);
   loan.end = ring_.position();
+  if (all_.burst <= 2) packed_ += prefetcher_reach;
+  short_room_ = std::min(short_room_, least_parcel);  // So that the next of its kind is a parcel too.
   return true;
 }
 

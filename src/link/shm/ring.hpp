@@ -28,6 +28,8 @@ class RingSide {
   static constexpr std::size_t stamp_size = 8;
 
   static constexpr std::size_t cache_line = 64;
+  /// Fetching more at once slows cores that are far apart.
+  static constexpr std::size_t longest_prefetched = 1024 + cache_line;
 
   /// Where the record after one of `size` bytes at `start` begins. One that needs more than half a line ends
   /// with a line, so that the next of its kind spans no more lines than it must.
@@ -49,8 +51,6 @@ class RingSide {
  protected:
   static constexpr int kind_shift = 29;
   static constexpr std::size_t lookahead = 512;
-  /// Fetching more at once slows cores that are far apart.
-  static constexpr std::size_t longest_prefetched = 1024 + cache_line;
 
   explicit RingSide(RingMemory memory)
       : records_(memory.records()),
