@@ -29,7 +29,8 @@ void Driver::read_clock() {
   const bool spinning =
       counted && idle > Duration::zero() && now_ - before < stride() * (yield_to_somebody + empty_look_);
   const bool tick_due = now_ - last_tick_ >= tick_interval;
-  if (spinning && (crowded_ > 0 || (tick_due && idle >= tick_interval))) give_way();
+  const bool patient = now_ - std::max(last_work_, last_yield_) < patience_;
+  if (spinning && !patient && (crowded_ > 0 || (tick_due && idle >= tick_interval))) give_way();
   if (now_ - last_yield_ > crowding_remembered) crowded_ = 0;
   engine_.set_crowded(crowded_ > 0);
   steps_to_glance_ = stride();
@@ -48,6 +49,9 @@ void Driver::give_way() {
   constexpr int memory = 4;  // The scheduler does not switch at every yield.
   crowded_ = now_ - before >= yield_to_somebody ? memory : std::max(crowded_ - 1, 0);
   last_yield_ = now_;
+  // A process that computes keeps the core for a whole time slice, so a peer on another core is worth a short
+  // wait first. Ranks that share a core lengthen each other's yields by this, so it must stay a small part.
+  patience_ = std::min((now_ - before) / 128, spin_before_sleep);
 }
 
 void Driver::look() {

@@ -120,6 +120,7 @@ class Driver {
   Time last_tick_{};
   Time last_look_{};
   Time last_yield_{};
+  Duration patience_{};    // How long to spin without work before the next yield.
   Duration empty_look_{};  // How long the last look took that found nothing.
   Time next_tick_ = never;
   std::atomic<bool> interrupted_{false};
