@@ -68,21 +68,24 @@ TEST(Notices, AtASmallQueueThatIsReadSlowlyAreAllKeptInBoundedMemory) {
   Buffer memory(4096);
   const Region region(target, memory, 1);
   const Buffer bytes = pattern(memory.size());
-  const std::size_t before = resident_bytes();
-  constexpr std::uint64_t writes = 10'000;
+  // The link's own memory is fixed, but is touched only as traffic grows, and a sanitizer multiplies it.
+  constexpr std::uint64_t warm_up = 4000;
+  constexpr std::uint64_t writes = warm_up + 10'000;
+  std::size_t before = 0;
   std::uint64_t written = 0;
   std::uint64_t noticed = 0;
   for (std::uint64_t round = 0; noticed < writes; ++round) {
     if (written < writes &&
         fi_inject_writedata(writer.ep, bytes.data(), bytes.size(), written, peer, 0, 1) == 0)
       ++written;
+    if (written == warm_up && before == 0) before = resident_bytes();
     ASSERT_EQ(fi_cq_read(writer.cq, nullptr, 0), -FI_EAGAIN);
     fi_cq_tagged_entry notice{};
     if (fi_cq_read(target.cq, &notice, round % 20 == 0 ? 1 : 0) != 1) continue;
     ASSERT_EQ(notice.data, noticed++);
   }
   EXPECT_TRUE(same(memory, bytes));
-  EXPECT_LT(resident_bytes(), before + writes * bytes.size() / 2);
+  EXPECT_LT(resident_bytes(), before + (writes - warm_up) * bytes.size() / 2);
 }
 
 TEST(ThreadsOfAProgram, UseNoCpuWhileTheyAreBlocked) {
