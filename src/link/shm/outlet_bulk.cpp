@@ -81,12 +81,11 @@ bool Outlet::takes_at_once(std::size_t size) {
   bulk_to_peer_ += size;
   if (!has_earned_depot()) return false;
   const std::size_t slices = size / least_slice + 1;
-  if (all_.depot.free.size() < slices || loans_->size() + slices > Depot::slots_per_peer) reclaim_slots();
+  if (!has_slot(slices - 1)) reclaim_slots();
   // The offer and the tickets, and a short last slice, which goes through the ring.
   const std::size_t records =
       (slices + 1) * 2 * RingSide::cache_line + RingSide::footprint(max_reserved_frame);
-  return all_.depot.free.size() >= slices && loans_->size() + slices <= Depot::slots_per_peer &&
-         ring_.has_room(records + headroom(Cargo::payload));
+  return has_slot(slices - 1) && ring_.has_room(records + headroom(Cargo::payload));
 }
 
 bool Outlet::favours_pull(std::size_t size, bool sending_too) {
