@@ -25,6 +25,9 @@ struct Outlets {
   std::size_t rings_made = 0;
   std::size_t large_rings = 0;
   bool unsettled = false;  ///< Some outlet has a file to hand over.
+
+  /// Else the latest record counts as a lone message.
+  [[nodiscard]] bool in_burst() const { return burst > 2; }
 };
 
 /// The ring to one peer. The sender makes it, so what is written outlives the sender.
@@ -84,8 +87,9 @@ class Outlet final : public Connection {
   void send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept;
   void publish(RecordKind kind, std::size_t size, Cargo cargo);
   void announce() {
+    ++all_.burst;
     // Not for a lone message: the reader would miss its cache when it looks for the next.
-    if (++all_.burst > 2) {
+    if (all_.in_burst()) {
       ring_.claim_ahead();
     } else {
       all_.last = &ring_;
@@ -93,7 +97,7 @@ class Outlet final : public Connection {
     wake_if(ring_.control().reader_asleep, socket_);
   }
   void expect_another(std::size_t size) const {
-    if (all_.burst > 2) return ring_.claim_ahead(size);
+    if (all_.in_burst()) return ring_.claim_ahead(size);
     ring_.claim_for(size);
     // The reader would have the polled line back before a long record is whole.
     if (size > 8 * RingSide::cache_line) all_.last = nullptr;

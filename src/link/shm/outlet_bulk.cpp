@@ -57,7 +57,7 @@ bool Outlet::send_parcel(Bytes header, std::span<const Bytes> body, std::size_t 
                                     static_cast<std::uint32_t>(size)});
   publish(RecordKind::parcel, sizeof(Depot::Parcel), Cargo::payload);
   loan.end = ring_.position();
-  if (all_.burst <= 2) packed_ += prefetcher_reach;
+  if (!all_.in_burst()) packed_ += prefetcher_reach;
   short_room_ = std::min(short_room_, least_parcel);  // So that the next of its kind is a parcel too.
   return true;
 }
