@@ -30,8 +30,8 @@ function(sennit_test name)
 endfunction()
 
 sennit_test(unit
-  unit/address_test.cpp unit/depot_test.cpp unit/engine_test.cpp unit/framing_test.cpp unit/matching_test.cpp
-  unit/rdma_test.cpp unit/ring_test.cpp unit/settings_test.cpp)
+  unit/address_test.cpp unit/crowd_test.cpp unit/depot_test.cpp unit/engine_test.cpp unit/framing_test.cpp
+  unit/matching_test.cpp unit/rdma_test.cpp unit/ring_test.cpp unit/settings_test.cpp)
 target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(unit PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(unit PRIVATE sennit_core sennit_test_options fmt::fmt-header-only rapidcheck)

@@ -7,9 +7,6 @@ namespace {
 
 constexpr Duration tick_interval = 20us;
 constexpr Duration rare_look_interval = 1ms;
-// Longer than a context switch takes, and shorter than one there and back.
-constexpr Duration yield_to_somebody = 2us;
-constexpr Duration crowding_remembered = 1ms;
 
 }  // namespace
 
@@ -26,13 +23,13 @@ void Driver::read_clock() {
   const Duration idle = now_ - last_work_;
   // A caller that computes between its polls is using the core, and must keep it. One that yields needs no
   // help. The time that a poll itself spends in the kernel is not the caller's.
-  const bool spinning =
-      counted && idle > Duration::zero() && now_ - before < stride() * (yield_to_somebody + empty_look_);
+  const bool spinning = counted && idle > Duration::zero() &&
+                        now_ - before < stride() * (Crowd::yield_to_somebody + empty_look_);
   const bool tick_due = now_ - last_tick_ >= tick_interval;
-  const bool patient = now_ - std::max(last_work_, last_yield_) < patience_;
-  if (spinning && !patient && (crowded_ > 0 || (tick_due && idle >= tick_interval))) give_way();
-  if (now_ - last_yield_ > crowding_remembered) crowded_ = 0;
-  engine_.set_crowded(crowded_ > 0);
+  const bool yield_due = crowd_.present() || (tick_due && idle >= tick_interval);
+  if (spinning && yield_due && crowd_.has_waited(now_, last_work_)) give_way();
+  crowd_.age(now_);
+  engine_.set_crowded(crowd_.present());
   steps_to_glance_ = stride();
   if (now_ - last_tick_ < tick_interval) return;
   if (urgency_ == Urgency::rarely && idle < tick_interval && now_ - last_look_ < rare_look_interval)
@@ -46,12 +43,7 @@ void Driver::give_way() {
   const Time before = now_;
   sched_yield();
   read_clock();
-  constexpr int memory = 4;  // The scheduler does not switch at every yield.
-  crowded_ = now_ - before >= yield_to_somebody ? memory : std::max(crowded_ - 1, 0);
-  last_yield_ = now_;
-  // A process that computes keeps the core for a whole time slice, so a peer on another core is worth a short
-  // wait first. Ranks that share a core lengthen each other's yields by this, so it must stay a small part.
-  patience_ = std::min((now_ - before) / 128, spin_before_sleep);
+  crowd_.note_yield(before, now_);
 }
 
 void Driver::look() {

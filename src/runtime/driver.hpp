@@ -5,6 +5,7 @@
 
 #include "base/reactor.hpp"
 #include "engine/engine.hpp"
+#include "runtime/crowd.hpp"
 #include "runtime/exit_drain.hpp"
 
 namespace sennit::detail {
@@ -99,7 +100,7 @@ class Driver {
   }
   /// The steps from one glance to the next. In a crowd, another process may hold what this one is waiting
   /// for.
-  [[nodiscard]] int stride() const { return crowded_ > 0 ? 2 : steps_per_glance; }
+  [[nodiscard]] int stride() const { return crowd_.present() ? 2 : steps_per_glance; }
   void read_clock();
   void glance();
   void tick();
@@ -113,14 +114,12 @@ class Driver {
   bool worked_ = false;  // Since the clock was last read.
   int steps_to_glance_ = 1;
   std::uint64_t glances_ = 0;
-  int crowded_ = 0;  // While positive, another process wants this core.
+  Crowd crowd_;
   long coarse_time_ = 0;
   Time now_{};  // As last read.
   Time last_work_{};
   Time last_tick_{};
   Time last_look_{};
-  Time last_yield_{};
-  Duration patience_{};    // How long to spin without work before the next yield.
   Duration empty_look_{};  // How long the last look took that found nothing.
   Time next_tick_ = never;
   std::atomic<bool> interrupted_{false};
