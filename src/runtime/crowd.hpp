@@ -12,6 +12,8 @@ class Crowd {
   /// Longer than a context switch takes, and shorter than one there and back.
   static constexpr Duration yield_to_somebody = 2us;
 
+  explicit Crowd(Duration most_patience) : most_patience_(most_patience) {}
+
   [[nodiscard]] bool present() const { return yields_left_ > 0; }
 
   /// Whether a thread that last found work at `last_work` has spun for long enough to yield again.
@@ -26,7 +28,7 @@ class Crowd {
     // A process that computes keeps the core for a whole time slice, so a peer on another core is worth a
     // short wait first. Ranks that share a core lengthen each other's yields by this, so it must stay a small
     // part.
-    patience_ = std::min(cost / 128, most_patience);
+    patience_ = std::min(cost / 128, most_patience_);
   }
 
   /// A thread that has stopped yielding learns nothing more, so what it knew lapses.
@@ -37,8 +39,8 @@ class Crowd {
  private:
   static constexpr int yields_remembered = 4;  // The scheduler does not switch at every yield.
   static constexpr Duration time_remembered = 1ms;
-  static constexpr Duration most_patience = 50us;
 
+  Duration most_patience_;
   int yields_left_ = 0;
   Time last_yield_{};
   Duration patience_{};

@@ -114,7 +114,7 @@ class Driver {
   bool worked_ = false;  // Since the clock was last read.
   int steps_to_glance_ = 1;
   std::uint64_t glances_ = 0;
-  Crowd crowd_;
+  Crowd crowd_{spin_before_sleep};
   long coarse_time_ = 0;
   Time now_{};  // As last read.
   Time last_work_{};

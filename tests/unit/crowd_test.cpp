@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "runtime/driver.hpp"
+
 namespace sennit::detail {
 namespace {
 
 /// A thread that polls in vain, in made-up time.
 struct Spinner {
-  Crowd crowd;
+  Crowd crowd{Driver::spin_before_sleep};
   Time now = Time{} + 1h;
   Time last_work = now;
 
