@@ -24,15 +24,14 @@ bool has_unread_output(int descriptor) {
          ioctl(descriptor, FIONREAD, &unread) == 0 && unread > 0;
 }
 
-/// MPICH's launcher, once asked to end the job, drops whatever is still in the PEs' pipes.
+}  // namespace
+
 void hand_over_output() {
   std::fflush(nullptr);
   const auto deadline = Clock::now() + output_patience;
   while ((has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)) && Clock::now() < deadline)
     std::this_thread::sleep_for(1ms);
 }
-
-}  // namespace
 
 Status Ending::start() {
   const Status set = job_.endpoint.set_handler(ending_handler, [this](const ActiveMessage& call) {

@@ -8,6 +8,10 @@ namespace sennit::shmem {
 
 struct Job;
 
+/// Flushes the output, and waits briefly for it to be read. When a job ends badly, MPICH's launcher drops
+/// whatever is still in the PEs' pipes.
+void hand_over_output();
+
 /// Ends every PE of the job.
 class Ending {
  public:

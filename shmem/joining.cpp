@@ -130,16 +130,9 @@ Outcome find_shared_team(Job& it) {
   return {};
 }
 
-}  // namespace
-
-Status join(int me, int size, const Allgather& allgather) {
-  Card own{};
-  Result<std::unique_ptr<Job>> opened = open_job(me, own);
-  std::vector<Card> cards(static_cast<std::size_t>(size));
-  const Status exchanged =
-      allgather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(cards)));
-  if (!opened || !exchanged) return opened ? exchanged : opened.status();
-  Job& it = **opened;
+Status meet(std::unique_ptr<Job> job, int me, const Card& own, const std::vector<Card>& cards) {
+  const auto size = static_cast<int>(cards.size());
+  Job& it = *job;
   it.me = me;
   it.size = size;
   it.world = {0, 1, size, me, world_tag};
@@ -156,9 +149,31 @@ Status join(int me, int size, const Allgather& allgather) {
   running = &it;
   Outcome outcome = map_heaps(it, locals);
   if (outcome) outcome = find_shared_team(it);
-  running = outcome ? opened->release() : nullptr;
+  running = outcome ? job.release() : nullptr;
   return outcome ? Status()
                  : Status(Errc::peer_unreachable, fmt::format("PE {} {}", outcome.pe, outcome.why));
+}
+
+}  // namespace
+
+Status explained(Status status) {
+  if (!status) {
+    log(LogLevel::error, status.message());
+    hand_over_output();
+  }
+  return status;
+}
+
+Status join(int me, int size, const Allgather& allgather) {
+  Card own{};
+  Result<std::unique_ptr<Job>> opened = open_job(me, own);
+  // Before the exchange: after it, another PE may exit and the launcher kill this one.
+  Status ready = explained(opened.status());
+  std::vector<Card> cards(static_cast<std::size_t>(size));
+  const Status exchanged =
+      allgather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(cards)));
+  if (!ready) return ready;
+  return explained(exchanged ? meet(std::move(*opened), me, own, cards) : exchanged);
 }
 
 }  // namespace sennit::shmem

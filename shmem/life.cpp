@@ -25,7 +25,6 @@ void at_exit(int status, void* /*unused*/) {
 
 Outcome conclude_start(const Status& joined) {
   if (!joined) {
-    log(LogLevel::error, joined.message());
     return {joined == Errc::invalid_argument ? SHMEMX_INVALID : SHMEMX_NO_RESOURCES, -1,
             "the job could not start"};
   }
@@ -57,7 +56,7 @@ Outcome start(int thread_level) {
   if (running != nullptr) return {};
   if (process_launcher == nullptr) {
     Result<std::unique_ptr<Launcher>> found = find_launcher();
-    if (!found) return conclude_start(found.status());
+    if (!found) return conclude_start(explained(found.status()));
     process_launcher = found->release();
   }
   Launcher* const launcher = process_launcher;

@@ -39,7 +39,7 @@ void fail(Outcome outcome, const char* routine) {
   if (running == nullptr || !running->ending.is_announced())
     log(LogLevel::error, sentence(outcome, routine) + ". The job ends here");
   if (running != nullptr) running->ending.abort(EXIT_FAILURE);
-  std::fflush(nullptr);
+  hand_over_output();
   std::_Exit(EXIT_FAILURE);
 }
 

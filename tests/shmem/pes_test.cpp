@@ -290,5 +290,18 @@ TEST_P(Pes, OneThatCannotStartKeepsNoOtherWaiting) {
               testing::AllOf(HasSubstr("PE 1 could not start"), HasSubstr("pigeon")));
 }
 
+// Once the others have heard, one of them may exit and the launcher kill the rest.
+TEST_P(Pes, OneThatCannotStartSaysWhyBeforeTheOthersHear) {
+  testing::internal::CaptureStderr();
+  pes.emplace_back([](const Line&) {
+    setenv("SENNIT_LINKS", "pigeon", 1);
+    (void)shmemx_init_with(
+        1, 2, [](const void*, void*, std::size_t, void*) -> int { _exit(0); }, nullptr);
+    ADD_FAILURE() << "it took no part in the exchange";
+  });
+  expect_success();
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("pigeon"));
+}
+
 }  // namespace
 }  // namespace sennit::test
