@@ -107,6 +107,7 @@ int cuMemHostRegister_v2(void* /*memory*/, std::size_t /*size*/, unsigned /*flag
 int cuMemHostUnregister(void* /*memory*/) { return 0; }
 int cuMemHostGetDevicePointer_v2(void** seen, void* memory, unsigned /*flags*/) { return *seen = memory, 0; }
 
+int cuInit(unsigned /*flags*/) { return 0; }
 int cuDevicePrimaryCtxRetain(void** primary, int /*device*/) { return *primary = &context, 0; }
 int cuCtxGetCurrent(void** current) { return *current = &context, 0; }
 // With TEST_GPU_APART set, each process has a device of its own, and they have no atomics between them.

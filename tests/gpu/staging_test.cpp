@@ -1,4 +1,5 @@
-// Buffers in GPU memory, through each face. The driver is a mock, whose memory the CPU cannot touch.
+// Buffers in GPU memory, through each face. The driver is a mock, whose memory the CPU cannot touch, unless
+// LD_LIBRARY_PATH leads to a real one.
 
 #include <rdma/fi_rma.h>
 
@@ -7,22 +8,39 @@
 #include "support/fabric.hpp"
 
 extern "C" {
-void mock_cuda_break(bool now);
+[[gnu::weak]] void mock_cuda_break(bool now);
+int cuInit(unsigned flags);
+int cuDevicePrimaryCtxRetain(void** context, int device);
 int cuMemAlloc_v2(void** memory, std::size_t size);
 int cuMemFree_v2(void* memory);
 int cuCtxPushCurrent_v2(void* context);
 int cuCtxPopCurrent_v2(void** context);
 int cuMemcpyAsync(void* to, const void* from, std::size_t size, void* stream);
+int cuStreamSynchronize(void* stream);
 }
 
 namespace sennit::test {
 namespace {
 
+/// Held only briefly, since Sennit must work on a thread that has no context.
+struct InContext {
+  InContext() {
+    EXPECT_EQ(cuInit(0), 0);
+    EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, 0), 0);
+    EXPECT_EQ(cuCtxPushCurrent_v2(context), 0);
+  }
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+  ~InContext() { cuCtxPopCurrent_v2(&context); }
+
+  void* context = nullptr;
+};
+
 void copy_by_driver(void* to, const void* from, std::size_t size) {
-  void* anything = &size;
-  cuCtxPushCurrent_v2(anything);
-  EXPECT_EQ(cuMemcpyAsync(to, from, size, anything), 0);
-  cuCtxPopCurrent_v2(&anything);
+  const InContext current;
+  void* const default_stream = reinterpret_cast<void*>(1);  // NOLINT(performance-no-int-to-ptr)
+  EXPECT_EQ(cuMemcpyAsync(to, from, size, default_stream), 0);
+  EXPECT_EQ(cuStreamSynchronize(default_stream), 0);
 }
 
 Buffer contents_of(Bytes on_gpu) {
@@ -34,6 +52,7 @@ Buffer contents_of(Bytes on_gpu) {
 struct OnGpu {
   explicit OnGpu(Bytes contents) {
     setenv("TEST_GPU_GUARDED", "1", 1);
+    const InContext current;
     void* start = nullptr;
     EXPECT_EQ(cuMemAlloc_v2(&start, contents.size()), 0);
     bytes = {static_cast<std::byte*>(start), contents.size()};
@@ -41,7 +60,10 @@ struct OnGpu {
   }
   OnGpu(const OnGpu&) = delete;
   OnGpu& operator=(const OnGpu&) = delete;
-  ~OnGpu() { cuMemFree_v2(bytes.data()); }
+  ~OnGpu() {
+    const InContext current;
+    cuMemFree_v2(bytes.data());
+  }
 
   MutableBytes bytes;
 };
@@ -106,6 +128,7 @@ TEST_P(Gpu, ARegionTakesPutsGetsAtomicsAndSignals) {
 }
 
 TEST_P(Gpu, ACopyThatFailsIsNoSuccess) {
+  if (mock_cuda_break == nullptr) GTEST_SKIP() << "only the mock can be made to fail";
   const OnGpu memory(Buffer(10'000));
   const Key key = b.expose(memory.bytes).value();
   Buffer local(memory.bytes.size());
@@ -145,6 +168,7 @@ TEST(GpuShmem, TheHostsCallsTakeGpuBuffersAndTheGpuHeap) {
   Meeting meeting;
   const auto pe = [&](int me) {
     return [&, me](const Line&) {
+      const InContext current;
       const OnGpu source(pattern(10'000, me));
       ASSERT_EQ(meeting.join(me, 2), SHMEMX_OK);
       shmemx_device_t device = nullptr;
