@@ -35,6 +35,7 @@ bool Engine::progress() {
     core_.channels.write_control(channel);
     responder_.advance(channel);
     sender_.advance(channel);
+    transfers_.advance(channel);
   });
   core_.relieved = true;
   for (const auto& link : core_.links) {

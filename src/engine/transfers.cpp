@@ -52,9 +52,32 @@ void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
   channel.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
-  if (fetch(transfer) || ((wanted == 0 || pull_is_faster(transfer)) && pull(transfer)) || transfer.pushed)
-    return;
-  if (transfer.offer.buffer.address != 0) core_.channels.enlist(channel, Chore::pull);
+  if (fetch(transfer)) return;
+  if (wanted == 0 || transfer.prefers_pull) return move(transfer, true);
+  transfer.put_off = favours_pull(transfer);
+  if (transfer.put_off == Pulling::no) return move(transfer, false);
+  // In an exchange the send is posted just after the receive. A pull now would hold its offer back, and the two
+  // sides would copy in turn.
+  ++channel.put_off;
+  core_.channels.enlist(channel, Chore::write);
+}
+
+void Transfers::advance(Channel& channel) {
+  if (channel.put_off == 0) return;
+  Transfer* next = channel.moving.back();
+  for (std::size_t left = channel.put_off; next->put_off == Pulling::no || --left > 0;) next = next->previous;
+  while (channel.put_off > 0 && !channel.deaf) {
+    Transfer& transfer = *std::exchange(next, next->next);
+    const Pulling pulling = std::exchange(transfer.put_off, Pulling::no);
+    if (pulling == Pulling::no) continue;
+    --channel.put_off;
+    move(transfer, pulling == Pulling::yes || channel.outbox.holds_payload());
+  }
+}
+
+void Transfers::move(Transfer& transfer, bool by_pull) {
+  if ((by_pull && pull(transfer)) || transfer.pushed) return;
+  if (transfer.offer.buffer.address != 0) core_.channels.enlist(*transfer.channel, Chore::pull);
   ask_for_slices(transfer);
 }
 
@@ -83,16 +106,14 @@ void Transfers::on_fetched(Channel& channel, std::uint64_t id, bool whole) {
   end(transfer, Errc::ok);
 }
 
-bool Transfers::pull_is_faster(const Transfer& transfer) const {
+Pulling Transfers::favours_pull(const Transfer& transfer) const {
   const Channel& channel = *transfer.channel;
-  if (transfer.offer.buffer.address == 0) return false;
-  if (transfer.prefers_pull) return true;
+  if (transfer.offer.buffer.address == 0) return Pulling::no;
   constexpr std::uint64_t longest = 16 << 20;  // Other peers wait while a message is pulled.
-  if (transfer.wanted > longest) return false;
+  if (transfer.wanted > longest) return Pulling::no;
   // With too few cores, slices would wait for the sender's turn on one, which a long message can afford.
-  if (core_.crowded && transfer.wanted <= 1 << 20) return true;
-  return channel.connection == nullptr ||
-         channel.connection->favours_pull(transfer.wanted, channel.outbox.holds_payload());
+  if (core_.crowded && transfer.wanted <= 1 << 20) return Pulling::yes;
+  return channel.connection == nullptr ? Pulling::yes : channel.connection->favours_pull(transfer.wanted);
 }
 
 Transfer* Transfers::find(const Channel& channel, Slice slice) const {
@@ -183,6 +204,7 @@ void Transfers::fail(Channel& channel, Errc reason) {
 
 void Transfers::end(Transfer& transfer, Errc status) {
   transfer.fetch.reset();
+  if (transfer.put_off != Pulling::no) --transfer.channel->put_off;
   (transfer.moving ? transfer.channel->moving : transfer.channel->parked).remove(transfer);
   if (transfer.is_answer) {
     --transfer.channel->calls_open;

@@ -40,6 +40,8 @@ class Transfers {
 
   void on_fetched(Channel& channel, std::uint64_t id, bool whole);
 
+  /// Pulls, or asks for, the transfers that were put off.
+  void advance(Channel& channel);
   /// Pulls from senders that have stopped making calls.
   Time tick(Time now);
   /// Ends all of a peer's transfers. Messages that are still unmatched stay in the queue, as lost.
@@ -48,7 +50,8 @@ class Transfers {
  private:
   void begin(Transfer& transfer, std::uint64_t wanted);
   [[nodiscard]] Transfer* find(const Channel& channel, Slice slice) const;
-  [[nodiscard]] bool pull_is_faster(const Transfer& transfer) const;
+  [[nodiscard]] Pulling favours_pull(const Transfer& transfer) const;
+  void move(Transfer& transfer, bool by_pull);
   bool pull(Transfer& transfer);
   static bool fetch(Transfer& transfer);
   void ask_for_slices(Transfer& transfer);

@@ -53,6 +53,8 @@ struct Fetch {
   virtual ~Fetch() = default;
 };
 
+enum class Pulling : std::uint8_t { no, if_sending_too, yes };
+
 /// The sending half of the pipe to one peer. A write either takes all of its bytes, and keeps no pointer
 /// to them, or finds no room; then Sink::on_writable() follows when there is some. The traits may
 /// change whenever a write finds no room.
@@ -94,7 +96,7 @@ class Connection {
   /// for.
   virtual bool takes_at_once(std::size_t /*size*/) { return false; }
   /// The peer has offered `size` bytes. Whether to pull them rather than ask for slices.
-  virtual bool favours_pull(std::size_t /*size*/, bool /*sending_too*/) { return false; }
+  virtual Pulling favours_pull(std::size_t /*size*/) { return Pulling::no; }
 
   /// These two move bytes without a copy. They give null if the link cannot, or if slices would be faster.
   /// What they give must go before Link::disconnect().

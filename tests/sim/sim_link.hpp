@@ -38,8 +38,9 @@ class SimLink final : public Link {
     void commit(std::size_t size, Cargo cargo) override { write(nullptr, Bytes(frame_).first(size), cargo); }
     std::size_t send_slice(Slice slice, Bytes bytes) override;
     bool takes_at_once(std::size_t /*size*/) override { return network_.dice.one_in(3); }
-    bool favours_pull(std::size_t /*size*/, bool sending_too) override {
-      return sending_too && network_.dice.one_in(2);
+    detail::Pulling favours_pull(std::size_t /*size*/) override {
+      using enum detail::Pulling;
+      return network_.dice.one_in(2) ? no : network_.dice.one_in(3) ? yes : if_sending_too;
     }
     std::unique_ptr<Loan> lend(Bytes bytes) noexcept override { return nic.lend(bytes); }
     std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into,

@@ -48,7 +48,7 @@ class Outlet final : public Connection {
   void send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept override;
   std::size_t send_slice(Slice slice, Bytes bytes) override;
   bool takes_at_once(std::size_t size) override;
-  bool favours_pull(std::size_t size, bool sending_too) override;
+  Pulling favours_pull(std::size_t size) override;
   bool share(const Allocation& memory) override;
   bool payload_drained() override;
   bool drained() override { return unpassed_.empty(); }

@@ -88,12 +88,13 @@ bool Outlet::takes_at_once(std::size_t size) {
   return has_slot(slices - 1) && ring_.has_room(records + headroom(Cargo::payload));
 }
 
-bool Outlet::favours_pull(std::size_t size, bool sending_too) {
+Pulling Outlet::favours_pull(std::size_t size) {
   offered_by_peer_ += size;
-  if (offered_by_peer_ <= depot_trial) return true;
+  if (offered_by_peer_ <= depot_trial) return Pulling::yes;
   // A pull is one copy and slices are two, which tells when no core is spare and copies are slow. Now and
   // then the peer streams anyway, and so finds out whether the cores are still far apart.
-  return sending_too && filler_.reader_is_far() && offered_by_peer_ % (16 * depot_trial) >= depot_trial;
+  const bool far = filler_.reader_is_far() && offered_by_peer_ % (16 * depot_trial) >= depot_trial;
+  return far ? Pulling::if_sending_too : Pulling::no;
 }
 
 std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
