@@ -89,6 +89,29 @@ TEST(Depot, LongFramesPassBesideTheRingAndOutliveTheirSender) {
   EXPECT_EQ(pipe.ring_position() - start, 4 * RingSide::alignment);
 }
 
+TEST(Depot, MiddlingFramesTakeItWhenAloneAndTheRingInBursts) {
+  const Buffer message = pattern(512);
+  Outlets all;
+  Pipe pipe(all);
+  const auto ring_taken = [&](std::size_t burst) {
+    const std::uint64_t start = pipe.ring_position();
+    all.burst = burst;
+    EXPECT_TRUE(pipe.send(message));
+    pipe.read();
+    return pipe.ring_position() - start;
+  };
+  for (std::size_t sent = 0; sent <= 12 << 20; sent += message.size())
+    ASSERT_GT(ring_taken(0), message.size());
+  EXPECT_EQ(ring_taken(0), RingSide::alignment);
+  EXPECT_FALSE(pipe.outlet().has_short_room(message.size()));
+  EXPECT_GT(ring_taken(10), message.size());
+  EXPECT_TRUE(pipe.outlet().has_short_room(message.size()));
+
+  std::deque<Pipe> others;
+  while (all.borrowers.size() <= Depot::slots / 3) others.emplace_back(all).earn_depot();
+  EXPECT_GT(ring_taken(0), message.size());
+}
+
 TEST(Depot, NothingIsOverwrittenBeforeItIsRead) {
   const Buffer source = pattern(100'000);
   Outlets all;
@@ -101,6 +124,7 @@ TEST(Depot, NothingIsOverwrittenBeforeItIsRead) {
     const std::size_t size = 100 + random() % (step % 2 == 0 ? most_bulk - 100 : 6000);
     const Bytes bytes = Bytes(source).subspan(offset, size);
     (void)(random() % 5 == 0 ? pipes[peer].send_slice(bytes) : pipes[peer].send(bytes));
+    if (random() % 3 == 0) all.burst = 0;
     // The first keeps up, and the last stays away until it has no room left.
     if (random() % (2 + 100 * peer * peer) == 0) pipes[peer].read();
   }

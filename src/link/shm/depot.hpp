@@ -5,6 +5,7 @@
 
 #include "base/shared_memory.hpp"
 #include "link/link.hpp"
+#include "link/shm/lines.hpp"
 
 namespace sennit::detail::shm {
 
@@ -21,6 +22,9 @@ class Depot {
   static constexpr std::size_t size = slots * slot_size;
   /// So that one peer that has stopped leaves some for the others.
   static constexpr std::size_t slots_per_peer = 32;
+
+  /// How much of a parcel is worth fetching ahead.
+  static constexpr std::size_t longest_prefetched = 4096 + cache_line;
 
   /// The body of a ring record whose frame lies in the depot.
   struct Parcel {

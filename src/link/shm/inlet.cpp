@@ -59,7 +59,7 @@ bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
              parcel.offset <= Depot::size - parcel.size) {
     if (!await(sink, depot_)) return false;
     const Bytes frame(depot_.data() + parcel.offset, parcel.size);
-    RingReader::prefetch(frame);
+    fetch_lines(frame.first(std::min(frame.size(), Depot::longest_prefetched)));
     sink.on_frame(peer_, frame);
   } else if (record.kind == RecordKind::slice && size >= slice_header_size && size <= ring_.max_record()) {
     sink.copy_slice(peer_, ticket.slice, record.bytes.subspan(slice_header_size));

@@ -19,7 +19,6 @@ constexpr std::size_t large_rings_for_speed = 4;
 constexpr std::uint64_t first_payloads = 64;
 
 constexpr std::size_t large_eager_limit = most_bulk;
-constexpr std::size_t short_header = 2 * sizeof(std::uint64_t);
 
 struct NewRing {
   Fd file;
@@ -80,7 +79,8 @@ std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
 
 bool Outlet::send(Bytes header, std::span<const Bytes> body) {
   const std::size_t size = header.size() + total_size(body);
-  if (size >= least_parcel) return send_bulk(header, body, size);
+  if (size >= least_parcel || (size >= least_lone_parcel && !all_.in_burst() && takes_lone_parcels()))
+    return send_bulk(header, body, size);
   std::byte* const frame = reserve(size, Cargo::payload);
   if (frame == nullptr) return false;
   gather(frame + header.size(), body);
@@ -120,7 +120,7 @@ void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
   }
   // The margin is for what the last short frame takes besides its body. They are not counted, so they wait
   // until the count no longer matters.
-  const std::size_t kept = headroom(Cargo::payload) + 2 * RingSide::cache_line;
+  const std::size_t kept = headroom(Cargo::payload) + 2 * cache_line;
   short_room_ = payloads_ < first_payloads ? 0 : std::clamp(ring_.room(), kept, kept + least_bulk) - kept;
   announce();
   expect_another(size);

@@ -71,8 +71,11 @@ class Outlet final : public Connection {
     Fd file;  // Empty for the depot, which keeps its own.
   };
 
-  /// The ring is the faster for frames whose lines it claims ahead.
+  static constexpr std::size_t short_header = 2 * sizeof(std::uint64_t);
+  /// The ring is the faster for a burst of frames whose lines it claims ahead.
   static constexpr std::size_t least_parcel = RingSide::longest_prefetched;
+  /// After a lone frame this long, the reader's CPU fetches the lines that follow, and so undoes that claim.
+  static constexpr std::size_t least_lone_parcel = 4 * cache_line;
 
   /// What a record must leave free: room for the `moved` record and, after payload, for some acks.
   static constexpr std::size_t headroom(Cargo cargo) {
@@ -82,7 +85,10 @@ class Outlet final : public Connection {
   template <typename Copy>
   void write_short(std::uint64_t first, std::uint64_t second, std::size_t size, Copy copy);
   bool send_bulk(Bytes header, std::span<const Bytes> body, std::size_t size);
+  [[nodiscard]] bool takes_lone_parcels() const;
+  void note_lone_frame(std::size_t size);
   bool send_parcel(Bytes header, std::span<const Bytes> body, std::size_t size);
+  void claim_parcel(std::size_t start, std::size_t size) const;
   bool send_padded(Bytes header, std::span<const Bytes> body, std::size_t size);
   void send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept;
   void publish(RecordKind kind, std::size_t size, Cargo cargo);
@@ -96,11 +102,12 @@ class Outlet final : public Connection {
     }
     wake_if(ring_.control().reader_asleep, socket_);
   }
-  void expect_another(std::size_t size) const {
+  void expect_another(std::size_t size) {
     if (all_.in_burst()) return ring_.claim_ahead(size);
+    if (size >= least_lone_parcel && size < least_parcel) note_lone_frame(size);
     ring_.claim_for(size);
     // The reader would have the polled line back before a long record is whole.
-    if (size > 8 * RingSide::cache_line) all_.last = nullptr;
+    if (size > 8 * cache_line) all_.last = nullptr;
   }
   std::byte* reserve_slowly(std::size_t size, Cargo cargo);
   void await_room(std::size_t room);

@@ -15,11 +15,11 @@ constexpr std::size_t slots_kept_for_slices = 8;
 // The reader's CPU fetches about this far past what it copies. In a burst that is the next parcel, but after
 // a lone one it is lines that the writer would have to take back.
 constexpr std::size_t prefetcher_reach = 1024;
+constexpr std::size_t burst_lookahead = 4096;
 
 /// Bulk copies are fastest between addresses that lie alike in their cache lines.
 std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
-  return (reinterpret_cast<std::uintptr_t>(from) - reinterpret_cast<std::uintptr_t>(to)) %
-         RingSide::cache_line;
+  return (reinterpret_cast<std::uintptr_t>(from) - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
 }
 
 }  // namespace
@@ -29,7 +29,8 @@ std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
 [[gnu::noinline]] bool Outlet::send_bulk(Bytes header, std::span<const Bytes> body, std::size_t size) {
   const bool arrived_on_commit = traits_.arrives_on_commit;
   // A frame that needs a file which is still to be passed would not outlive this process.
-  const bool by_depot = !filler_.reader_is_far() && has_earned_depot() && unpassed_.empty();
+  const bool by_depot =
+      (size < least_bulk || !filler_.reader_is_far()) && has_earned_depot() && unpassed_.empty();
   if (traits_.arrives_on_commit != arrived_on_commit) {
     await_room(RingSide::alignment);
     return false;
@@ -39,9 +40,20 @@ std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
   return true;
 }
 
+/// With many borrowers a slot is taken back before it is used twice, and its lines are never the claimed
+/// ones.
+bool Outlet::takes_lone_parcels() const {
+  return bulk_to_peer_ > depot_trial && all_.borrowers.size() <= Depot::slots / 3;
+}
+
+void Outlet::note_lone_frame(std::size_t size) {
+  bulk_to_peer_ += size;
+  if (takes_lone_parcels()) short_room_ = std::min(short_room_, least_lone_parcel - short_header);
+}
+
 bool Outlet::send_parcel(Bytes header, std::span<const Bytes> body, std::size_t size) {
   if (!ring_.has_room(RingSide::footprint(sizeof(Depot::Parcel)) + headroom(Cargo::payload))) return false;
-  if (loans_->size() == 0 || packed_ + size + RingSide::cache_line > Depot::slot_size) {
+  if (loans_->size() == 0 || packed_ + size + cache_line > Depot::slot_size) {
     if (!find_slot(slots_kept_for_slices)) return false;
     loans_->push({0, all_.depot.free.pop().slot});
     packed_ = 0;
@@ -50,20 +62,33 @@ bool Outlet::send_parcel(Bytes header, std::span<const Bytes> body, std::size_t 
   std::byte* frame = all_.depot.at(loan.slot) + packed_;
   const std::size_t padding = distance_to_match(frame + header.size(), body[0].data());
   frame += padding;
-  packed_ += (padding + size + RingSide::cache_line - 1) / RingSide::cache_line * RingSide::cache_line;
+  packed_ += (padding + size + cache_line - 1) / cache_line * cache_line;
   copy_bytes(frame, header.data(), header.size());
   filler_.fill(frame + header.size(), body);
   store(ring_.body(), Depot::Parcel{static_cast<std::uint32_t>(frame - all_.depot.at(0)),
                                     static_cast<std::uint32_t>(size)});
   publish(RecordKind::parcel, sizeof(Depot::Parcel), Cargo::payload);
   loan.end = ring_.position();
+  // So that the next of its kind is a parcel too.
+  short_room_ = std::min(short_room_, all_.in_burst() ? least_parcel : least_lone_parcel - short_header);
   if (!all_.in_burst()) packed_ += prefetcher_reach;
-  short_room_ = std::min(short_room_, least_parcel);  // So that the next of its kind is a parcel too.
+  if (size <= Depot::longest_prefetched)
+    claim_parcel(packed_ + (all_.in_burst() ? burst_lookahead : 0), size + cache_line);
   return true;
 }
 
+/// `start` is from the beginning of the latest loan's slot, and may lie beyond its end.
+void Outlet::claim_parcel(std::size_t start, std::size_t size) const {
+  const Depot& depot = all_.depot;
+  if (start + size <= Depot::slot_size) {
+    claim_lines({depot.at(loans_->back().slot) + start, size});
+  } else if (depot.free.size() > 0) {
+    claim_lines({depot.at(depot.free.front().slot) + (start - std::min(start, Depot::slot_size)), size});
+  }
+}
+
 bool Outlet::send_padded(Bytes header, std::span<const Bytes> body, std::size_t size) {
-  std::byte* const record = reserve(size + RingSide::cache_line, Cargo::payload);
+  std::byte* const record = reserve(size + cache_line, Cargo::payload);
   if (record == nullptr) return false;
   const std::size_t padding = 1 + distance_to_match(record + 1 + header.size(), body[0].data());
   ring_.prefetch_end(padding + size);
@@ -83,8 +108,7 @@ bool Outlet::takes_at_once(std::size_t size) {
   const std::size_t slices = size / least_slice + 1;
   if (!has_slot(slices - 1)) reclaim_slots();
   // The offer and the tickets, and a short last slice, which goes through the ring.
-  const std::size_t records =
-      (slices + 1) * 2 * RingSide::cache_line + RingSide::footprint(max_reserved_frame);
+  const std::size_t records = (slices + 1) * 2 * cache_line + RingSide::footprint(max_reserved_frame);
   return has_slot(slices - 1) && ring_.has_room(records + headroom(Cargo::payload));
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
+#include "link/shm/lines.hpp"
 #include "link/shm/ring_memory.hpp"
 #include "sennit/operation.hpp"
 
@@ -27,7 +28,6 @@ class RingSide {
   static constexpr std::size_t alignment = 32;
   static constexpr std::size_t stamp_size = 8;
 
-  static constexpr std::size_t cache_line = 64;
   /// Fetching more at once slows cores that are far apart.
   static constexpr std::size_t longest_prefetched = 1024 + cache_line;
 
@@ -103,15 +103,15 @@ class RingWriter : public RingSide {
   // their lines one after another.
 
   /// For a burst of records.
-  void claim_ahead() const { claim(at(position_) + lookahead); }
+  void claim_ahead() const { claim_line(at(position_) + lookahead); }
   /// The rest of what a burst of records of `size` bytes needs.
   void claim_ahead(std::size_t size) const {
     if (size > longest_prefetched) return;
     for (std::size_t line = cache_line; line < footprint(size); line += cache_line)
-      claim(at(position_) + lookahead + line);
+      claim_line(at(position_) + lookahead + line);
   }
   /// The line that the reader polls.
-  void claim_next() const { claim(at(position_)); }
+  void claim_next() const { claim_line(at(position_)); }
   /// For a record of `size` bytes that may be next, but for the lines at which the reader looks for stamps.
   void claim_for(std::size_t size) const {
     prefetch_end(size);
@@ -120,7 +120,7 @@ class RingWriter : public RingSide {
     const std::size_t length = end_of(position_, size) - position_;
     const std::size_t end = std::min(length, room()) + offset;
     for (std::size_t line = cache_line; line + cache_line <= end; line += cache_line)
-      claim(at(position_) + line - offset);
+      claim_line(at(position_) + line - offset);
   }
 
   /// Starts to fetch the line that publish() will check.
@@ -152,14 +152,6 @@ class RingWriter : public RingSide {
   }
 
  private:
-  static void claim(const std::byte* line) {
-#ifdef __x86_64__
-    asm("prefetchw %0" : : "m"(*line));  // The builtin needs a compiler flag for this.
-#else
-    __builtin_prefetch(line, 1);
-#endif
-  }
-
   std::uint64_t limit_;
 };
 
@@ -183,18 +175,11 @@ class RingReader : public RingSide {
             {at(position_) + stamp_size, word & ((1U << kind_shift) - 1)}};
   }
 
-  /// Starts to fetch the front of some bytes, whose misses would otherwise come one after another.
-  static void prefetch(Bytes bytes) {
-    for (std::size_t line = 0; line < std::min(bytes.size(), longest_prefetched); line += cache_line)
-      __builtin_prefetch(bytes.data() + line);
-  }
-
   /// Also starts to fetch the record, whose misses would otherwise come after this one.
   [[nodiscard]] bool is_followed(const Record& record) const {
     const std::uint64_t next = end_of(position_, record.bytes.size());
     const std::size_t length = std::min(next - position_, longest_prefetched);
-    for (std::size_t line = cache_line; line < length; line += cache_line)
-      __builtin_prefetch(at(position_) + line);
+    if (length > cache_line) fetch_lines({at(position_) + cache_line, length - cache_line});
     return stamp(next).load(std::memory_order_relaxed) >> 32 == serial(next);
   }
 
