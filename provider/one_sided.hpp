@@ -29,7 +29,7 @@ struct OneSided {
 
   /// `call` is given the sennit::Endpoint, the Peer, the Remote and the RemoteOptions.
   template <typename Call>
-  ssize_t post(fid_ep* handle, bool reads, Call call) const {
+  ssize_t post(fid_ep* handle, bool reads, const Call& call) const {
     return on(handle, [&](Endpoint& it) -> ssize_t {
       const std::uint64_t chosen = flags == defaults ? it.sending_.default_flags : flags;
       const Peer to = it.peer_at(peer);

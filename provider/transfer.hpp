@@ -38,7 +38,7 @@ ssize_t with_pieces(const iovec* vector, std::size_t count, Use use) {
 
 /// Crosses the C boundary.
 template <typename Call>
-ssize_t on(fid_ep* handle, Call call) {
+ssize_t on(fid_ep* handle, const Call& call) {
   try {
     Endpoint& endpoint = Endpoint::of(handle);
     const Hold hold(endpoint.mutex());

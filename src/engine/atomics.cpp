@@ -1,5 +1,6 @@
 #include "engine/atomics.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <complex>
 #include <tuple>
@@ -121,6 +122,8 @@ constexpr auto type_table = std::apply(
       return std::array{TypeInfo{sizeof(T), Ordered<T>, Integer<T>, apply<T>}...};
     },
     Types());
+static_assert(std::ranges::all_of(type_table,
+                                  [](const TypeInfo& type) { return std::has_single_bit(type.size); }));
 
 }  // namespace
 

@@ -21,4 +21,7 @@ void apply_atomic(AtomicOp op, AtomicType type, MutableBytes target, const std::
 /// Sets a put's signal, or adds to it.
 void apply_signal(std::byte* word, std::uint64_t value, bool add);
 
+/// An element's size is a power of two, which spares a division.
+inline bool is_whole_elements(std::size_t size, std::size_t element) { return (size & (element - 1)) == 0; }
+
 }  // namespace sennit::detail

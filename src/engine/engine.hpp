@@ -52,8 +52,9 @@ class Engine final : private Sink {
   Status revoke(Key key);
   Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options);
   Status get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options);
-  Status atomic(Peer peer, Remote at, const Atomic& atomic,
-                std::optional<std::span<const MutableBytes>> results, const RemoteOptions& options);
+  /// `results` is null unless it fetches.
+  Status atomic(Peer peer, Remote at, const Atomic& atomic, const std::span<const MutableBytes>* results,
+                const RemoteOptions& options);
 
   Status set_handler(HandlerId id, Handler handler);
   Status call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,

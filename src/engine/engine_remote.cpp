@@ -12,7 +12,7 @@ Status check(const Atomic& atomic, std::size_t size, std::size_t result_size) {
   const std::size_t element = atomic_size(atomic.op, atomic.type);
   if (element == 0) return bad("that atomic operation does not apply to that type");
   if (size > max_atomic_size) return past_limit("the size of an atomic operand", size, max_atomic_size);
-  if (size == 0 || size % element != 0)
+  if (size == 0 || !is_whole_elements(size, element))
     return bad("an atomic operation needs a whole number of elements, and at least one");
   if ((takes_compare(atomic.op) && atomic.compare.size() != size) || result_size != size) {
     return bad("an atomic operation's operand, compare and result must be equally long");
@@ -122,15 +122,16 @@ Status Engine::get(Peer from, Remote at, std::span<const MutableBytes> pieces, c
 }
 
 Status Engine::atomic(Peer peer, Remote at, const Atomic& atomic,
-                      std::optional<std::span<const MutableBytes>> results, const RemoteOptions& options) {
+                      const std::span<const MutableBytes>* results, const RemoteOptions& options) {
   const bool reads = atomic.op == AtomicOp::read;
-  const auto pieces = results.value_or(std::span<const MutableBytes>());
+  const bool fetches = results != nullptr;
+  const auto pieces = fetches ? *results : std::span<const MutableBytes>();
   const std::size_t size = reads ? total_size(pieces) : atomic.operand.size();
-  if (Status checked = check(atomic, size, results ? total_size(pieces) : size); !checked) return checked;
+  if (Status checked = check(atomic, size, fetches ? total_size(pieces) : size); !checked) return checked;
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
   if (!closed_ && windows_.atomic(peer, at, atomic, size, results, options)) return {};
   const wire::Request head{.action = Operation::atomic,
-                           .flags = results ? wire::Request::fetches : std::uint8_t{0},
+                           .flags = fetches ? wire::Request::fetches : std::uint8_t{0},
                            .op = atomic.op,
                            .type = atomic.type,
                            .at = at,
@@ -141,10 +142,10 @@ Status Engine::atomic(Peer peer, Remote at, const Atomic& atomic,
   return request(peer, head, options, [&](Send& send) {
     send.keep(core_.memory, operands);
     send.access.results = Segments<MutableBytes>(pieces);
-    if (results) send.operation = Operation::fetch_atomic;
+    if (fetches) send.operation = Operation::fetch_atomic;
     // Nothing would tell the user that a quiet one is still waiting for calls, so it is held to an inject's
     // rule.
-    send.eager_only = options.quiet && !results;
+    send.eager_only = options.quiet && !fetches;
   });
 }
 

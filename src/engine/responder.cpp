@@ -16,7 +16,7 @@ bool has(const Request& request, std::uint8_t flag) { return (request.flags & fl
 bool is_sound_atomic(const Request& request, Bytes body) {
   const std::size_t element = atomic_size(request.op, request.type);
   const std::size_t arrays = request.op == AtomicOp::read ? 0 : takes_compare(request.op) ? 2 : 1;
-  return element != 0 && request.size <= max_atomic_size && request.size % element == 0 &&
+  return element != 0 && request.size <= max_atomic_size && is_whole_elements(request.size, element) &&
          body.size() == arrays * request.size;
 }
 

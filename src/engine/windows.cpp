@@ -74,16 +74,16 @@ bool Windows::get(Peer from, Remote at, std::span<const MutableBytes> pieces, co
 }
 
 bool Windows::atomic(Peer peer, Remote at, const Atomic& atomic, std::size_t size,
-                     std::optional<std::span<const MutableBytes>> results, const RemoteOptions& options) {
+                     const std::span<const MutableBytes>* results, const RemoteOptions& options) {
   const Channel* channel = options.signal ? nullptr : ready(peer, options);
   if (channel == nullptr) return false;
-  std::byte* target = locate(*channel, at, size, results.has_value(), atomic.op != AtomicOp::read);
+  std::byte* target = locate(*channel, at, size, results != nullptr, atomic.op != AtomicOp::read);
   if (target == nullptr || !is_lock_free(target, atomic_size(atomic.op, atomic.type))) return false;
   std::array<std::byte, max_atomic_size> old;
   apply_atomic(atomic.op, atomic.type, {target, size}, atomic.operand.data(), atomic.compare.data(),
                old.data());
-  if (results) scatter(*results, Bytes(old).first(size));
-  complete(*channel, results ? Operation::fetch_atomic : Operation::atomic, size, options);
+  if (results != nullptr) scatter(*results, Bytes(old).first(size));
+  complete(*channel, results != nullptr ? Operation::fetch_atomic : Operation::atomic, size, options);
   return true;
 }
 

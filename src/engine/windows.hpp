@@ -17,7 +17,7 @@ class Windows {
   bool get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options);
   /// `size` and `results` have been checked against the operation.
   bool atomic(Peer peer, Remote at, const Atomic& atomic, std::size_t size,
-              std::optional<std::span<const MutableBytes>> results, const RemoteOptions& options);
+              const std::span<const MutableBytes>* results, const RemoteOptions& options);
 
   static Result<Mapped> map(const Channel& channel, Key key);
   /// Throws std::bad_alloc.

@@ -74,20 +74,20 @@ template <typename Impl>
 }
 
 template <typename Impl>
-Status post_atomic(Impl& impl, Peer peer, Remote at, const Atomic& atomic, std::optional<Targets> results,
+Status post_atomic(Impl& impl, Peer peer, Remote at, const Atomic& atomic, const Targets* results,
                    const RemoteOptions& options) {
-  return with_buffers(impl, {}, results.value_or(Targets()), options,
+  return with_buffers(impl, {}, results != nullptr ? *results : Targets(), options,
                       [&](Sources, Targets into, const RemoteOptions& how) {
-                        if (results) results = into;
+                        const Targets* const fetched = results != nullptr ? &into : nullptr;
                         if (impl.staging() == nullptr)
-                          return impl.engine().atomic(peer, at, atomic, results, how);
+                          return impl.engine().atomic(peer, at, atomic, fetched, how);
                         Atomic brought = atomic;
                         std::array<std::vector<std::byte>, 2> rooms;
                         if (Status copied = impl.staging()->bring(brought.operand, rooms[0]); !copied)
                           return copied;
                         if (Status copied = impl.staging()->bring(brought.compare, rooms[1]); !copied)
                           return copied;
-                        return impl.engine().atomic(peer, at, brought, results, how);
+                        return impl.engine().atomic(peer, at, brought, fetched, how);
                       });
 }
 
@@ -295,7 +295,7 @@ Status Endpoint::get(Peer from, Remote at, std::span<const MutableBytes> pieces,
 }
 
 Status Endpoint::atomic(Peer peer, Remote at, const Atomic& atomic, const RemoteOptions& options) {
-  return post_atomic(*impl_, peer, at, atomic, {}, options);
+  return post_atomic(*impl_, peer, at, atomic, nullptr, options);
 }
 
 Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic, MutableBytes result,
@@ -305,7 +305,7 @@ Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic, Mutabl
 
 Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic,
                               std::span<const MutableBytes> pieces, const RemoteOptions& options) {
-  return post_atomic(*impl_, peer, at, atomic, pieces, options);
+  return post_atomic(*impl_, peer, at, atomic, &pieces, options);
 }
 
 Status Endpoint::set_handler(HandlerId id, Handler handler) {

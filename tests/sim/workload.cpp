@@ -263,9 +263,10 @@ void Workload::add(Process& process, Process& other, Peer peer) {
   std::byte* word = &op->zone->expected[Zone::counter];
   op->sink = Block(op->size);
   const std::array pieces{op->sink.bytes()};
-  std::optional<std::span<const MutableBytes>> results;
+  const std::span<const MutableBytes> fetched = pieces;
+  const std::span<const MutableBytes>* results = nullptr;
   if (op->kind == Operation::fetch_atomic) {
-    results = pieces;
+    results = &fetched;
     op->result.assign(word, word + op->size);
   }
   const Atomic sum{AtomicOp::sum, AtomicType::uint64, bytes_of(op->number)};
