@@ -89,7 +89,7 @@ struct Transfer : ListNode<Transfer> {
   bool is_answer = false;  ///< Its call counts as open until it ends.
   bool moving = false;
   Pulling put_off = Pulling::no;  ///< Else it is moving, but has been neither pulled nor asked for.
-  Unexpected* holder = nullptr;  ///< Stands for the message in the queue; once moving, takes the bytes.
+  Unexpected* holder = nullptr;   ///< Stands for the message in the queue; once moving, takes the bytes.
   Receive* receive = nullptr;
   std::uint64_t wanted = 0;
   std::uint64_t received = 0;

@@ -56,8 +56,8 @@ void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
   if (wanted == 0 || transfer.prefers_pull) return move(transfer, true);
   transfer.put_off = favours_pull(transfer);
   if (transfer.put_off == Pulling::no) return move(transfer, false);
-  // In an exchange the send is posted just after the receive. A pull now would hold its offer back, and the two
-  // sides would copy in turn.
+  // In an exchange the send is posted just after the receive. A pull now would hold its offer back, and the
+  // two sides would copy in turn.
   ++channel.put_off;
   core_.channels.enlist(channel, Chore::write);
 }
