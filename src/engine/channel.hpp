@@ -125,7 +125,7 @@ struct Channel {
   // Offers received.
   List<Transfer> parked;
   List<Transfer> moving;
-  std::size_t put_off = 0;            ///< How many of those are.
+  std::size_t put_off = 0;            ///< How many of `moving` are put off.
   std::uint64_t pushed_transfer = 0;  ///< The id of the latest, which may have ended.
   std::uint64_t slices_received = 0;
   std::uint64_t slices_seen = 0;

@@ -25,6 +25,7 @@ namespace sennit::detail {
 
 [[gnu::noinline]] void Deliveries::set_deadline(Receive& receive, Time when) try {
   core_.deadlines.add({when, Pool<Receive>::id_of(receive), false});
+  receive.has_deadline = true;
 } catch (const std::bad_alloc&) {
   withdraw(receive);
   throw;

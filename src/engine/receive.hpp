@@ -57,6 +57,7 @@ struct Receive : ListNode<Receive> {
   bool plain = false;
   Operation operation = Operation::receive;
   bool discard = false;  ///< The user has no interest in how it ends.
+  bool has_deadline = false;
   Segments<MutableBytes> buffer;
   std::unique_ptr<Many> many;
   Transfer* transfer = nullptr;  ///< While its message is on its way.
@@ -88,7 +89,7 @@ struct Transfer : ListNode<Transfer> {
   bool wants_ack = false;
   bool is_answer = false;  ///< Its call counts as open until it ends.
   bool moving = false;
-  Pulling put_off = Pulling::no;  ///< Else it is moving, but has been neither pulled nor asked for.
+  Pulling put_off = Pulling::no;  ///< Unless `no`, it is moving but neither pulled nor asked for yet.
   Unexpected* holder = nullptr;   ///< Stands for the message in the queue; once moving, takes the bytes.
   Receive* receive = nullptr;
   std::uint64_t wanted = 0;

@@ -1,6 +1,11 @@
 #include "engine/transfers.hpp"
 
 namespace sennit::detail {
+namespace {
+
+constexpr std::uint64_t longest_pull = 16 << 20;  // Other peers wait while a message is pulled.
+
+}  // namespace
 
 Transfer& Transfers::park(Channel& channel, const Message& message, const wire::Offer& offer,
                           std::uint8_t flags) {
@@ -53,11 +58,14 @@ void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
   transfer.moving = true;
   transfer.wanted = wanted;
   if (fetch(transfer)) return;
-  if (wanted == 0 || transfer.prefers_pull) return move(transfer, true);
-  transfer.put_off = favours_pull(transfer);
-  if (transfer.put_off == Pulling::no) return move(transfer, false);
+  const Pulling pulling = wanted == 0 || transfer.prefers_pull ? Pulling::yes : favours_pull(transfer);
+  // A short deadline could pass before the next poll.
+  const bool pressed = transfer.receive != nullptr && transfer.receive->has_deadline;
+  if (wanted == 0 || transfer.prefers_pull || pressed || pulling == Pulling::no)
+    return move(transfer, pulling);
   // In an exchange the send is posted just after the receive. A pull now would hold its offer back, and the
   // two sides would copy in turn.
+  transfer.put_off = pulling;
   ++channel.put_off;
   core_.channels.enlist(channel, Chore::write);
 }
@@ -66,18 +74,23 @@ void Transfers::advance(Channel& channel) {
   if (channel.put_off == 0) return;
   Transfer* next = channel.moving.back();
   for (std::size_t left = channel.put_off; next->put_off == Pulling::no || --left > 0;) next = next->previous;
-  while (channel.put_off > 0 && !channel.deaf) {
+  for (std::uint64_t moved = 0; channel.put_off > 0 && !channel.deaf;) {
+    if (moved >= longest_pull) return core_.channels.enlist(channel, Chore::write);
     Transfer& transfer = *std::exchange(next, next->next);
     const Pulling pulling = std::exchange(transfer.put_off, Pulling::no);
     if (pulling == Pulling::no) continue;
     --channel.put_off;
-    move(transfer, pulling == Pulling::yes || channel.outbox.holds_payload());
+    moved += transfer.wanted;
+    move(transfer, pulling);
   }
 }
 
-void Transfers::move(Transfer& transfer, bool by_pull) {
+void Transfers::move(Transfer& transfer, Pulling pulling) {
+  Channel& channel = *transfer.channel;
+  const bool by_pull =
+      pulling == Pulling::yes || (pulling == Pulling::if_sending_too && channel.outbox.holds_payload());
   if ((by_pull && pull(transfer)) || transfer.pushed) return;
-  if (transfer.offer.buffer.address != 0) core_.channels.enlist(*transfer.channel, Chore::pull);
+  if (transfer.offer.buffer.address != 0) core_.channels.enlist(channel, Chore::pull);
   ask_for_slices(transfer);
 }
 
@@ -109,8 +122,7 @@ void Transfers::on_fetched(Channel& channel, std::uint64_t id, bool whole) {
 Pulling Transfers::favours_pull(const Transfer& transfer) const {
   const Channel& channel = *transfer.channel;
   if (transfer.offer.buffer.address == 0) return Pulling::no;
-  constexpr std::uint64_t longest = 16 << 20;  // Other peers wait while a message is pulled.
-  if (transfer.wanted > longest) return Pulling::no;
+  if (transfer.wanted > longest_pull) return Pulling::no;
   // With too few cores, slices would wait for the sender's turn on one, which a long message can afford.
   if (core_.crowded && transfer.wanted <= 1 << 20) return Pulling::yes;
   return channel.connection == nullptr ? Pulling::yes : channel.connection->favours_pull(transfer.wanted);

@@ -51,7 +51,7 @@ class Transfers {
   void begin(Transfer& transfer, std::uint64_t wanted);
   [[nodiscard]] Transfer* find(const Channel& channel, Slice slice) const;
   [[nodiscard]] Pulling favours_pull(const Transfer& transfer) const;
-  void move(Transfer& transfer, bool by_pull);
+  void move(Transfer& transfer, Pulling pulling);
   bool pull(Transfer& transfer);
   static bool fetch(Transfer& transfer);
   void ask_for_slices(Transfer& transfer);

@@ -53,6 +53,7 @@ struct Fetch {
   virtual ~Fetch() = default;
 };
 
+/// Whether to read a peer's message from its memory. The second holds while payload waits to go to that peer.
 enum class Pulling : std::uint8_t { no, if_sending_too, yes };
 
 /// The sending half of the pipe to one peer. A write either takes all of its bytes, and keeps no pointer

@@ -226,27 +226,31 @@ TEST_P(SharedMemory, ALargeMessageIsPulledFromASenderThatMakesNoCalls) {
   EXPECT_TRUE(same(buffer, message));
 }
 
-TEST_P(SharedMemory, APullWaitsForThePollSoThatASendCanLeaveFirst) {
+TEST_P(SharedMemory, APullWaitsForThePollUnlessItsReceiveHasADeadline) {
   Node& sender = open();
   Node& node = open();
   const Buffer message = pattern(1 << 20);
   const Peer peer = sender.add_peer(node.address()).value();
-  std::array<Op, 3> sent;
-  std::array<Op, 3> received;
-  std::vector buffers(3, Buffer(message.size()));
-  for (const std::size_t tag : {0, 1, 2}) ASSERT_OK(sender.send(peer, tag, message, {.context = &sent[tag]}));
-  until([&] { return node.probe(any_peer, 2).ok(); });
+  std::array<Op, 4> sent;
+  std::array<Op, 4> received;
+  std::vector buffers(4, Buffer(message.size()));
+  for (const std::size_t tag : {0, 1, 2, 3})
+    ASSERT_OK(sender.send(peer, tag, message, {.context = &sent[tag]}));
+  until([&] { return node.probe(any_peer, 3).ok(); });
   for (const std::size_t tag : {0, 1, 2})
     ASSERT_OK(node.receive(any_peer, tag, buffers[tag], {.context = &received[tag]}));
   EXPECT_TRUE(same(buffers[0], Buffer(message.size())));
+  ASSERT_OK(node.receive(any_peer, 3, buffers[3], {.context = &received[3], .timeout = 1ns}));
+  EXPECT_TRUE(same(buffers[3], message));
   ASSERT_OK(node.cancel(&received[1], {.even_if_matched = true}));
   EXPECT_EQ(await(received[1]).status, Errc::cancelled);
-  for (const std::size_t tag : {0, 2}) {
+  for (const std::size_t tag : {0, 2, 3}) {
     EXPECT_OK(await(received[tag]).status);
     EXPECT_OK(await(sent[tag]).status);
     EXPECT_TRUE(same(buffers[tag], message));
   }
   EXPECT_EQ(await(sent[1]).status, Errc::abandoned);
+  EXPECT_TRUE(same(buffers[1], Buffer(message.size())));
 }
 
 TEST_P(SharedMemory, ReadersThatStopHoldUpNoOthersLargeMessages) {

@@ -22,7 +22,7 @@ int cuStreamSynchronize(void* stream);
 namespace sennit::test {
 namespace {
 
-/// Held only briefly, since Sennit must work on a thread that has no context.
+/// Held only where it is needed, since staging must work on a thread that has no context.
 struct InContext {
   InContext() {
     EXPECT_EQ(cuInit(0), 0);
@@ -168,11 +168,13 @@ TEST(GpuShmem, TheHostsCallsTakeGpuBuffersAndTheGpuHeap) {
   Meeting meeting;
   const auto pe = [&](int me) {
     return [&, me](const Line&) {
-      const InContext current;
       const OnGpu source(pattern(10'000, me));
       ASSERT_EQ(meeting.join(me, 2), SHMEMX_OK);
       shmemx_device_t device = nullptr;
-      ASSERT_EQ(shmemx_device_init(SHMEMX_DEVICE_CUDA, 1 << 20, &device), SHMEMX_OK);
+      {
+        const InContext current;
+        ASSERT_EQ(shmemx_device_init(SHMEMX_DEVICE_CUDA, 1 << 20, &device), SHMEMX_OK);
+      }
       for (void* symmetric : {shmem_malloc(10'000), shmemx_device_malloc(10'000)}) {
         const OnGpu back(Buffer(10'000));
         shmem_putmem(symmetric, source.bytes.data(), 10'000, 1 - me);

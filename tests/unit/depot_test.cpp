@@ -40,6 +40,13 @@ class Pipe final : Sink {
     due_.push_back(frame);
     return true;
   }
+  /// By the short way where there is one, as the engine does.
+  bool inject(Bytes frame) {
+    if (!outlet_->has_short_room(frame.size() - 16)) return send(frame);
+    outlet_->send_short(load<std::uint64_t>(frame.data()), load<std::uint64_t>(&frame[8]), frame.subspan(16));
+    due_.push_back(frame);
+    return true;
+  }
   bool send_slice(Bytes bytes) {
     const std::size_t sent = outlet_->send_slice({}, bytes);
     if (sent > 0) due_.push_back(bytes.first(sent));
@@ -96,7 +103,7 @@ TEST(Depot, MiddlingFramesTakeItWhenAloneAndTheRingInBursts) {
   const auto ring_taken = [&](std::size_t burst) {
     const std::uint64_t start = pipe.ring_position();
     all.burst = burst;
-    EXPECT_TRUE(pipe.send(message));
+    EXPECT_TRUE(pipe.inject(message));
     pipe.read();
     return pipe.ring_position() - start;
   };
@@ -106,9 +113,19 @@ TEST(Depot, MiddlingFramesTakeItWhenAloneAndTheRingInBursts) {
   EXPECT_FALSE(pipe.outlet().has_short_room(message.size()));
   EXPECT_GT(ring_taken(10), message.size());
   EXPECT_TRUE(pipe.outlet().has_short_room(message.size()));
+  EXPECT_GT(ring_taken(0), message.size());  // It ends the burst.
+  EXPECT_EQ(ring_taken(0), RingSide::alignment);
 
   std::deque<Pipe> others;
-  while (all.borrowers.size() <= Depot::slots / 3) others.emplace_back(all).earn_depot();
+  while (all.borrowers.size() < 16) others.emplace_back(all).earn_depot();
+  EXPECT_EQ(ring_taken(0), RingSide::alignment);
+  Pipe late(all);
+  for (std::size_t sent = 0; sent <= 13 << 20; sent += message.size(), late.read()) {
+    all.burst = 0;
+    ASSERT_TRUE(late.inject(message));
+  }
+  EXPECT_EQ(all.borrowers.size(), 16U);
+  late.earn_depot();
   EXPECT_GT(ring_taken(0), message.size());
 }
 
@@ -129,6 +146,17 @@ TEST(Depot, NothingIsOverwrittenBeforeItIsRead) {
     if (random() % (2 + 100 * peer * peer) == 0) pipes[peer].read();
   }
   for (Pipe& pipe : pipes) pipe.read();
+}
+
+TEST(Depot, SlotsThatOtherPeersHaveReadAreFoundForAPush) {
+  const Buffer message = pattern(most_bulk);
+  Outlets all;
+  std::array pipes{Pipe(all), Pipe(all), Pipe(all)};
+  for (Pipe& pipe : pipes) pipe.earn_depot();
+  for (std::size_t sent = 0; sent < 40; ++sent) ASSERT_TRUE(pipes[sent % 2].send(message));
+  EXPECT_FALSE(pipes[2].outlet().takes_at_once(128 << 10));
+  pipes[0].read();
+  EXPECT_TRUE(pipes[2].outlet().takes_at_once(128 << 10));
 }
 
 TEST(Depot, FramesLeaveSlotsForSlices) {

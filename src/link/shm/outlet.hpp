@@ -74,7 +74,7 @@ class Outlet final : public Connection {
   static constexpr std::size_t short_header = 2 * sizeof(std::uint64_t);
   /// The ring is the faster for a burst of frames whose lines it claims ahead.
   static constexpr std::size_t least_parcel = RingSide::longest_prefetched;
-  /// After a lone frame this long, the reader's CPU fetches the lines that follow, and so undoes that claim.
+  /// After a lone frame this long, the reader's CPU fetches the lines that follow, which the ring needs next.
   static constexpr std::size_t least_lone_parcel = 4 * cache_line;
 
   /// What a record must leave free: room for the `moved` record and, after payload, for some acks.

@@ -15,7 +15,7 @@ constexpr std::size_t slots_kept_for_slices = 8;
 // The reader's CPU fetches about this far past what it copies. In a burst that is the next parcel, but after
 // a lone one it is lines that the writer would have to take back.
 constexpr std::size_t prefetcher_reach = 1024;
-constexpr std::size_t burst_lookahead = 4096;
+constexpr std::size_t burst_lookahead = 4096;  // How far ahead of a burst's parcels their lines are claimed.
 
 /// Bulk copies are fastest between addresses that lie alike in their cache lines.
 std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
@@ -40,10 +40,10 @@ std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
   return true;
 }
 
-/// With many borrowers a slot is taken back before it is used twice, and its lines are never the claimed
-/// ones.
+/// Among many borrowers, a slot is taken back before its claimed lines are used.
 bool Outlet::takes_lone_parcels() const {
-  return bulk_to_peer_ > depot_trial && all_.borrowers.size() <= Depot::slots / 3;
+  constexpr std::size_t most_borrowers = 16;
+  return bulk_to_peer_ > depot_trial && all_.borrowers.size() + (loans_ == nullptr ? 1 : 0) <= most_borrowers;
 }
 
 void Outlet::note_lone_frame(std::size_t size) {
@@ -106,10 +106,9 @@ bool Outlet::takes_at_once(std::size_t size) {
   bulk_to_peer_ += size;
   if (!has_earned_depot()) return false;
   const std::size_t slices = size / least_slice + 1;
-  if (!has_slot(slices - 1)) reclaim_slots();
   // The offer and the tickets, and a short last slice, which goes through the ring.
   const std::size_t records = (slices + 1) * 2 * cache_line + RingSide::footprint(max_reserved_frame);
-  return has_slot(slices - 1) && ring_.has_room(records + headroom(Cargo::payload));
+  return find_slot(slices - 1) && ring_.has_room(records + headroom(Cargo::payload));
 }
 
 Pulling Outlet::favours_pull(std::size_t size) {
