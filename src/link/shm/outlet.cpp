@@ -98,7 +98,7 @@ void Outlet::write_short(std::uint64_t first, std::uint64_t second, std::size_t 
     store(store(frame, first), second);
   });
   payload_end_ = ring_.position();
-  announce();
+  announce(RecordKind::frame, short_header + size);
 }
 
 // The two are apart so that the first, which calls no memcpy, need save no registers.
@@ -122,7 +122,7 @@ void Outlet::publish(RecordKind kind, std::size_t size, Cargo cargo) {
   // until the count no longer matters.
   const std::size_t kept = headroom(Cargo::payload) + 2 * cache_line;
   short_room_ = payloads_ < first_payloads ? 0 : std::clamp(ring_.room(), kept, kept + least_bulk) - kept;
-  announce();
+  announce(kind, size);
   expect_another(size);
 }
 

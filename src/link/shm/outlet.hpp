@@ -92,18 +92,18 @@ class Outlet final : public Connection {
   bool send_padded(Bytes header, std::span<const Bytes> body, std::size_t size);
   void send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept;
   void publish(RecordKind kind, std::size_t size, Cargo cargo);
-  void announce() {
+  void announce(RecordKind kind, std::size_t size) {
     ++all_.burst;
     // Not for a lone message: the reader would miss its cache when it looks for the next.
     if (all_.in_burst()) {
-      ring_.claim_ahead();
+      ring_.claim_ahead(all_.burst, kind, size);
     } else {
       all_.last = &ring_;
     }
     wake_if(ring_.control().reader_asleep, socket_);
   }
   void expect_another(std::size_t size) {
-    if (all_.in_burst()) return ring_.claim_ahead(size);
+    if (all_.in_burst()) return ring_.claim_rest_ahead(size);
     if (size >= least_lone_parcel && size < least_parcel) note_lone_frame(size);
     ring_.claim_for(size);
     // The reader would have the polled line back before a long record is whole.

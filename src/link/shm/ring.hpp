@@ -102,10 +102,14 @@ class RingWriter : public RingSide {
   // These start to take lines that will be written soon from the reader's cache. Otherwise records wait for
   // their lines one after another.
 
-  /// For a burst of records.
-  void claim_ahead() const { claim_line(at(position_) + lookahead); }
+  /// For a burst that has had `count` records. Between far cores, frames of one line go fastest with near
+  /// claims while the burst is short, and with the full lookahead later.
+  void claim_ahead(std::size_t count, RecordKind kind, std::size_t size) const {
+    const bool one_line = kind == RecordKind::frame && stamp_size + size <= cache_line;
+    claim_line(at(position_) + (one_line ? std::min(96 + 4 * count, lookahead) : lookahead));
+  }
   /// The rest of what a burst of records of `size` bytes needs.
-  void claim_ahead(std::size_t size) const {
+  void claim_rest_ahead(std::size_t size) const {
     if (size > longest_prefetched) return;
     for (std::size_t line = cache_line; line < footprint(size); line += cache_line)
       claim_line(at(position_) + lookahead + line);
