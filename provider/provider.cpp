@@ -49,6 +49,7 @@ int error_of(Errc code) {
     case Errc::bad_key: return FI_EKEYREJECTED;
     case Errc::access_denied:
     case Errc::out_of_bounds: return FI_EACCES;
+    case Errc::after_failure:
     case Errc::abandoned: return FI_ECONNABORTED;
     case Errc::closed: return FI_EOPBADSTATE;
   }

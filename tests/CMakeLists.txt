@@ -29,23 +29,19 @@ function(sennit_test name)
   gtest_discover_tests(${name} TEST_FILTER "${long}" ${common} PROPERTIES TIMEOUT 600 LABELS full RUN_SERIAL ON)
 endfunction()
 
-sennit_test(unit
-  unit/address_test.cpp unit/crowd_test.cpp unit/depot_test.cpp unit/engine_test.cpp unit/framing_test.cpp
-  unit/matching_test.cpp unit/rdma_test.cpp unit/ring_test.cpp unit/settings_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+sennit_test(unit ${sources})
 target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(unit PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(unit PRIVATE sennit_core sennit_test_options fmt::fmt-header-only rapidcheck)
 sennit_optimize_as_one(unit)
 
-sennit_test(conformance
-  conformance/active_test.cpp conformance/allocation_test.cpp conformance/cancel_test.cpp conformance/ports_test.cpp
-  conformance/close_test.cpp conformance/failure_test.cpp conformance/flow_test.cpp conformance/levels_test.cpp
-  conformance/matching_test.cpp conformance/messages_test.cpp conformance/remote_test.cpp
-  conformance/shortcuts_test.cpp conformance/snapshot_test.cpp conformance/waiting_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
+list(FILTER sources EXCLUDE REGEX /threads_test.cpp$)
+sennit_test(conformance ${sources})
 sennit_test(threads conformance/threads_test.cpp provider/one_sided_test.cpp)
-sennit_test(process
-  process/confinement_test.cpp process/guest_test.cpp process/kills_test.cpp process/links_test.cpp
-  process/networks_test.cpp process/scale_test.cpp process/strangers_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS process/*.cpp)
+sennit_test(process ${sources})
 sennit_test(provider provider/capabilities_test.cpp provider/getinfo_test.cpp provider/messages_test.cpp)
 foreach(suite conformance process provider threads)
   target_link_libraries(${suite} PRIVATE sennit_test_support)

@@ -28,6 +28,11 @@ struct EndpointOptions {
   bool background_progress = false;
   /// Yield a `peer_joined` and a `peer_left` completion when a peer connects and when one goes.
   bool peer_events = false;
+  /// Calls wait until serve(), so that a server can set its handlers before any client is answered.
+  bool hold_calls = false;
+  /// Receives directed at a peer that has closed in good order stay posted, as MPI needs in order to cancel
+  /// them.
+  bool keep_receives = false;
   /// "host:port", or ":port" for every address: where clients find this endpoint without having its address.
   /// Off loopback this needs SENNIT_KEY or SENNIT_LISTEN_WITHOUT_KEY. Port 0 is one that the kernel picks.
   std::string listen{};
@@ -62,7 +67,7 @@ class SENNIT_API Endpoint {
 
   Endpoint(Endpoint&& other) noexcept;
   Endpoint& operator=(Endpoint&& other) noexcept;
-  /// Closes the endpoint if it is still open.
+  /// Closes the endpoint if it is still open, or aborts it if an exception is unwinding the stack.
   ~Endpoint();
 
   [[nodiscard]] const Address& address() const noexcept;
@@ -93,7 +98,7 @@ class SENNIT_API Endpoint {
   /// `min_free` bytes are left or the next message does not fit.
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                       const ReceiveOptions& options = {});
-  /// Ends an operation with this context at once, as `cancelled`, whatever its peer is doing. Else
+  /// Ends every operation with this context at once, as `cancelled`, whatever its peer is doing. Else
   /// `not_found`. What had left this endpoint may still take effect.
   Status cancel(void* context, const CancelOptions& options = {});
 
@@ -130,6 +135,8 @@ class SENNIT_API Endpoint {
 
   /// Has `handler` serve the calls that name `id`. An empty one stops that.
   Status set_handler(HandlerId id, Handler handler);
+  /// Lets calls reach their handlers, after EndpointOptions::hold_calls.
+  Status serve();
   /// Runs a handler at the peer, and completes when its reply is in `reply`.
   Status call(Peer to, HandlerId id, Bytes message, MutableBytes reply = {}, const CallOptions& options = {});
   Status call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,
@@ -167,8 +174,10 @@ class SENNIT_API Endpoint {
   /// Cancels the receives, revokes the regions, waits until every accepted send has reached its peer's host,
   /// and says goodbye. It needs no barrier. Afterwards poll() still yields the last completions.
   CloseReport close(Duration timeout);
-  /// Closes within SENNIT_CLOSE_TIMEOUT.
+  /// Waits for as long as the peers live, or for SENNIT_CLOSE_TIMEOUT if that is set.
   CloseReport close();
+  /// Leaves with an error, at once. Every operation ends as `cancelled`, and peers see `peer_died`.
+  void abort() noexcept;
 
  private:
   class Impl;

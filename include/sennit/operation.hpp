@@ -71,7 +71,10 @@ struct SendOptions {
   Level level = Level::reusable;
   bool quiet = false;  ///< Yield a completion only on failure.
   bool copy = false;   ///< The buffer is free when the call returns. At most max_inject_size bytes.
-  bool fence = false;  ///< Start only when every earlier operation to this peer has taken effect.
+  /// Start only when every earlier operation to this peer has taken effect, and fail if one has failed.
+  bool fence = false;
+  /// It need not wait for earlier gets and calls to this peer, and does not share an earlier failure.
+  bool unordered = false;
   Counter* counter = nullptr;
   Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};
@@ -80,6 +83,7 @@ struct SendOptions {
 struct InjectOptions {
   std::optional<std::uint64_t> data{};
   Counter* counter = nullptr;
+  bool unordered = false;  ///< As in SendOptions.
   std::array<std::uint64_t, 2> reserved{};
 };
 

@@ -71,8 +71,11 @@ struct RemoteOptions {
   std::optional<std::uint64_t> data{};  ///< Not for get(). Gives the peer a notice with this data.
   std::optional<Signal> signal{};       ///< Only for put().
   bool quiet = false;                   ///< Yield a completion only on failure.
-  bool copy = false;   ///< Only for put(): the buffer is free on return. At most max_inject_size bytes.
-  bool fence = false;  ///< Start only when every earlier operation to this peer has taken effect.
+  bool copy = false;  ///< Only for put(): the buffer is free on return. At most max_inject_size bytes.
+  /// Start only when every earlier operation to this peer has taken effect, and fail if one has failed.
+  bool fence = false;
+  /// It need not wait for earlier gets and calls to this peer, and does not share an earlier failure.
+  bool unordered = false;
   Counter* counter = nullptr;
   Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};

@@ -22,7 +22,7 @@ enum class Errc : std::uint8_t {
   not_found = 4,         ///< No such message or operation.
   timed_out = 5,         ///< A deadline passed.
   peer_closed = 6,       ///< The peer closed its endpoint.
-  peer_died = 7,         ///< The peer's process ended, or nothing listens at its address.
+  peer_died = 7,         ///< The peer's process ended or aborted, or nothing listens at its address.
   peer_unreachable = 8,  ///< No link reaches the peer, or its host stopped answering.
   invalid_argument = 9,
   too_large = 10,       ///< Past a stated limit of size or count.
@@ -36,6 +36,7 @@ enum class Errc : std::uint8_t {
   no_handler = 18,      ///< The peer has no handler with that id.
   handler_failed = 19,  ///< The peer's handler threw an exception.
   abandoned = 20,       ///< The peer cancelled its side of the transfer, or let its deadline pass.
+  after_failure = 21,   ///< It vouches for earlier operations to its peer, and one of those has failed.
 };
 
 /// A sentence that describes `code`. It is a literal, so it ends with a NUL and lives for ever.

@@ -42,6 +42,7 @@ struct Settings {
   std::uint64_t unexpected_limit = 0;
   Duration flood_timeout{};
   Duration close_timeout{};
+  Duration stall_warning{};
   Duration unreachable_timeout{};
   bool report = false;
   bool inspect = false;

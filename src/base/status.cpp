@@ -11,7 +11,7 @@ std::string_view v1::describe(Errc code) noexcept {
     case Errc::not_found: return "there is no such message or operation";
     case Errc::timed_out: return "the deadline passed";
     case Errc::peer_closed: return "the peer closed its endpoint";
-    case Errc::peer_died: return "the peer's process ended, or nothing listens at its address";
+    case Errc::peer_died: return "the peer's process ended or aborted, or nothing listens at its address";
     case Errc::peer_unreachable: return "the peer cannot be reached: SENNIT_LOG=info says what was tried";
     case Errc::invalid_argument: return "an argument is not valid";
     case Errc::too_large: return "a limit of size or count was passed";
@@ -26,6 +26,7 @@ std::string_view v1::describe(Errc code) noexcept {
     case Errc::no_handler: return "the peer has no handler with that id";
     case Errc::handler_failed: return "the peer's handler threw an exception: see its log";
     case Errc::abandoned: return "the peer cancelled its side of the transfer";
+    case Errc::after_failure: return "an earlier operation to the peer failed, so this one was not done";
     case Errc::closed: return "the endpoint is closed";
   }
   return "unknown status";
