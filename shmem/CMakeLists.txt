@@ -13,32 +13,8 @@ execute_process(
   COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py ${CMAKE_CURRENT_BINARY_DIR}
   COMMAND_ERROR_IS_FATAL ANY)
 
-add_library(sennit_shmem_core OBJECT
-  access.cpp
-  agreement.cpp
-  allocator.cpp
-  collectives.cpp
-  device/cuda_memory.cpp
-  device/host_memory.cpp
-  device/proxy.cpp
-  device/service.cpp
-  ending.cpp
-  environment.cpp
-  failures.cpp
-  heap.cpp
-  job.cpp
-  joining.cpp
-  launch/launcher.cpp
-  launch/pmi.cpp
-  launch/pmix.cpp
-  life.cpp
-  locks.cpp
-  outcome.cpp
-  reductions.cpp
-  step.cpp
-  teams.cpp
-  waits.cpp
-  ${CMAKE_CURRENT_BINARY_DIR}/routines.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(sennit_shmem_core OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/routines.cpp)
 # Its 1,800 functions only pass their arguments on, and take long to optimize.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/routines.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-pedantic;-fno-sanitize=all;$<$<CONFIG:Release>:-O2>")
