@@ -1,6 +1,3 @@
-# The fabric benchmark does not link Sennit: libfabric loads it like any other provider.
-find_package(CLI11 CONFIG REQUIRED)
-
 add_library(sennit_bench_common STATIC
   common/cache_line.cpp
   common/control.cpp
@@ -15,6 +12,11 @@ target_include_directories(sennit_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_compile_features(sennit_bench_common PUBLIC cxx_std_20)
 target_link_libraries(sennit_bench_common PUBLIC sennit_warnings PRIVATE CLI11::CLI11)
 
+if(NOT SENNIT_BUILD_BENCH) # The command needs only the above.
+  return()
+endif()
+
+# It does not link Sennit: libfabric loads that like any other provider.
 add_executable(sennit-fabric-bench fabric/endpoint.cpp fabric/main.cpp fabric/provider.cpp fabric/window.cpp)
 target_link_libraries(sennit-fabric-bench PRIVATE sennit_bench_common PkgConfig::libfabric)
 

@@ -1,7 +1,6 @@
 // `sennit doctor`.
 
 #include "doctor/checks.hpp"
-#include "doctor/requests.hpp"
 #include "failure.hpp"
 #include "seconds.hpp"
 #include "subcommands.hpp"
@@ -34,7 +33,7 @@ std::string client_named(const std::string& typed) {
     if (const auto byte = static_cast<unsigned char>(c); std::isalnum(byte) != 0)
       name += static_cast<char>(std::tolower(byte));
   }
-  if (!client_requests().contains(name))
+  if (name != "adios2" && name != "mpich" && name != "openmpi")
     throw Failure(Exit::bad_input, fmt::format("--for takes adios2, mpich or openmpi, and not {:?}", typed));
   return name;
 }
@@ -51,9 +50,16 @@ void examine(const DoctorOptions& options) {
   report.add("rdma", check_rdma());
   check_links(timeout, report);
   report.add_outcome("cuda", [=] { return check_cuda(timeout); });
+#ifdef SENNIT_WITHOUT_PROVIDER
+  report.add("libfabric",
+             {{client.empty() ? Verdict::warn : Verdict::fail,
+               "Sennit was built without its libfabric provider, which MPI and ADIOS2 need",
+               "install libfabric's headers, and build Sennit with -DSENNIT_BUILD_PROVIDER=ON"}});
+#else
   report.add_outcome("libfabric", [=] { return check_libfabrics(timeout); });
   report.add_outcome("mpi", [=] { return check_mpis(timeout); });
   if (!client.empty()) report.add_outcome("for " + client, [&] { return check_request(client, timeout); });
+#endif
   if (!report.finish()) std::exit(static_cast<int>(Exit::failed));
 }
 

@@ -1,19 +1,5 @@
-add_library(sennit-fi MODULE
-  address_vector.cpp
-  atomics.cpp
-  completion_queue.cpp
-  counter.cpp
-  domain.cpp
-  endpoint.cpp
-  event_queue.cpp
-  fabric.cpp
-  hints.cpp
-  info.cpp
-  memory_region.cpp
-  messages.cpp
-  provider.cpp
-  rma.cpp
-  waitable.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(sennit-fi MODULE ${sources})
 target_compile_definitions(sennit-fi PRIVATE
   SENNIT_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} SENNIT_VERSION_MINOR=${PROJECT_VERSION_MINOR})
 target_link_libraries(sennit-fi PRIVATE sennit_core sennit_warnings fmt::fmt-header-only PkgConfig::libfabric)
@@ -21,7 +7,7 @@ target_link_libraries(sennit-fi PRIVATE sennit_core sennit_warnings fmt::fmt-hea
 # loaded for its exit handler. The sanitizers need the shared runtime.
 target_link_options(sennit-fi PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,defs)
-if(NOT SENNIT_SANITIZE)
+if(SENNIT_HAS_STATIC_RUNTIME AND NOT SENNIT_SANITIZE)
   target_link_options(sennit-fi PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 set_target_properties(sennit-fi PROPERTIES

@@ -1,6 +1,3 @@
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-pkg_check_modules(pmix REQUIRED pmix>=3)
-
 # The build tree has the headers in one place, as an installation does.
 set(headers ${CMAKE_CURRENT_BINARY_DIR}/include)
 foreach(header shmem.h shmemx.h mpp/shmem.h mpp/shmemx.h
@@ -14,12 +11,19 @@ execute_process(
   COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT SENNIT_WITH_PMIX)
+  list(FILTER sources EXCLUDE REGEX /launch/pmix.cpp$)
+endif()
 add_library(sennit_shmem_core OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/routines.cpp)
 # Its 1,800 functions only pass their arguments on, and take long to optimize.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/routines.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-pedantic;-fno-sanitize=all;$<$<CONFIG:Release>:-O2>")
 target_include_directories(sennit_shmem_core PUBLIC ${headers} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(sennit_shmem_core SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
+if(SENNIT_WITH_PMIX)
+  target_include_directories(sennit_shmem_core SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
+else()
+  target_compile_definitions(sennit_shmem_core PRIVATE SENNIT_WITHOUT_PMIX)
+endif()
 target_compile_options(sennit_shmem_core PRIVATE -fno-semantic-interposition -fno-plt)
 target_link_libraries(sennit_shmem_core PRIVATE fmt::fmt-header-only sennit_warnings)
 
@@ -29,7 +33,7 @@ target_link_libraries(sennit-shmem PRIVATE sennit_shmem_core sennit Threads::Thr
 target_include_directories(sennit-shmem INTERFACE $<BUILD_INTERFACE:${headers}>)
 target_link_options(sennit-shmem PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 set_target_properties(sennit-shmem PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN EXPORT_NAME shmem
+  VERSION ${PROJECT_VERSION} SOVERSION ${sennit_soversion} INSTALL_RPATH $ORIGIN EXPORT_NAME shmem
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 

@@ -1,14 +1,33 @@
 # The library's objects, which go into libsennit.so and, statically, into the provider.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT SENNIT_WITH_VERBS)
+  list(FILTER sources EXCLUDE REGEX /link/verbs/[^/]*$)
+endif()
+if(NOT SENNIT_WITH_OFI)
+  list(FILTER sources EXCLUDE REGEX /link/ofi/[^/]*$)
+endif()
 add_library(sennit_core OBJECT ${sources})
-target_include_directories(sennit_core
-  PUBLIC ${PROJECT_SOURCE_DIR}/include
-  PRIVATE . ${SODIUM_INCLUDE_DIR} ${VERBS_INCLUDE_DIR} ${libfabric_INCLUDE_DIRS})
+target_include_directories(sennit_core PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_compile_definitions(sennit_core PRIVATE SENNIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sennit_core
   PRIVATE fmt::fmt-header-only sennit_warnings
-  PUBLIC ${SODIUM_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
+  PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 sennit_optimize_as_one(sennit_core)
+
+function(sennit_compile_with dependency)
+  if(SENNIT_WITH_${dependency})
+    target_include_directories(sennit_core SYSTEM PRIVATE ${ARGN})
+  else()
+    target_compile_definitions(sennit_core PRIVATE SENNIT_WITHOUT_${dependency})
+  endif()
+endfunction()
+# libfabric and libibverbs are loaded when a link needs them, so the build takes only their headers.
+sennit_compile_with(OFI ${libfabric_INCLUDE_DIRS})
+sennit_compile_with(VERBS ${VERBS_INCLUDE_DIR})
+sennit_compile_with(SODIUM ${SODIUM_INCLUDE_DIR})
+if(SENNIT_WITH_SODIUM)
+  target_link_libraries(sennit_core PUBLIC ${sodium_library})
+endif()
 
 add_library(sennit SHARED)
 add_library(sennit::sennit ALIAS sennit)
@@ -18,7 +37,7 @@ target_compile_features(sennit INTERFACE cxx_std_20)
 # It registers handlers for exit and fork, so it must not be unloaded.
 target_link_options(sennit PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 set_target_properties(sennit PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  VERSION ${PROJECT_VERSION} SOVERSION ${sennit_soversion}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 sennit_optimize_as_one(sennit)

@@ -22,7 +22,7 @@ Findings check_cuda(sennit::Duration timeout);
 
 Findings check_libfabrics(sennit::Duration timeout);
 Findings check_mpis(sennit::Duration timeout);
-/// Replays the request of one of client_requests() against every provider.
+/// Replays the request of adios2, mpich or openmpi against every provider.
 Findings check_request(const std::string& client, sennit::Duration timeout);
 
 }  // namespace cli

@@ -42,7 +42,14 @@ std::string environment(const std::string& name) {
   return value != nullptr ? value : "";
 }
 
-std::filesystem::path provider_file() { return installed("lib/libfabric/libsennit-fi.so"); }
+std::filesystem::path provider_file() {
+#ifdef SENNIT_WITHOUT_PROVIDER
+  throw Trouble("Sennit was built without its libfabric provider",
+                "install libfabric's headers, and build Sennit with -DSENNIT_BUILD_PROVIDER=ON");
+#else
+  return installed("lib/libfabric/libsennit-fi.so");
+#endif
+}
 
 std::vector<Variable> client_variables() {
   return {

@@ -33,6 +33,15 @@ Status Launcher::allgather(Bytes mine, MutableBytes all) {
   return {};
 }
 
+#ifdef SENNIT_WITHOUT_PMIX
+Result<std::unique_ptr<Launcher>> open_pmix() {
+  return Status(
+      Errc::no_resources,
+      "the launcher offers PMIx, but Sennit was built without it; build it with -DSENNIT_WITH_PMIX=ON, or "
+      "use a launcher that offers PMI, such as MPICH's mpiexec or srun --mpi=pmi2");
+}
+#endif
+
 Result<std::unique_ptr<Launcher>> find_launcher() {
   if (std::getenv("PMI_FD") != nullptr) return open_pmi();
   if (std::getenv("PMIX_NAMESPACE") != nullptr) return open_pmix();

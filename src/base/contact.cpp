@@ -1,9 +1,9 @@
 #include "base/contact.hpp"
 
 #include <fmt/format.h>
-#include <sodium.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
@@ -40,11 +40,11 @@ Result<Address> Address::parse(std::string_view text) {
   if (const auto bad = digits.find_first_not_of("0123456789abcdef"); bad != std::string_view::npos) {
     return bad_address(fmt::format("{:?} is not a hexadecimal digit", digits.substr(bad, 1)));
   }
-  std::array<unsigned char, size> raw{};
-  if (digits.size() != 2 * size ||
-      sodium_hex2bin(raw.data(), size, digits.data(), digits.size(), nullptr, nullptr, nullptr) != 0) {
+  if (digits.size() != 2 * size)
     return bad_address(fmt::format("it has {} digits, not {}; copy all of it", digits.size(), 2 * size));
-  }
+  std::array<unsigned char, size> raw{};
+  for (std::size_t i = 0; i < size; ++i)
+    std::from_chars(digits.data() + 2 * i, digits.data() + 2 * i + 2, raw[i], 16);
   return from_bytes(detail::bytes_of(raw));
 }
 

@@ -12,8 +12,11 @@
 #include "link/self/self_link.hpp"
 #include "link/shm/shm_link.hpp"
 #include "link/tcp/tcp_link.hpp"
+
+#ifndef SENNIT_WITHOUT_VERBS
 #include "link/verbs/rc.hpp"
 #include "link/verbs/ud.hpp"
+#endif
 
 namespace sennit::detail {
 namespace {
@@ -90,13 +93,25 @@ Status Opener::do_without(std::string_view name, Status why) {
 Status Opener::open_carriers(nic::Carriers& carriers) {
   const Settings& settings = host_.settings;
   std::vector<std::pair<std::size_t, Result<std::unique_ptr<nic::Carrier>>>> tried;
+#ifdef SENNIT_WITHOUT_VERBS
+  const Status no_verbs(Errc::not_found,
+                        "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
+  if (settings.rc) tried.emplace_back(0, no_verbs);
+  if (settings.ud) tried.emplace_back(1, no_verbs);
+#else
   if (settings.rc || settings.ud) {
     const Result<std::shared_ptr<verbs::Device>> device = verbs::Device::open(settings);
     if (settings.rc) tried.emplace_back(0, device ? verbs::RcCarrier::open(*device, host_) : device.status());
     if (settings.ud) tried.emplace_back(1, device ? verbs::open_ud(*device, host_.log) : device.status());
   }
+#endif
   if (settings.ofi && !settings.ofi_provider.empty()) {
+#ifdef SENNIT_WITHOUT_OFI
+    tried.emplace_back(2, Status(Errc::no_resources,
+                                 "Sennit was built without libfabric; build it with -DSENNIT_WITH_OFI=ON"));
+#else
     tried.emplace_back(2, ofi::open_ofi(host_));
+#endif
   } else if (settings.ofi && !settings.shm && !settings.rc && !settings.ud && !settings.tcp) {
     return {Errc::invalid_argument,
             "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider"};
@@ -170,6 +185,11 @@ Status Opener::open_all() {
 }  // namespace
 
 Result<OpenLinks> open_links(const Host& host, Random& random) {
+  if (!host.settings.key.empty() && !has_crypto_library()) {
+    return Status(
+        Errc::invalid_argument,
+        "SENNIT_KEY is set, but Sennit was built without libsodium; build it with -DSENNIT_WITH_SODIUM=ON");
+  }
   settle_identity(host, random);
   Opener opener(host);
   if (Status opened = opener.open_all(); !opened) return opened;

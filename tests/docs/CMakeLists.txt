@@ -1,5 +1,3 @@
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-
 # The tests compile the samples themselves, so that an edit to a page needs no new build.
 set(tools TEST_CC=${CMAKE_C_COMPILER} TEST_CXX=${CMAKE_CXX_COMPILER} TEST_LIBRARIES=$<TARGET_FILE_DIR:sennit>)
 set(suites Coverage Cpp)

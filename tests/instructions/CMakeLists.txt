@@ -1,5 +1,3 @@
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-
 add_executable(instructions windows.cpp)
 target_link_libraries(instructions PRIVATE sennit_test_fabric)
 add_dependencies(instructions sennit-fi)

@@ -1,8 +1,6 @@
 # Unmodified MPI libraries and libfabric tools, run over the provider. `ctest -L interop -LE full` is the
 # quick subset; `run.py --help` shows how to run a suite, or a part of one, by hand.
 
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-
 # add_interop_test(NAME TIMEOUT seconds [LABELS label...] [LAYOUTS layout...] RUN suite [program...]),
 # once for each layout, by default shm, tcp and mixed.
 # The timeout leaves room for the downloads and builds that the first test on a cold cache does.

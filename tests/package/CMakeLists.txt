@@ -1,7 +1,5 @@
 # Each way to get Sennit, the recorded ABI, and the other compiler and architecture.
 
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-
 # add_package_test(NAME SECONDS LABEL COMMAND...)
 function(add_package_test name seconds label)
   add_test(NAME package.${name} COMMAND ${ARGN})

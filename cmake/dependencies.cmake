@@ -1,0 +1,55 @@
+# Looks for what the parts need. Only {fmt} and threads are required.
+
+find_package(Threads REQUIRED)
+if(NOT TARGET fmt::fmt-header-only) # A parent project may have brought its own.
+  find_package(fmt 9 REQUIRED)
+endif()
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(libfabric QUIET IMPORTED_TARGET libfabric>=1.17)
+  pkg_check_modules(pmix QUIET pmix>=3)
+endif()
+find_path(VERBS_INCLUDE_DIR infiniband/verbs.h)
+
+if(SENNIT_BUILD_SHMEM OR testing_default)
+  find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+endif()
+if(SENNIT_BUILD_CLI OR SENNIT_BUILD_BENCH)
+  find_package(CLI11 2.1 CONFIG QUIET)
+  find_package(nlohmann_json 3.11 QUIET)
+endif()
+if(testing_default)
+  find_package(GTest CONFIG QUIET)
+  find_package(rapidcheck QUIET)
+endif()
+
+# The provider is loaded into other people's programs, so it carries its libraries if it can. Many systems
+# package their archives apart, or compile them so that they cannot go into a shared library.
+include(CheckSourceCompiles)
+function(sennit_check_shared_link result source)
+  set(CMAKE_REQUIRED_QUIET ON)
+  set(CMAKE_REQUIRED_FLAGS -fPIC)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -shared)
+  set(CMAKE_REQUIRED_LIBRARIES ${ARGN})
+  check_source_compiles(CXX "${source}" ${result})
+endfunction()
+
+sennit_check_shared_link(SENNIT_HAS_STATIC_RUNTIME "int main() { throw 1; }" -static-libstdc++ -static-libgcc)
+
+if(SENNIT_WITH_SODIUM)
+  find_path(SODIUM_INCLUDE_DIR sodium.h)
+  find_library(SODIUM_LIBRARY sodium)
+  if(SODIUM_INCLUDE_DIR AND SODIUM_LIBRARY)
+    set(sodium_FOUND ON)
+    set(sodium_library ${SODIUM_LIBRARY})
+    cmake_path(REPLACE_FILENAME SODIUM_LIBRARY libsodium.a OUTPUT_VARIABLE archive)
+    if(EXISTS ${archive})
+      sennit_check_shared_link(SENNIT_HAS_STATIC_SODIUM
+        "extern \"C\" int sodium_init(); int main() { return sodium_init(); }" ${archive} Threads::Threads)
+      if(SENNIT_HAS_STATIC_SODIUM)
+        set(sodium_library ${archive})
+      endif()
+    endif()
+  endif()
+endif()
