@@ -17,8 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def conda_prefix(name: str) -> Path:
     """Of an environment that was made before the sandbox cut the network off."""
-    if shutil.which("micromamba") is None:
-        raise unittest.SkipTest("micromamba is not installed")
+    if not any(map(shutil.which, ("micromamba", "mamba", "conda"))):
+        raise unittest.SkipTest("none of micromamba, mamba and conda is installed")
     return Path(subprocess.check_output([ROOT / "scripts/conda-env", name], text=True).strip())
 
 

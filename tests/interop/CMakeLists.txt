@@ -25,7 +25,7 @@ endfunction()
 add_test(NAME interop.proof COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/proof_test.py)
 set_tests_properties(interop.proof PROPERTIES LABELS interop TIMEOUT 60)
 
-foreach(suite pingpong-libfabric1 pingpong-libfabric2 openmpi4-example openmpi5-example mpich-example)
+foreach(suite pingpong pingpong-libfabric2 openmpi4-example openmpi5-example mpich-example)
   add_interop_test(${suite} TIMEOUT 600 RUN ${suite})
 endforeach()
 # The mixed layout uses both shm and tcp, so the quick tests run these on it alone.

@@ -68,13 +68,14 @@ def netpipe(setting: Setting) -> list[Job]:
     return [Job("NPopenmpi -i", command, 2, succeeded)]
 
 
-def pingpong(setting: Setting, libfabric: str) -> list[Job]:
-    # conda-forge has the library but not the tool, so Debian's tool runs on both.
-    environment = {"LD_LIBRARY_PATH": str(conda_env("mpich") / "lib")} if libfabric == "2" else {}
+def pingpong(setting: Setting, newest: bool) -> list[Job]:
+    # The newest libfabric comes without the tool, so the installed tool runs on both.
+    environment = {"LD_PRELOAD": str(conda_env("mpich") / "lib/libfabric.so.1")} if newest else {}
     debian_program("fi_pingpong")
 
     def succeeded(output: str) -> bool:
-        return f"libfabric: {libfabric}." in output and len(re.findall(r"(?m)^1m\s", output)) == 2
+        version = "libfabric: 2.6." if newest else "libfabric: "
+        return version in output and len(re.findall(r"(?m)^1m\s", output)) == 2
 
     command = [
         *("sh", "-c", 'fi_info --version && "$@"', "sh"),

@@ -38,8 +38,8 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
     "openmpi5-windows": lambda setting: programs.windows(setting, open_mpi_5()),
     "hpcc": programs.hpcc,
     "netpipe": programs.netpipe,
-    "pingpong-libfabric1": lambda setting: programs.pingpong(setting, "1"),
-    "pingpong-libfabric2": lambda setting: programs.pingpong(setting, "2"),
+    "pingpong": lambda setting: programs.pingpong(setting, newest=False),
+    "pingpong-libfabric2": lambda setting: programs.pingpong(setting, newest=True),
 }
 
 

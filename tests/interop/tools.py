@@ -53,5 +53,5 @@ def conda_env(name: str) -> Path:
 def debian_program(name: str) -> Path:
     path = shutil.which(name)
     if path is None:
-        raise SetupError(f"{name} is not installed: run scripts/deps")
+        raise Skip(f"{name} is not installed; scripts/deps installs it where it can use apt")
     return Path(path)

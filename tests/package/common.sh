@@ -27,6 +27,13 @@ need() {
   done
 }
 
+# Skips the test if the build's compiler and libraries are not Debian's own.
+need_system_compiler() {
+  [[ $(command -v "$CXX") != /usr/bin/* ]] || return 0
+  echo "${0##*/}: skipped, since $CXX is not the system's compiler" >&2
+  exit 77
+}
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
   "$@" >"$scratch/output" 2>&1 && return

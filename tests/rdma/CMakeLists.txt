@@ -12,7 +12,7 @@ function(add_guest_test name seconds label)
   add_test(NAME guest.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest ${ARGN})
   math(EXPR with_set_up "${seconds} + 300")
   set_tests_properties(guest.${name} PROPERTIES
-    ENVIRONMENT GUEST_SECONDS=${seconds} TIMEOUT ${with_set_up} LABELS "guest;${label}" COST ${seconds})
+    ENVIRONMENT GUEST_SECONDS=${seconds} SKIP_RETURN_CODE 77 TIMEOUT ${with_set_up} LABELS "guest;${label}" COST ${seconds})
 endfunction()
 
 set(long "Flow.AGibibyte*:Flow.*100000UnwantedSends*:Flow.Uncollected*")
