@@ -2,18 +2,22 @@
 
 #include "endpoint.hpp"
 
+#include "unsupported_ops.hpp"
+
 namespace sennit::provider {
 
 AddressVector::AddressVector(std::shared_ptr<Shared> domain, void* context)
     : Object(std::move(domain), context) {
-  static fi_ops_av table{.size = sizeof table,
-                         .insert = method<&AddressVector::insert>,
-                         .insertsvc = method<&AddressVector::insert_service>,
-                         .insertsym = unsupported,
-                         .remove = method<&AddressVector::remove>,
-                         .lookup = method<&AddressVector::lookup>,
-                         .straddr = method<&AddressVector::to_text>,
-                         .av_set = unsupported};
+  // Later releases of libfabric have more slots.
+  static fi_ops_av table = [] {
+    auto slots = all_unsupported<fi_ops_av>();
+    slots.insert = method<&AddressVector::insert>;
+    slots.insertsvc = method<&AddressVector::insert_service>;
+    slots.remove = method<&AddressVector::remove>;
+    slots.lookup = method<&AddressVector::lookup>;
+    slots.straddr = method<&AddressVector::to_text>;
+    return slots;
+  }();
   ops = &table;
 }
 

@@ -118,7 +118,14 @@ int Domain::register_buffer(const void* buffer, std::size_t size, std::uint64_t 
 int Domain::register_vector(const iovec* vector, std::size_t count, std::uint64_t access,
                             std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** region,
                             void* context) {
-  const fi_mr_attr attributes{vector, count, access, offset, key, context, 0, nullptr, FI_HMEM_SYSTEM, {}};
+  fi_mr_attr attributes{};
+  attributes.mr_iov = vector;
+  attributes.iov_count = count;
+  attributes.access = access;
+  attributes.offset = offset;
+  attributes.requested_key = key;
+  attributes.context = context;
+  attributes.iface = FI_HMEM_SYSTEM;
   return register_described(&attributes, flags, region);
 }
 

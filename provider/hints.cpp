@@ -135,9 +135,10 @@ std::string find_unsupported_mode(const fi_info& info) {
       FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV | FI_LOCAL_MR | FI_NOTIFY_FLAGS_ONLY | FI_RESTRICTED_COMP;
   const std::uint64_t modes = info.mode | or_blank(info.tx_attr).mode | or_blank(info.rx_attr).mode;
   if ((modes & ~harmless) == 0) return {};
-  // libfabric 2 has dropped this name.
+  // libfabric 2 has dropped this name, but an older program can still set the bit.
+  constexpr std::uint64_t buffered_recv = 1ULL << 51;
   const std::string bits =
-      (modes & FI_BUFFERED_RECV) != 0 ? "FI_BUFFERED_RECV" : spell(modes & ~harmless, FI_TYPE_MODE);
+      (modes & buffered_recv) != 0 ? "FI_BUFFERED_RECV" : spell(modes & ~harmless, FI_TYPE_MODE);
   return fmt::format("mode has {}, which is not supported; keep the mode that fi_getinfo returned", bits);
 }
 

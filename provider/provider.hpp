@@ -2,7 +2,7 @@
 
 // What every object of the provider needs: its name, its log, and the way across the C boundary.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
@@ -69,14 +69,20 @@ const char* explain(Queue* /*queue*/, int error, const void* /*data*/, char* buf
   return buffer != nullptr && size > 0 ? buffer : text.data();
 }
 
-/// Fills any slot of an ops table with a function that answers -FI_ENOSYS.
+/// Fills any slot of an ops table with a function that answers -FI_ENOSYS, or null.
 struct Unsupported {
   template <typename Return, typename... Arguments>
   using Function = Return (*)(Arguments...);
 
   template <typename Return, typename... Arguments>
   constexpr operator Function<Return, Arguments...>() const {  // NOLINT(google-explicit-constructor)
-    return [](Arguments...) -> Return { return -FI_ENOSYS; };
+    return [](Arguments...) -> Return {
+      if constexpr (std::is_pointer_v<Return>) {
+        return nullptr;
+      } else {
+        return -FI_ENOSYS;
+      }
+    };
   }
 };
 inline constexpr Unsupported unsupported{};

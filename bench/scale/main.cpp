@@ -1,7 +1,7 @@
 // How time and memory grow with peers, queue depth and message size. All endpoints are in one thread, so each
 // figure is the work of both sides. SENNIT_LINKS picks the link.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/resource.h>
 
@@ -32,8 +32,13 @@ class Meter {
 
  private:
   static std::size_t heap() {
+#if __GLIBC_PREREQ(2, 33)
     const struct mallinfo2 now = mallinfo2();
     return now.uordblks + now.hblkhd;
+#else
+    const struct mallinfo now = mallinfo();
+    return std::size_t{static_cast<unsigned>(now.uordblks)} + static_cast<unsigned>(now.hblkhd);
+#endif
   }
 
   std::size_t base_ = heap();

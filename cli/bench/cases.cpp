@@ -1,6 +1,7 @@
 #include "bench/cases.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "bench/first_message.hpp"
 #include "bench/many_to_one.hpp"

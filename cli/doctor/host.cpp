@@ -1,6 +1,7 @@
 // The checks of this process's surroundings.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>

@@ -1,6 +1,7 @@
 // Each libfabric that is installed, and what its providers answer.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstring>
 #include <set>

@@ -1,6 +1,7 @@
 // Each MPI library, started as one rank under what `sennit run` sets.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "doctor/apart.hpp"
 #include "doctor/checks.hpp"

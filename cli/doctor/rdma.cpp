@@ -1,6 +1,7 @@
 // RDMA ports as sysfs shows them, which it does even where they cannot be opened.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <filesystem>

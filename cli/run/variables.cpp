@@ -1,6 +1,7 @@
 #include "run/variables.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "findings.hpp"
 #include "text.hpp"

@@ -1,6 +1,7 @@
 #include "launch/launcher.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <string_view>
@@ -16,7 +16,12 @@ class Log {
 
   template <typename... Values>
   void say(LogLevel level, fmt::format_string<Values...> text, Values&&... values) {
-    if (level <= level_ && level != LogLevel::off) compose(level, text, fmt::make_format_args(values...));
+    if (level > level_ || level == LogLevel::off) return;
+#if FMT_VERSION >= 110000
+    compose(level, text.get(), fmt::make_format_args(values...));
+#else
+    compose(level, text, fmt::make_format_args(values...));
+#endif
   }
   template <typename... Values>
   void warn(fmt::format_string<Values...> text, Values&&... values) {

@@ -1,6 +1,7 @@
 #include "engine/closer.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace sennit::detail {
 namespace {

@@ -1,6 +1,7 @@
 // A snapshot, for people to read.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "runtime/links.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <fstream>

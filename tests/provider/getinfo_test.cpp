@@ -80,7 +80,7 @@ TEST(Open, RefusesAModeThatIsNotSupportedAndNamesIt) {
   const Port port;
   for (const auto& [mode, name] : {std::pair(FI_RX_CQ_DATA, "FI_RX_CQ_DATA"),
                                    {FI_MSG_PREFIX, "FI_MSG_PREFIX"},
-                                   {FI_BUFFERED_RECV, "FI_BUFFERED_RECV"}}) {
+                                   {1ULL << 51, "FI_BUFFERED_RECV"}}) {
     for (std::uint64_t* field : {&port.info->mode, &port.info->rx_attr->mode}) {
       *field = mode | FI_CONTEXT;
       fid_ep* ep = nullptr;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "support/child.hpp"
 #include "support/fabric.hpp"
@@ -106,11 +107,14 @@ TEST(HotPath, MakesNoSystemCallButOneLookAtTheSocketsEachMillisecond) {
   ptrace(PTRACE_SETOPTIONS, traced.pid(), nullptr, PTRACE_O_TRACESYSGOOD);
   const auto start = Clock::now();
   std::map<std::uint64_t, long> calls;
-  for (__ptrace_syscall_info info{}; calls[SYS_getppid] == 0;) {
+  // It stops on the way into each call, and on the way out.
+  for (bool entering = true; calls[SYS_getppid] == 0; entering = !entering) {
     ASSERT_EQ(ptrace(PTRACE_SYSCALL, traced.pid(), nullptr, nullptr), 0);
     waitpid(traced.pid(), &status, 0);
-    ptrace(PTRACE_GET_SYSCALL_INFO, traced.pid(), sizeof info, &info);
-    if (info.op == PTRACE_SYSCALL_INFO_ENTRY) ++calls[info.entry.nr];
+    ASSERT_EQ(WSTOPSIG(status), SIGTRAP | 0x80);
+    std::uint64_t number = 0;
+    ASSERT_TRUE(std::ifstream("/proc/" + std::to_string(traced.pid()) + "/syscall") >> number);
+    if (entering) ++calls[number];
   }
   long total = 0;
   for (const auto& [number, count] : calls) total += count;

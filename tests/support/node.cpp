@@ -153,8 +153,13 @@ std::ptrdiff_t entries_of(const char* directory) {
 }
 
 std::size_t heap_bytes() {
+#if __GLIBC_PREREQ(2, 33)
   const struct mallinfo2 heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;
+#else
+  const struct mallinfo heap = mallinfo();
+  return std::size_t{static_cast<unsigned>(heap.uordblks)} + static_cast<unsigned>(heap.hblkhd);
+#endif
 }
 
 Duration cpu_time() {

@@ -1,6 +1,7 @@
 #include "link/nic/nic_link.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "link/nic/lifeline_carrier.hpp"
 

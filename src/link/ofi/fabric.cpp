@@ -1,6 +1,7 @@
 #include "link/ofi/fabric.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 

@@ -1,6 +1,7 @@
 #include "link/shm/doorway.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/socket.h>
 
 #include "base/bytes.hpp"

@@ -1,6 +1,7 @@
 #include "link/tcp/dial.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <system_error>

@@ -1,6 +1,7 @@
 #include "link/verbs/ports.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
