@@ -40,14 +40,28 @@ void note_owned(int fd, bool is_owned) {
 
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, let_go_in_child);
 
+/// Callers report a failure after its descriptors have gone, so this leaves errno as it was.
+void close_quietly(int fd) {
+  const int error = errno;
+  ::close(fd);
+  errno = error;
+}
+
+int avoid_standard_streams(int fd) {
+  if (fd < 0 || fd > STDERR_FILENO) return fd;
+  const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close_quietly(fd);
+  return moved;
+}
+
 }  // namespace
 
-Fd::Fd(int fd) : fd_(fd) { note_owned(fd_, true); }
+Fd::Fd(int fd) : fd_(avoid_standard_streams(fd)) { note_owned(fd_, true); }
 
 Fd::~Fd() {
   if (fd_ < 0) return;
   note_owned(fd_, false);
-  ::close(fd_);
+  close_quietly(fd_);
 }
 
 Fd spare_descriptor() { return Fd(eventfd(0, EFD_CLOEXEC)); }

@@ -11,9 +11,12 @@
 namespace sennit::detail {
 
 /// Owns a file descriptor, which a forked child does not keep: there it would hide this process's death.
+///
+/// It is never 0, 1 or 2, where a program that has closed one of those would still read or print.
 class Fd {
  public:
   Fd() = default;
+  /// The number may change. If there is no other to be had, the file is closed and errno says why.
   explicit Fd(int fd);
   Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   Fd& operator=(Fd&& other) noexcept {
@@ -31,6 +34,11 @@ class Fd {
 
 /// Held while another is opened, so that that one cannot be the last: passing a ring takes one for a moment.
 Fd spare_descriptor();
+
+/// Whether a system call that has failed so may well succeed if it is made again later.
+constexpr bool is_transient(int error) {
+  return error == EINTR || error == EAGAIN || error == ENOMEM || error == ENOBUFS;
+}
 
 /// A `no_resources` status that says what was being done, what the system answered, and any known cure.
 Status system_failure(std::string_view doing, int error = errno);
