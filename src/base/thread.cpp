@@ -1,6 +1,7 @@
 #include "base/thread.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <system_error>
@@ -27,6 +28,12 @@ Result<std::thread> start_thread(const char* name, std::function<void()> body) {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (!thread.joinable()) return system_failure("start a thread", error);
   return thread;
+}
+
+pid_t thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
+bool thread_exists(pid_t process, pid_t thread) {
+  return syscall(SYS_tgkill, process, thread, 0) == 0 || errno != ESRCH;
 }
 
 }  // namespace sennit::detail
