@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/contact.hpp"
+#include "base/fd.hpp"
 #include "base/text.hpp"
 
 namespace sennit {
@@ -35,6 +36,8 @@ Result<Address> Address::resolve(std::string_view text) try {
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* first = nullptr;
   if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &first)) {
+    if (error == EAI_MEMORY || error == EAI_SYSTEM)
+      return detail::system_failure(fmt::format("look up {:?}", host), error == EAI_MEMORY ? ENOMEM : errno);
     return Status(Errc::not_found, fmt::format("cannot find the host {:?}: {}", host, gai_strerror(error)));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);

@@ -12,11 +12,21 @@ namespace sennit::detail {
 std::size_t page_size();
 std::size_t physical_memory();
 
-/// A sealed memfd. Unless it is `sparse`, every page is allocated now, so that touching one cannot raise
-/// SIGBUS.
+enum class Rights : std::uint8_t { read, read_write };
+
+/// A memfd whose size is sealed. Unless it is `sparse`, every page is allocated now, so that touching one
+/// cannot raise SIGBUS.
 Result<Fd> create_shared_file(const char* name, std::size_t size, bool sparse = false);
-/// 0 unless it is a file that its maker can no longer shrink.
-std::size_t sealed_size(const Fd& file);
+/// Fixes for good what may be done with the file, by anyone and through any descriptor. Mappings that exist
+/// stay writable. False if the kernel refuses, as it does for `read` before Linux 5.1.
+bool seal_rights(const Fd& file, Rights rights);
+
+struct SealedFile {
+  std::size_t size;
+  Rights rights;
+};
+/// Refuses, with `protocol_error`, a file that its maker could still shrink.
+Result<SealedFile> examine(const Fd& file);
 
 /// Owns a range of addresses.
 class Mapping {
@@ -28,10 +38,11 @@ class Mapping {
   /// child's copy of the pages.
   static Result<Mapping> pinnable(std::size_t size);
   /// Refuses, with `protocol_error`, a file that is not sealed at this size.
-  static Result<Mapping> of(const Fd& file, std::size_t size);
+  static Result<Mapping> of(const Fd& file, std::size_t size, Rights rights = Rights::read_write);
 
   /// Puts `size` bytes of the file, from `offset`, at `at` in the range.
-  Status place(std::size_t at, const Fd& file, std::size_t offset, std::size_t size);
+  Status place(std::size_t at, const Fd& file, std::size_t offset, std::size_t size,
+               Rights rights = Rights::read_write);
 
   explicit operator bool() const { return start_ != nullptr; }
   [[nodiscard]] std::byte* data() const { return start_.get(); }

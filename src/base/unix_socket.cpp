@@ -30,12 +30,12 @@ int bind_name(const Fd& socket, std::string_view name) { return with_name(socket
 
 int connect_name(const Fd& socket, std::string_view name) { return with_name(socket, name, ::connect); }
 
-std::optional<pid_t> trusted_process(const Fd& socket) {
+Result<pid_t> trusted_process(const Fd& socket) {
   ucred who{};
   socklen_t size = sizeof who;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &who, &size) != 0 || who.uid != geteuid()) {
-    return std::nullopt;
-  }
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &who, &size) != 0)
+    return is_transient(errno) ? Errc::no_resources : Errc::access_denied;
+  if (who.uid != geteuid()) return Errc::access_denied;
   return who.pid;
 }
 

@@ -4,8 +4,6 @@
 
 #include <sys/types.h>
 
-#include <optional>
-
 #include "base/fd.hpp"
 
 namespace sennit::detail {
@@ -16,7 +14,8 @@ Result<Fd> open_unix_socket(int type);
 int bind_name(const Fd& socket, std::string_view name);
 int connect_name(const Fd& socket, std::string_view name);
 
-/// The process at the other end (0 if it is in another pid namespace). Nothing if it is another user's.
-std::optional<pid_t> trusted_process(const Fd& socket);
+/// The process at the other end (0 if it is in another pid namespace). Else `access_denied` if it is another
+/// user's, or `no_resources` if the kernel has not said.
+Result<pid_t> trusted_process(const Fd& socket);
 
 }  // namespace sennit::detail

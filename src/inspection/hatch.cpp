@@ -24,7 +24,8 @@ void hand_out(const Fd& asker, Bytes bytes) {
     if (sent >= 0) {
       bytes = bytes.subspan(static_cast<std::size_t>(sent));
     } else if (const Duration left = deadline - SystemClock().now();
-               errno != EAGAIN || left <= Duration::zero() || poll(&room, 1, to_milliseconds(left)) == 0) {
+               !is_transient(errno) || left <= Duration::zero() ||
+               poll(&room, 1, to_milliseconds(left)) == 0) {
       return;
     }
   }
@@ -48,8 +49,8 @@ void Hatch::on_ready(std::uint32_t /*events*/) try {
   std::vector<std::byte> answer;
   for (int served = 0; served <= hatch_backlog; ++served) {
     const Fd asker(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!asker) return;
-    if (!trusted_process(asker)) continue;
+    if (!asker && errno == EAGAIN) return;
+    if (!asker || !trusted_process(asker)) continue;
     if (answer.empty()) answer = encode(take_snapshot_());
     hand_out(asker, answer);
   }

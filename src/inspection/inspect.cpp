@@ -78,7 +78,9 @@ Result<Fd> ask(const std::string& name) {
   const int error = connect_name(*socket, name);
   if (error == EAGAIN) return silence();  // Earlier questions fill its backlog.
   if (error != 0) return system_failure("reach it", error);
-  if (!trusted_process(*socket)) return Status(Errc::access_denied, "another user opened it");
+  const Errc trust = trusted_process(*socket).status().code();
+  if (trust == Errc::access_denied) return Status(trust, "another user opened it");
+  if (trust != Errc::ok) return system_failure("learn who opened it");
   return socket;
 }
 
@@ -86,7 +88,7 @@ Result<Snapshot> await_answer(const Fd& socket, Time deadline) {
   std::vector<std::byte> answer;
   for (std::array<std::byte, 4096> part;;) {
     const ssize_t size = recv(socket.get(), part.data(), part.size(), 0);
-    if (size == 0 || (size < 0 && errno != EAGAIN)) return decode_snapshot(answer);
+    if (size == 0 || (size < 0 && !is_transient(errno))) return decode_snapshot(answer);
     if (size > 0) {
       answer.insert(answer.end(), part.begin(), part.begin() + size);
       continue;

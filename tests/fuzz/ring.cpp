@@ -59,7 +59,8 @@ void fuzz(Bytes input) {
   RingMemory theirs = RingMemory::map(file).value();
   Inspector sink;
   sink.ring = {theirs.records(), 2 * theirs.capacity()};
-  Inlet inlet(Peer{}, Fd(ends[1]), std::move(theirs));
+  bool unsettled = false;
+  Inlet inlet(Peer{}, Fd(ends[1]), std::move(theirs), unsettled);
 
   // Each record has the serial number that is due, and the rest of its stamp and its body from the input.
   for (std::uint32_t word = 0; take(input, word);) {

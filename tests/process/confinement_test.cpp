@@ -130,6 +130,27 @@ TEST_F(Confinement, ADeniedPullFallsBackToCopyingWithOneNotice) {
   }
 }
 
+TEST_F(Confinement, APeerThatMayNotPullIsSentMiddlingMessagesUnasked) {
+  Child child([&](const Line&) {
+    deny_reading_other_processes();
+    Node& sender = add({{"SENNIT_LINKS", "shm"}});
+    Node& receiver = add({{"SENNIT_LINKS", "shm"}});
+    const Buffer message = pattern(64 << 10);
+    for (int round = 0; round < 3; ++round) {
+      Buffer buffer(message.size());
+      Op received;
+      ASSERT_OK(receiver.receive(any_peer, 1, buffer, {.context = &received}));
+      ASSERT_OK(sender.send(sender.add_peer(receiver.address()).value(), 1, message, {.quiet = true}));
+      for (int polls = 0; polls < 20; ++polls) receiver.turn();
+      // The first pull is what finds out.
+      EXPECT_TRUE(received.done() || round == 0);
+      EXPECT_OK(await(received).status);
+      EXPECT_TRUE(same(buffer, message));
+    }
+  });
+  EXPECT_TRUE(child.succeeds());
+}
+
 class FewDescriptors : public ProcessTest {};
 ON_LINKS(FewDescriptors, links_named({"shm", "tcp"}));
 

@@ -27,7 +27,7 @@ class Pipe final : Sink {
     outlet_->hand_over();
     RingMemory ring = RingMemory::map(peek_knock(socket).file).value();
     take_knock(socket);
-    inlet_.emplace(Peer{}, std::move(socket), std::move(ring));
+    inlet_.emplace(Peer{}, std::move(socket), std::move(ring), all.unsettled);
   }
 
   void earn_depot() {

@@ -53,31 +53,35 @@ Knock peek_knock(const Fd& socket) {
     const ssize_t size = recvmsg(socket.get(), &parcel.header, MSG_PEEK | MSG_CMSG_CLOEXEC);
     // A peer that closes with bells unread causes one ECONNRESET, ahead of what it had sent.
     if (size < 0 && (errno == ECONNRESET || errno == EINTR)) continue;
-    if (size <= 0) return {size < 0 && errno == EAGAIN ? Knock::Kind::nothing : Knock::Kind::end};
+    if (size < 0) return {errno == EAGAIN ? Knock::Kind::nothing : Knock::Kind::later};
+    if (size == 0) return {Knock::Kind::end};
+    bool has_file = (parcel.header.msg_flags & MSG_CTRUNC) != 0;
     if (const cmsghdr* rights = CMSG_FIRSTHDR(&parcel.header);
         rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
+      has_file = true;
       knock.file = Fd(load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights))));
     }
     if (size == sizeof(Note)) {
-      const bool dropped = !knock.file && (parcel.header.msg_flags & MSG_CTRUNC) != 0;
-      knock.kind = dropped ? Knock::Kind::no_room : Knock::Kind::file;
+      knock.kind = has_file && !knock.file ? Knock::Kind::later : Knock::Kind::file;
       return knock;
     }
-    take_knock(socket);
+    if (!take_knock(socket)) return {Knock::Kind::later};
   }
   return {};
 }
 
-void take_knock(const Fd& socket) {
+bool take_knock(const Fd& socket) {
   char first = 0;
-  while (recv(socket.get(), &first, 1, 0) < 0 && (errno == ECONNRESET || errno == EINTR)) {
+  while (recv(socket.get(), &first, 1, 0) < 0) {
+    if (errno != ECONNRESET && errno != EINTR) return false;
   }
+  return true;
 }
 
-void ring_bell(const Fd& socket) noexcept {
-  // If this fails, either a bell is waiting already or the peer has gone.
+void Bell::ring(const Fd& socket) noexcept {
   const char bell = 0;
-  send(socket.get(), &bell, 1, MSG_NOSIGNAL);
+  owed_ = send(socket.get(), &bell, 1, MSG_NOSIGNAL) < 0;
+  unsettled_ |= owed_;
 }
 
 }  // namespace sennit::detail::shm

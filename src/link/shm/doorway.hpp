@@ -29,8 +29,8 @@ int pass_file(const Fd& socket, Note note, const Fd& file);
 struct Knock {
   enum class Kind : std::uint8_t {
     nothing,
-    file,     ///< Stays on the socket until take_knock(), in case it cannot be mapped yet.
-    no_room,  ///< A file, for which there is no descriptor.
+    file,   ///< Stays on the socket until take_knock(), in case it cannot be mapped yet.
+    later,  ///< There is no descriptor for a file, or the kernel could not say what is next.
     end,
   };
   Kind kind = Kind::nothing;
@@ -39,18 +39,33 @@ struct Knock {
 };
 /// Skips bells.
 Knock peek_knock(const Fd& socket);
-void take_knock(const Fd& socket);
+/// False if it is still there.
+bool take_knock(const Fd& socket);
 
-[[gnu::noinline]] void ring_bell(const Fd& socket) noexcept;
+/// Wakes the other side of a socket.
+class Bell {
+ public:
+  /// `unsettled` is raised when the kernel refuses a ring. repeat() must then follow.
+  explicit Bell(bool& unsettled) : unsettled_(unsettled) {}
 
-/// Wakes the other side if it has said that it sleeps.
-inline void wake_if(std::atomic<std::uint32_t>& asleep, const Fd& socket) {
-  // No fence orders this load after the store that made the news. The sleeper covers the gap by making its
-  // first sleep a short one.
-  if (asleep.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-    asleep.store(0, std::memory_order_relaxed);
-    ring_bell(socket);
+  /// Rings if the other side has said that it sleeps.
+  void wake_if(std::atomic<std::uint32_t>& asleep, const Fd& socket) {
+    // No fence orders this load after the store that made the news. The sleeper covers the gap by making its
+    // first sleep a short one.
+    if (asleep.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+      asleep.store(0, std::memory_order_relaxed);
+      ring(socket);
+    }
   }
-}
+  void repeat(const Fd& socket) {
+    if (owed_) ring(socket);
+  }
+
+ private:
+  [[gnu::noinline]] void ring(const Fd& socket) noexcept;
+
+  bool& unsettled_;
+  bool owed_ = false;
+};
 
 }  // namespace sennit::detail::shm

@@ -9,7 +9,7 @@ void Inlet::read(Sink& sink) {
   const RingReader::Record record = ring_.front();
   if (!is_frame(record) || ring_.is_followed(record)) return read_many(sink);
   sink.on_frame(peer_, record.bytes);
-  if (ring_.pop(record)) wake_if(ring_.control().writer_asleep, socket_);
+  if (ring_.pop(record)) wake_writer();
 }
 
 [[gnu::noinline]] void Inlet::read_many(Sink& sink) {
@@ -24,7 +24,7 @@ void Inlet::read(Sink& sink) {
     }
     const auto [frames, end] = ring_.gather(room);
     sink.on_frames(peer_, frames);
-    if (ring_.advance(end)) wake_if(ring_.control().writer_asleep, socket_);
+    if (ring_.advance(end)) wake_writer();
     // Frames that have come meanwhile are left to gather, while the user has the completions of these.
     if (others == 0 && (!ring_.ready() || is_frame(ring_.front()))) return;
     room = room.subspan(std::max<std::size_t>(frames.size(), 1));
@@ -40,14 +40,22 @@ bool Inlet::await(Sink& sink, const Arrived& arrived) {
   return !stalled_;
 }
 
+/// So that a region is mapped by the time that the first operation on it completes.
+bool Inlet::await_windows(Sink& sink, std::uint64_t count) {
+  if (windows_ < count) read_socket(sink);
+  stalled_ = windows_ < count && !socket_ended_;
+  return !stalled_;
+}
+
 bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
   const std::size_t size = record.bytes.size();
   if (record.kind == RecordKind::moved) {
     if (!await(sink, next_)) return false;
+    next_->control().pulls_denied.store(ring_.control().pulls_denied.load());
     ring_ = RingReader(*std::exchange(next_, std::nullopt));
     // The writer now looks here for the slots that the old ring's records have freed.
     ring_.advance(ring_.position());
-    wake_if(ring_.control().writer_asleep, socket_);
+    wake_writer();
     return true;
   }
   const auto padding = static_cast<std::size_t>(*record.bytes.data());
@@ -67,19 +75,21 @@ bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
              ticket.size <= Depot::slot_size) {
     if (!await(sink, depot_)) return false;
     sink.copy_slice(peer_, ticket.slice, {depot_.data() + ticket.slot * Depot::slot_size, ticket.size});
+  } else if (record.kind == RecordKind::window && size == sizeof windows_) {
+    if (!await_windows(sink, load<std::uint64_t>(record.bytes.data()))) return false;
   } else {
     stalled_ = true;
     sink.on_gone(peer_, Errc::protocol_error);
     return false;
   }
   ring_.pop(record);
-  wake_if(ring_.control().writer_asleep, socket_);
+  wake_writer();
   return true;
 }
 
-Status Inlet::adopt(const Knock& knock) {
+Status Inlet::adopt(const Knock& knock) try {
   if (knock.note.purpose == Purpose::depot && !depot_) {
-    Result<Mapping> memory = Mapping::of(knock.file, Depot::size);
+    Result<Mapping> memory = Mapping::of(knock.file, Depot::size, Rights::read);
     if (memory) depot_ = std::move(*memory);
     return memory.status();
   }
@@ -87,40 +97,58 @@ Status Inlet::adopt(const Knock& knock) {
   Result<RingMemory> memory = RingMemory::map(knock.file);
   if (memory) next_ = std::move(*memory);
   return memory.status();
+} catch (const std::bad_alloc&) {
+  return Errc::no_resources;
 }
 
-/// A window only saves time, so one that cannot be mapped is done without.
-void Inlet::adopt_window(Sink& sink, const Knock& knock) try {
+Status Inlet::map_window(Sink& sink, const Knock& knock) try {
+  if (knock.kind == Knock::Kind::later) return Errc::no_resources;
   if (knock.note.purpose == Purpose::region) {
-    if (std::unique_ptr<Window> window = open_window(knock.file, lifeline_))
-      sink.on_window(peer_, std::move(window));
-  } else if (Result<Mapping> memory = Mapping::of(knock.file, page_size())) {
-    lifeline_ = std::make_shared<Mapping>(std::move(*memory));
+    Result<std::unique_ptr<Window>> window = open_window(knock.file, lifeline_);
+    if (window) sink.on_window(peer_, std::move(*window));
+    return window.status();
   }
+  Result<Mapping> memory = Mapping::of(knock.file, page_size(), Rights::read);
+  if (memory) lifeline_ = std::make_shared<Mapping>(std::move(*memory));
+  return memory.status();
 } catch (const std::bad_alloc&) {
-  return;
+  return Errc::no_resources;
+}
+
+/// Returns whether it has been dealt with. Messages wait meanwhile, and operations work without a window, so
+/// one for which there is lastingly no room is done without.
+bool Inlet::adopt_window(Sink& sink, const Knock& knock) {
+  constexpr int most_tries = 50;
+  if (map_window(sink, knock) == Errc::no_resources && ++window_tries_ < most_tries) return false;
+  window_tries_ = 0;
+  if (knock.note.purpose == Purpose::region) ++windows_;
+  return true;
+}
+
+bool Inlet::discard_knock() {
+  knock_used_ = !take_knock(socket_);
+  return !knock_used_;
 }
 
 Inlet::News Inlet::read_socket(Sink& sink) {
-  for (;;) {
+  while (!knock_used_ || discard_knock()) {
     const Knock knock = peek_knock(socket_);
+    if (knock.kind == Knock::Kind::nothing) return News::none;
+    if (knock.kind == Knock::Kind::end) {
+      if (!std::exchange(socket_ended_, true)) stalled_ = false;
+      return News::ended;
+    }
     if (knock.note.purpose == Purpose::lifeline || knock.note.purpose == Purpose::region) {
-      adopt_window(sink, knock);
-      take_knock(socket_);
-      continue;
-    }
-    switch (knock.kind) {
-      case Knock::Kind::nothing: return News::none;
-      case Knock::Kind::no_room: return News::retry_later;
-      case Knock::Kind::end: return News::ended;
-      case Knock::Kind::file: break;
-    }
-    if (const Status adopted = adopt(knock); !adopted) {
+      if (!adopt_window(sink, knock)) break;
+    } else if (knock.kind == Knock::Kind::later) {
+      break;
+    } else if (const Status adopted = adopt(knock); !adopted) {
       return adopted == Errc::protocol_error ? News::corrupt : News::retry_later;
     }
-    take_knock(socket_);
+    knock_used_ = true;
     stalled_ = false;
   }
+  return News::retry_later;
 }
 
 }  // namespace sennit::detail::shm

@@ -11,12 +11,14 @@ Result<std::unique_ptr<Lifeline>> Lifeline::start() {
   if (!file) return file.status();
   Result<Mapping> memory = Mapping::of(*file, page_size());
   if (!memory) return memory.status();
+  // Where the kernel can, it keeps one peer from telling the others that this process has died.
+  seal_rights(*file, Rights::read);
   auto lifeline = std::make_unique<Lifeline>(std::move(*file), std::move(*memory));
   Result<std::thread> thread = start_thread("sennit-lifeline", [it = lifeline.get()] { it->hold(); });
   if (!thread) return thread.status();
   lifeline->thread_ = std::move(*thread);
   lifeline->held_.wait();
-  if (lifeline->error_ != 0) return system_failure("set a robust futex list", lifeline->error_);
+  if (!lifeline->robust_) return Errc::not_found;
   return lifeline;
 }
 
@@ -30,8 +32,9 @@ void Lifeline::hold() {
   head_.list.next = &entry_;
   head_.futex_offset =
       reinterpret_cast<std::intptr_t>(memory_.data()) - reinterpret_cast<std::intptr_t>(&entry_);
-  reinterpret_cast<std::atomic<std::uint32_t>*>(memory_.data())->store(static_cast<std::uint32_t>(gettid()));
-  if (syscall(SYS_set_robust_list, &head_, sizeof head_) != 0) error_ = errno;
+  reinterpret_cast<std::atomic<std::uint32_t>*>(memory_.data())
+      ->store(static_cast<std::uint32_t>(thread_id()));
+  robust_ = syscall(SYS_set_robust_list, &head_, sizeof head_) == 0;
   held_.count_down();
   released_.wait();
 }

@@ -15,6 +15,7 @@ namespace sennit::detail::shm {
 /// It is a robust futex, see set_robust_list(2). Those belong to threads, so a sleeping thread holds it.
 class Lifeline {
  public:
+  /// `not_found` where there are no robust futexes, as under qemu-user.
   static Result<std::unique_ptr<Lifeline>> start();
   Lifeline(Fd file, Mapping memory) : file_(std::move(file)), memory_(std::move(memory)) {}
   Lifeline(const Lifeline&) = delete;
@@ -32,7 +33,7 @@ class Lifeline {
   Mapping memory_;
   robust_list_head head_{};
   robust_list entry_{};
-  int error_ = 0;
+  bool robust_ = false;
   std::latch held_{1};
   std::latch released_{1};
   std::thread thread_;

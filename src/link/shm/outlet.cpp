@@ -50,8 +50,8 @@ Outlet::Outlet(Outlets& all, Peer peer, Fd socket, const Hello& hello, Fd file, 
     : ring_(std::move(memory)), socket_(std::move(socket)), all_(all), peer_(peer), hello_(hello) {
   // The limit of a large ring, until one is refused: a write that needs it is what asks for it.
   traits_ = {.eager_limit = large_eager_limit, .pullable = true};
-  unpassed_.reserve(3);
-  pass(Purpose::ring, std::move(file));
+  unpassed_.reserve(files_for_frames);
+  pass({Purpose::ring, std::move(file)});
   ++all_.count;
 }
 
@@ -163,43 +163,73 @@ bool Outlet::unblock() {
 std::size_t Outlet::ring_slice() const { return std::min(ring_.capacity(), small_ring) / 4; }
 
 bool Outlet::grow() {
+  // A ring that the peer does not have yet is replaced outright, so that no peer ties up two descriptors.
+  const bool unread = !unpassed_.empty() && unpassed_.front().purpose == Purpose::ring;
   // Positions go on rising from ring to ring, so the new one's progress vouches for the old one's loans.
-  Result<NewRing> next = make_ring(large_ring, ring_.position() + RingSide::alignment);
+  Result<NewRing> next =
+      make_ring(large_ring, unread ? ring_.control().start.load() : ring_.position() + RingSide::alignment);
   if (!next) return false;
-  ring_.publish(RecordKind::moved, 0);
-  ring_ = RingWriter(std::move(next->memory));
+  RingWriter larger(std::move(next->memory));
+  unread ? larger.inherit(ring_) : ring_.publish(RecordKind::moved, 0);
+  ring_ = std::move(larger);
   short_room_ = 0;
   large_ = true;
   ++all_.large_rings;
   traits_.eager_limit = large_eager_limit;
-  pass(Purpose::ring, std::move(next->file));  // This also wakes the reader.
+  if (unread) {
+    unpassed_.front().ring = std::move(next->file);
+  } else {
+    pass({Purpose::ring, std::move(next->file)});  // This also wakes the reader.
+  }
   return true;
 }
 
-void Outlet::pass(Purpose purpose, Fd file) {
-  unpassed_.push_back({purpose, std::move(file)});
+void Outlet::pass(Unpassed file) {
+  unpassed_.push_back(std::move(file));
   all_.unsettled = true;
   if (connected_) hand_over();
 }
 
+const Fd& Outlet::file_of(const Unpassed& file) const {
+  switch (file.purpose) {
+    case Purpose::depot: return all_.depot.file();
+    case Purpose::lifeline: return all_.lifeline->file();
+    case Purpose::region: return *file.region;
+    default: return file.ring;
+  }
+}
+
 void Outlet::hand_over() {
   connected_ = true;
-  // This fails for a while when too many descriptors are in flight (ETOOMANYREFS), and for good when the
-  // peer has gone, which the socket's end reports.
+  // The kernel lets all of a user's processes together have no more descriptors in flight than one may open.
+  // So this fails for a while when many peers meet at once. It fails for good when the peer has gone, which
+  // the socket's end reports.
   for (; !unpassed_.empty(); unpassed_.erase(unpassed_.begin())) {
-    const auto& [purpose, file] = unpassed_.front();
-    if (pass_file(socket_, {hello_, purpose}, purpose == Purpose::depot ? all_.depot.file() : file) != 0)
-      break;
+    const int error = pass_file(socket_, {hello_, unpassed_.front().purpose}, file_of(unpassed_.front()));
+    all_.congested = error == ETOOMANYREFS;
+    if (error != 0) break;
+    ++all_.files_passed;
   }
   traits_.arrives_on_commit = unpassed_.empty();
 }
 
+void Outlet::settle() {
+  bell_.repeat(socket_);
+  if (!all_.congested) hand_over();
+}
+
 bool Outlet::share(const Allocation& memory) {
   const auto* region = dynamic_cast<const SharedRegion*>(&memory);
-  if (region == nullptr || !unpassed_.empty()) return false;
-  if (!lifeline_passed_)
-    lifeline_passed_ = pass_file(socket_, {hello_, Purpose::lifeline}, all_.lifeline->file()) == 0;
-  return lifeline_passed_ && pass_file(socket_, {hello_, Purpose::region}, region->file()) == 0;
+  if (region == nullptr || region->file() == nullptr) return false;
+  unpassed_.reserve(std::bit_ceil(unpassed_.size() + 2 + files_for_frames));
+  if (windows_++ == 0) pass({Purpose::lifeline});
+  pass({.purpose = Purpose::region, .region = region->file()});
+  // Without room for this, the answer to the operation has to wait too, and the file is likely to be first.
+  if (ring_.has_room(RingSide::footprint(sizeof windows_) + headroom(Cargo::control))) {
+    store(ring_.body(), windows_);
+    publish(RecordKind::window, sizeof windows_, Cargo::control);
+  }
+  return true;
 }
 
 bool Outlet::payload_drained() {

@@ -23,8 +23,10 @@ struct Outlets {
   std::size_t burst = 0;               ///< Records written since the last poll.
   std::size_t count = 0;
   std::size_t rings_made = 0;
+  std::size_t files_passed = 0;
   std::size_t large_rings = 0;
-  bool unsettled = false;  ///< Some outlet has a file to hand over.
+  bool unsettled = false;  ///< There is a file to hand over, or a bell to ring again.
+  bool congested = false;  ///< This user has too many descriptors in flight, so no outlet need try for now.
 
   /// Else the latest record counts as a lone message.
   [[nodiscard]] bool in_burst() const { return burst > 2; }
@@ -58,6 +60,9 @@ class Outlet final : public Connection {
 
   /// The socket is connected. Passes the files that the peer does not have yet, as far as the kernel allows.
   void hand_over();
+  /// Does again what the kernel has refused.
+  void settle();
+  void tell_of_close() { ring_.control().writer_closed.store(1); }
   void note_reader_gone() { reader_gone_ = true; }
 
   /// For a blocked outlet: whether a write that failed is worth trying again. Then it is blocked no more.
@@ -68,9 +73,12 @@ class Outlet final : public Connection {
  private:
   struct Unpassed {
     Purpose purpose;
-    Fd file;  // Empty for the depot, which keeps its own.
+    Fd ring{};
+    std::shared_ptr<const Fd> region{};
   };
 
+  /// Two rings and the depot. There is always room to queue them, since a write cannot fail for lack of it.
+  static constexpr std::size_t files_for_frames = 3;
   static constexpr std::size_t short_header = 2 * sizeof(std::uint64_t);
   /// The ring is the faster for a burst of frames whose lines it claims ahead.
   static constexpr std::size_t least_parcel = RingSide::longest_prefetched;
@@ -100,7 +108,7 @@ class Outlet final : public Connection {
     } else {
       all_.last = &ring_;
     }
-    wake_if(ring_.control().reader_asleep, socket_);
+    bell_.wake_if(ring_.control().reader_asleep, socket_);
   }
   void expect_another(std::size_t size) {
     if (all_.in_burst()) return ring_.claim_rest_ahead(size);
@@ -114,7 +122,8 @@ class Outlet final : public Connection {
   void block();
   [[nodiscard]] std::size_t ring_slice() const;
   bool grow();
-  void pass(Purpose purpose, Fd file);
+  void pass(Unpassed file);
+  [[nodiscard]] const Fd& file_of(const Unpassed& file) const;
   std::size_t slice_size(Slice slice, std::size_t left);
   bool has_earned_depot();
   bool join_depot();
@@ -128,6 +137,7 @@ class Outlet final : public Connection {
   std::uint64_t payloads_ = 0;
   Fd socket_;
   Outlets& all_;
+  Bell bell_{all_.unsettled};
   Peer peer_;
   Hello hello_;
   std::vector<Unpassed> unpassed_;
@@ -136,10 +146,11 @@ class Outlet final : public Connection {
   Filler filler_;
   std::uint64_t bulk_to_peer_ = 0;  // Bytes.
   std::uint64_t offered_by_peer_ = 0;
+  std::uint64_t windows_ = 0;
   std::size_t room_wanted_ = 0;
   bool slot_wanted_ = false;
   bool connected_ = false;
-  bool lifeline_passed_ = false;
+
   bool large_ = false;
   bool backlog_ = false;  // The reader had slices left when the message under way began.
   bool sliced_ = false;

@@ -103,6 +103,9 @@ bool Outlet::takes_at_once(std::size_t size) {
   // Beyond this the round trip hardly shows, and a message that comes early should not be copied once more.
   constexpr std::size_t longest = 128 << 10;
   if (size > longest) return false;
+  // The trial is for a peer that can pull. Any other has this message through the depot anyway.
+  if (bulk_to_peer_ < depot_trial && ring_.control().pulls_denied.load(std::memory_order_relaxed) != 0)
+    bulk_to_peer_ = depot_trial;
   bulk_to_peer_ += size;
   if (!has_earned_depot()) return false;
   const std::size_t slices = size / least_slice + 1;
@@ -164,9 +167,10 @@ bool Outlet::join_depot() {
     traits_.prefers_pull = true;
     return false;
   }
-  loans_ = std::make_unique<Depot::Loans>();
+  loans_.reset(new (std::nothrow) Depot::Loans);
+  if (loans_ == nullptr) return false;
   all_.borrowers.push_back(this);
-  pass(Purpose::depot, {});
+  pass({Purpose::depot});
   return true;
 }
 

@@ -1,15 +1,23 @@
 #include "link/shm/process.hpp"
 
+#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 
 namespace sennit::detail::shm {
 namespace {
 
 constexpr std::size_t longest_read = 1 << 30;  // One call moves less than 2 GiB.
+
+#ifdef SYS_pidfd_open
+constexpr long pidfd_open_call = SYS_pidfd_open;
+#else
+constexpr long pidfd_open_call = 434;  // Headers before Linux 5.3 lack it.
+#endif
 
 iovec remote(std::uint64_t address, std::size_t size) {
   return {reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
@@ -17,7 +25,15 @@ iovec remote(std::uint64_t address, std::size_t size) {
 
 }  // namespace
 
-Fd watch_process(pid_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+Fd watch_process(pid_t pid) { return Fd(static_cast<int>(syscall(pidfd_open_call, pid, 0))); }
+
+bool has_ended(pid_t pid) {
+  const Fd process = watch_process(pid);
+  // This takes a process for alive until its parent has waited for it.
+  if (!process) return kill(pid, 0) != 0 && errno == ESRCH;
+  pollfd end{process.get(), POLLIN, 0};
+  return poll(&end, 1, 0) > 0;
+}
 
 Pull pull_from(pid_t pid, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) {
   do {

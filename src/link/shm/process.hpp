@@ -9,9 +9,11 @@
 
 namespace sennit::detail::shm {
 
-/// A descriptor that is readable once the process has ended. A socket cannot tell, since a forked child
-/// keeps it open. Empty, with errno set, on failure: ESRCH if the process has ended already.
+/// A descriptor that is readable once the process has ended. A socket cannot always tell, since a child
+/// of a raw clone keeps it open. Empty, with errno set, on failure: ESRCH if the process has ended already.
 Fd watch_process(pid_t pid);
+/// The same without keeping a descriptor.
+bool has_ended(pid_t pid);
 
 enum class Pull : std::uint8_t {
   done,

@@ -20,6 +20,7 @@ enum class RecordKind : std::uint32_t {
   ticket,  ///< A Depot::Ticket.
   moved,   ///< The last record: the rest is in a larger ring.
   parcel,  ///< A Depot::Parcel.
+  window,  ///< How many regions the socket has brought, or will. What follows waits for them.
 };
 
 /// What the two sides have in common.
@@ -85,6 +86,12 @@ class RingWriter : public RingSide {
  public:
   explicit RingWriter(RingMemory memory) : RingSide(std::move(memory)), limit_(position_ + capacity()) {
     control().tail.store(position_, std::memory_order_relaxed);
+  }
+
+  /// Takes over the records of a smaller ring that started at the same position, and that nobody has read.
+  void inherit(const RingWriter& unread) {
+    std::memcpy(at(position_), unread.at(position_), unread.position_ - position_);
+    position_ = unread.position_;
   }
 
   /// Whether `bytes` are free. It looks at the reader's cache line only if they were not last time.

@@ -12,8 +12,11 @@ Result<Fd> RingMemory::create(std::size_t capacity) {
 Result<RingMemory> RingMemory::map(const Fd& file) {
   constexpr std::size_t max_capacity = 64 << 20;
   const std::size_t page = page_size();
-  const std::size_t capacity = sealed_size(file) - page;
-  if (!std::has_single_bit(capacity) || capacity < page || capacity > max_capacity) {
+  const Result<SealedFile> sealed = examine(file);
+  if (!sealed) return sealed.status();
+  const std::size_t capacity = sealed->size - page;
+  if (!std::has_single_bit(capacity) || capacity < page || capacity > max_capacity ||
+      sealed->rights != Rights::read_write) {
     return Status(Errc::protocol_error, "it passed a file that is not a ring");
   }
   Result<Mapping> mapping = Mapping::reserve(page + 2 * capacity);

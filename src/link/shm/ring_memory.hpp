@@ -7,9 +7,12 @@
 
 namespace sennit::detail::shm {
 
-/// The first page of a ring. Each word has cache lines of its own, in pairs because CPUs prefetch so.
+/// The first page of a ring. Each word that changes has cache lines of its own, in pairs because CPUs
+/// prefetch so.
 struct RingControl {
-  alignas(128) std::atomic<std::uint64_t> start;          ///< The position of the first record.
+  alignas(128) std::atomic<std::uint64_t> start;  ///< The position of the first record.
+  std::atomic<std::uint32_t> pulls_denied;        ///< The reader may not read the writer's memory. Set once.
+  std::atomic<std::uint32_t> writer_closed;  ///< It has left in good order, perhaps with no room to say so.
   alignas(128) std::atomic<std::uint32_t> reader_asleep;  ///< The writer clears it, and rings.
   alignas(128) std::atomic<std::uint32_t> writer_asleep;  ///< The reader clears it, and rings.
   alignas(128) std::atomic<std::uint64_t> tail;           ///< Room is free up to here. Moves in batches.

@@ -7,8 +7,6 @@ namespace {
 
 struct Label {
   std::atomic<std::uint32_t> open;
-  std::uint16_t readable;
-  std::uint16_t writable;
   Key key;
   std::uint64_t base;
 };
@@ -17,10 +15,11 @@ Label& label_of(const Mapping& memory) { return *reinterpret_cast<Label*>(memory
 
 class MappedWindow final : public Window {
  public:
-  MappedWindow(Mapping memory, std::size_t size, std::shared_ptr<const Mapping> lifeline, Latch owner)
+  MappedWindow(Mapping memory, SealedFile file, std::shared_ptr<const Mapping> lifeline, Latch owner)
       : memory_(std::move(memory)), lifeline_(std::move(lifeline)) {
     const Label& label = label_of(memory_);
-    terms = {label.key, label.base, size, label.readable != 0, label.writable != 0};
+    const std::size_t size = file.size - page_size();
+    terms = {label.key, label.base, size, true, file.rights == Rights::read_write};
     view = {{memory_.data() + page_size(), size}, {&label.open, 1}, owner};
   }
 
@@ -41,23 +40,27 @@ Result<std::unique_ptr<Allocation>> SharedRegion::create(std::size_t size, bool 
 
 void SharedRegion::publish(const Terms& terms) {
   Label& label = label_of(memory_);
-  label.readable = terms.readable ? 1 : 0;
-  label.writable = terms.writable ? 1 : 0;
   label.key = terms.key;
   label.base = terms.base;
   label.open.store(1);
+  // No mapping allows stores and forbids loads.
+  if (!terms.readable || !seal_rights(*file_, terms.writable ? Rights::read_write : Rights::read))
+    file_.reset();
 }
 
 void SharedRegion::withdraw() { label_of(memory_).open.store(0); }
 
-std::unique_ptr<Window> open_window(const Fd& file, std::shared_ptr<const Mapping> lifeline) {
-  const std::size_t size = sealed_size(file);
-  if (lifeline == nullptr || size < page_size()) return nullptr;
+Result<std::unique_ptr<Window>> open_window(const Fd& file, std::shared_ptr<const Mapping> lifeline) {
+  const Result<SealedFile> sealed = examine(file);
+  if (!sealed) return sealed.status();
+  if (lifeline == nullptr || sealed->size < page_size()) return Errc::protocol_error;
   const auto* word = reinterpret_cast<const std::atomic<std::uint32_t>*>(lifeline->data());
   const Window::Latch owner{word, word->load()};
-  Result<Mapping> memory = Mapping::of(file, size);
-  if (!memory || !Lifeline::is_alive(owner.open)) return nullptr;
-  return std::make_unique<MappedWindow>(std::move(*memory), size - page_size(), std::move(lifeline), owner);
+  if (!Lifeline::is_alive(owner.open)) return Errc::peer_died;
+  Result<Mapping> memory = Mapping::of(file, sealed->size, sealed->rights);
+  if (!memory) return memory.status();
+  return std::unique_ptr<Window>(
+      std::make_unique<MappedWindow>(std::move(*memory), *sealed, std::move(lifeline), owner));
 }
 
 }  // namespace sennit::detail::shm

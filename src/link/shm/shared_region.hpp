@@ -10,19 +10,21 @@ namespace sennit::detail::shm {
 class SharedRegion final : public Allocation {
  public:
   static Result<std::unique_ptr<Allocation>> create(std::size_t size, bool sparse);
-  SharedRegion(Fd file, Mapping memory) : file_(std::move(file)), memory_(std::move(memory)) {}
+  SharedRegion(Fd file, Mapping memory)
+      : file_(std::make_shared<Fd>(std::move(file))), memory_(std::move(memory)) {}
 
   [[nodiscard]] std::byte* data() const override { return memory_.data() + page_size(); }
   void publish(const Terms& terms) override;
   void withdraw() override;
-  [[nodiscard]] const Fd& file() const { return file_; }
+  /// Null if the kernel would not hold a peer that had it to the region's terms.
+  [[nodiscard]] const std::shared_ptr<const Fd>& file() const { return file_; }
 
  private:
-  Fd file_;
+  std::shared_ptr<const Fd> file_;
   Mapping memory_;
 };
 
-/// Maps a peer's SharedRegion, given its Lifeline. Null if that fails or the file is not one.
-std::unique_ptr<Window> open_window(const Fd& file, std::shared_ptr<const Mapping> lifeline);
+/// Maps a peer's SharedRegion, given its Lifeline. Only `no_resources` is worth another try.
+Result<std::unique_ptr<Window>> open_window(const Fd& file, std::shared_ptr<const Mapping> lifeline);
 
 }  // namespace sennit::detail::shm

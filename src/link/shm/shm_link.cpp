@@ -80,8 +80,8 @@ void ShmLink::stir(Neighbour& neighbour) {
 
 [[gnu::noinline]] void ShmLink::attend() {
   cool_ = 0;
-  if (listener_.knocked()) accept_pending();
-  if (callers_flag_.raised) greet_callers();
+  if (listener_.knocked()) accept_callers();
+  if (callers_due_) greet_callers();
   // One that is stirred again waits for the next poll, so that its ring is read in between.
   const std::size_t count = stirred_.size();
   for (std::size_t i = 0; i < count; ++i) {
@@ -96,7 +96,10 @@ void ShmLink::attend(Neighbour& neighbour) {
   neighbour.ended |= std::exchange(neighbour.process_signal.raised, false);
   if (std::exchange(neighbour.outlet_signal.raised, false)) {
     // Nothing but bells comes this way.
-    neighbour.ended |= peek_knock(neighbour.outlet->socket()).kind != Knock::Kind::nothing;
+    const Knock::Kind next = peek_knock(neighbour.outlet->socket()).kind;
+    neighbour.ended |= next == Knock::Kind::end || next == Knock::Kind::file;
+    neighbour.retry_outlet |= next == Knock::Kind::later;
+    if (next == Knock::Kind::later) postpone(neighbour.outlet->socket());
   }
   if (neighbour.inlet != nullptr &&
       (std::exchange(neighbour.inlet_signal.raised, false) || neighbour.ended)) {
@@ -109,12 +112,14 @@ void ShmLink::attend(Neighbour& neighbour) {
     host_.reactor.forget(neighbour.outlet->socket());
     neighbour.outlet->note_reader_gone();
   }
+  Errc how = Errc::peer_died;
   if (neighbour.inlet != nullptr) {
     if (neighbour.inlet->ready()) return stir(neighbour);
     if (neighbour.retry_inlet) return;
+    if (neighbour.inlet->writer_closed()) how = Errc::peer_closed;
     drop_inlet(neighbour);
   }
-  sink_->on_gone(neighbour.peer, Errc::peer_died);
+  sink_->on_gone(neighbour.peer, how);
 }
 
 void ShmLink::read_inlet_socket(Neighbour& neighbour) {
@@ -142,6 +147,7 @@ void ShmLink::disconnect(Peer peer, Errc fate) {
   if (neighbour.outlet != nullptr) {
     host_.reactor.forget(neighbour.outlet->socket());
     if (fate == Errc::peer_closed) neighbour.outlet->note_reader_gone();
+    if (fate == Errc::timed_out) neighbour.outlet->tell_of_close();
   }
   host_.reactor.forget(neighbour.process);
   std::erase(stirred_, &neighbour);
@@ -161,10 +167,12 @@ bool ShmLink::pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, Mu
   const Pull result = pull_from(neighbour.pid, from, offset, into);
   if (result == Pull::denied) {
     neighbour.pull_denied = true;
+    if (neighbour.inlet != nullptr) neighbour.inlet->note_pulls_denied();
     if (!std::exchange(pull_denial_logged_, true)) {
       host_.log.info(
-          "reading process {}'s memory is denied (kernel.yama.ptrace_scope, or seccomp), so large messages "
-          "will move only while their sender polls",
+          "reading process {}'s memory is denied (kernel.yama.ptrace_scope, or seccomp), so its large "
+          "messages "
+          "will be copied through shared memory",
           neighbour.pid);
     }
   }
@@ -180,8 +188,31 @@ Time ShmLink::tick(Time now) {
   if ((outlets_.unsettled || postponed_) && now >= next_retry_) {
     next_retry_ = now + 5ms;
     retry();
+    note_congestion(now);
   }
-  return std::min(listener_.tick(now), outlets_.unsettled || postponed_ ? next_retry_ : never);
+  if (unwatched_processes_ && now >= next_process_check_) {
+    next_process_check_ = now + 1s;
+    check_processes();
+  }
+  return std::min({listener_.tick(now), outlets_.unsettled || postponed_ ? next_retry_ : never,
+                   unwatched_processes_ ? next_process_check_ : never});
+}
+
+/// Looks at a few of the processes for which there is no descriptor, in turn. Their sockets report any death
+/// at once, unless a child keeps them open.
+void ShmLink::check_processes() {
+  constexpr int most_at_once = 16;
+  int checked = 0;
+  auto next = neighbours_.upper_bound(last_checked_);
+  for (std::size_t left = neighbours_.size(); left > 0 && checked < most_at_once; --left, ++next) {
+    if (next == neighbours_.end()) next = neighbours_.begin();
+    auto& [peer, neighbour] = *next;
+    if (neighbour.pid == 0 || neighbour.process || neighbour.ended) continue;
+    ++checked;
+    last_checked_ = peer;
+    if (has_ended(neighbour.pid)) neighbour.process_signal.on_ready(0);
+  }
+  unwatched_processes_ = checked > 0;
 }
 
 void ShmLink::park_quiet_rings() {

@@ -62,39 +62,53 @@ class ShmLink final : public Link {
     Scan scan = Scan::active;
     std::uint64_t position_seen = 0;
     pid_t pid = 0;
-    Fd process;
+    Fd process;  ///< Only while descriptors are plentiful.
     Signal outlet_signal{*this};
     Signal inlet_signal{*this};
     Signal process_signal{*this};
     bool stirred = false;
-    bool retry_inlet = false;
+    bool retry_inlet = false;  ///< These two sockets are out of the reactor until the next retry.
+    bool retry_outlet = false;
     bool ended = false;
     bool pull_denied = false;
   };
 
   /// A connection whose ring has not come yet, or could not be mapped.
-  struct Caller {
+  struct Caller final : Reactor::Handler {
+    explicit Caller(ShmLink& owner) : link(owner) {}
+    void on_ready(std::uint32_t /*events*/) override { due = link.callers_due_ = true; }
+
+    ShmLink& link;
     Fd socket;
-    pid_t pid;
+    pid_t pid = 0;
     Fd way_back;
+    bool due = true;
   };
 
   Neighbour& neighbour(Peer peer);
   void stir(Neighbour& neighbour);
+  void watch_inlet(Neighbour& neighbour);
+  void watch_outlet(Neighbour& neighbour);
   void watch_process_of(Neighbour& neighbour, pid_t pid);
+  void check_processes();
   Status call(const Fd& socket, const Incarnation& peer, std::optional<pid_t>& answered);
   void on_answered(Neighbour& neighbour, pid_t pid);
+  void accept_callers();
   void greet_callers();
+  void greet_all_callers();
   bool greet(Caller& caller);
+  void await_ring(Caller& caller);
   void attend();
   void attend(Neighbour& neighbour);
   void read_inlet_socket(Neighbour& neighbour);
   void drop_inlet(Neighbour& neighbour);
   void postpone(const Fd& socket);
   void retry();
+  void retry(Neighbour& neighbour);
+  void note_congestion(Time now);
   void set_scan(Neighbour& neighbour, Scan scan);
   [[nodiscard]] bool needs_attention() const {
-    return listener_.knocked() || callers_flag_.raised || !stirred_.empty();
+    return listener_.knocked() || callers_due_ || !stirred_.empty();
   }
   std::span<Inlet*> hot_rings() { return std::span(scanned_).first(scanned_.size() - cool_); }
   bool poll_fully();
@@ -115,7 +129,7 @@ class ShmLink final : public Link {
   Time last_cooling_{};
   std::vector<Neighbour*> stirred_;
   std::list<Caller> callers_;
-  Reactor::Flag callers_flag_;
+  bool callers_due_ = false;
   std::size_t parked_ = 0;
   bool postponed_ = false;
   bool complained_ = false;
@@ -123,6 +137,12 @@ class ShmLink final : public Link {
   bool armed_ = false;
   Time next_retry_{};
   Time next_parking_{};
+  Time congested_since_ = never;
+  std::size_t files_passed_seen_ = 0;
+  bool congestion_logged_ = false;
+  bool unwatched_processes_ = false;
+  Time next_process_check_{};
+  Peer last_checked_{};
 };
 
 }  // namespace sennit::detail::shm

@@ -1,6 +1,7 @@
 // How the shared-memory link meets its neighbours: calling, answering, and retrying what the kernel put off.
 
 #include <sys/epoll.h>
+#include <sys/resource.h>
 
 #include <bit>
 
@@ -9,6 +10,15 @@
 #include "link/shm/shm_link.hpp"
 
 namespace sennit::detail::shm {
+namespace {
+
+/// A new descriptor has the lowest free number, and so shows how many are in use.
+bool is_among_plenty(const Fd& newest) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest.get()) < limit.rlim_cur / 4;
+}
+
+}  // namespace
 
 Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
   Result<Fd> socket = open_socket();
@@ -24,6 +34,8 @@ Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
 Result<std::unique_ptr<Allocation>> ShmLink::allocate(std::size_t size, bool sparse) {
   if (outlets_.lifeline == nullptr) {
     Result<std::unique_ptr<Lifeline>> lifeline = Lifeline::start();
+    // The memory is then private, and peers reach it through this endpoint.
+    if (lifeline.status() == Errc::not_found) return std::unique_ptr<Allocation>();
     if (!lifeline) return lifeline.status();
     outlets_.lifeline = std::move(*lifeline);
   }
@@ -54,60 +66,93 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
   auto outlet = Outlet::create(outlets_, peer, std::move(*socket), host_.self.hello_to(contact.incarnation));
   if (!outlet) return outlet.status();
 
+  // Nothing may fail once the peer has the ring, since it would take the socket's end for a death.
+  Route route{outlet->get(), "it is on this host, in this network namespace, and has the same user"};
   Neighbour& called = neighbour(peer);
   called.outlet = std::move(*outlet);
   called.calling = contact.incarnation;
   if (answered) on_answered(called, *answered);
-  return Route{called.outlet.get(), "it is on this host, in this network namespace, and has the same user"};
+  return route;
 }
 
+/// It is neither answered nor a failure when the kernel puts it off, as it does if the peer's backlog is
+/// full.
 Status ShmLink::call(const Fd& socket, const Incarnation& peer, std::optional<pid_t>& answered) {
   const int error = connect_to(socket, peer);
-  if (error == EAGAIN) return {};  // Its backlog is full.
+  if (is_transient(error)) return {};
   if (error == ECONNREFUSED) return {Errc::peer_died, "nothing listens on its Unix socket"};
-  if (error != 0) return system_failure("connect a Unix socket", error);
-  answered = trusted_process(socket);
-  return answered ? Status() : Status(Errc::peer_unreachable, "it belongs to another user");
+  if (error != 0 && error != EISCONN) return system_failure("connect a Unix socket", error);
+  const Result<pid_t> pid = trusted_process(socket);
+  if (pid) answered = *pid;
+  return pid.status() == Errc::access_denied ? Status(Errc::peer_unreachable, "it belongs to another user")
+                                             : Status();
 }
 
 void ShmLink::on_answered(Neighbour& neighbour, pid_t pid) {
   neighbour.calling.reset();
-  if (!host_.reactor.watch(neighbour.outlet->socket(), EPOLLIN, neighbour.outlet_signal)) {
-    sink_->on_gone(neighbour.peer, Errc::no_resources);
-  }
+  watch_outlet(neighbour);
   watch_process_of(neighbour, pid);
   neighbour.outlet->hand_over();
+  for (Caller& caller : callers_) {
+    if (pid != 0 && caller.pid == pid) caller.way_back = {};
+  }
+}
+
+void ShmLink::watch_inlet(Neighbour& neighbour) {
+  neighbour.retry_inlet = !host_.reactor.watch(neighbour.inlet->socket(), EPOLLIN, neighbour.inlet_signal);
+  postponed_ |= neighbour.retry_inlet;
+}
+
+void ShmLink::watch_outlet(Neighbour& neighbour) {
+  neighbour.retry_outlet = !host_.reactor.watch(neighbour.outlet->socket(), EPOLLIN, neighbour.outlet_signal);
+  postponed_ |= neighbour.retry_outlet;
 }
 
 void ShmLink::watch_process_of(Neighbour& neighbour, pid_t pid) {
   if (pid == 0 || std::exchange(neighbour.pid, pid) != 0 || pid == getpid()) return;
-  const Fd spare = spare_descriptor();
   Fd process = watch_process(pid);
-  if (process) {
-    neighbour.process = std::move(process);
-    host_.reactor.watch(neighbour.process, EPOLLIN, neighbour.process_signal);
-  } else if (errno == ESRCH) {
+  if (!process && errno == ESRCH) {
     neighbour.process_signal.on_ready(0);
+  } else if (process && is_among_plenty(process) &&
+             host_.reactor.watch(process, EPOLLIN, neighbour.process_signal)) {
+    neighbour.process = std::move(process);
+  } else {
+    unwatched_processes_ = true;
   }
 }
 
 void ShmLink::accept_pending() {
+  accept_callers();
+  greet_all_callers();
+}
+
+void ShmLink::accept_callers() try {
   for (;;) {
-    // A caller that could not be answered would have to be dropped, and can as well wait to be accepted.
-    Result<Fd> way_back = open_socket();
-    Fd socket = listener_.accept();
-    if (!socket) break;
-    if (const std::optional<pid_t> pid = trusted_process(socket))
-      callers_.push_back({std::move(socket), *pid, way_back ? std::move(*way_back) : Fd()});
+    // A caller that could not be kept or answered would have to be dropped, and can as well wait to be
+    // accepted.
+    std::list<Caller> newcomer;
+    Caller& caller = newcomer.emplace_back(*this);
+    if (Result<Fd> way_back = open_socket()) caller.way_back = std::move(*way_back);
+    caller.socket = listener_.accept();
+    if (!caller.socket) return;
+    callers_.splice(callers_.end(), newcomer);
+    greet_callers();
   }
+} catch (const std::bad_alloc&) {
+  postponed_ = true;
+  dormant_ = false;
+}
+
+void ShmLink::greet_all_callers() {
+  for (Caller& caller : callers_) caller.due = true;
   greet_callers();
 }
 
 void ShmLink::greet_callers() {
-  callers_flag_.raised = false;
+  callers_due_ = false;
   callers_.remove_if([&](Caller& caller) {
     try {
-      if (!greet(caller)) return false;
+      if (!std::exchange(caller.due, false) || !greet(caller)) return false;
     } catch (const std::bad_alloc&) {
       postpone(caller.socket);
       return false;
@@ -117,17 +162,33 @@ void ShmLink::greet_callers() {
   });
 }
 
+/// When many peers meet at once, most rings are late, and a socket kept for each would use up the
+/// descriptors.
+void ShmLink::await_ring(Caller& caller) {
+  const auto is_way_back = [&](const auto& each) {
+    return each.second.pid == caller.pid && each.second.outlet != nullptr;
+  };
+  if (caller.way_back && caller.pid != 0 && std::ranges::any_of(neighbours_, is_way_back))
+    caller.way_back = {};
+  postponed_ |= !host_.reactor.watch(caller.socket, EPOLLIN, caller);
+}
+
 /// Returns whether the caller has been dealt with.
 bool ShmLink::greet(Caller& caller) {
-  const Knock knock = peek_knock(caller.socket);
+  const Result<pid_t> pid = trusted_process(caller.socket);
+  if (pid.status() == Errc::access_denied) return true;
+  if (pid) caller.pid = *pid;
+  const Knock knock = pid ? peek_knock(caller.socket) : Knock{Knock::Kind::later};
   if (knock.kind == Knock::Kind::end) return true;
-  if (knock.kind == Knock::Kind::nothing) return !host_.reactor.watch(caller.socket, EPOLLIN, callers_flag_);
+  if (knock.kind != Knock::Kind::file) {
+    knock.kind == Knock::Kind::nothing ? await_ring(caller) : postpone(caller.socket);
+    return false;
+  }
 
   const Hello& hello = knock.note.hello;
   Status status =
       hello.explain(hello.kind == Hello::Kind::greeting ? host_.self.check(hello) : Hello::Fault::foreign);
-  Result<RingMemory> memory =
-      knock.kind == Knock::Kind::file ? RingMemory::map(knock.file) : Errc::no_resources;
+  Result<RingMemory> memory = RingMemory::map(knock.file);
   if (status) status = memory.status();
   if (status == Errc::no_resources) {
     postpone(caller.socket);
@@ -142,12 +203,12 @@ bool ShmLink::greet(Caller& caller) {
 
   Neighbour& met = neighbour(*peer);
   scanned_.reserve(std::bit_ceil(neighbours_.size()));
-  met.inlet = std::make_unique<Inlet>(*peer, std::move(caller.socket), std::move(*memory));
+  met.inlet =
+      std::make_unique<Inlet>(*peer, std::move(caller.socket), std::move(*memory), outlets_.unsettled);
   scanned_.push_back(met.inlet.get());
   if (met.outlet == nullptr) met.way_back = std::move(caller.way_back);
-  take_knock(met.inlet->socket());
-  if (!host_.reactor.watch(met.inlet->socket(), EPOLLIN, met.inlet_signal))
-    sink_->on_gone(*peer, Errc::no_resources);
+  met.inlet->discard_knock();
+  watch_inlet(met);
   watch_process_of(met, caller.pid);
   if (met.ended) stir(met);
   return true;
@@ -164,26 +225,45 @@ void ShmLink::postpone(const Fd& socket) {
 }
 
 void ShmLink::retry() {
-  postponed_ = false;
-  outlets_.unsettled = false;
-  greet_callers();
-  for (auto& [peer, neighbour] : neighbours_) {
-    if (std::exchange(neighbour.retry_inlet, false)) {
-      host_.reactor.watch(neighbour.inlet->socket(), EPOLLIN, neighbour.inlet_signal);
-      neighbour.inlet_signal.on_ready(0);
-    }
-    if (neighbour.outlet == nullptr || neighbour.outlet->drained() || neighbour.ended) continue;
-    std::optional<pid_t> answered;
-    if (!neighbour.calling) {
-      neighbour.outlet->hand_over();
-    } else if (const Status called = call(neighbour.outlet->socket(), *neighbour.calling, answered);
-               !called) {
-      sink_->on_gone(peer, called.code());
-    } else if (answered) {
-      on_answered(neighbour, *answered);
-    }
-    outlets_.unsettled |= !neighbour.outlet->drained();
+  const bool postponed = std::exchange(postponed_, false);
+  outlets_.unsettled = outlets_.congested = false;
+  if (postponed) accept_pending();
+  for (auto& [peer, neighbour] : neighbours_) retry(neighbour);
+}
+
+void ShmLink::retry(Neighbour& neighbour) {
+  if (neighbour.retry_inlet && neighbour.inlet != nullptr) {
+    watch_inlet(neighbour);
+    neighbour.inlet_signal.on_ready(0);
   }
+  if (neighbour.ended) return;
+  if (neighbour.inlet != nullptr) neighbour.inlet->settle();
+  if (neighbour.outlet == nullptr) return;
+  if (neighbour.retry_outlet) {
+    watch_outlet(neighbour);
+    neighbour.outlet_signal.on_ready(0);
+  }
+
+  outlets_.unsettled |= !neighbour.outlet->drained();
+  std::optional<pid_t> answered;
+  if (!neighbour.calling) {
+    neighbour.outlet->settle();
+  } else if (const Status called = call(neighbour.outlet->socket(), *neighbour.calling, answered); !called) {
+    sink_->on_gone(neighbour.peer, called.code());
+  } else if (answered) {
+    on_answered(neighbour, *answered);
+  }
+}
+
+void ShmLink::note_congestion(Time now) {
+  constexpr Duration patience = 60s;
+  const bool moved = std::exchange(files_passed_seen_, outlets_.files_passed) != outlets_.files_passed;
+  congested_since_ = outlets_.congested && !moved ? std::min(congested_since_, now) : never;
+  if (now < after(congested_since_, patience) || std::exchange(congestion_logged_, true)) return;
+  host_.log.warn(
+      "cannot pass shared memory to a peer: this user has more descriptors in flight than `ulimit -n` "
+      "allows, "
+      "perhaps to a stopped process. Messages will wait until that process resumes or ends");
 }
 
 }  // namespace sennit::detail::shm
