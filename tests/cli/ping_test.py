@@ -1,6 +1,7 @@
 """`sennit ping` from node1 to node2 of a sandbox. Each broken set-up is named, and then cured as ping says."""
 
 import re
+import shutil
 import socket
 import struct
 import subprocess
@@ -26,10 +27,11 @@ class Ping(CommandTest):
     def setUp(self):
         super().setUp()
         self.listener = None
-        self.addCleanup(on_node1, "nft flush ruleset")
-        self.addCleanup(on_node2, "nft flush ruleset")
 
     def firewall(self, on_node, *rules):
+        if shutil.which("nft") is None:
+            self.skipTest("nft is not installed")
+        self.addCleanup(on_node, "nft flush ruleset")
         chain = "chain input { type filter hook input priority 0; " + "; ".join(rules) + "; }"
         on_node(f"nft flush ruleset; nft 'table inet test {{ {chain}; }}'")
 

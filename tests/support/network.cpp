@@ -15,7 +15,12 @@ bool enter_own_network() {
          (std::ofstream("/proc/self/uid_map") << "0 " << user << " 1" << std::flush).good();
 }
 
+bool is_installed(const std::string& program) {
+  return std::system(("PATH=$PATH:/usr/sbin:/sbin; command -v " + program + " >/dev/null").c_str()) == 0;
+}
+
 void in_own_network(const std::function<void()>& body) {
+  if (!is_installed("ip")) GTEST_SKIP() << "ip is not installed";
   Child child([&](const Line& to_test) {
     const bool entered = enter_own_network();
     to_test.write(bytes_of(entered));
@@ -54,6 +59,7 @@ void on_own_host(const std::function<void()>& body) {
 }
 
 void on_two_hosts(const TestHost& first, const TestHost& second) {
+  if (!is_installed("nft")) GTEST_SKIP() << "nft is not installed";
   in_own_network([&] {
     Child inner([&](const Line& line) {
       ASSERT_EQ(unshare(CLONE_NEWNET), 0);

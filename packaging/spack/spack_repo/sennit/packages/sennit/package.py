@@ -16,16 +16,18 @@ class Sennit(CMakePackage):
     version("main", branch="main")
 
     variant("cli", default=True, description="Build the sennit command")
+    variant("libfabric", default=True, description="Build the libfabric provider and the ofi link")
     variant("shmem", default=True, description="Build OpenSHMEM")
+    variant("verbs", default=True, description="Build the rc and ud links")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.25:", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("fmt@9:")
-    depends_on("libfabric@1.17:")
+    depends_on("libfabric@1.17:", when="+libfabric")
     depends_on("libsodium")
-    depends_on("rdma-core")
+    depends_on("rdma-core", when="+verbs")
 
     with when("+cli"):
         depends_on("cli11@2.1:")
@@ -41,8 +43,11 @@ class Sennit(CMakePackage):
     def cmake_args(self):
         return [
             self.define("BUILD_TESTING", False),
-            # The shared library, since Spack does not promise that libsodium.a is position-independent.
-            self.define("SODIUM_ARCHIVE", self.spec["libsodium"].libs[0]),
+            self.define("SENNIT_WITH_SODIUM", True),
+            self.define_from_variant("SENNIT_BUILD_PROVIDER", "libfabric"),
+            self.define_from_variant("SENNIT_WITH_OFI", "libfabric"),
+            self.define_from_variant("SENNIT_WITH_PMIX", "shmem"),
+            self.define_from_variant("SENNIT_WITH_VERBS", "verbs"),
             self.define_from_variant("SENNIT_BUILD_CLI", "cli"),
             self.define_from_variant("SENNIT_BUILD_SHMEM", "shmem"),
         ]
