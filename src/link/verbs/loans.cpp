@@ -1,5 +1,9 @@
 #include "link/verbs/loans.hpp"
 
+#include <unistd.h>
+
+#include <cstdlib>
+
 namespace sennit::detail::verbs {
 
 class Loans::Lent final : public Loan {
@@ -18,6 +22,14 @@ class Loans::Lent final : public Loan {
   Owned<ibv_mr> region_;
   std::atomic<std::uint64_t>& guard_;
 };
+
+/// They have a page to themselves, since a forked child may not inherit a page that is registered.
+Loans::OwnedGuards Loans::make_guards() {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  void* memory = std::aligned_alloc(page, page);
+  if (memory == nullptr) throw std::bad_alloc();
+  return {new (memory) Guards{}, std::free};
+}
 
 Status Loans::start() {
   allowed_ = settings_.rc_pull && ibv().is_fork_initialized() != IBV_FORK_DISABLED;

@@ -29,14 +29,17 @@ class Loans {
  private:
   class Lent;
   /// Its size also bounds the memory that is pinned for sends that nothing has matched.
-  struct alignas(4096) Guards : std::array<std::atomic<std::uint64_t>, 64> {};
+  using Guards = std::array<std::atomic<std::uint64_t>, 64>;
+  using OwnedGuards = std::unique_ptr<Guards, void (*)(void*)>;
+
+  static OwnedGuards make_guards();
 
   Owned<ibv_mr> noting_failure(Owned<ibv_mr> region);
 
   const Device& device_;
   const Settings& settings_;
   Log& log_;
-  std::unique_ptr<Guards> guards_ = std::make_unique<Guards>();
+  OwnedGuards guards_ = make_guards();
   Owned<ibv_mr> table_;
   std::uint64_t serial_ = 0;
   bool allowed_ = false;
