@@ -41,10 +41,13 @@ Obstacle find_obstacle(const std::string& location, const std::string& working_i
   // A link-local address lacks its interface here, and Sennit tries each.
   const bool dialable =
       !offered.empty() && !offered.starts_with("127.") && offered != "::1" && !offered.starts_with("fe80:");
-  if (dialable && knock(location, timeout).error == 0) return Obstacle::none;
+  const int at_offered = dialable ? knock(location, timeout).error : EHOSTUNREACH;
+  if (at_offered == 0) return Obstacle::none;
   if (dialable && offered == working_ip) return Obstacle::firewall;
-  // An endpoint listens on every address, so this tells a closed port from a dead address.
-  if (knock(fmt::format("[{}]:{}", working_ip, port_of(location)), timeout).error != 0)
+  // This tells a closed port from a dead address. A refusal here alone comes from no firewall, but from an
+  // endpoint that SENNIT_INTERFACES keeps from listening at this address.
+  const int at_working = knock(fmt::format("[{}]:{}", working_ip, port_of(location)), timeout).error;
+  if (at_working != 0 && (at_working != ECONNREFUSED || at_offered == ECONNREFUSED))
     return Obstacle::firewall;
   return offered == working_ip ? Obstacle::none : Obstacle::address;
 }

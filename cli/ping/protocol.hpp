@@ -16,9 +16,13 @@ inline constexpr sennit::HandlerId kGreet{0x7001};
 /// to that address, and replies with JSON: "reached", and the "obstacle" if it did not.
 inline constexpr sennit::HandlerId kDialBack{0x7002};
 
-/// It keeps out of SENNIT_PORTS, which the ordinary endpoints may need whole, and offers no address.
+/// It keeps out of SENNIT_PORTS, which the ordinary endpoints may need whole, and offers no address. Like a
+/// launcher, it may use a network that SENNIT_INTERFACES keeps the job from.
 inline sennit::EndpointOptions control_options() {
-  return {.settings = {{"SENNIT_LINKS", "tcp"}, {"SENNIT_PORTS", "any"}, {"SENNIT_CONNECT_TIMEOUT", "inf"}}};
+  return {.settings = {{"SENNIT_LINKS", "tcp"},
+                       {"SENNIT_INTERFACES", "all"},
+                       {"SENNIT_PORTS", "any"},
+                       {"SENNIT_CONNECT_TIMEOUT", "inf"}}};
 }
 
 /// The same for all containers of one host.

@@ -19,13 +19,17 @@ using Origin = SettingState::Origin;
 
 constexpr std::string_view setting_prefix = "sennit_";
 
-std::pair<std::string_view, Origin> value_of(const Setting& setting, const Overrides& overrides) {
+constexpr std::string_view key_setting = "SENNIT_KEY";
+
+std::pair<std::string, Origin> value_of(const Setting& setting, const Overrides& overrides) {
   const char* variable = std::getenv(setting.name.data());
-  std::pair<std::string_view, Origin> found{variable != nullptr ? variable : "", Origin::environment};
+  std::pair<std::string, Origin> found{unquote(variable != nullptr ? variable : ""), Origin::environment};
   for (const auto& [name, value] : overrides) {
-    if (squeeze(name) == squeeze(setting.name)) found = {value, Origin::option};
+    if (squeeze(name) == squeeze(setting.name)) found = {unquote(value), Origin::option};
   }
-  return trim(found.first).empty() ? std::pair(setting.default_value, Origin::built_in) : found;
+  if (found.first.empty() || (squeeze(found.first) == "default" && setting.name != key_setting))
+    return {std::string(setting.default_value), Origin::built_in};
+  return found;
 }
 
 /// "; did you mean SENNIT_LINKS?", or nothing.
@@ -47,16 +51,25 @@ std::string suggest_link(std::string_view list) {
   std::vector<std::string_view> names;
   names.reserve(links.size());
   for (const auto& [name, link] : links) names.push_back(name);
-  for (const std::string& word : split_list(list)) {
-    const std::string_view meant = nearest(word, names);
-    if (!meant.empty() && links.at(meant) != squeeze(word))
-      return fmt::format("; for {:?}, did you mean {}?", word, links.at(meant));
+  const Selection words = split_selection(list);
+  for (const auto& [caret, each] : {std::pair("", &words.included), std::pair("^", &words.excluded)}) {
+    for (const std::string& word : *each) {
+      const std::string_view meant = nearest(word, names);
+      if (!meant.empty() && links.at(meant) != word)
+        return fmt::format("; for {:?}, did you mean {}{}?", caret + word, caret, links.at(meant));
+    }
   }
   return {};
 }
 
 Status apply(const Setting& setting, std::string_view value, Settings& settings) {
   if (setting.apply(value, settings)) return {};
+  // Even a poor key is not for a log to show.
+  if (setting.name == key_setting) {
+    return {Errc::invalid_argument, fmt::format("{} is too short or too easy to guess, and must be {}; make "
+                                                "one with `openssl rand -hex 16`, or unset it to do without",
+                                                setting.name, setting.form)};
+  }
   return {Errc::invalid_argument,
           fmt::format("{} is {:?}, but must be {}{}", setting.name, value, setting.form,
                       setting.name == "SENNIT_LINKS" ? suggest_link(value) : "")};
@@ -88,7 +101,7 @@ std::vector<SettingState> v1::list_settings(const detail::Overrides& overrides) 
     detail::Settings alone;
     const Status applied = detail::apply(setting, value, alone);
     states.push_back({.name = std::string(setting.name),
-                      .value = std::string(alone.key.empty() ? detail::trim(value) : "(hidden)"),
+                      .value = alone.key.empty() ? value : "(hidden)",
                       .origin = origin,
                       .default_value = std::string(setting.default_value),
                       .takes = std::string(setting.form),

@@ -10,35 +10,51 @@
 namespace sennit::detail {
 namespace {
 
+/// Whether a value says "none" in any of the usual ways.
+bool says_none(std::string_view value) { return squeeze(value) == "none" || parse_switch(value) == false; }
+
 bool set_links(std::string_view value, Settings& settings) {
-  const std::map<std::string_view, bool*> links{{"self", nullptr},      {"shm", &settings.shm},
-                                                {"rc", &settings.rc},   {"ud", &settings.ud},
-                                                {"ofi", &settings.ofi}, {"tcp", &settings.tcp}};
-  const std::vector<std::string> words = split_list(value);
-  for (const std::string& word : words) {
-    const auto link = links.find(squeeze(word));
-    if (link == links.end()) return false;
-    if (link->second != nullptr) *link->second = true;
+  const std::map<std::string_view, bool*> links{{"shm", &settings.shm},
+                                                {"rc", &settings.rc},
+                                                {"ud", &settings.ud},
+                                                {"ofi", &settings.ofi},
+                                                {"tcp", &settings.tcp}};
+  Selection words = split_selection(value);
+  if (words.included.empty() && !words.excluded.empty()) words.included = {"all"};
+  for (const std::string& word : words.included) {
+    const bool all = word == "all" || word == "any" || word == "auto" || word == "*";
+    if (!all && word != "self" && !links.contains(word)) return false;
+    for (const auto& [name, used] : links) *used |= all || name == word;
   }
-  return !words.empty();
+  for (const std::string& word : words.excluded) {
+    if (!links.contains(word)) return false;
+    *links.at(word) = false;
+  }
+  return !words.included.empty();
 }
 
 bool set_log(std::string_view value, Settings& settings) {
-  constexpr std::array<std::string_view, 5> names{"off", "error", "warn", "info", "debug"};
-  const std::string word = squeeze(value);
-  const auto* found = std::ranges::find(names, word == "warning" ? "warn" : word);
-  if (found == names.end()) return false;
-  settings.log = static_cast<LogLevel>(found - names.begin());
-  return true;
-}
-
-bool set_interfaces(std::string_view value, Settings& settings) {
-  if (squeeze(value) != "all") settings.interfaces = split_list(value);
+  using enum LogLevel;
+  constexpr std::array<std::pair<std::string_view, LogLevel>, 11> levels{{{"off", off},
+                                                                          {"quiet", off},
+                                                                          {"error", error},
+                                                                          {"errors", error},
+                                                                          {"warn", warn},
+                                                                          {"warning", warn},
+                                                                          {"warnings", warn},
+                                                                          {"info", info},
+                                                                          {"verbose", info},
+                                                                          {"debug", debug},
+                                                                          {"trace", debug}}};
+  const std::string word = says_none(value) ? "off" : squeeze(value);
+  const auto* found = std::ranges::find(levels, word, [](const auto& level) { return level.first; });
+  if (found == levels.end()) return false;
+  settings.log = found->second;
   return true;
 }
 
 bool set_advertised(std::string_view value, Settings& settings) {
-  if (squeeze(value) == "auto") return true;
+  if (squeeze(value) == "auto" || says_none(value)) return true;
   const std::vector<std::string> words = split_list(value);
   if (words.empty() || words.size() > settings.advertised.size()) return false;
   std::ranges::transform(words, settings.advertised.begin(),
@@ -48,17 +64,37 @@ bool set_advertised(std::string_view value, Settings& settings) {
 }
 
 bool set_ports(std::string_view value, Settings& settings) {
-  const std::string range = squeeze(value);
-  if (range == "any") return true;
-  const std::size_t dash = range.find_first_of("-:");
-  settings.ports = {parse_port(range.substr(0, dash)).value_or(0),
-                    parse_port(range.substr(dash + 1)).value_or(0)};
+  const std::string word = squeeze(value);
+  if (word == "any" || word == "all" || word == "auto" || word == "0") return true;
+  std::string_view first = value;
+  std::string_view last = value;
+  for (const std::string_view dash : {"-", ":", "..", "to"}) {
+    if (const std::size_t at = value.find(dash); at != std::string_view::npos) {
+      first = value.substr(0, at);
+      last = value.substr(at + dash.size());
+    }
+  }
+  settings.ports = {parse_port(trim(first)).value_or(0), parse_port(trim(last)).value_or(0)};
   return settings.ports[0] != 0 && settings.ports[0] <= settings.ports[1];
 }
 
+/// Whether a text was meant as a switch, is a placeholder, or is a variable that no shell has expanded.
+bool is_no_secret(std::string_view key) {
+  constexpr std::size_t shortest = 8;
+  constexpr std::array<std::string_view, 6> guesses{"password", "changeme",  "undefined",
+                                                    "12345678", "123456789", "1234567890"};
+  const bool variable = key.starts_with("${") || key.starts_with("$(") ||
+                        (key.starts_with('$') &&
+                         key.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_", 1) == std::string_view::npos);
+  return key.size() < shortest || variable || parse_switch(key).has_value() ||
+         key.find_first_not_of(key[0]) == std::string_view::npos ||
+         std::ranges::count(guesses, squeeze(key)) > 0;
+}
+
 bool set_key(std::string_view value, Settings& settings) {
-  if (squeeze(value) != "none") settings.key = trim(value);
-  return true;
+  if (squeeze(value) == "none") return true;
+  settings.key = value;
+  return !is_no_secret(value);
 }
 
 template <auto member, auto parse>
@@ -75,7 +111,7 @@ bool set_unreachable_timeout(std::string_view value, Settings& settings) {
 
 bool set_rdma_device(std::string_view value, Settings& settings) {
   const std::string device = squeeze(value);
-  if (device == "auto") return true;
+  if (device == "auto" || device == "any" || device == "all") return true;
   const std::size_t colon = device.find(':');
   settings.rdma_device = device.substr(0, colon);
   if (colon == std::string::npos) return true;
@@ -106,7 +142,7 @@ bool set_rc_atomics(std::string_view value, Settings& settings) {
 
 bool set_ofi_provider(std::string_view value, Settings& settings) {
   const std::string name = squeeze(value);
-  if (name != "none") settings.ofi_provider = name;
+  if (!says_none(name)) settings.ofi_provider = name;
   return name.find("sennit") == std::string::npos;
 }
 
@@ -122,20 +158,24 @@ constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or d
                               set_log};
 
 constexpr std::array declared{
-    Setting{"SENNIT_LINKS", "shm,rc,ud,ofi,tcp", "a comma list of shm, rc, ud, ofi and tcp",
-            "The links that may be used. `self` is always on, and `ofi` needs a provider to be named.",
+    Setting{"SENNIT_LINKS", "shm,rc,ud,ofi,tcp", "all, or a comma list of shm, rc, ud, ofi and tcp",
+            "The links that may be used, or after `^` those that may not. `self` is always on, and `ofi` "
+            "needs a provider to be named.",
             set_links},
     log_setting,
-    Setting{"SENNIT_INTERFACES", "all", "all, or a comma list of interface names",
-            "The network interfaces whose addresses are offered to other hosts, best first.", set_interfaces},
+    Setting{"SENNIT_INTERFACES", "all", "all, or a comma list such as ib0,eth* or 10.1.0.0/16 or ^docker0",
+            "The network interfaces at which an endpoint listens, and whose addresses it offers to other "
+            "hosts, best first.",
+            set_parsed<&Settings::interfaces, InterfaceFilter::parse>},
     Setting{"SENNIT_ADVERTISE", "auto", "auto, or one or two IP addresses",
             "What other hosts are told to dial instead, as behind NAT.", set_advertised},
     Setting{"SENNIT_PORTS", "any", "any, a port, or a range such as 50000-50099",
             "The TCP ports at which endpoints may listen. Each takes one.", set_ports},
-    Setting{"SENNIT_KEY", "none", "none, or a long random text",
+    Setting{"SENNIT_KEY", "none", "none, or a random text of 8 characters or more",
             "The job key. Only endpoints with the same one can talk. Its letter case matters.", set_key},
     Setting{"SENNIT_LISTEN_WITHOUT_KEY", "off", "on or off",
-            "Whether a fixed port off loopback may serve anyone who can reach it.",
+            "Whether a server without a key may serve anyone who can reach it: other hosts, and this host's "
+            "other users.",
             set_parsed<&Settings::listen_without_key, parse_switch>},
     Setting{"SENNIT_CONNECT_TIMEOUT", "30s", a_time,
             "How long a peer that is named as host:port has to answer.",
@@ -202,11 +242,13 @@ constexpr std::array declared{
 
 std::span<const Setting> setting_table() { return declared; }
 
-LogLevel log_level_from_environment() noexcept {
+LogLevel log_level_from_environment() noexcept try {
   Settings settings;
   const char* value = std::getenv(log_setting.name.data());
-  if (value == nullptr || !set_log(value, settings)) set_log(log_setting.default_value, settings);
+  if (value == nullptr || !set_log(unquote(value), settings)) set_log(log_setting.default_value, settings);
   return settings.log;
+} catch (const std::bad_alloc&) {
+  return LogLevel::warn;
 }
 
 }  // namespace sennit::detail

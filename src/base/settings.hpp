@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/interface_filter.hpp"
 #include "base/ip.hpp"
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"
@@ -21,7 +22,7 @@ struct Settings {
   bool ofi = false;
   bool tcp = false;
   LogLevel log = LogLevel::off;
-  std::vector<std::string> interfaces;
+  InterfaceFilter interfaces;
   std::array<Ip, 2> advertised{};
   std::array<std::uint16_t, 2> ports{};  ///< The first and the last, or 0 for any.
   std::string key;
@@ -59,7 +60,8 @@ struct Setting {
 
 std::span<const Setting> setting_table();
 
-/// Each setting from `overrides`, else the environment, else its default. An empty value counts as unset.
+/// Each setting from `overrides`, else the environment, else its default. An empty value, or "default",
+/// counts as unset.
 Result<Settings> read_settings(const std::map<std::string, std::string>& overrides);
 
 /// SENNIT_LOG alone, for messages that belong to no endpoint. A bad value gives the default.

@@ -43,6 +43,10 @@ Status Hello::explain(Fault found) const {
           "the endpoint at that port was not opened to listen for clients, or lacks the SENNIT_KEY that it "
           "needs for that");
     case Fault::given_up: return unreachable("one side has given the other up; open a new endpoint");
+    case Fault::other_user:
+      return unreachable(
+          "a server without a job key serves only its own user; give both sides one SENNIT_KEY, or set "
+          "SENNIT_LISTEN_WITHOUT_KEY=on for the server");
     default: return unreachable("it does not speak Sennit's protocol");
   }
 }
@@ -62,7 +66,8 @@ Hello Identity::answer_to(const Incarnation& caller) const {
 Fault Identity::check(const Hello& hello) const {
   if (const Fault fault = check_proof(*this, hello); fault != Fault::none) return fault;
   // Frames that passed for the endpoint's own would be trusted with its memory.
-  const bool greets = (hello.kind == Hello::Kind::greeting || hello.kind == Hello::Kind::lifeline) &&
+  const bool greets = (hello.kind == Hello::Kind::greeting || hello.kind == Hello::Kind::lifeline ||
+                       hello.kind == Hello::Kind::farewell) &&
                       hello.from.incarnation != contact.incarnation;
   return greets || hello.kind == Hello::Kind::inquiry ? Fault::none : Fault::foreign;
 }

@@ -17,8 +17,10 @@ struct Hello {
     answer,    ///< To either. It cannot be passed off as a greeting.
     refusal,   ///< To either, with a `fault` and no proof.
     lifeline,  ///< A greeting whose frames are to go through a NIC.
+    farewell,  ///< The speaker is closing, and cannot wait to say so behind what it has sent. It gets no
+               ///< answer.
   };
-  enum class Fault : std::uint8_t { none, foreign, version, key, target, no_inquiries, given_up };
+  enum class Fault : std::uint8_t { none, foreign, version, key, target, no_inquiries, given_up, other_user };
 
   std::array<char, 6> magic = sennit;
   std::uint16_t version = wire_version;  ///< Every version starts with these two.

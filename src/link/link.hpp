@@ -118,6 +118,9 @@ class Connection {
   /// False if it cannot, or cannot now. Errands are done in order, and Sink::on_errand() follows for each.
   virtual bool run(const Errand& /*errand*/) noexcept { return false; }
 
+  /// No frame follows that the peer needs, and any that does may be dropped. Some kernels say that bytes have
+  /// arrived only once their stream has ended.
+  virtual void end_stream() {}
   /// Whether all payload has reached the peer's host. Once the peer has gone: whether it had.
   [[nodiscard]] virtual bool payload_drained() = 0;
   /// The same for every frame.
@@ -220,7 +223,8 @@ class Link {
   virtual Result<std::unique_ptr<Allocation>> allocate(std::size_t /*size*/, bool /*sparse*/) {
     return std::unique_ptr<Allocation>();
   }
-  /// Forgets the peer, and whatever it has sent that is still unread.
+  /// Forgets the peer, and whatever it has sent that is still unread. The fate `timed_out` says that this
+  /// endpoint's close has given up waiting, which the peer should see as `peer_closed`.
   virtual void disconnect(Peer peer, Errc fate) = 0;
   /// Takes in the connections that are waiting, and their hellos.
   virtual void accept_pending() {}

@@ -4,17 +4,19 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <limits>
 
 namespace sennit::detail {
 
 Status Listener::listen(Fd socket) {
+  sockets_.reserve(sockets_.size() + 1);
   // The kernel lowers the backlog to net.core.somaxconn.
   if (::listen(socket.get(), std::numeric_limits<int>::max()) != 0 ||
       !host_.reactor.watch(socket, EPOLLIN, *this)) {
     return system_failure("listen");
   }
-  socket_ = std::move(socket);
+  sockets_.push_back(std::move(socket));
   return {};
 }
 
@@ -24,37 +26,48 @@ void Listener::on_ready(std::uint32_t /*events*/) {
 }
 
 Fd Listener::accept() {
-  if (!socket_) return {};
+  if (sockets_.empty()) return {};
   const Fd spare = spare_descriptor();
-  for (;;) {
-    Fd accepted(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    const int error = errno;
+  for (const Fd& socket : sockets_) {
+    if (Fd accepted = accept_from(socket)) return accepted;
+  }
+  knocked_ = false;
+  return {};
+}
+
+Fd Listener::accept_from(const Fd& socket) {
+  constexpr int most_tries = 16;
+  int error = EINTR;
+  for (int tries = 0; tries < most_tries && (error == EINTR || error == ECONNABORTED); ++tries) {
+    Fd accepted(accept4(socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    error = errno;
     if (accepted) {
       dormant_ = false;
       return accepted;
     }
-    if (error == EINTR || error == ECONNABORTED) continue;
-    knocked_ = false;
-    // Without a free descriptor accept4 fails whether or not anybody is waiting.
-    pollfd waiting{socket_.get(), POLLIN, 0};
-    if (error != EAGAIN && poll(&waiting, 1, 0) != 0) {
-      if (!std::exchange(complained_, true)) {
-        host_.log.warn("{}; peers will wait until it can",
-                       system_failure("accept a connection", error).message());
-      }
-      host_.reactor.forget(socket_);
-      resting_ = true;
-      dormant_ = false;
-    }
-    return {};
   }
+  // Without a free descriptor accept4 fails whether or not anybody is waiting.
+  pollfd waiting{socket.get(), POLLIN, 0};
+  if (error == EAGAIN || poll(&waiting, 1, 0) == 0) return {};
+  forget();
+  resting_ = true;
+  dormant_ = false;
+  if (!std::exchange(complained_, true))
+    host_.log.warn("{}; peers will wait until it can",
+                   system_failure("accept a connection", error).message());
+  return {};
+}
+
+void Listener::forget() {
+  for (const Fd& socket : sockets_) host_.reactor.forget(socket);
 }
 
 Time Listener::tick(Time now) {
   if (!resting_) return never;
   rest_until_ = std::min(rest_until_, now + 50ms);
   if (now >= rest_until_) {
-    resting_ = !host_.reactor.watch(socket_, EPOLLIN, *this);
+    resting_ = !std::ranges::all_of(
+        sockets_, [&](const Fd& each) { return host_.reactor.watch(each, EPOLLIN, *this); });
     rest_until_ = resting_ ? now + 50ms : never;
   }
   return rest_until_;

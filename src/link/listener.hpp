@@ -1,20 +1,22 @@
 #pragma once
 
+#include <vector>
+
 #include "base/clock.hpp"
 #include "link/host.hpp"
 
 namespace sennit::detail {
 
-/// A listening socket that neither spins nor loses a connection when descriptors run out.
+/// Listening sockets that neither spin nor lose a connection when descriptors run out.
 class Listener final : Reactor::Handler {
  public:
   /// `dormant` is the link's, and is cleared when somebody knocks.
   Listener(const Host& host, bool& dormant) : host_(host), dormant_(dormant) {}
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
-  ~Listener() { host_.reactor.forget(socket_); }
+  ~Listener() { forget(); }
 
-  /// Takes a bound socket.
+  /// Adds a bound socket.
   Status listen(Fd socket);
   [[nodiscard]] bool knocked() const { return knocked_; }
   [[nodiscard]] bool resting() const { return resting_; }
@@ -24,10 +26,12 @@ class Listener final : Reactor::Handler {
 
  private:
   void on_ready(std::uint32_t events) override;
+  Fd accept_from(const Fd& socket);
+  void forget();
 
   Host host_;
   bool& dormant_;
-  Fd socket_;
+  std::vector<Fd> sockets_;
   bool knocked_ = false;
   bool resting_ = false;
   bool complained_ = false;

@@ -105,10 +105,10 @@ TEST_P(Ports, APortAndAnAddressNameOnePeer) {
 }
 
 TEST_P(Ports, OnlyTheSameJobKeyGetsIn) {
-  Node& server = open({{"SENNIT_KEY", "Sesame"}}, port);
-  Node& friendly = open({{"SENNIT_KEY", " Sesame\n"}});
+  Node& server = open({{"SENNIT_KEY", "Open Sesame"}}, port);
+  Node& friendly = open({{"SENNIT_KEY", " Open Sesame\n"}});
   EXPECT_OK(send(friendly, name(friendly, port)));
-  for (const char* key : {"sesame", ""}) {
+  for (const char* key : {"open sesame", ""}) {
     Node& client = open({{"SENNIT_KEY", key}});
     const std::string said = refusal(client, name(client, port));
     EXPECT_THAT(said, testing::AllOf(HasSubstr("SENNIT_KEY"), testing::Not(HasSubstr("esame"))));

@@ -88,6 +88,42 @@ TEST_F(Networks, AFirewallsFourPortsServeFourEndpointsAndTheFifthIsToldWhy) {
   on_two_hosts({first_host + wall, four}, {second_host + wall, four});
 }
 
+TEST_F(Networks, ClonedHostsWithTheSamePortsReachEachOther) {
+  // The first host's endpoint has the second's port itself, or else a sibling that makes no calls has it.
+  for (const bool sibling : {false, true}) {
+    const auto clone = [&](bool first) {
+      return [&, first](const Line& line) {
+        const Settings settings{{"SENNIT_PORTS", "5000-5001"}, {"SENNIT_INTERFACES", "all"}};
+        const std::optional<Node> idle = first && sibling ? std::optional<Node>(settings) : std::nullopt;
+        Node& node = add(settings);
+        line.write(node.address().bytes());
+        Buffer theirs(Address::size);
+        line.read(theirs);
+        // A clone has this host's boot id and network namespace, and so its place.
+        std::ranges::copy(node.address().bytes().subspan(8, 8), theirs.begin() + 8);
+        exchange(node, node.add_peer(Address::from_bytes(theirs).value()).value());
+        EXPECT_TRUE(node.close().ok());
+      };
+    };
+    on_two_hosts({first_host + " && " + firewall("tcp flags == syn"), clone(true)},
+                 {second_host, clone(false)});
+  }
+}
+
+TEST_F(Networks, AnAddressThatLeadsToAnotherEndpointAtTheSamePortIsPassedOver) {
+  // Each host has a private network with the same subnet, in which the other's address leads back to it.
+  const auto setup = [](char me, char other) {
+    return std::string(
+               "ip link add inner type veth peer name stub && ip link set inner up && ip address add "
+               "198.51.100.") +
+           me + "/24 dev inner && ip route add local 198.51.100." + other +
+           " dev lo && ip address add 192.0.2." + me + "/24 dev wire";
+  };
+  on_two_hosts(
+      {setup('1', '2'), side({{"SENNIT_PORTS", "5000"}, {"SENNIT_ADVERTISE", "198.51.100.1,192.0.2.1"}})},
+      {setup('2', '1'), side({{"SENNIT_PORTS", "5000"}, {"SENNIT_ADVERTISE", "198.51.100.2,192.0.2.2"}})});
+}
+
 TEST_F(Networks, AHostThatCannotBeDialledIsReachedOverItsOwnConnection) {
   exchange_between(first_host + " && " + firewall("tcp flags == syn"), second_host);
 }
@@ -105,7 +141,7 @@ TEST_F(Networks, AHostBehindNatIsReachedAtTheAddressThatItAdvertises) {
 
 TEST_F(Networks, AServerThatRestartsUnseenFailsOldOperationsAndServesNewOnes) {
   const auto client = [&](const Line& line) {
-    Node& node = open({{"SENNIT_KEY", "key"}});
+    Node& node = open({{"SENNIT_KEY", "open sesame"}});
     const Address port = Address::resolve("192.0.2.2:7000").value();
     for (const bool restarted : {false, true}) {
       const Peer peer = node.add_peer(port).value();
@@ -122,7 +158,10 @@ TEST_F(Networks, AServerThatRestartsUnseenFailsOldOperationsAndServesNewOnes) {
   };
   const auto server = [&](const Line& line) {
     const auto serve = [](const Line&) {
-      for (Node node(EndpointOptions{.settings = {{"SENNIT_KEY", "key"}}, .listen = ":7000"});;)
+      for (Node node(
+               EndpointOptions{.settings = {{"SENNIT_KEY", "open sesame"}, {"SENNIT_INTERFACES", "wire"}},
+          .listen = ":7000"});
+           ;)
         node.turn(1s);
     };
     Child first(serve);

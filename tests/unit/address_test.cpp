@@ -63,7 +63,7 @@ TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
   EXPECT_NE(target.check(altered), Fault::none);
   altered.version = 7;
   EXPECT_THAT(altered.explain(target.check(altered)).message(),
-              HasSubstr("speaks protocol 7 and this library speaks 1"));
+              HasSubstr("speaks protocol 7 and this library speaks 2"));
 }
 
 TEST(Address, ResolvesAPortAsPeopleTypeIt) {
@@ -107,13 +107,42 @@ tcp::Interface interface(const char* name, std::array<std::uint8_t, 4> ip) {
 const std::vector host{interface("lo", {127, 0, 0, 1}), interface("docker0", {203, 0, 113, 1}),
                        interface("eth0", {192, 0, 2, 1}), interface("ib0", {198, 51, 100, 1})};
 
+InterfaceFilter filter(const char* text) { return InterfaceFilter::parse(text).value(); }
+
+std::array<Ip, 2> offered(const char* text) {
+  return tcp::choose_offered(tcp::choose_interfaces(host, filter(text)).value());
+}
+
 TEST(Interfaces, RealOnesAreOfferedUnlessOthersAreNamed) {
-  EXPECT_EQ(tcp::choose_offered(host, {}).value(), (std::array{host[2].ip, host[3].ip}));
-  EXPECT_EQ(tcp::choose_offered(host, {"IB0", "eth0"}).value(), (std::array{host[3].ip, host[2].ip}));
+  EXPECT_EQ(offered("all"), (std::array{host[2].ip, host[3].ip}));
+  EXPECT_EQ(offered("IB0,eth0"), (std::array{host[3].ip, host[2].ip}));
   EXPECT_THAT(
-      tcp::choose_offered(host, {"eth9"}).status().message(),
+      tcp::choose_interfaces(host, filter("eth9")).status().message(),
       HasSubstr(
           R"(names "eth9", but the interfaces that are up and have an address are: docker0, eth0, ib0, lo)"));
+}
+
+TEST(Interfaces, AreNamedAsOtherLibrariesNameThem) {
+  for (const char* text :
+       {"eth*", "ETH?", "eth[0-3]", "=eth0", "192.0.2.0/24", "192.0.3.7/23", "192.0.2.1", "^docker0,ib0",
+        "^docker*,^ib*,^lo", "^ docker0 ib0", "all,^docker0,^198.51.100.0/24", "['eth0']", "eth0;"})
+    EXPECT_EQ(offered(text), (std::array{host[2].ip, Ip{}})) << text;
+  for (const char* text : {"192.0.2.0/33", "192.0.2/24", "eth0/24", "::/129", "^", ","})
+    EXPECT_FALSE(InterfaceFilter::parse(text)) << text;
+  const Ip v6 = Ip::parse("2001:db8::1").value();
+  EXPECT_TRUE(filter("2001:DB8::/32").rank("eth0", v6));
+  EXPECT_FALSE(filter("0.0.0.0/0").rank("eth0", v6));
+  EXPECT_FALSE(filter("::/0").rank("eth0", host[2].ip));
+}
+
+TEST(Interfaces, AMisspeltOneIsReported) {
+  using testing::ElementsAre;
+  const auto remarks = [](const char* text) { return tcp::unmatched_interfaces(host, filter(text)); };
+  EXPECT_THAT(remarks("eht0,ib0"),
+              ElementsAre(testing::AllOf(HasSubstr("eht0"), HasSubstr("did you mean eth0?"))));
+  EXPECT_THAT(remarks("wlan*,ib0"), ElementsAre(HasSubstr("there are docker0, eth0, ib0, lo")));
+  EXPECT_THAT(remarks("^docker"), ElementsAre(HasSubstr("did you mean docker0?")));
+  EXPECT_THAT(remarks("^virbr0"), ElementsAre());
 }
 
 TEST(Interfaces, APeersAddressInOurSubnetComesFirstAndOurOwnNever) {
@@ -121,12 +150,24 @@ TEST(Interfaces, APeersAddressInOurSubnetComesFirstAndOurOwnNever) {
   const Ip near = Ip::v4({198, 51, 100, 2});
   const auto dialled = [](Ip first, Ip second) {
     std::vector<Ip> ips;
-    for (const auto& each : tcp::choose_candidates(host, {.ips = {first, second}}, false))
+    for (const auto& each : tcp::choose_candidates(host, {}, {.place = 1, .ips = {first, second}}))
       ips.push_back(each.ip);
     return ips;
   };
   EXPECT_EQ(dialled(routed, near), (std::vector{near, routed}));
   EXPECT_EQ(dialled(host[1].ip, routed), std::vector{routed});
+}
+
+TEST(Interfaces, APeerOfThisPlaceIsTakenToBeHereOnlyIfItsAddressesAre) {
+  const Contact self{.port = 5000, .ips = {host[2].ip}};
+  const auto here = tcp::choose_candidates(host, self, {.port = 5001, .ips = {host[2].ip, host[3].ip}});
+  ASSERT_EQ(here.size(), 1U);
+  EXPECT_EQ(std::pair(here[0].ip, here[0].needs_answer), std::pair(Ip::loopback_v4(), false));
+  const Ip near = Ip::v4({192, 0, 2, 2});
+  const auto clone = tcp::choose_candidates(host, self, {.port = 5001, .ips = {near}});
+  ASSERT_EQ(clone.size(), 2U);
+  EXPECT_EQ(clone[0].ip, near);
+  EXPECT_EQ(std::pair(clone[1].ip, clone[1].needs_answer), std::pair(Ip::loopback_v4(), true));
 }
 
 }  // namespace

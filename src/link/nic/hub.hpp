@@ -49,7 +49,7 @@ class Hub final : Service::Work {
  public:
   Hub(const Host& endpoint, Reactor sockets, Carriers opened);
 
-  Status listen(Fd socket) { return porch_.listen(std::move(socket)); }
+  Status listen(std::vector<Fd> sockets) { return porch_.listen(std::move(sockets)); }
   [[nodiscard]] bool backlogged() const { return porch_.backlogged(); }
   Stream& add_stream(const Contact& contact);
   void remove(Stream& stream);

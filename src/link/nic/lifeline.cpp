@@ -11,6 +11,11 @@ Lifeline::Lifeline(Reactor& reactor, Listener& listener, std::shared_ptr<tcp::So
   write();
 }
 
+Lifeline::~Lifeline() {
+  socket_->write_last(out_);
+  reactor_.forget(socket_->fd());
+}
+
 void Lifeline::on_ready(std::uint32_t /*events*/) {
   ready_ = true;
   listener_.stir();
@@ -27,14 +32,17 @@ void Lifeline::send(Note::Kind kind, std::uint8_t carrier, Bytes body) {
 }
 
 void Lifeline::write() {
-  if (!out_.empty()) {
+  if (socket_->write_hello() && !out_.empty()) {
     // An error must not stop the reading, which is what will report the peer as gone.
     const ssize_t written = socket_->write(Bytes(out_));
     out_.erase(out_.begin(), written < 0 ? out_.end() : out_.begin() + written);
   }
-  const std::uint32_t events = out_.empty() ? EPOLLIN : EPOLLIN | EPOLLOUT;
-  if (std::exchange(events_, events) != events && !reactor_.watch(socket_->fd(), events, *this))
-    fate_ = Errc::no_resources;
+  const bool unsent = !out_.empty() || socket_->owes_hello();
+  const bool starved = unsent && socket_->starved();
+  const std::uint32_t events = unsent && !starved ? EPOLLIN | EPOLLOUT : EPOLLIN;
+  if (events_ != events && reactor_.watch(socket_->fd(), events, *this)) events_ = events;
+  const bool retrying = std::exchange(needs_retry_, starved || events_ != events);
+  if (needs_retry_ && !retrying) listener_.stir();
 }
 
 void Lifeline::read() {
@@ -53,7 +61,7 @@ void Lifeline::read() {
 }
 
 Errc Lifeline::serve() {
-  if (std::exchange(ready_, false) && fate_ == Errc::ok) {
+  if ((std::exchange(ready_, false) || needs_retry_) && fate_ == Errc::ok) {
     write();
     read();
   }

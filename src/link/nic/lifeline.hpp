@@ -43,12 +43,14 @@ class Lifeline final : Reactor::Handler {
   Lifeline(Reactor& reactor, Listener& listener, std::shared_ptr<tcp::Socket> socket);
   Lifeline(const Lifeline&) = delete;
   Lifeline& operator=(const Lifeline&) = delete;
-  ~Lifeline() { reactor_.forget(socket_->fd()); }
+  ~Lifeline();
 
   /// These throw std::bad_alloc.
   void send(Note::Kind kind, std::uint8_t carrier = 0, Bytes body = {});
   /// Reads and writes, if the socket was ready. Returns how the peer went, once it has.
   Errc serve();
+  /// Whether serve() is due again soon, as a shortage keeps epoll from saying when.
+  [[nodiscard]] bool needs_retry() const { return needs_retry_ && fate_ == Errc::ok; }
 
   [[nodiscard]] const tcp::Socket& socket() const { return *socket_; }
 
@@ -64,6 +66,7 @@ class Lifeline final : Reactor::Handler {
   std::vector<std::byte> out_;
   std::uint32_t events_ = 0;
   bool ready_ = false;
+  bool needs_retry_ = false;
   Errc fate_ = Errc::ok;
 };
 

@@ -30,7 +30,7 @@ class SideDoor final : public tcp::Entrance {
 
 }  // namespace
 
-Result<std::unique_ptr<NicLink>> NicLink::open(const Host& host, Carriers carriers, Fd port,
+Result<std::unique_ptr<NicLink>> NicLink::open(const Host& host, Carriers carriers, std::vector<Fd> port,
                                                std::vector<tcp::Interface> interfaces) {
   Result<Reactor> sockets = Reactor::create();
   if (!sockets) return sockets.status();
@@ -92,8 +92,7 @@ Result<Link::Route> NicLink::connect(Peer peer, const Contact& contact) {
   if (!offers) return offers.status();
   const Host& host = hub_->host;
   if (Status shared = host.check_key(contact); !shared) return shared;
-  std::vector<tcp::Candidate> candidates =
-      tcp::choose_candidates(interfaces_, contact, contact.place == host.self.contact.place);
+  std::vector<tcp::Candidate> candidates = tcp::choose_candidates(interfaces_, host.self.contact, contact);
   if (candidates.empty()) return Status(Errc::peer_unreachable, std::string(tcp::no_candidate));
   std::string reason = fmt::format("dialling {}:{} to set it up", candidates[0].ip.to_string(), contact.port);
 
@@ -107,11 +106,14 @@ Result<Link::Route> NicLink::connect(Peer peer, const Contact& contact) {
   return Route{&kept.use_outlet(), std::move(reason), kept.name()};
 }
 
-void NicLink::disconnect(Peer peer, Errc /*fate*/) {
+void NicLink::disconnect(Peer peer, Errc fate) {
   const auto [first, end] = streams_.equal_range(peer);
   if (first == end) return;
   const std::lock_guard lock(hub_->service);
-  for (auto each = first; each != end; ++each) hub_->remove(*each->second);
+  for (auto each = first; each != end; ++each) {
+    if (fate == Errc::timed_out) each->second->leave();
+    hub_->remove(*each->second);
+  }
   streams_.erase(first, end);
 }
 

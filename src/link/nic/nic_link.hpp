@@ -14,7 +14,7 @@ class NicLink final : public Link {
  public:
   /// At least one of the carriers is there. It takes over the port, since it must answer callers while the
   /// program makes no calls.
-  static Result<std::unique_ptr<NicLink>> open(const Host& host, Carriers carriers, Fd port,
+  static Result<std::unique_ptr<NicLink>> open(const Host& host, Carriers carriers, std::vector<Fd> port,
                                                std::vector<tcp::Interface> interfaces);
   /// For the TCP link.
   [[nodiscard]] tcp::EntranceMaker share_port() const;

@@ -16,7 +16,8 @@ constexpr Duration afterglow = 2ms;
 
 struct Last {
   std::uint64_t received;
-  std::uint64_t unreachable;  ///< Not 0 if the sender is giving up, and not going.
+  std::uint32_t unreachable;  ///< Not 0 if the sender is giving up, and not going.
+  std::uint32_t closed;       ///< Not 0 if its close has timed out.
 };
 
 }  // namespace
@@ -87,6 +88,7 @@ void Stream::on_note(const Note& note, Bytes body) {
   if (note.kind == path && path_ != nullptr) return path_->on_note(body);
   if (Last words{}; note.kind == last && take(body, words)) {
     outlet_.vouch(words.received);
+    if (words.closed != 0) fate_ = Errc::peer_closed;
     if (words.unreachable != 0) fate_ = Errc::peer_unreachable;
     return;
   }
@@ -110,7 +112,8 @@ Time Stream::tend() noexcept {
   } catch (const std::bad_alloc&) {
     end(Errc::no_resources);
   }
-  if (!ended()) return next;
+  if (!ended())
+    return line_ && line_->needs_retry() ? std::min(next, SystemClock().now() + tcp::retry_delay) : next;
   hang_up();
   return never;
 }
@@ -188,7 +191,7 @@ void Stream::end(Errc how) {
 
 void Stream::hang_up() noexcept {
   try {
-    say(Note::Kind::last, bytes_of(Last{received_, fate_ != Errc::ok ? 1U : 0U}));
+    say(Note::Kind::last, bytes_of(Last{received_, fate_ != Errc::ok ? 1U : 0U, leaving_ ? 1U : 0U}));
   } catch (const std::bad_alloc&) {
     // The peer goes by the acks that it has had.
   }

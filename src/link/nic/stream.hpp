@@ -32,6 +32,9 @@ class Stream final : Path::Owner, Lifeline::Listener {
   /// The engine has given the peer up before.
   void refuse() { fate_ = Errc::peer_unreachable; }
 
+  /// The endpoint is closing, and the frame that says so may never get through.
+  void leave() { leaving_ = true; }
+
   [[nodiscard]] const Contact& contact() const { return contact_; }
   /// Whether the peer dialled, and the engine has yet to be told.
   bool take_hello() { return std::exchange(hello_untold_, false); }
@@ -97,6 +100,7 @@ class Stream final : Path::Owner, Lifeline::Listener {
   std::uint8_t carrier_ = 0;
   std::uint8_t untried_ = 0;
   bool dialled_ = false;
+  bool leaving_ = false;
   std::size_t probe_left_ = 0;  // To be written by the dialler, or dropped by the other.
   std::string passed_over_;
 

@@ -48,7 +48,7 @@ Time Stream::advance_dial() {
 }
 
 void Stream::answer(std::shared_ptr<tcp::Socket> socket) {
-  socket->write(bytes_of(hub_.host.self.answer_to(contact_.incarnation)));
+  socket->introduce(hub_.host.self.answer_to(contact_.incarnation));
   line_.emplace(hub_.host.reactor, static_cast<Lifeline::Listener&>(*this), std::move(socket));
   dial_.reset();
   dialled_ = false;

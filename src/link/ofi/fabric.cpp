@@ -8,10 +8,10 @@
 #include <array>
 #include <csignal>
 #include <set>
+#include <tuple>
 
 #include "base/crypto.hpp"
 #include "base/shared_library.hpp"
-#include "base/text.hpp"
 
 namespace sennit::detail::ofi {
 namespace {
@@ -77,6 +77,12 @@ Owned<fi_info> ask(const std::string& provider, std::uint64_t flags, std::uint64
 
 bool is_psm(const fi_info& info) { return std::string_view(info.fabric_attr->prov_name).starts_with("psm"); }
 
+/// Empty unless the provider is one over IP.
+Ip ip_of(const fi_info& info) {
+  const bool over_ip = info.addr_format == FI_SOCKADDR_IN || info.addr_format == FI_SOCKADDR_IN6;
+  return over_ip && info.src_addr != nullptr ? Ip::of(*static_cast<const sockaddr*>(info.src_addr)) : Ip{};
+}
+
 /// Opens one of libfabric's objects with `open`, unless there has been an error already.
 template <typename T, typename Open>
 void make(int& error, Owned<T>& object, Open open) {
@@ -103,10 +109,10 @@ Status Fabric::find(const Settings& settings) {
   }
   // The providers over IP have a domain for each interface.
   const auto rank = [&](const fi_info* each) {
-    const std::string name = each->domain_attr->name != nullptr ? squeeze(each->domain_attr->name) : "";
+    const char* name = each->domain_attr->name != nullptr ? each->domain_attr->name : "";
     const bool layered = std::strchr(each->fabric_attr->prov_name, ';') != nullptr;
-    return std::pair(layered,
-                     std::ranges::find(settings.interfaces, name, squeeze) - settings.interfaces.begin());
+    const std::optional<std::size_t> preference = settings.interfaces.rank(name, ip_of(*each));
+    return std::tuple(!preference, layered, preference);
   };
   const fi_info* best = nullptr;
   for (const fi_info* each = offered.get(); each != nullptr; each = each->next) {

@@ -86,7 +86,7 @@ bool OfiCarrier::start(OfiPath& path, Operation::Kind kind, const Entry& peer, c
   const ssize_t error = post(packet.bytes(), descriptor_of(packet), &operation);
   if (error == 0) return true;
   started_.recycle(operation);
-  if (error != -FI_EAGAIN)
+  if (error != -FI_EAGAIN && error != -FI_EINTR && error != -FI_ENOMEM && error != -FI_ENOBUFS)
     path.fail(Errc::peer_unreachable, std::string(ofi_failure("reach it", error).message()));
   return false;
 } catch (const std::bad_alloc&) {

@@ -23,8 +23,8 @@ class HelloReader {
 
 /// Tries a peer's addresses in turn, without blocking, until one is connected and has been sent the hello.
 ///
-/// If the address is the only one or is on a link of this host's, that is the end. Otherwise it could be
-/// some other host's, so nothing more is sent until the peer has answered. Only a greeting skips that.
+/// That is the end for a farewell, and for a greeting unless the address could be some other host's.
+/// Otherwise nothing more is sent until the peer has answered.
 class Dial {
  public:
   enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };
@@ -49,6 +49,8 @@ class Dial {
 
  private:
   bool step(Time now);
+  int start_connection();
+  [[nodiscard]] bool may_pass(int error) const;
   void give_up_candidate(int error);
   void give_up_candidate(Status why);
 
@@ -63,7 +65,7 @@ class Dial {
   std::shared_ptr<Socket> socket_;
   HelloReader answer_;
   bool refused_ = false;
-  Time started_{};
+  Time started_ = never;  // On the candidate.
   Time due_{};
 };
 

@@ -86,6 +86,8 @@ bool Outlet::takes_at_once(std::size_t size) {
 }
 
 void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
+  if (ending_) [[unlikely]]
+    return;
   const std::size_t size = total_size(pieces);
   accepted_ += size;
   if (cargo == Cargo::payload) payload_end_ = accepted_;
@@ -173,7 +175,12 @@ void Outlet::trim() {
 }
 
 bool Outlet::in_flight() {
-  if (acknowledged_ < written_) acknowledged_ = written_ - std::min(written_, socket_->unacknowledged());
+  if (acknowledged_ == written_) return false;
+  if (const std::optional<std::size_t> queued = socket_->unacknowledged()) {
+    acknowledged_ = written_ - std::min(written_, *queued);
+  } else if (ending_ && staged() == 0 && socket_->finish()) {
+    acknowledged_ = written_;
+  }
   return acknowledged_ < written_;
 }
 
@@ -182,6 +189,11 @@ bool Outlet::reached(std::uint64_t end) {
   if (disowned_) return false;
   if (acknowledged_ < end && end <= written_) in_flight();
   return acknowledged_ >= end;
+}
+
+void Outlet::end_stream() {
+  const std::lock_guard lock(flusher_.mutex());
+  ending_ = true;
 }
 
 bool Outlet::payload_drained() {

@@ -22,6 +22,7 @@ class Outlet final : public Connection {
   bool send(Bytes header, std::span<const Bytes> body) override;
   std::size_t send_slice(Slice slice, Bytes bytes) override;
   bool takes_at_once(std::size_t size) override;
+  void end_stream() override;
   bool payload_drained() override;
   bool drained() override;
 
@@ -42,6 +43,8 @@ class Outlet final : public Connection {
   [[nodiscard]] bool settled() const { return staged() == 0 && (socket_ != nullptr || broken_); }
   /// The socket took less than it was given, so only the passing of time makes another write worthwhile.
   [[nodiscard]] bool clogged() const { return clogged_; }
+  /// It is clogged by a shortage in this host, whose end no descriptor announces.
+  [[nodiscard]] bool starved() const { return clogged_ && socket_->starved(); }
   /// More than receipts is staged.
   [[nodiscard]] bool urgent() const { return urgent_; }
   /// Whether a write that was refused is worth trying again. It says so once.
@@ -81,6 +84,7 @@ class Outlet final : public Connection {
   bool blocked_ = false;
   bool broken_ = false;
   bool disowned_ = false;
+  bool ending_ = false;
 };
 
 }  // namespace sennit::detail::tcp

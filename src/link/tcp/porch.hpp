@@ -39,7 +39,7 @@ class Porch final : public Entrance {
  public:
   Porch(const Host& host, bool& dormant) : host_(host), listener_(host, dormant) {}
 
-  Status listen(Fd socket) { return listener_.listen(std::move(socket)); }
+  Status listen(std::vector<Fd> sockets);
 
   [[nodiscard]] bool knocked() const override { return knocked_ || listener_.knocked(); }
   [[nodiscard]] bool backlogged() const override { return listener_.resting(); }
@@ -48,7 +48,7 @@ class Porch final : public Entrance {
 
  private:
   struct Stranger final : Reactor::Handler {
-    Stranger(Porch& owner, std::shared_ptr<Socket> its) : porch(owner), socket(std::move(its)) {}
+    Stranger(Porch& owner, Fd&& accepted);
     Stranger(const Stranger&) = delete;
     Stranger& operator=(const Stranger&) = delete;
     ~Stranger() { porch.host_.reactor.forget(socket->fd()); }
@@ -58,12 +58,15 @@ class Porch final : public Entrance {
     std::shared_ptr<Socket> socket;
     HelloReader greeting;
     Time deadline = never;
+    bool watched = false;
   };
 
   bool greet(Stranger& stranger, bool last_chance);
+  void watch(Stranger& stranger);
 
   Host host_;
   Listener listener_;
+  Fd accepted_;  // Until there is memory to make a stranger of it.
   std::list<Stranger> strangers_;
   std::list<Caller> callers_;
   std::uint64_t turned_away_ = 0;

@@ -2,9 +2,35 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "link/tcp/socket.hpp"
 
 namespace sennit::detail::tcp {
+namespace {
+
+/// Where SENNIT_INTERFACES has an endpoint listen.
+std::vector<Candidate> choose_places(const Host& host, const std::vector<Interface>& chosen,
+                                     const std::array<Ip, 2>& offered) {
+  // Each takes a descriptor, so it is done without unless somebody may dial it: by a name, or through NAT.
+  const bool behind_nat = !host.settings.advertised[0].empty();
+  std::vector<Candidate> places;
+  const auto add = [&](const Ip& ip, unsigned scope) {
+    if (std::ranges::none_of(places,
+                             [&](const Candidate& each) { return each.ip == ip && each.scope == scope; }))
+      places.push_back({.ip = ip, .scope = scope, .on_link = true});
+  };
+  for (const Interface& each : chosen) {
+    if (std::ranges::count(offered, each.ip) > 0 ||
+        ((host.listen || behind_nat) && !each.ip.is_link_local_v6()))
+      add(each.ip, each.scope);
+  }
+  // Its address then shows the peers on this host no other way to it.
+  if (behind_nat) add(Ip::loopback_v4(), 0);
+  return places;
+}
+
+}  // namespace
 
 Result<Port> open_port(const Host& host) {
   const Settings& settings = host.settings;
@@ -20,12 +46,18 @@ Result<Port> open_port(const Host& host) {
   }
   Result<std::vector<Interface>> interfaces = list_interfaces();
   if (!interfaces) return interfaces.status();
-  const Result<std::array<Ip, 2>> offered = choose_offered(*interfaces, settings.interfaces);
-  if (!offered) return offered.status();
+  const Result<std::vector<Interface>> chosen = choose_interfaces(*interfaces, settings.interfaces);
+  if (!chosen) return chosen.status();
+  for (const std::string& remark : unmatched_interfaces(*interfaces, settings.interfaces))
+    host.log.warn("{}", remark);
+  const std::array<Ip, 2> offered = choose_offered(*chosen);
+  const bool limited = ip.empty() && !settings.interfaces.takes_all();
+  const std::vector<Candidate> places =
+      limited ? choose_places(host, *chosen, offered) : std::vector{Candidate{.ip = ip}};
 
   auto [port, last] = fixed.port != 0 ? std::array{fixed.port, fixed.port} : settings.ports;
-  Fd socket = listen_at(ip, port, last);
-  if (const int error = errno; !socket) {
+  std::vector<Fd> sockets = listen_at(places, port, last);
+  if (const int error = errno; sockets.empty()) {
     if (error != EADDRINUSE || last == 0 || fixed.port != 0)
       return system_failure(host.listen ? "listen at " + fixed.location() : "listen at a TCP port", error);
     return Status(
@@ -36,12 +68,14 @@ Result<Port> open_port(const Host& host) {
 
   Contact& self = host.self.contact;
   self.port = port;
-  self.ips = !settings.advertised[0].empty() ? settings.advertised : *offered;
+  self.ips = !settings.advertised[0].empty() ? settings.advertised : offered;
+  if (last != 0) self.offers |= Contact::chosen_port;
+  if (limited && settings.advertised[0].empty()) self.offers |= Contact::bound;
   if (!ip.empty()) {
     self.offers |= Contact::bound;
     self.ips = {ip, settings.advertised[0]};
   }
-  return Port{std::move(socket), std::move(*interfaces), answers_inquiries};
+  return Port{std::move(sockets), std::move(*interfaces), answers_inquiries};
 }
 
 }  // namespace sennit::detail::tcp

@@ -7,7 +7,7 @@ namespace sennit::detail::tcp {
 
 /// The one TCP port at which an endpoint is dialled, whichever link the caller wants.
 struct Port {
-  Fd socket;
+  std::vector<Fd> socket;  ///< One for each address at which it listens.
   std::vector<Interface> interfaces;
   bool answers_inquiries = false;
 };

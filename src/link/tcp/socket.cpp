@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/bytes.hpp"
+
 namespace sennit::detail::tcp {
 namespace {
 
@@ -36,8 +38,40 @@ struct SocketAddress {
   }
 };
 
+/// For calls that have no later chance.
+constexpr int most_tries = 8;
+
 void set_option(const Fd& socket, int level, int name, int value) {
-  setsockopt(socket.get(), level, name, &value, sizeof value);
+  for (int tries = 0; tries < most_tries; ++tries) {
+    if (setsockopt(socket.get(), level, name, &value, sizeof value) == 0 || !is_transient(errno)) return;
+  }
+}
+
+std::optional<tcp_info> info_of(const Fd& socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? std::optional(info)
+                                                                            : std::nullopt;
+}
+
+/// Sets `port`, if that was 0. Empty, with errno set, on failure.
+Fd listen_at_one(const Candidate& place, std::uint16_t& port) {
+  Ip ip = place.ip;
+  Fd socket = open_socket(ip);
+  if (!socket && ip.empty() && fate_of(errno) != Errc::no_resources && !is_transient(errno))
+    socket = open_socket(ip = Ip::any_v4());
+  if (!socket) return socket;
+  if (ip.empty()) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  // An interface's new IPv6 address cannot be bound otherwise until it has been found to be unique.
+  if (place.on_link && !ip.is_v4()) set_option(socket, IPPROTO_IP, IP_FREEBIND, 1);
+  // So that a restart need not wait for old connections to time out. Then it is listen() that finds a rival.
+  if (port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  SocketAddress address(ip, port, place.scope);
+  if (bind(socket.get(), &address.any, address.size) != 0 || listen(socket.get(), SOMAXCONN) != 0 ||
+      getsockname(socket.get(), &address.any, &address.size) != 0)
+    return {};
+  port = ntohs(ip.is_v4() ? address.v4.sin_port : address.v6.sin6_port);
+  return socket;
 }
 
 msghdr message_of(std::span<const iovec> pieces) {
@@ -53,22 +87,22 @@ Fd open_socket(const Ip& ip) {
   return Fd(socket(ip.is_v4() ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-Fd listen_at(Ip ip, std::uint16_t& port, std::uint16_t last) {
-  for (;; ++port) {
-    Fd socket = open_socket(ip);
-    if (!socket && ip.empty()) socket = open_socket(ip = Ip::any_v4());
-    if (!socket) return socket;
-    if (ip.empty()) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    // So that a restart need not wait for old connections to time out. Then it is listen() that finds a
-    // rival.
-    if (port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-    SocketAddress address(ip, port, 0);
-    if (bind(socket.get(), &address.any, address.size) == 0 && listen(socket.get(), SOMAXCONN) == 0 &&
-        getsockname(socket.get(), &address.any, &address.size) == 0) {
-      port = ntohs(ip.is_v4() ? address.v4.sin_port : address.v6.sin6_port);
-      return socket;
+std::vector<Fd> listen_at(std::span<const Candidate> places, std::uint16_t& port, std::uint16_t last) {
+  for (int tries = 1;;) {
+    std::vector<Fd> sockets;
+    std::uint16_t shared = port;
+    for (const Candidate& place : places) {
+      Fd socket = listen_at_one(place, shared);
+      if (!socket) break;
+      sockets.push_back(std::move(socket));
     }
-    if (errno != EADDRINUSE || port >= last) return {};
+    if (sockets.size() == places.size()) {
+      port = shared;
+      return sockets;
+    }
+    // A port that the kernel has picked for one address may be taken at another.
+    const bool again = is_transient(errno) || (errno == EADDRINUSE && port == 0);
+    if (again ? ++tries > most_tries : errno != EADDRINUSE || port++ >= last) return {};
   }
 }
 
@@ -105,19 +139,53 @@ int Socket::connect(const Candidate& candidate, std::uint16_t port) {
   return ::connect(fd_.get(), &address.any, address.size) == 0 || errno == EINPROGRESS ? 0 : errno;
 }
 
+void Socket::note_error(int error) {
+  int none = 0;
+  error_.compare_exchange_strong(none, error, std::memory_order_relaxed);
+}
+
 ssize_t Socket::outcome(ssize_t result) {
   if (result > 0) return result;
-  if (result < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
-  int none = 0;
-  if (result < 0) error_.compare_exchange_strong(none, errno, std::memory_order_relaxed);
+  if (result < 0 && is_transient(errno)) return 0;
+  if (result < 0) note_error(errno);
   return -1;
 }
 
-ssize_t Socket::write(std::span<const iovec> pieces) {
-  if (pieces.size() == 1)
-    return outcome(send(fd_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL));
+ssize_t Socket::send_pieces(std::span<const iovec> pieces) {
   const msghdr message = message_of(pieces);
-  return outcome(sendmsg(fd_.get(), &message, MSG_NOSIGNAL));
+  const ssize_t result =
+      outcome(pieces.size() == 1 ? send(fd_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
+                                 : sendmsg(fd_.get(), &message, MSG_NOSIGNAL));
+  starved_ = result == 0 && errno != EAGAIN;
+  // It is the reading that reports a peer as gone, and an error such as EFAULT would not end that.
+  if (result < 0) shutdown(fd_.get(), SHUT_RDWR);
+  return result;
+}
+
+void Socket::introduce(const Hello& hello) {
+  hello_ = hello;
+  hello_left_ = sizeof hello;
+}
+
+bool Socket::write_hello() {
+  if (hello_left_ == 0) return true;
+  const ssize_t written = send_pieces(std::array{to_iovec(bytes_of(hello_).last(hello_left_))});
+  if (written > 0) hello_left_ -= static_cast<std::size_t>(written);
+  return hello_left_ == 0;
+}
+
+void Socket::write_last(Bytes bytes) {
+  for (int tries = 0; tries < most_tries && !bytes.empty(); ++tries) {
+    const ssize_t written = write(bytes);
+    if (written < 0) return;
+    bytes = bytes.subspan(static_cast<std::size_t>(written));
+  }
+}
+
+ssize_t Socket::write(std::span<const iovec> pieces) {
+  if (hello_left_ > 0 && !write_hello()) [[unlikely]]
+    return error() != 0 ? -1 : 0;
+  return send_pieces(pieces);
 }
 
 ssize_t Socket::write(Bytes bytes) { return write(std::array{to_iovec(bytes)}); }
@@ -137,17 +205,30 @@ std::size_t Socket::room() const {
   return memory[SK_MEMINFO_SNDBUF] - std::min(memory[SK_MEMINFO_SNDBUF], memory[SK_MEMINFO_WMEM_QUEUED]);
 }
 
-std::size_t Socket::unacknowledged() const {
+std::optional<std::size_t> Socket::unacknowledged() const {
   int bytes = 0;
-  return ioctl(fd_.get(), SIOCOUTQ, &bytes) == 0 ? static_cast<std::size_t>(bytes) : SIZE_MAX;
+  if (ioctl(fd_.get(), SIOCOUTQ, &bytes) != 0) return std::nullopt;
+  return static_cast<std::size_t>(bytes);
+}
+
+bool Socket::finish() {
+  shutdown(fd_.get(), SHUT_WR);
+  const std::optional<tcp_info> info = info_of(fd_);
+  if (!info) return false;
+  if (info->tcpi_state != TCP_CLOSE)
+    return info->tcpi_state == TCP_FIN_WAIT2 || info->tcpi_state == TCP_TIME_WAIT;
+  // A reset leads to this state too, but leaves an error.
+  int pending = 0;
+  socklen_t size = sizeof pending;
+  if (getsockopt(fd_.get(), SOL_SOCKET, SO_ERROR, &pending, &size) != 0) return false;
+  note_error(pending);
+  return error() == 0;
 }
 
 bool Socket::unanswered(Duration silence) const {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  return getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-         (info.tcpi_retransmits >= 2 || info.tcpi_probes >= 2) &&
-         std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)) >= silence;
+  const std::optional<tcp_info> info = info_of(fd_);
+  return info && (info->tcpi_retransmits >= 2 || info->tcpi_probes >= 2) &&
+         std::chrono::milliseconds(std::min(info->tcpi_last_ack_recv, info->tcpi_last_data_recv)) >= silence;
 }
 
 }  // namespace sennit::detail::tcp

@@ -39,7 +39,7 @@ bool TcpLink::read(Stream& stream) {
   try {
     if (stream.state == Stream::State::unanswered) check_answer(stream);
   } catch (const std::bad_alloc&) {
-    retire(stream);
+    end(stream, Errc::no_resources);
   }
   if (stream.state == Stream::State::open) read_frames(stream);
   return true;
@@ -75,7 +75,7 @@ bool TcpLink::read_frames(Stream& stream) {
 
 void TcpLink::end(Stream& stream, Errc how) {
   retire(stream);
-  sink_->on_gone(stream.peer, how);
+  sink_->on_gone(stream.peer, how == Errc::peer_died && said_farewell(stream.peer) ? Errc::peer_closed : how);
 }
 
 void TcpLink::retire(Stream& stream) {
@@ -83,15 +83,17 @@ void TcpLink::retire(Stream& stream) {
   host_.reactor.forget(stream.socket->fd());
   stream.socket.reset();
   if (stream.ready) std::erase(ready_, &stream);
+  std::erase(draining_, &stream);
   if (hot_ == &stream) hot_ = nullptr;
   if (unwatched_ == &stream) unwatched_ = nullptr;
   --streams_;
 }
 
-void TcpLink::disconnect(Peer peer, Errc /*fate*/) {
+void TcpLink::disconnect(Peer peer, Errc fate) {
   inquiries_.remove(peer);
   const auto found = remotes_.find(peer);
   if (found == remotes_.end()) return;
+  if (fate == Errc::timed_out) say_farewell(found->second);
   for (Stream& stream : found->second.streams) retire(stream);
   const std::lock_guard lock(flusher_.mutex());
   flusher_.visit([peer](const Outlet& outlet) { return outlet.peer() == peer; });
@@ -138,11 +140,34 @@ Time TcpLink::tick(Time now) {
     const Urgency resting = streams_ > 0 ? Urgency::often : Urgency::rarely;
     urgency_ = std::exchange(needs_epoll_, false) ? Urgency::always : resting;
   }
-  return std::min(
-      {entrance_->tick(now), inquiries_.tick(now, *sink_), push_outlets(now), look_for_silence(now)});
+  return std::min({entrance_->tick(now), inquiries_.tick(now, *sink_), push_outlets(now),
+                   look_for_silence(now), retry(now)});
+}
+
+void TcpLink::watch(Stream& stream) {
+  if (!host_.reactor.watch(stream.socket->fd(), EPOLLIN, stream)) retrying_ = stream.needs_retry = true;
+}
+
+/// Repeats what a shortage has put off, and reads the streams that epoll is not watching meanwhile.
+Time TcpLink::retry(Time now) {
+  if (callers_.empty() && !retrying_) return never;
+  if (!callers_.empty()) accept_pending();
+  retrying_ = false;
+  for (auto& [peer, remote] : remotes_) {
+    for (Stream& stream : remote.streams) {
+      if (!std::exchange(stream.needs_retry, false) || stream.state == Stream::State::ended) continue;
+      watch(stream);
+      if (const std::lock_guard lock(flusher_.mutex()); !stream.socket->write_hello())
+        retrying_ = stream.needs_retry = true;
+      read(stream);
+    }
+  }
+  // What was read may have made work that nothing else will wake the endpoint for.
+  return now + retry_delay;
 }
 
 Time TcpLink::push_outlets(Time now) {
+  starved_ = false;
   if (flusher_.idle()) return never;
   Time next = never;
   const std::lock_guard lock(flusher_.mutex());
@@ -150,9 +175,10 @@ Time TcpLink::push_outlets(Time now) {
     if (outlet.clogged() || outlet.dial) outlet.push(now);
     if (outlet.dial) finish_dial(outlet);
     if (outlet.dial) next = std::min(next, outlet.dial->due());
+    starved_ |= outlet.starved();
     return false;
   });
-  return next;
+  return starved_ ? std::min(next, now + retry_delay) : next;
 }
 
 Time TcpLink::look_for_silence(Time now) {
@@ -178,26 +204,30 @@ bool TcpLink::watch_again() {
 
 bool TcpLink::arm() {
   reads_ = std::min<std::size_t>(reads_, 1);  // A caller that sleeps needs epoll, however busy it is.
-  if (!watch_again() || !ready_.empty()) return false;
-  bool relieved = false;
+  if (!watch_again() || !ready_.empty() || entrance_->knocked()) return false;
+  bool awake = false;
   // Under one lock, or the thread could unclog an outlet between the two looks at it.
   const std::lock_guard lock(flusher_.mutex());
   flusher_.visit([&](Outlet& outlet) {
-    relieved |= tend(outlet, true);
-    if (!outlet.clogged()) return false;
+    awake |= tend(outlet, true);
+    // A starved socket is writable all the time, so it is a tick that must end the sleep.
+    awake |= outlet.starved() && !starved_;
+    if (!outlet.clogged() || outlet.starved()) return false;
     for (Stream& stream : remotes_.at(outlet.peer()).streams) {
-      if (stream.socket == outlet.socket() &&
-          host_.reactor.watch(stream.socket->fd(), EPOLLIN | EPOLLOUT, stream)) {
+      if (stream.socket != outlet.socket()) continue;
+      if (host_.reactor.watch(stream.socket->fd(), EPOLLIN | EPOLLOUT, stream)) {
         draining_.push_back(&stream);
+      } else {
+        awake |= !stream.needs_retry;
       }
     }
     return false;
   });
-  return !relieved;
+  return !awake;
 }
 
 void TcpLink::disarm() {
-  for (Stream* stream : draining_) host_.reactor.watch(stream->socket->fd(), EPOLLIN, *stream);
+  for (Stream* stream : draining_) watch(*stream);
   draining_.clear();
 }
 

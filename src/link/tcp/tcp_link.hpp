@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 
+#include "link/tcp/farewells.hpp"
 #include "link/tcp/framing.hpp"
 #include "link/tcp/inquiries.hpp"
 #include "link/tcp/outlet.hpp"
@@ -27,7 +28,7 @@ class TcpLink final : public Link {
   Result<Route> connect(Peer peer, const Contact& contact) override;
   bool look_up(Peer peer, const Contact& port) override;
   void disconnect(Peer peer, Errc fate) override;
-  [[nodiscard]] bool backlogged() const override { return entrance_->backlogged(); }
+  [[nodiscard]] bool backlogged() const override { return !callers_.empty() || entrance_->backlogged(); }
   void accept_pending() override;
   [[nodiscard]] bool receiving_from(Peer peer) const override;
   bool poll() override;
@@ -57,18 +58,24 @@ class TcpLink final : public Link {
     HelloReader greeting;
     FrameReader frames;
     bool ready = false;
+    bool needs_retry = false;  ///< epoll has refused to watch it, or its answer is not all written.
   };
 
   struct Remote {
     std::unique_ptr<Outlet> outlet;
     std::list<Stream> streams;
+    Contact contact;
+    bool said_farewell = false;
   };
 
   // Meeting peers, in tcp_wireup.cpp.
-  Remote& remote(Peer peer);
-  Stream* add_stream(std::list<Stream>& streams, std::shared_ptr<Socket> socket, Stream::State state);
+  Remote& remote(Peer peer, const Contact& contact);
+  Stream& add_stream(std::list<Stream>& streams, std::shared_ptr<Socket> socket, Stream::State state);
   void finish_dial(Outlet& outlet);
-  void greet(const Caller& caller);
+  bool greet(const Caller& caller);
+  void answer_inquiry(const Caller& caller);
+  void say_farewell(Remote& remote);
+  bool said_farewell(Peer peer);
   void check_answer(Stream& stream);
   void turn_away(const Caller& caller, Hello::Fault why);
 
@@ -77,6 +84,8 @@ class TcpLink final : public Link {
   void end(Stream& stream, Errc how);
   void retire(Stream& stream);
   bool watch_again();
+  void watch(Stream& stream);
+  Time retry(Time now);
   bool tend_outlets(bool receipts_too);
   bool tend(Outlet& outlet, bool receipts_too);
   Time push_outlets(Time now);
@@ -87,6 +96,8 @@ class TcpLink final : public Link {
   std::unique_ptr<Entrance> entrance_;
   Inquiries inquiries_;
   bool answers_inquiries_ = false;
+  std::list<Caller> callers_;  // Those that there was no memory to greet.
+  Farewells farewells_;
   std::map<Peer, Remote> remotes_;
   std::size_t streams_ = 0;
   std::vector<Stream*> ready_;     // Has room for every stream.
@@ -96,6 +107,8 @@ class TcpLink final : public Link {
   Stream* unwatched_ = nullptr;  // A hot one that is out of the epoll set, which costs each packet a wake-up.
   std::size_t reads_ = 0;        // These two are since the last cooling.
   bool needs_epoll_ = false;
+  bool retrying_ = false;  // Some stream needs a retry.
+  bool starved_ = false;   // The last tick found an outlet starved, and so asked for another soon.
   Time next_cooling_{};
   Time next_silence_check_{};
   Flusher flusher_;  // Last, so that its thread ends before the outlets do.

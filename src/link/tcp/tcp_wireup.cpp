@@ -1,10 +1,9 @@
 // How the TCP link meets its peers: dialling, answering, and checking who is there.
 
 #include <fmt/format.h>
-#include <sys/epoll.h>
-
 #include <bit>
 
+#include "link/tcp/peer_user.hpp"
 #include "link/tcp/tcp_link.hpp"
 
 namespace sennit::detail::tcp {
@@ -29,8 +28,7 @@ Result<std::unique_ptr<Link>> TcpLink::open(const Host& host, Port port, const E
     link->entrance_ = std::move(*entrance);
   } else {
     auto porch = std::make_unique<Porch>(host, link->dormant_);
-    if (Status listening = port.socket ? porch->listen(std::move(port.socket)) : Status(); !listening)
-      return listening;
+    if (Status listening = porch->listen(std::move(port.socket)); !listening) return listening;
     link->entrance_ = std::move(porch);
   }
   if (host.settings.tcp) host.self.contact.offers |= Contact::offers_tcp;
@@ -38,31 +36,31 @@ Result<std::unique_ptr<Link>> TcpLink::open(const Host& host, Port port, const E
 }
 
 bool TcpLink::look_up(Peer peer, const Contact& port) {
-  std::vector<Candidate> candidates = choose_candidates(interfaces_, port, false);
+  std::vector<Candidate> candidates = choose_candidates(interfaces_, host_.self.contact, port);
   if (candidates.empty()) return false;
   inquiries_.add(peer, port, std::move(candidates));
   dormant_ = false;
   return true;
 }
 
-TcpLink::Remote& TcpLink::remote(Peer peer) {
+TcpLink::Remote& TcpLink::remote(Peer peer, const Contact& contact) {
   scratch_.resize(scratch_size);
   dormant_ = false;
-  return remotes_[peer];
+  Remote& remote = remotes_[peer];
+  // The first may be a route that was found through a port, which is better than what the peer offers.
+  if (remote.contact.names_port()) remote.contact = contact;
+  return remote;
 }
 
-TcpLink::Stream* TcpLink::add_stream(std::list<Stream>& streams, std::shared_ptr<Socket> socket,
+TcpLink::Stream& TcpLink::add_stream(std::list<Stream>& streams, std::shared_ptr<Socket> socket,
                                      Stream::State state) {
   // The reactor's handlers cannot report a failed allocation, so the room is made here.
   for (auto* list : {&ready_, &draining_}) list->reserve(std::bit_ceil(streams_ + 1));
   Stream& stream = streams.emplace_back(*this, std::move(socket), state);
-  if (!host_.reactor.watch(stream.socket->fd(), EPOLLIN, stream)) {
-    streams.pop_back();
-    return nullptr;
-  }
+  watch(stream);
   ++streams_;
   urgency_ = std::max(urgency_, Urgency::often);
-  return &stream;
+  return stream;
 }
 
 Result<Link::Route> TcpLink::connect(Peer peer, const Contact& contact) {
@@ -71,7 +69,7 @@ Result<Link::Route> TcpLink::connect(Peer peer, const Contact& contact) {
     return Status(Errc::peer_unreachable, "the peer does not offer it (see its SENNIT_LINKS)");
   }
   if (Status shared = host_.check_key(contact); !shared) return shared;
-  Remote& to = remote(peer);
+  Remote& to = remote(peer, contact);
   flusher_.prepare(remotes_.size());
   auto outlet = std::make_unique<Outlet>(flusher_, peer);
   const auto theirs = std::ranges::find(to.streams, Stream::State::open, &Stream::state);
@@ -81,8 +79,7 @@ Result<Link::Route> TcpLink::connect(Peer peer, const Contact& contact) {
     return Route{to.outlet.get(), "it has connected to this endpoint"};
   }
 
-  std::vector<Candidate> candidates =
-      choose_candidates(interfaces_, contact, contact.place == host_.self.contact.place);
+  std::vector<Candidate> candidates = choose_candidates(interfaces_, host_.self.contact, contact);
   if (candidates.empty()) return Status(Errc::peer_unreachable, std::string(no_candidate));
   std::string reason = fmt::format("dialling {}:{}", candidates[0].ip.to_string(), contact.port);
   outlet->dial.emplace(host_.self, contact, std::move(candidates), host_.settings.unreachable_timeout);
@@ -91,7 +88,11 @@ Result<Link::Route> TcpLink::connect(Peer peer, const Contact& contact) {
 
   to.outlet = std::move(outlet);
   const std::lock_guard lock(flusher_.mutex());
-  finish_dial(*to.outlet);
+  try {
+    finish_dial(*to.outlet);
+  } catch (const std::bad_alloc&) {
+    // The peer may have the hello, and would take the end of this connection for a death. A tick finishes it.
+  }
   if (to.outlet->dial) flusher_.enlist(*to.outlet);
   return Route{to.outlet.get(), std::move(reason)};
 }
@@ -104,13 +105,12 @@ void TcpLink::finish_dial(Outlet& outlet) {
     sink_->on_gone(outlet.peer(), failure.code());
   } else if (outlet.socket() == nullptr) {
     return;
-  } else if (Stream* stream = add_stream(
-                 remotes_.at(outlet.peer()).streams, outlet.socket(),
-                 dial.state() == Dial::State::answered ? Stream::State::open : Stream::State::unanswered)) {
-    stream->peer = outlet.peer();
-    stream->dialled = dial.peer();
   } else {
-    sink_->on_gone(outlet.peer(), Errc::no_resources);
+    Stream& stream =
+        add_stream(remotes_.at(outlet.peer()).streams, outlet.socket(),
+                   dial.state() == Dial::State::answered ? Stream::State::open : Stream::State::unanswered);
+    stream.peer = outlet.peer();
+    stream.dialled = dial.peer();
   }
   outlet.dial.reset();
 }
@@ -137,28 +137,48 @@ void TcpLink::check_answer(Stream& stream) {
 }
 
 void TcpLink::accept_pending() {
-  for (const Caller& caller : entrance_->admit()) greet(caller);
+  callers_.splice(callers_.end(), entrance_->admit());
+  callers_.remove_if([&](const Caller& caller) { return greet(caller); });
 }
 
-void TcpLink::greet(const Caller& caller) try {
+void TcpLink::answer_inquiry(const Caller& caller) {
+  if (!answers_inquiries_) return turn_away(caller, Hello::Fault::no_inquiries);
+  // The answer is the address, which is all that a caller needs where there is no key. Such a server is at a
+  // loopback address.
+  if (host_.settings.key.empty() && !host_.settings.listen_without_key) {
+    const PeerUser user = user_of_peer(caller.socket->fd());
+    if (user == PeerUser::other) return turn_away(caller, Hello::Fault::other_user);
+    if (user == PeerUser::ask_again) return;  // A client does so when its connection ends.
+  }
+  caller.socket->write_last(bytes_of(host_.self.answer_to(caller.hello.from.incarnation)));
+}
+
+/// False if there is no memory for it now. Its frames may be waiting, so it must not be dropped for that.
+bool TcpLink::greet(const Caller& caller) try {
   const Hello& hello = caller.hello;
-  const Hello answer = host_.self.answer_to(hello.from.incarnation);
   if (hello.kind == Hello::Kind::inquiry) {
-    if (!answers_inquiries_) return turn_away(caller, Hello::Fault::no_inquiries);
-    caller.socket->write(bytes_of(answer));
-    return;
+    answer_inquiry(caller);
+    return true;
+  }
+  if (hello.kind == Hello::Kind::farewell) {
+    for (auto& [peer, remote] : remotes_)
+      remote.said_farewell |= remote.contact.incarnation == hello.from.incarnation;
+    return true;
   }
   const bool welcome = host_.settings.tcp && hello.kind == Hello::Kind::greeting;
   const std::optional<Peer> peer = welcome ? sink_->on_hello(hello.from) : std::nullopt;
-  if (!peer) return turn_away(caller, Hello::Fault::given_up);
+  if (!peer) {
+    turn_away(caller, Hello::Fault::given_up);
+    return true;
+  }
 
-  Remote& from = remote(*peer);
-  Stream* stream = add_stream(from.streams, caller.socket, Stream::State::open);
-  if (stream == nullptr) return sink_->on_gone(*peer, Errc::no_resources);
-  stream->peer = *peer;
-  stream->on_ready(0);
-  // This fails if the peer has sent everything and left, which the reading will find out.
-  caller.socket->write(bytes_of(answer));
+  Remote& from = remote(*peer, hello.from);
+  Stream& stream = add_stream(from.streams, caller.socket, Stream::State::open);
+  stream.peer = *peer;
+  stream.on_ready(0);
+  caller.socket->introduce(host_.self.answer_to(hello.from.incarnation));
+  // This fails too if the peer has sent everything and left, which the reading will find out.
+  if (!caller.socket->write_hello()) retrying_ = stream.needs_retry = true;
 
   // A firewall may let only the peer dial. A dial that has sent its hello cannot be dropped, though, since
   // the peer may have chosen to write to it.
@@ -168,8 +188,31 @@ void TcpLink::greet(const Caller& caller) try {
     outlet->dial.reset();
     outlet->attach(caller.socket);
   }
+  return true;
 } catch (const std::bad_alloc&) {
-  // The caller sees its connection end.
+  dormant_ = false;
+  return false;
+}
+
+void TcpLink::say_farewell(Remote& remote) try {
+  if (remote.outlet == nullptr || remote.streams.empty() || remote.outlet->drained()) return;
+  std::vector<Candidate> candidates = choose_candidates(interfaces_, host_.self.contact, remote.contact);
+  if (candidates.empty()) return;
+  std::vector<std::shared_ptr<Socket>> connections;
+  for (const Stream& stream : remote.streams) connections.push_back(stream.socket);
+  farewells_.add({host_.self, remote.contact, std::move(candidates), forever, Hello::Kind::farewell},
+                 std::move(connections));
+} catch (const std::bad_alloc&) {
+  // The peer sees only that its connection has ended.
+}
+
+bool TcpLink::said_farewell(Peer peer) {
+  try {
+    accept_pending();
+  } catch (const std::bad_alloc&) {
+    // Those who are waiting still are.
+  }
+  return remotes_.at(peer).said_farewell;
 }
 
 void TcpLink::turn_away(const Caller& caller, Hello::Fault why) {
