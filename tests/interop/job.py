@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,12 +51,13 @@ class Setting:
 class Job:
     name: str
     command: list[str]
-    # The processes that open an endpoint.
-    ranks: int
+    # The processes that open an endpoint, or None if the job ends before they close it and log their traffic.
+    ranks: int | None
     # Given all that the job wrote apart from Sennit's log, says whether it reports success.
     succeeded: Callable[[str], bool]
     seconds: int = 180
     environment: dict[str, str] = field(default_factory=dict)
+    statuses: Container[int] = (0,)
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,15 @@ def run(job: Job, setting: Setting) -> Outcome:
             sandbox.kill()
 
     output = stdout + stderr
-    if sandbox.returncode != 0:
+    if sandbox.returncode not in job.statuses:
         return Outcome(False, f"exit status {sandbox.returncode}", output)
     if not job.succeeded(proof.without_log(stdout) + proof.without_log(stderr)):
         return Outcome(False, "its output does not report success", output)
     if setting.provider != "sennit":
         return Outcome(True, f"on {setting.provider}, not Sennit", output)
+    if job.ranks is None:
+        used = "opened an endpoint" in output
+        return Outcome(used, f"exit status {sandbox.returncode}" if used else "Sennit was not used", output)
     try:
         return Outcome(True, proof.prove(output, setting.layout, job.ranks), output)
     except proof.NotProven as error:

@@ -18,15 +18,22 @@ class Mpich:
         self.compiler = [str(self.prefix / "bin/mpicc"), self.rpath]
 
     def launcher(self, setting: Setting, ranks: int) -> list[str]:
+        # Without the second, neighbours use MPICH's own shared memory.
+        return [
+            "env",
+            "MPIR_CVAR_CH4_NETMOD=ofi",
+            "MPIR_CVAR_NOLOCAL=1",
+            *self.plain_launcher(setting, ranks),
+        ]
+
+    def plain_launcher(self, setting: Setting, ranks: int) -> list[str]:
+        """It leaves the choice of transport to MPI."""
         # Unless it is given this file, mpiexec makes one in /tmp and leaves it there when a job fails.
         topology = setting.scratch / "topology.xml"
         if not topology.exists():
             step(self.prefix / "bin/lstopo-no-graphics", topology)
         return [
             "env",
-            "MPIR_CVAR_CH4_NETMOD=ofi",
-            # Otherwise neighbours use MPICH's own shared memory.
-            "MPIR_CVAR_NOLOCAL=1",
             f"HWLOC_XMLFILE={topology}",
             "HWLOC_THISSYSTEM=1",
             str(self.prefix / "bin/mpiexec"),
@@ -46,10 +53,12 @@ class OpenMpi:
             "mtl": "ofi",
             "btl": "self",
             "mtl_ofi_provider_include": setting.provider,
-            "plm_rsh_agent": AGENT,
-            # The hosts share their cores, which Open MPI cannot know.
-            "mpi_yield_when_idle": "1",
-        } | changes
+        }
+        return self.plain_launcher(setting, ranks, **parameters | changes)
+
+    def plain_launcher(self, setting: Setting, ranks: int, **more: str) -> list[str]:
+        # The hosts share their cores, which Open MPI cannot know.
+        parameters = {"plm_rsh_agent": AGENT, "mpi_yield_when_idle": "1"} | more
         return [
             str(self.mpirun),
             *("--allow-run-as-root", "--bind-to", "none", "--map-by", "node", "-n", str(ranks)),

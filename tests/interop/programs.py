@@ -13,9 +13,9 @@ def compile_example(setting: Setting, mpi: Mpich | OpenMpi, name: str) -> str:
     return str(program)
 
 
-def example_job(name: str, command: list[str], ranks: int) -> Job:
+def example_job(name: str, command: list[str], ranks: int, seconds: int = 60) -> Job:
     verdict = f"all checks passed on {ranks} ranks"
-    return Job(name, command, ranks, lambda output: verdict in output, seconds=60)
+    return Job(name, command, ranks, lambda output: verdict in output, seconds=seconds)
 
 
 def example(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:

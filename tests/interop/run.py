@@ -25,9 +25,10 @@ from pathlib import Path
 
 import fabtests
 import mpich_suite
+import own_programs
 import programs
 from job import Job, Setting, run
-from mpi import Mpich, open_mpi_4, open_mpi_5
+from mpi import Mpich, OpenMpi, open_mpi_4, open_mpi_5
 from tools import ROOT, SKIPPED, SetupError, Skip, step
 
 PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
@@ -40,7 +41,23 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
     "netpipe": programs.netpipe,
     "pingpong": lambda setting: programs.pingpong(setting, newest=False),
     "pingpong-libfabric2": lambda setting: programs.pingpong(setting, newest=True),
+    "mpich-slurm": lambda setting: own_programs.slurm(setting, Mpich(), "pmi2"),
+    "openmpi4-slurm": lambda setting: own_programs.slurm(setting, open_mpi_4(), "pmix"),
+    "openmpi5-slurm": lambda setting: own_programs.slurm(setting, open_mpi_5(), "pmix"),
 }
+
+
+def add_own_programs(name: str, mpi: Callable[[], Mpich | OpenMpi]) -> None:
+    orders = own_programs.ORDERS
+    PROGRAMS[f"{name}-patterns"] = lambda setting: own_programs.patterns(setting, mpi())
+    PROGRAMS[f"{name}-busy"] = lambda setting: own_programs.busy_receiver(setting, mpi())
+    PROGRAMS[f"{name}-hybrid"] = lambda setting: own_programs.hybrid(setting, mpi(), orders)
+    PROGRAMS[f"{name}-hybrid-sample"] = lambda setting: own_programs.hybrid(setting, mpi(), ("MSms", "SMsm"))
+
+
+add_own_programs("mpich", Mpich)
+add_own_programs("openmpi4", open_mpi_4)
+add_own_programs("openmpi5", open_mpi_5)
 
 
 def parse_arguments() -> argparse.Namespace:

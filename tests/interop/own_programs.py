@@ -1,0 +1,101 @@
+"""The suites of Sennit's own test programs: patterns.c and hybrid.c, which also runs under Slurm."""
+
+import shlex
+from collections.abc import Container
+from pathlib import Path
+
+from job import Job, Setting
+from mpi import Mpich, OpenMpi
+from programs import compile_example, example_job
+from tools import HERE, step
+
+FLAGS = ("-O1", "-Wall", "-Wextra", "-Werror")
+ANY_FAILURE = range(1, 256)
+# The first four are the orders of starting and ending. The others leave one library to the exit, or use
+# them in turn.
+ORDERS = ("MSsm", "MSms", "SMsm", "SMms", "MSm", "SMm", "SsMm", "MmSs", "MSsSsm", "SMsSms")
+
+
+def failing_job(name: str, command: list[str], statuses: Container[int]) -> Job:
+    return Job(name, command, None, lambda output: "rank 0 leaves" in output, seconds=60, statuses=statuses)
+
+
+def compile_patterns(setting: Setting, mpi: Mpich | OpenMpi) -> str:
+    program = setting.scratch / "patterns"
+    step(*mpi.compiler, *FLAGS, HERE / "patterns.c", "-o", program)
+    return str(program)
+
+
+def patterns(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
+    program = compile_patterns(setting, mpi)
+
+    def command(ranks: int, words: str) -> list[str]:
+        return [*mpi.launcher(setting, ranks), program, *words.split()]
+
+    finishing = [
+        (2, "send_first"),
+        (3, "send_first"),
+        (3, "chain"),
+        (2, "busy_receiver 1"),
+        (2, "many_isends"),
+        (2, "never_received"),
+    ]
+    # The launchers differ on whether an exit without MPI_Finalize is a failure, and on whose status they give.
+    failing: dict[str, Container[int]] = {"abort_7": [7], "exit_1": ANY_FAILURE, "exit_0": range(256)}
+    return [
+        *(example_job(f"{words} on {ranks}", command(ranks, words), ranks) for ranks, words in finishing),
+        *(failing_job(name, command(3, name), statuses) for name, statuses in failing.items()),
+    ]
+
+
+def busy_receiver(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
+    command = [*mpi.launcher(setting, 2), compile_patterns(setting, mpi), "busy_receiver", "40"]
+    return [example_job("busy_receiver 40", command, 2, seconds=120)]
+
+
+def tool(setting: Setting, name: str) -> Path:
+    return setting.provider_dir.parents[1] / "bin" / name
+
+
+def compile_hybrid(setting: Setting, mpi: Mpich | OpenMpi) -> str:
+    program = setting.scratch / "hybrid"
+    # The wrapper's own directories come first, so Open MPI's shmem.h is not taken.
+    words = shlex.split(step(tool(setting, "sennit-oshcc"), "--show", *FLAGS, HERE / "hybrid.c"))
+    step(*mpi.compiler, *words[1:], "-o", program)
+    return str(program)
+
+
+def sennit_run(setting: Setting) -> list[str]:
+    """With this in front, MPI's own messages go over Sennit too."""
+    return [*stock(), str(tool(setting, "sennit")), "run", "--"]
+
+
+def stock() -> list[str]:
+    return ["env", "--unset=FI_PROVIDER", "--unset=FI_PROVIDER_PATH"]
+
+
+def hybrid(setting: Setting, mpi: Mpich | OpenMpi, orders: tuple[str, ...]) -> list[Job]:
+    program = compile_hybrid(setting, mpi)
+    launcher = mpi.plain_launcher(setting, 2)
+    return [
+        example_job(f"{order}, {how}", [*front, *launcher, program, order], 2)
+        for how, front in (("stock MPI", stock()), ("sennit run", sennit_run(setting)))
+        for order in orders
+    ]
+
+
+def slurm(setting: Setting, mpi: Mpich | OpenMpi, interface: str) -> list[Job]:
+    cluster = [str(HERE / "slurm"), ",".join(setting.nodes)]
+    step(*setting.sandbox(), *cluster, "true")
+    srun = ["srun", f"--mpi={interface}", "--input=none", "--distribution=cyclic"]
+    # The ranks share their cores, which Open MPI cannot know.
+    start = [*cluster, *sennit_run(setting), "env", "OMPI_MCA_mpi_yield_when_idle=1", *srun]
+    start += [f"--nodes={len(setting.nodes)}", "--ntasks=3"]
+    program = compile_hybrid(setting, mpi)
+    return [
+        example_job("exchange", [*start, compile_example(setting, mpi, "exchange"), "0.02"], 3),
+        *(example_job(order, [*start, program, order], 3) for order in ("Ss", *ORDERS)),
+        *(failing_job(order, [*start, program, order], [7]) for order in ("MSX", "SMX")),
+        # Slurm's PMI-1 has no status for an abort.
+        failing_job("SMA", [*start, program, "SMA"], ANY_FAILURE),
+    ]
