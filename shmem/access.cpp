@@ -13,6 +13,8 @@ struct Place {
   std::byte* direct;  ///< If loads and stores reach it.
 };
 
+enum class Use : bool { read, write };
+
 Context* context_of(Job& it, shmem_ctx_t ctx) { return ctx == SHMEM_CTX_DEFAULT ? &it.context : ctx; }
 
 Outcome refused(Context& context, Outcome outcome) {
@@ -21,7 +23,7 @@ Outcome refused(Context& context, Outcome outcome) {
 }
 
 [[gnu::always_inline]] inline Outcome locate(Job& it, shmem_ctx_t ctx, const void* address, std::size_t size,
-                                             int member, Place& place) {
+                                             int member, Use use, Place& place) {
   Context* context = place.context = context_of(it, ctx);
   if (context == nullptr) return invalid("the context is SHMEM_CTX_INVALID");
   if (member < 0 || member >= context->team.size) return invalid("there is no such PE", member);
@@ -38,6 +40,7 @@ Outcome refused(Context& context, Outcome outcome) {
   if (segment == nullptr)
     return invalid(
         "the remote address is not all in the symmetric heap or in the program's global variables");
+  if (use == Use::write && !segment->writable) return invalid("the remote object is const");
   place.remote = {segment->key, segment->offset_of(address)};
   place.direct = pe == it.me && !segment->on_gpu ? segment->memory.data() + place.remote.offset : nullptr;
   return {};
@@ -97,15 +100,12 @@ Outcome request_atomic(Job& it, const Place& place, const Atomic& change, void* 
 
 Bytes bytes_at(const void* start, std::size_t size) { return {static_cast<const std::byte*>(start), size}; }
 
-/// Where the caller's buffer may be. To find out is a call to the driver, which takes longer than a store.
-enum class Buffer : bool { on_host, anywhere };
-
 template <Buffer buffer>
 [[gnu::always_inline]] inline Outcome do_put(shmem_ctx_t ctx, void* dest, const void* source,
                                              std::size_t size, int pe, Mode mode) {
   Job& it = job();
   Place place;
-  if (const Outcome found = locate(it, ctx, dest, size, pe, place); !found) return found;
+  if (const Outcome found = locate(it, ctx, dest, size, pe, Use::write, place); !found) return found;
   if (place.direct == nullptr || (buffer == Buffer::anywhere && needs_staging(it, source)))
     return request_put(it, place, bytes_at(source, size), mode);
   copy_whole(place.direct, source, size);
@@ -117,7 +117,7 @@ template <Buffer buffer>
                                              std::size_t size, int pe, Mode mode) {
   Job& it = job();
   Place place;
-  if (const Outcome found = locate(it, ctx, source, size, pe, place); !found) return found;
+  if (const Outcome found = locate(it, ctx, source, size, pe, Use::read, place); !found) return found;
   if (place.direct == nullptr || (buffer == Buffer::anywhere && needs_staging(it, dest)))
     return request_get(it, place, {static_cast<std::byte*>(dest), size}, mode);
   copy_whole(dest, place.direct, size);
@@ -144,12 +144,14 @@ bool is_aligned(const void* address, std::size_t size) {
 }
 
 /// Where the remote side of a strided move starts, if loads and stores reach all of it.
-std::byte* find_direct(shmem_ctx_t ctx, const void* first, const void* last, std::size_t width, int pe) {
+std::byte* find_direct(shmem_ctx_t ctx, const void* first, const void* last, std::size_t width, int pe,
+                       Use use) {
   const auto [low, high] =
       std::minmax({reinterpret_cast<std::uintptr_t>(first), reinterpret_cast<std::uintptr_t>(last)});
   const void* lowest = std::min(first, last, std::less());
   Place place;
-  if (!locate(job(), ctx, lowest, high - low + width, pe, place) || place.direct == nullptr) return nullptr;
+  if (!locate(job(), ctx, lowest, high - low + width, pe, use, place) || place.direct == nullptr)
+    return nullptr;
   return place.direct + (reinterpret_cast<std::uintptr_t>(first) - low);
 }
 
@@ -187,10 +189,11 @@ Outcome put_signal(shmem_ctx_t ctx, void* dest, const void* source, std::size_t 
   if (!is_aligned(signal.address, sizeof signal.value)) return invalid("the signal is not aligned");
   Job& it = job();
   Place word;
-  if (const Outcome found = locate(it, ctx, signal.address, sizeof signal.value, pe, word); !found)
+  if (const Outcome found = locate(it, ctx, signal.address, sizeof signal.value, pe, Use::write, word);
+      !found)
     return found;
   Place place = word;
-  if (const Outcome found = size > 0 ? locate(it, ctx, dest, size, pe, place) : Outcome(); !found)
+  if (const Outcome found = size > 0 ? locate(it, ctx, dest, size, pe, Use::write, place) : Outcome(); !found)
     return found;
   const bool add = signal.op == SHMEM_SIGNAL_ADD;
   if (place.direct == nullptr || word.direct == nullptr || needs_staging(it, source))
@@ -212,7 +215,7 @@ Outcome put_strided(shmem_ctx_t ctx, const Strided& move, int pe) {
   if (move.count == 0 || (move.dest_stride == 1 && move.source_stride == 1))
     return put(ctx, move.dest, move.source, bytes_in(move.count, move.width), pe, Mode::blocking);
   Strided direct = move;
-  direct.dest = find_direct(ctx, move.dest, move.dest_at(move.count - 1), move.width, pe);
+  direct.dest = find_direct(ctx, move.dest, move.dest_at(move.count - 1), move.width, pe, Use::write);
   if (direct.dest != nullptr && !needs_staging(job(), move.source)) return direct.copy(), Outcome();
   Outcome outcome;
   for (std::size_t i = 0; i < move.count && outcome; ++i)
@@ -224,7 +227,7 @@ Outcome get_strided(shmem_ctx_t ctx, const Strided& move, int pe) {
   if (move.count == 0 || (move.dest_stride == 1 && move.source_stride == 1))
     return get(ctx, move.dest, move.source, bytes_in(move.count, move.width), pe, Mode::blocking);
   Strided direct = move;
-  direct.source = find_direct(ctx, move.source, move.source_at(move.count - 1), move.width, pe);
+  direct.source = find_direct(ctx, move.source, move.source_at(move.count - 1), move.width, pe, Use::read);
   if (direct.source != nullptr && !needs_staging(job(), move.dest)) return direct.copy(), Outcome();
   const Context* context = context_of(job(), ctx);
   if (context == nullptr) return invalid("the context is SHMEM_CTX_INVALID");
@@ -238,12 +241,14 @@ Outcome get_strided(shmem_ctx_t ctx, const Strided& move, int pe) {
 
 template <typename Word>
 Outcome atomic_word(shmem_ctx_t ctx, const void* dest, int pe, AtomicOp op, Word operand, Word compare,
-                    void* fetch, Mode mode) {
+                    void* fetch, Mode mode, Buffer result) {
   if (!is_aligned(dest, sizeof(Word))) return invalid("the target of an atomic operation is not aligned");
   Job& it = job();
   Place place;
-  if (const Outcome found = locate(it, ctx, dest, sizeof(Word), pe, place); !found) return found;
-  if (place.direct != nullptr) {
+  const Use use = op == AtomicOp::read ? Use::read : Use::write;
+  if (const Outcome found = locate(it, ctx, dest, sizeof(Word), pe, use, place); !found) return found;
+  if (place.direct != nullptr &&
+      (result == Buffer::on_host || fetch == nullptr || !needs_staging(it, fetch))) {
     const Word old = apply(place.direct, op, operand, compare);
     if (fetch != nullptr) std::memcpy(fetch, &old, sizeof old);
     return {};
@@ -253,9 +258,9 @@ Outcome atomic_word(shmem_ctx_t ctx, const void* dest, int pe, AtomicOp op, Word
   return request_atomic(it, place, change, fetch, mode);
 }
 template Outcome atomic_word(shmem_ctx_t, const void*, int, AtomicOp, std::uint32_t, std::uint32_t, void*,
-                             Mode);
+                             Mode, Buffer);
 template Outcome atomic_word(shmem_ctx_t, const void*, int, AtomicOp, std::uint64_t, std::uint64_t, void*,
-                             Mode);
+                             Mode, Buffer);
 
 Outcome quiet(shmem_ctx_t ctx) {
   Job& it = job();
@@ -281,8 +286,9 @@ bool is_accessible(int pe) { return pe >= 0 && pe < job().size && job().check(pe
 
 void* pointer_to(const void* address, int pe) {
   Place place;
-  return is_accessible(pe) && locate(job(), SHMEM_CTX_DEFAULT, address, 1, pe, place) ? place.direct
-                                                                                      : nullptr;
+  return is_accessible(pe) && locate(job(), SHMEM_CTX_DEFAULT, address, 1, pe, Use::read, place)
+             ? place.direct
+             : nullptr;
 }
 
 }  // namespace sennit::shmem

@@ -10,6 +10,9 @@ namespace sennit::shmem {
 
 enum class Mode : bool { blocking, deferred };
 
+/// Where the caller's buffer may be. To find out is a call to the driver, which takes longer than a store.
+enum class Buffer : bool { on_host, anywhere };
+
 struct SignalUpdate {
   std::uint64_t* address;
   std::uint64_t value;
@@ -47,7 +50,7 @@ Outcome get_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t s
 /// For words of 32 and 64 bits. `fetch` may be null.
 template <typename Word>
 Outcome atomic_word(shmem_ctx_t ctx, const void* dest, int pe, AtomicOp op, Word operand, Word compare,
-                    void* fetch, Mode mode);
+                    void* fetch, Mode mode, Buffer result);
 
 Outcome quiet(shmem_ctx_t ctx);
 Outcome fence(shmem_ctx_t ctx);
@@ -67,18 +70,18 @@ T read_value(shmem_ctx_t ctx, const T* source, int pe, const char* routine) {
 }
 
 template <typename T>
-Outcome atomic(shmem_ctx_t ctx, const T* dest, int pe, AtomicOp op, T operand, T compare, T* fetch,
-               Mode mode) {
+Outcome atomic(shmem_ctx_t ctx, const T* dest, int pe, AtomicOp op, T operand, T compare, T* fetch, Mode mode,
+               Buffer result = Buffer::anywhere) {
   using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   return atomic_word(ctx, dest, pe, op, std::bit_cast<Word>(operand), std::bit_cast<Word>(compare), fetch,
-                     mode);
+                     mode, result);
 }
 
 template <typename T>
 T fetch_value(shmem_ctx_t ctx, const T* dest, int pe, AtomicOp op, T operand, T compare,
               const char* routine) {
   T old;
-  must(atomic(ctx, dest, pe, op, operand, compare, &old, Mode::blocking), routine);
+  must(atomic(ctx, dest, pe, op, operand, compare, &old, Mode::blocking, Buffer::on_host), routine);
   return old;
 }
 

@@ -23,7 +23,9 @@ std::uint64_t tag_of(std::uint64_t agreement) { return agreement_tags | (agreeme
 
 /// Waits for a batch that concerns one PE. False if that PE has gone first.
 bool await_from(Job& job, Batch& batch, int pe) {
-  return static_cast<bool>(job.settle_unless(batch, [&] { return job.failures.of(pe); }));
+  return static_cast<bool>(job.settle_unless(
+      batch, [&] { return job.failures.of(pe); },
+      [&] { return "in a meeting of the survivors for PE " + std::to_string(pe); }));
 }
 
 class Rounds {

@@ -8,6 +8,12 @@ void Allocator::carve(Runs::iterator run, std::byte* start, std::size_t size) {
   if (run->second == 0) free_.erase(run);
   if (start + size < end) free_.emplace(start + size, end - start - static_cast<std::ptrdiff_t>(size));
   used_.emplace(start, size);
+  note_extent();
+}
+
+void Allocator::note_extent() {
+  const std::byte* const end = used_.empty() ? start_ : used_.rbegin()->first + used_.rbegin()->second;
+  std::atomic_ref(extent_).store(static_cast<std::size_t>(end - start_));
 }
 
 std::byte* Allocator::take(std::size_t size, std::size_t alignment) {
@@ -33,6 +39,7 @@ void Allocator::give_back(void* block) {
   };
   join_next(run);
   if (run != free_.begin()) join_next(std::prev(run));
+  note_extent();
 }
 
 bool Allocator::resize(void* block, std::size_t size) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 
 #include "sennit/operation.hpp"
@@ -15,7 +16,7 @@ class Allocator {
 
   Allocator() = default;
   explicit Allocator(MutableBytes memory)
-      : size_(memory.size() / grain * grain), free_{{memory.data(), size_}} {}
+      : start_(memory.data()), size_(memory.size() / grain * grain), free_{{memory.data(), size_}} {}
 
   /// Null if there is no room.
   std::byte* take(std::size_t size, std::size_t alignment);
@@ -24,13 +25,18 @@ class Allocator {
   bool resize(void* block, std::size_t size);
   /// 0 unless it is a block.
   [[nodiscard]] std::size_t size_of(void* block) const;
+  /// The offset at which the last block ends. Unlike the rest, any thread may call this.
+  std::size_t extent() { return std::atomic_ref(extent_).load(); }
 
  private:
   using Runs = std::map<std::byte*, std::size_t>;
 
   void carve(Runs::iterator run, std::byte* start, std::size_t size);
+  void note_extent();
 
+  std::byte* start_ = nullptr;
   std::size_t size_ = 0;
+  std::size_t extent_ = 0;
   Runs free_;
   Runs used_;
 };

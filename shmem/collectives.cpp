@@ -37,7 +37,8 @@ Outcome sync_world(Job& it) {
     if (outcome && own != nullptr) {
       outcome = spin_until(
           it, [&] { return own->load(std::memory_order_acquire) >= count; },
-          [&] { return it.failures.within(world); });
+          [&] { return it.failures.within(world); },
+          [&] { return "in a barrier or collective for PE " + std::to_string(from); });
     }
   }
   return outcome;

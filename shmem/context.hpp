@@ -18,7 +18,11 @@ struct Batch {
   /// The options that make an operation one of these.
   template <typename Options>
   Options options() {
-    return {.context = this, .quiet = true, .counter = &ended};
+    Options chosen{.context = this, .quiet = true, .counter = &ended};
+    // OpenSHMEM orders nothing behind a get but by waiting for it, and reports each failure at the quiet of
+    // its own context. Puts and atomics to one peer stay in order regardless.
+    if constexpr (requires { chosen.unordered; }) chosen.unordered = true;
+    return chosen;
   }
 
   Counter ended;

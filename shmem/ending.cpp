@@ -43,15 +43,21 @@ Status Ending::start() {
              : set;
 }
 
-void Ending::tell_all(HandlerId handler) {
+bool Ending::tell_all(HandlerId handler) {
   Counter answered;
   std::uint64_t calls = 0;
+  bool all_accepted = true;
   const CallOptions options{
       .data = status_.load(), .quiet = true, .counter = &answered, .timeout = ending_patience};
+  const Clock::time_point start = Clock::now();
   for (int pe = 0; pe < job_.size; ++pe) {
-    if (pe != job_.me && job_.endpoint.call(job_.pe(pe).peer, handler, Bytes(), {}, options)) ++calls;
+    if (pe == job_.me) continue;
+    const Errc status = job_.endpoint.call(job_.pe(pe).peer, handler, Bytes(), {}, options).code();
+    if (status == Errc::ok) ++calls;
+    all_accepted = all_accepted && (status == Errc::ok || is_departure(status));
   }
   (void)job_.endpoint.wait(answered, calls);
+  return all_accepted && Clock::now() - start < ending_patience;
 }
 
 void Ending::announce(int status) {
@@ -63,15 +69,18 @@ void Ending::announce(int status) {
 }
 
 void Ending::abort(int status) {
+  Launcher* const launcher = job_.launcher;
+  const bool by_launcher = launcher != nullptr && launcher->passes_on_status;
   // A launcher reaches every PE, without this one having to connect to them all.
-  if (job_.launcher != nullptr && !announced_) {
+  if (by_launcher && !announced_) {
     hand_over_output();
-    job_.launcher->abort(status);
+    launcher->abort(status);
   }
   announce(status);
-  if (job_.launcher != nullptr && own_) job_.launcher->abort(status_);
+  if (by_launcher && own_) launcher->abort(status_);
   if (!own_) std::this_thread::sleep_for(ending_patience);
-  tell_all(exit_handler);
+  // Only the launcher can end a PE that is stopped, even if that costs the job its status.
+  if (!tell_all(exit_handler) && launcher != nullptr && !by_launcher) launcher->abort(status_);
   std::_Exit(status_);
 }
 

@@ -25,7 +25,8 @@ class Ending {
   [[noreturn]] void abort(int status);
 
  private:
-  void tell_all(HandlerId handler);
+  /// Returns false if a PE that lives may not have heard.
+  bool tell_all(HandlerId handler);
 
   Job& job_;
   std::atomic<bool> announced_{false};

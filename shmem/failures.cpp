@@ -26,7 +26,8 @@ Status Failures::start() {
   for (const int pe : neighbours()) {
     if (status) status = job_.endpoint.watch(job_.pe(pe).peer);
   }
-  return status;
+  // Otherwise a death would go unreported while the PEs that watch for it make no calls.
+  return status ? lookout_.start("sennit-lookout", 1s, [this] { job_.progress(); }) : status;
 }
 
 Outcome Failures::note(int pe, Errc how) {

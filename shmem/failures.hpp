@@ -4,6 +4,7 @@
 
 #include "sennit/active.hpp"
 #include "team.hpp"
+#include "thread.hpp"
 
 namespace sennit::shmem {
 
@@ -19,6 +20,8 @@ class Failures {
  public:
   explicit Failures(Job& job) : job_(job) {}
   Status start();
+  /// Comes before the endpoint closes.
+  void stop() { lookout_.stop(); }
 
   /// Returns the failure.
   Outcome note(int pe, Errc how);
@@ -52,6 +55,7 @@ class Failures {
   std::atomic<std::size_t> count_{0};
   std::atomic<std::size_t> acknowledged_{0};
   std::atomic<bool> leaving_{false};
+  Timer lookout_;
 };
 
 }  // namespace sennit::shmem

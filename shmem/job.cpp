@@ -1,5 +1,10 @@
 #include "job.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
 namespace sennit::shmem {
 
 const Segment* Job::segment_of(const void* address, std::size_t length) const {
@@ -36,8 +41,10 @@ void Job::progress() {
 
 Outcome Job::settle(Batch& batch) {
   // Between the waits, the news of other PEs' failures is passed on.
-  while (!batch.has_ended()) {
-    if (!endpoint.wait(batch.ended, batch.posted, 20ms)) progress();
+  for (Stall stall = new_wait(); !batch.has_ended();) {
+    if (endpoint.wait(batch.ended, batch.posted, 20ms)) continue;
+    progress();
+    stall.check([&] { return "for its puts, gets or atomics to be done by " + name_awaited(untagged); });
   }
   const std::uint64_t failed = batch.ended.failed;
   while (batch.failures_reported < failed) {
@@ -50,10 +57,39 @@ Outcome Job::settle(Batch& batch) {
   return {};
 }
 
+std::string Job::name_awaited(Tag tag) const {
+  constexpr std::size_t most_named = 8;
+  std::set<int> awaited;
+  const Result<Snapshot> now = endpoint.snapshot();
+  for (const Backlog& backlog : now ? std::vector{now->receives, now->sends} : std::vector<Backlog>()) {
+    for (const Pending& each : backlog.listed) {
+      const bool is_message = each.operation == Operation::send || each.operation == Operation::receive;
+      const bool is_one_sided = each.operation >= Operation::put && each.operation <= Operation::fetch_atomic;
+      if (tag.tagged() ? is_message && each.tag.value() == tag.value() : is_one_sided)
+        awaited.insert(pe_of_peer[static_cast<std::size_t>(each.peer)]);
+    }
+  }
+  if (awaited.empty()) return "another PE";
+  const std::size_t named = std::min(awaited.size(), most_named);
+  return fmt::format("PE{} {}{}", awaited.size() > 1 ? "s" : "",
+                     fmt::join(awaited.begin(), std::next(awaited.begin(), static_cast<int>(named)), ", "),
+                     named < awaited.size() ? " and others" : "");
+}
+
 void Job::abandon(Batch& batch) {
   while (endpoint.cancel(&batch, {.even_if_matched = true})) {
   }
   (void)settle(batch);
+}
+
+void fail_for_lack_of_a_job() {
+  if (inherited == nullptr)
+    fail(invalid("it was called before shmem_init or after shmem_finalize"), "an OpenSHMEM routine");
+  log(LogLevel::error,
+      fmt::format(
+          "a child that PE {} has forked is no PE, and cannot call OpenSHMEM routines. The child ends here",
+          inherited->me));
+  std::_Exit(EXIT_FAILURE);
 }
 
 }  // namespace sennit::shmem

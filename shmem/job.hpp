@@ -7,6 +7,7 @@
 #include "ending.hpp"
 #include "failures.hpp"
 #include "sennit/sennit.hpp"
+#include "stall.hpp"
 
 namespace sennit::shmem {
 
@@ -24,6 +25,7 @@ struct Segment {
   MutableBytes memory{};
   Key key{};
   bool on_gpu = false;
+  bool writable = true;
 };
 
 inline constexpr Key heap_key{0};
@@ -56,6 +58,9 @@ struct DeviceService {
 /// All that lives from shmem_init() to shmem_finalize().
 struct Job {
   explicit Job(Endpoint opened) : endpoint(std::move(opened)) {}
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job() { failures.stop(); }
 
   Pe& pe(int number) { return pes[static_cast<std::size_t>(number)]; }
   /// Null unless all of the bytes are in one.
@@ -73,9 +78,10 @@ struct Job {
   /// Gives the endpoint an operation of `batch`'s. A refusal has no effect on the batch.
   template <typename Call>
   Outcome post(Batch& batch, int to, Call call) {
-    for (;;) {
+    for (Stall stall = new_wait();;) {
       const Errc status = try_post(batch, call);
       if (status != Errc::busy) return judge(status, to);
+      stall.check([&] { return "for room to send to PE " + std::to_string(to); });
       // It cannot wait for relief by itself, which would take other threads' completions.
       if (!collect()) rest(100us);
     }
@@ -93,10 +99,12 @@ struct Job {
   /// Waits for all of a batch to end. Returns its first failure since the last time.
   Outcome settle(Batch& batch);
   /// The same, but abandons the batch if `obstacle` gives a failure first, and returns that.
-  template <typename Obstacle>
-  Outcome settle_unless(Batch& batch, Obstacle obstacle) {
-    while (!batch.has_ended() && !endpoint.wait(batch.ended, batch.posted, 10ms)) {
+  /// `describe` is for report_stall().
+  template <typename Obstacle, typename Describe>
+  Outcome settle_unless(Batch& batch, Obstacle obstacle, Describe describe) {
+    for (Stall stall = new_wait(); !batch.has_ended() && !endpoint.wait(batch.ended, batch.posted, 10ms);) {
       progress();
+      stall.check(describe);
       if (const Outcome clear = obstacle(); !clear && !batch.has_ended()) {
         abandon(batch);
         return clear;
@@ -106,6 +114,10 @@ struct Job {
   }
   /// Ends what is left of a batch, and waits until nothing names it.
   void abandon(Batch& batch);
+  /// "PE 2" or "PEs 1, 3": those with which messages of that tag, or else one-sided operations, are
+  /// unfinished.
+  [[nodiscard]] std::string name_awaited(Tag tag) const;
+  [[nodiscard]] Stall new_wait() const { return {me, stall_warning}; }
   /// Makes progress, asleep if there is nothing to do.
   void rest(Duration span) { (void)endpoint.wait(Counter(), 1, span); }
 
@@ -113,6 +125,7 @@ struct Job {
   int size = 1;
   int thread_level = SHMEM_THREAD_SINGLE;
   bool takes_gpu_buffers = false;
+  Duration stall_warning = forever;
   Segment heap;
   std::vector<Pe> pes;
   std::vector<Segment> data;  ///< The program's global variables.
@@ -145,11 +158,18 @@ struct Job {
 
 /// OpenSHMEM has one for a process.
 inline Job* running = nullptr;
+/// In a child made by fork(), its parent's. Nothing in it may be used but the numbers.
+inline const Job* inherited = nullptr;
+
+[[noreturn, gnu::cold]] void fail_for_lack_of_a_job();
 
 inline Job& job() {
   if (running == nullptr) [[unlikely]]
-    fail(invalid("it was called before shmem_init or after shmem_finalize"), "an OpenSHMEM routine");
+    fail_for_lack_of_a_job();
   return *running;
 }
+
+/// For the queries that a forked child may make too.
+inline const Job& own_or_parents_job() { return inherited != nullptr ? *inherited : job(); }
 
 }  // namespace sennit::shmem

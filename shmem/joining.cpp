@@ -1,13 +1,14 @@
 #include "joining.hpp"
 
 #include <fmt/format.h>
-#include <link.h>
 
 #include <fstream>
 
 #include "collectives.hpp"
 #include "environment.hpp"
+#include "fork.hpp"
 #include "heap.hpp"
+#include "program.hpp"
 
 namespace sennit::shmem {
 namespace {
@@ -18,6 +19,12 @@ struct Card {
   std::uint64_t host;
   std::uint64_t heap_size;
   std::uint64_t lead;
+  std::uint64_t program_digest;
+  std::array<char, 64> program_path;  ///< The end of it, padded with zeros.
+
+  [[nodiscard]] std::string program() const {
+    return {program_path.begin(), std::ranges::find(program_path, '\0')};
+  }
 };
 
 std::uint64_t host_id() {
@@ -26,33 +33,18 @@ std::uint64_t host_id() {
   return std::hash<std::string>()(boot);
 }
 
-/// The program comes first among the loaded objects.
-std::vector<Segment> find_global_variables() {
-  std::vector<Segment> segments;
-  const auto visit = [](dl_phdr_info* object, std::size_t, void* list) {
-    auto& found = *static_cast<std::vector<Segment>*>(list);
-    for (const ElfW(Phdr) & header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-      if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      auto* start = reinterpret_cast<std::byte*>(object->dlpi_addr + header.p_vaddr);
-      found.push_back({{start, header.p_memsz}, Key{first_data_key + found.size()}});
-    }
-    return 1;
-  };
-  dl_iterate_phdr(visit, &segments);
-  return segments;
-}
-
 Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
   const Result<Environment> environment = Environment::read();
   if (!environment) return environment.status();
   if (me == 0) environment->print();
+  if (Status guarded = guard_against_fork(); !guarded) return guarded;
   EndpointOptions options{.background_progress = true};
   if (environment->debug) options.settings["SENNIT_LOG"] = "info";
   Result<Endpoint> endpoint = Endpoint::open(options);
   if (!endpoint) return endpoint.status();
   auto it = std::make_unique<Job>(std::move(*endpoint));
   it->takes_gpu_buffers = takes_gpu_buffers();
+  it->stall_warning = read_stall_warning();
 
   const std::size_t size = Allocator::in_grains(sizeof(Control) + environment->heap_size);
   const Result<Allocated> region =
@@ -63,12 +55,18 @@ Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
   const std::size_t lead = -reinterpret_cast<std::uintptr_t>(region->memory.data()) % most_alignment;
   it->heap = {region->memory.subspan(lead, size), heap_key};
   it->allocator = Allocator(it->heap.memory.subspan(sizeof(Control)));
-  it->data = find_global_variables();
+  const Program program = Program::inspect();
+  it->data = program.segments;
   for (const Segment& segment : it->data) {
-    if (const auto exposed = it->endpoint.expose(segment.memory, {.key = segment.key}); !exposed)
-      return exposed.status();
+    const auto exposed =
+        it->endpoint.expose(segment.memory, {.writable = segment.writable, .key = segment.key});
+    if (!exposed) return exposed.status();
   }
-  card = {{}, host_id(), environment->heap_size, lead};
+  card = {{}, host_id(), environment->heap_size, lead, program.digest, {}};
+  const std::size_t room = card.program_path.size();
+  const std::string& path = program.path;
+  (path.size() <= room ? path : "..." + path.substr(path.size() + 3 - room))
+      .copy(card.program_path.data(), room);
   std::ranges::copy(it->endpoint.address().bytes(), card.address.begin());
   return it;
 }
@@ -83,6 +81,11 @@ Status add_pes(Job& it, const std::vector<Card>& cards) {
     if (card.heap_size != cards[0].heap_size)
       return {Errc::invalid_argument,
               fmt::format("PEs 0 and {} have different values of SHMEM_SYMMETRIC_SIZE", pe)};
+    if (card.program_digest != cards[0].program_digest)
+      return {Errc::invalid_argument,
+              fmt::format("PE 0 runs {} and PE {} runs {}, which are different executables, so their global "
+                          "variables would not match; build one and start it on every PE",
+                          cards[0].program(), pe, card.program())};
     const Result<Peer> peer = it.endpoint.add_peer(*address);
     if (!peer) return peer.status();
     it.pes.push_back({*peer, card.lead});
@@ -146,12 +149,12 @@ Status meet(std::unique_ptr<Job> job, int me, const Card& own, const std::vector
   for (int pe = 0; pe < size; ++pe) {
     if (pe != me && cards[static_cast<std::size_t>(pe)].host == own.host) locals.push_back(pe);
   }
-  running = &it;
+  set_running(&it);
   Outcome outcome = map_heaps(it, locals);
   if (outcome) outcome = find_shared_team(it);
-  running = outcome ? job.release() : nullptr;
-  return outcome ? Status()
-                 : Status(Errc::peer_unreachable, fmt::format("PE {} {}", outcome.pe, outcome.why));
+  if (outcome) return set_running(job.release()), Status();
+  set_running(nullptr);
+  return {Errc::peer_unreachable, fmt::format("PE {} {}", outcome.pe, outcome.why)};
 }
 
 }  // namespace
@@ -170,8 +173,9 @@ Status join(int me, int size, const Allgather& allgather) {
   // Before the exchange: after it, another PE may exit and the launcher kill this one.
   Status ready = explained(opened.status());
   std::vector<Card> cards(static_cast<std::size_t>(size));
-  const Status exchanged =
-      allgather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(cards)));
+  const Status exchanged = call_with_stall_report(
+      me, "at start-up for the other PEs to call shmem_init",
+      [&] { return allgather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(cards))); });
   if (!ready) return ready;
   return explained(exchanged ? meet(std::move(*opened), me, own, cards) : exchanged);
 }

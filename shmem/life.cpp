@@ -6,6 +6,7 @@
 
 #include "agreement.hpp"
 #include "collectives.hpp"
+#include "fork.hpp"
 #include "joining.hpp"
 #include "launch/launcher.hpp"
 
@@ -14,23 +15,40 @@ namespace {
 
 /// It outlasts each job, since a launcher can be greeted only once.
 Launcher* process_launcher = nullptr;
+pid_t launchers_client = 0;  // A forked child is not.
 pid_t starter = 0;
+
+bool has_launcher() { return process_launcher != nullptr && launchers_client == getpid(); }
 
 /// A program that succeeds is finalized. One that fails must not wait for the others.
 void at_exit(int status, void* /*unused*/) {
   if (getpid() != starter || status != 0) return;
   must(finish(), "the finalization at exit");
-  if (const std::unique_ptr<Launcher> launcher{std::exchange(process_launcher, nullptr)}) launcher->leave();
+  if (has_launcher()) process_launcher->leave();
+}
+
+[[gnu::destructor]] void after_exit_handlers() {
+  if (has_launcher()) process_launcher->hang_up();
 }
 
 Outcome conclude_start(const Status& joined) {
-  if (!joined) {
-    return {joined == Errc::invalid_argument ? SHMEMX_INVALID : SHMEMX_NO_RESOURCES, -1,
-            "the job could not start"};
-  }
-  // After the endpoint's own handler, so that it runs before that.
-  if (std::exchange(starter, getpid()) == 0) on_exit(at_exit, nullptr);
-  return {};
+  // The endpoint may just have registered its own handler, and this one has to run before that.
+  on_exit(at_exit, nullptr);
+  starter = getpid();
+  if (joined) return {};
+  return {joined == Errc::invalid_argument ? SHMEMX_INVALID : SHMEMX_NO_RESOURCES, -1,
+          "the job could not start"};
+}
+
+Status greet_the_launcher() {
+  if (launchers_client == getpid()) return {};
+  return call_with_stall_report(-1, "for its launcher to answer", [] {
+    Result<std::unique_ptr<Launcher>> found = find_launcher();
+    if (!found) return found.status();
+    process_launcher = found->release();
+    launchers_client = getpid();
+    return Status();
+  });
 }
 
 Status join_alone() {
@@ -54,11 +72,7 @@ Outcome meet_for_the_last_time(Job& it) {
 
 Outcome start(int thread_level) {
   if (running != nullptr) return {};
-  if (process_launcher == nullptr) {
-    Result<std::unique_ptr<Launcher>> found = find_launcher();
-    if (!found) return conclude_start(explained(found.status()));
-    process_launcher = found->release();
-  }
+  if (const Status greeted = greet_the_launcher(); !greeted) return conclude_start(explained(greeted));
   Launcher* const launcher = process_launcher;
   const Outcome outcome = conclude_start(
       launcher == nullptr ? join_alone()
@@ -82,10 +96,12 @@ Outcome finish() {
   Job& it = *running;
   if (it.device != nullptr) it.device->stop();
   if (const Outcome met = meet_for_the_last_time(it); !met) return met;
+  it.failures.stop();
   // The last meeting has shown that every survivor has all that was sent to it, but for that meeting's own.
   (void)it.endpoint.close();
   it.device.reset();
-  delete std::exchange(running, nullptr);
+  set_running(nullptr);
+  delete &it;
   return {};
 }
 

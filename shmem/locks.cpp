@@ -2,6 +2,8 @@
 
 #include "locks.hpp"
 
+#include <fmt/format.h>
+
 #include "access.hpp"
 #include "spinning.hpp"
 
@@ -23,7 +25,12 @@ std::uint32_t own_number() { return static_cast<std::uint32_t>(job().me) + 1; }
 Outcome change(std::uint32_t& word, std::uint32_t number, AtomicOp op, std::uint32_t operand,
                std::uint32_t compare, std::uint32_t& old) {
   return atomic(SHMEM_CTX_DEFAULT, &word, static_cast<int>(number) - 1, op, operand, compare, &old,
-                Mode::blocking);
+                Mode::blocking, Buffer::on_host);
+}
+
+Outcome check_partner(int pe) {
+  const Outcome alive = job().check(pe);
+  return alive ? job().failures.unacknowledged() : alive;
 }
 
 }  // namespace
@@ -36,14 +43,15 @@ Outcome set_lock(long* lock) {
   std::uint32_t ignored = 0;
   if (outcome = change(queue.own, before, AtomicOp::bit_or, own_number(), 0, ignored); !outcome)
     return outcome;
-  // Whoever is further ahead in the queue could be the dead one, acknowledged or not.
+  // Each waiter watches the one ahead of it, so the first behind a dead PE fails, acknowledged or not.
   Job& it = job();
-  const std::size_t failed_before = it.failures.count();
+  const int ahead = static_cast<int>(before) - 1;
   return spin_until(
       it, [&] { return (std::atomic_ref(queue.own).load() & QueueLock::granted) != 0; },
+      [&] { return check_partner(ahead); },
       [&] {
-        const Outcome news = it.failures.since(failed_before);
-        return news ? it.failures.unacknowledged() : news;
+        return fmt::format("in shmem_set_lock for PE {}, which is ahead of it, to clear the lock at {}",
+                           ahead, fmt::ptr(lock));
       });
 }
 
@@ -68,10 +76,10 @@ Outcome clear_lock(long* lock) {
     if (outcome && old == 0) return invalid("the lock is not held");
     if (outcome && old != own_number()) {
       outcome = spin_until(
-          job(), [&] { return next() != 0; },
+          job(), [&] { return next() != 0; }, [&] { return check_partner(static_cast<int>(old) - 1); },
           [&] {
-            const Outcome last = job().check(static_cast<int>(old) - 1);
-            return last ? job().failures.unacknowledged() : last;
+            return fmt::format("in shmem_clear_lock for the next PE to join the queue of the lock at {}",
+                               fmt::ptr(lock));
           });
     }
     if (!outcome) return outcome;

@@ -26,8 +26,7 @@ Outcome outcome_of(Errc code, int pe) {
     case Errc::protocol_error: return {SHMEMX_PE_FAILED, pe, "has broken the protocol"};
     case Errc::truncated: return invalid("the PEs of a collective have passed different sizes", pe);
     case Errc::bad_key:
-    case Errc::out_of_bounds:
-      return invalid("the target has no such symmetric object; do all PEs run one program?", pe);
+    case Errc::out_of_bounds: return invalid("the target has no such symmetric object", pe);
     default: return {SHMEMX_NO_RESOURCES, pe, describe(code).data()};
   }
 }

@@ -19,12 +19,12 @@ inline void back_off(Job& job, Duration idle, Duration longest_nap = 10ms) {
   if (idle > 1ms) job.rest(std::min(idle / 8, longest_nap));
 }
 
-/// Makes progress until `done` holds, or until `obstacle` gives a failure.
-template <typename Done, typename Obstacle>
-Outcome spin_until(Job& job, Done done, Obstacle obstacle) {
+/// Makes progress until `done` holds, or until `obstacle` gives a failure. `describe` is for report_stall().
+template <typename Done, typename Obstacle, typename Describe>
+Outcome spin_until(Job& job, Done done, Obstacle obstacle, Describe describe) {
   // A neighbour's store comes sooner than a poll would return.
   const int looks = job.shared.size > 1 ? 24 : 1;
-  for (Clock::time_point start{};;) {
+  for (Stall stall = job.new_wait();;) {
     for (int look = 0; look < looks; ++look) {
       if (done()) return {};
       relax();
@@ -33,16 +33,8 @@ Outcome spin_until(Job& job, Done done, Obstacle obstacle) {
     if (done()) return {};
     // What a PE did before it failed has arrived by now.
     if (const Outcome clear = obstacle(); !clear) return done() ? Outcome() : clear;
-    const Clock::time_point now = Clock::now();
-    if (start == Clock::time_point{}) start = now;
-    back_off(job, now - start);
+    back_off(job, stall.check(describe));
   }
-}
-
-/// For a wait that any PE could end.
-template <typename Done>
-Outcome spin_until(Job& job, Done done) {
-  return spin_until(job, done, [&] { return job.failures.unacknowledged(); });
 }
 
 }  // namespace sennit::shmem

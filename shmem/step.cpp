@@ -25,10 +25,14 @@ Outcome Step::finish() {
     job_.abandon(batch_);
     return outcome_;
   }
-  return job_.settle_unless(batch_, [&] {
+  const auto obstacle = [&] {
     const Outcome whole = job_.failures.within(team_);
     // While PEs are finalizing, one that goes is a failure only to whoever still waits for it.
     return whole && source_ >= 0 && team_.tag == farewell_tag ? job_.failures.of(source_) : whole;
+  };
+  return job_.settle_unless(batch_, obstacle, [&] {
+    const char* const place = team_.tag == farewell_tag ? "in shmem_finalize" : "in a barrier or collective";
+    return place + (" for " + job_.name_awaited(team_.tag));
   });
 }
 

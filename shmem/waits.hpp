@@ -19,6 +19,8 @@ bool compares(T value, int cmp, T other) {
 }
 
 Outcome check_wait(const void* variables, int cmp);
+/// For report_stall().
+std::string describe_wait(const char* routine, const void* variables, int pe);
 /// A different one each time, so that no variable is passed over for ever.
 std::size_t pick_start(std::size_t count);
 
@@ -91,7 +93,11 @@ struct WaitSet {
   template <typename Done>
   [[gnu::noinline]] void wait(Done done) const {
     must(check_wait(variables, cmp), routine);
-    must(spin_until(job(), done), routine);
+    Job& it = job();
+    must(spin_until(
+             it, done, [&] { return it.failures.unacknowledged(); },
+             [&] { return describe_wait(routine, variables, SHMEMX_ANY_PE); }),
+         routine);
   }
   /// The caller may be testing in a loop, which must make progress and must not outlast a dead PE.
   template <typename Done>

@@ -1,9 +1,5 @@
 #include "device/proxy.hpp"
 
-#include <pthread.h>
-
-#include <csignal>
-
 #include "spinning.hpp"
 
 namespace sennit::shmem {
@@ -32,12 +28,7 @@ MutableBytes room_in(void* start, std::size_t size) { return {static_cast<std::b
 Proxy::Proxy(Job& job, Shared& shared, std::uint32_t* failed, std::size_t heap_size)
     : job_(job), shared_(shared), failed_(failed), heap_size_(heap_size) {
   for (std::uint64_t ticket = 0; ticket < slot_count; ++ticket) shared.slots[ticket].sequence = 2 * ticket;
-  sigset_t signals;
-  sigset_t before;
-  sigfillset(&signals);
-  pthread_sigmask(SIG_SETMASK, &signals, &before);
-  thread_ = std::thread([this] { run(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  thread_ = start_thread("sennit-proxy", [this] { run(); }).value();
 }
 
 Proxy::~Proxy() {
@@ -69,7 +60,6 @@ void Proxy::publish_failures() {
 }
 
 void Proxy::run() {
-  pthread_setname_np(pthread_self(), "sennit-proxy");
   for (Clock::time_point last_work = Clock::now();;) {
     const bool ending = ending_;
     if (stop_wanted_ && !is_stopped()) carry_out_stop();

@@ -178,7 +178,7 @@ def waits() -> list[Family]:
             indices = "indices" if which == "some" else ""
             for suffix, last, values in (
                 ("", "TYPE cmp_value", "&cmp_value, 0"),
-                ("_vector", "TYPE* cmp_values", "cmp_values, 1"),
+                ("_vector", "const TYPE* cmp_values", "cmp_values, 1"),
             ):
                 parameters = f"TYPE* ivars, size_t nelems, {indices and 'size_t* indices, '}const int* status, int cmp, {last}"
                 body = f"WaitSet<TYPE>{{routine, ivars, nelems, status, cmp, {values}}}.{verb}_{which}({indices})"
@@ -318,8 +318,8 @@ def others() -> list[Family]:
         ("shmem_query_thread", "void", "int* provided", "*provided = job().thread_level"),
         ("shmem_finalize", "void", "", "must(finish())"),
         ("shmem_global_exit", "SHMEM_NORETURN_ void", "int status", "exit_globally(status)"),
-        ("shmem_my_pe _my_pe", "int", "", "job().me"),
-        ("shmem_n_pes _num_pes", "int", "", "job().size"),
+        ("shmem_my_pe _my_pe", "int", "", "own_or_parents_job().me"),
+        ("shmem_n_pes _num_pes", "int", "", "own_or_parents_job().size"),
         ("shmem_pe_accessible", "int", "int pe", "is_accessible(pe)"),
         (
             "shmem_addr_accessible",

@@ -7,6 +7,7 @@
 // shmemx_device_malloc(); a local one may be anywhere but in the heap of a kernel's malloc(). The first
 // argument says who calls: Thread(), Warp() or Block().
 
+#include <cstdlib>
 #include <type_traits>
 
 #include "shmemx_issue.hpp"
@@ -14,6 +15,11 @@
 namespace sennit::device {
 
 using ring::Change;
+
+/// By default CUDA loads a kernel at its first launch, which can wait for the running ones and hold up the
+/// proxy's copies meanwhile. That never ends if a running kernel waits for the proxy. The driver reads this
+/// variable when it starts, so it is set before main(), unless the user has set it.
+inline const bool loads_kernels_eagerly = setenv("CUDA_MODULE_LOADING", "EAGER", 0) == 0;
 
 /// Orders the caller's earlier puts and atomics to each PE before its later ones.
 template <typename Group>

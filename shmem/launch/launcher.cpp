@@ -2,10 +2,76 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <charconv>
+#include <sstream>
 
 namespace sennit::shmem {
+namespace {
+
+/// A PE's children inherit its environment and its descriptors, and would take its place in the job. So a
+/// PE leaves its pid and its offers in this variable.
+constexpr const char* taken_variable = "SENNIT_SHMEM_PARENT_PE";
+
+/// What launchers offer this process. Each is a word that no other launch gives, or else `none`.
+struct Offers {
+  static constexpr const char* none = "-";
+
+  static Offers read() {
+    const auto pair = [](const char* first, const char* second) -> std::string {
+      if (std::getenv(first) == nullptr) return none;
+      const char* const rest = std::getenv(second);
+      return std::to_string(
+          std::hash<std::string>()(fmt::format("{} {}", std::getenv(first), rest != nullptr ? rest : "")));
+    };
+    struct stat file {};
+    const bool is_socket = fstat(number_in("PMI_FD").value_or(-1), &file) == 0 && S_ISSOCK(file.st_mode);
+    return {is_socket ? std::to_string(file.st_ino) : none, pair("PMIX_NAMESPACE", "PMIX_RANK"),
+            pair("SLURM_JOB_ID", "SLURM_STEP_ID")};
+  }
+
+  static std::optional<Offers> taken_by_an_ancestor() {
+    const char* const text = std::getenv(taken_variable);
+    std::istringstream words(text != nullptr ? text : "");
+    pid_t taker = 0;
+    Offers taken;
+    words >> taker >> taken.pmi >> taken.pmix >> taken.slurm_step;
+    // A PE that has called exec keeps its place.
+    return words && taker != getpid() ? std::optional(taken) : std::nullopt;
+  }
+
+  void mark_as_taken() const {
+    setenv(taken_variable, fmt::format("{} {} {} {}", getpid(), pmi, pmix, slurm_step).c_str(), 1);
+  }
+
+  std::string pmi;
+  std::string pmix;
+  std::string slurm_step;
+};
+
+Result<std::unique_ptr<Launcher>> open_first(const Offers& offers, const std::optional<Offers>& taken) {
+  const auto is_new = [&](std::string Offers::*offer) {
+    return offers.*offer != Offers::none && (!taken || offers.*offer != *taken.*offer);
+  };
+  if (is_new(&Offers::pmi)) return open_pmi();
+  if (is_new(&Offers::pmix)) return open_pmix();
+  // Otherwise each process would quietly be a job of its own.
+  if (!taken && std::getenv("PMI_FD") != nullptr)
+    return Status(Errc::invalid_argument,
+                  "PMI_FD names no socket, so something between the launcher and this program has closed it; "
+                  "have that keep its descriptors open, or unset PMI_FD to run as one PE");
+  if (!taken && std::getenv("PMI_PORT") != nullptr)
+    return Status(Errc::invalid_argument,
+                  "the launcher offers PMI at a port; have it pass a descriptor, as without -pmi-port");
+  if ((!taken || is_new(&Offers::slurm_step)) && number_in("SLURM_STEP_NUM_TASKS").value_or(1) > 1)
+    return Status(Errc::invalid_argument,
+                  "srun offers neither PMI nor PMIx; give it --mpi=pmix or --mpi=pmi2");
+  return std::unique_ptr<Launcher>();
+}
+
+}  // namespace
 
 std::optional<int> parse_number(std::string_view text, int base) {
   int number = 0;
@@ -19,6 +85,12 @@ std::optional<int> number_in(const char* variable) {
 }
 
 Status Launcher::allgather(Bytes mine, MutableBytes all) {
+  Status status = exchange(mine, all);
+  end_exchange();
+  return status;
+}
+
+Status Launcher::exchange(Bytes mine, MutableBytes all) {
   const auto key_of = [round = exchanges_++](int of) { return fmt::format("sennit-{}-{}", round, of); };
   if (Status published = publish(key_of(rank), fmt::format("{:02x}", fmt::join(mine, ""))); !published)
     return published;
@@ -44,16 +116,10 @@ Result<std::unique_ptr<Launcher>> open_pmix() {
 #endif
 
 Result<std::unique_ptr<Launcher>> find_launcher() {
-  if (std::getenv("PMI_FD") != nullptr) return open_pmi();
-  if (std::getenv("PMIX_NAMESPACE") != nullptr) return open_pmix();
-  // Otherwise each process would quietly be a job of its own.
-  if (std::getenv("PMI_PORT") != nullptr)
-    return Status(Errc::invalid_argument,
-                  "the launcher offers PMI at a port; have it pass a descriptor, as without -pmi-port");
-  if (number_in("SLURM_STEP_NUM_TASKS").value_or(1) > 1)
-    return Status(Errc::invalid_argument,
-                  "srun offers neither PMI nor PMIx; give it --mpi=pmix or --mpi=pmi2");
-  return std::unique_ptr<Launcher>();
+  Result<std::unique_ptr<Launcher>> found = open_first(Offers::read(), Offers::taken_by_an_ancestor());
+  // It reads the offers again, since a relay may have taken the socket's place.
+  if (found && *found != nullptr) Offers::read().mark_as_taken();
+  return found;
 }
 
 }  // namespace sennit::shmem

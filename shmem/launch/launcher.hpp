@@ -16,20 +16,27 @@ class Launcher {
   virtual void abort(int status) = 0;
   /// Says that this process is about to end well.
   virtual void leave() = 0;
+  /// Comes after all exit handlers, and so after the last words of any MPI in this process.
+  virtual void hang_up() {}
 
   int rank = 0;
   int size = 1;
+  bool passes_on_status = true;  ///< From abort() to the job's own status.
 
  protected:
   /// Returns when every process has published its own. Keys and values are letters, digits and dashes.
   virtual Status publish(const std::string& key, const std::string& value) = 0;
   virtual Result<std::string> look_up(const std::string& key, int of) = 0;
+  /// Ends an exchange, however that has gone.
+  virtual void end_exchange() {}
 
  private:
+  Status exchange(Bytes mine, MutableBytes all);
+
   int exchanges_ = 0;
 };
 
-/// Null if this process was started alone.
+/// Null if this process was started alone, or by a PE. The process becomes the launcher's client.
 Result<std::unique_ptr<Launcher>> find_launcher();
 
 Result<std::unique_ptr<Launcher>> open_pmi();

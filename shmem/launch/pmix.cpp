@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "launch/launcher.hpp"
+#include "launch/mpi.hpp"
 #include "library.hpp"
 
 namespace sennit::shmem {
@@ -15,8 +16,7 @@ class Pmix final : public Launcher {
   Status greet() {
     // Its plug-ins look for its symbols.
     Library library("libpmix.so.2", RTLD_GLOBAL);
-    decltype(&PMIx_Init) init = nullptr;
-    library.find(init, "PMIx_Init")
+    library.find(init_, "PMIx_Init")
         .find(put_, "PMIx_Put")
         .find(commit_, "PMIx_Commit")
         .find(fence_, "PMIx_Fence");
@@ -26,7 +26,7 @@ class Pmix final : public Launcher {
         .find(describe_, "PMIx_Error_string");
     if (!library.failure.empty())
       return {Errc::no_resources, "the launcher offers PMIx, but " + library.failure};
-    if (Status started = check(init(&self_, nullptr, 0), "start"); !started) return started;
+    if (Status started = connect(); !started) return started;
     const Result<Value> job_size = get(PMIX_JOB_SIZE, PMIX_RANK_WILDCARD);
     if (!job_size) return job_size.status();
     rank = static_cast<int>(self_.rank);
@@ -35,12 +35,30 @@ class Pmix final : public Launcher {
   }
 
   void abort(int status) override {
-    if (abort_(status, "an OpenSHMEM PE has ended the job", nullptr, 0) == PMIX_SUCCESS) sleep(5);
+    if (connect() && abort_(status, "an OpenSHMEM PE has ended the job", nullptr, 0) == PMIX_SUCCESS)
+      sleep(5);
   }
-  void leave() override { finalize_(nullptr, 0); }
+  void leave() override { disconnect(); }
 
  private:
   using Value = std::unique_ptr<pmix_value_t, void (*)(void*)>;
+
+  Status connect() {
+    Status status = connected_ ? Status() : check(init_(&self_, nullptr, 0), "start");
+    connected_ = static_cast<bool>(status);
+    return status;
+  }
+
+  void disconnect() {
+    if (std::exchange(connected_, false)) finalize_(nullptr, 0);
+  }
+
+  /// Open MPI 5 fails to start if it finds PMIx initialized, because it then never asks for its own rank.
+  /// Open MPI 4 fails if PMIx has been finalized. The library counts its users, so one that has started is
+  /// not disturbed.
+  void end_exchange() override {
+    if (open_mpi_version() >= 5) disconnect();
+  }
 
   Status check(pmix_status_t status, std::string_view doing) const {
     if (status == PMIX_SUCCESS) return {};
@@ -56,6 +74,7 @@ class Pmix final : public Launcher {
   }
 
   Status publish(const std::string& key, const std::string& text) override {
+    if (Status started = connect(); !started) return started;
     pmix_value_t value{};
     value.type = PMIX_STRING;
     value.data.string = const_cast<char*>(text.c_str());
@@ -78,6 +97,8 @@ class Pmix final : public Launcher {
   }
 
   pmix_proc_t self_{};
+  bool connected_ = false;
+  decltype(&PMIx_Init) init_ = nullptr;
   decltype(&PMIx_Put) put_ = nullptr;
   decltype(&PMIx_Commit) commit_ = nullptr;
   decltype(&PMIx_Fence) fence_ = nullptr;

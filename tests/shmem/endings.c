@@ -3,6 +3,7 @@
 #include <shmemx.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -39,17 +40,38 @@ static void stall_the_launcher(void) {
   _exit(0);
 }
 
+/* The child inherits all that the launcher has given this PE, and must not take its place. */
+static int run_a_child(const char* program) {
+  char command[8192];
+  (void)snprintf(command, sizeof command, "'%s' count", program);
+  const int status = _my_pe() == 1 ? system(command) : 0;
+  shmem_barrier_all();
+  return status != 0;
+}
+
+/* As an MPI does that cannot be seen from outside, such as one that is linked statically. */
+static void greet_the_launcher(const char* version) {
+  const int launcher = (int)strtol(getenv("PMI_FD"), NULL, 10);
+  char answer[128] = "";
+  dprintf(launcher, "cmd=init pmi_version=%s pmi_subversion=%d\n", version, *version == '1');
+  if (read(launcher, answer, sizeof answer - 1) <= 0 || strstr(answer, "rc=0") == NULL) exit(1);
+}
+
 int main(int argc, char** argv) {
   const char* ending = argv[argc - 1];
   if (strcmp(ending, "twice") == 0) return start_twice(), 0;
+  if (getenv("GREET_BEFORE") != NULL) greet_the_launcher(getenv("GREET_BEFORE"));
   start_pes(0);
+  if (getenv("GREET_AFTER") != NULL) greet_the_launcher(getenv("GREET_AFTER"));
   if (strcmp(ending, "survive") == 0) return survive(), 0;
+  if (strcmp(ending, "count") == 0) return printf("a job of %d\n", _num_pes()), 0;
+  if (strcmp(ending, "child") == 0) return run_a_child(argv[0]);
   printf("PE %d was here\n", _my_pe());
   shmem_barrier_all();
   if (strcmp(ending, "unfinalized") == 0) return 0;
   long on_stack = 0;
   if (_my_pe() == 1) {
-    stall_the_launcher();
+    if (getenv("SLURM_JOB_ID") == NULL) stall_the_launcher();
     strcmp(ending, "global_exit") == 0 ? shmem_global_exit(7) : shmem_long_p(&on_stack, 1, 0);
   }
   shmem_long_wait_until(&word, SHMEM_CMP_NE, 0);

@@ -2,15 +2,14 @@
 // overloads.
 
 #include <fcntl.h>
-#include <gmock/gmock.h>
 #include <pshmem.h>
 #include <unistd.h>
+#include <shmemx_device.hpp>
 
 #include <csignal>
 #include <random>
 
-#include "shmem/meeting.hpp"
-#include "support/child.hpp"
+#include "shmem/pes.hpp"
 
 namespace {
 int profiled_fences = 0;
@@ -29,47 +28,6 @@ using testing::HasSubstr;
 long global_word;
 std::uint64_t global_signal;
 
-class Pes : public testing::TestWithParam<const char*> {
- protected:
-  Pes() {
-    setenv("SENNIT_LINKS", GetParam(), 1);
-    setenv("SENNIT_INTERFACES", "lo", 1);
-    setenv("SENNIT_LOG", "error", 1);
-  }
-
-  void launch(int count, const std::function<void(int, const Line&)>& body) {
-    pes.clear();
-    Meeting meeting;
-    for (int pe = 0; pe < count; ++pe) {
-      pes.emplace_back([&](const Line& line) {
-        ASSERT_EQ(meeting.join(pe, count), SHMEMX_OK);
-        body(pe, line);
-        shmem_finalize();
-      });
-    }
-  }
-
-  void expect_success() {
-    for (Child& each : pes) EXPECT_TRUE(each.succeeds());
-  }
-
-  /// The last PE dies once all are ready, and the others then go on to `body`.
-  void after_a_death(int count, const std::function<void(int, long*)>& body) {
-    launch(count, [&](int pe, const Line& line) {
-      auto* word = static_cast<long*>(shmem_calloc(2, sizeof(long)));
-      line.signal();
-      line.await_signal();
-      body(pe, word);
-    });
-    for (const Child& each : pes) each.await_signal();
-    pes.back().kill();
-    pes.pop_back();
-    // PE 0 last, since it may end the others.
-    std::for_each(pes.rbegin(), pes.rend(), [](const Child& each) { each.signal(); });
-  }
-
-  std::list<Child> pes;
-};
 INSTANTIATE_TEST_SUITE_P(, Pes, testing::Values("shm", "tcp"), [](const auto& each) { return each.param; });
 
 TEST_P(Pes, AStandardCallEndsTheJobAndNamesTheDeadPe) {
@@ -275,6 +233,65 @@ TEST_P(Pes, LocalHeapsAreMappedAndBadInputIsRefused) {
   expect_success();
   unsetenv("SHMEM_SYMMETRIC_SIZE");
 }
+
+TEST_P(Pes, ConstGlobalsCanBeReadAndNotWritten) {
+  static const std::array<long, 3> numbers{5, 6, 7};
+  // It holds an address, and so lies where the loader writes and then protects.
+  static const struct {
+    const long* pointer;
+    long number;
+  } relocated{&global_word, 8};
+  launch(2, [](int pe, const Line&) {
+    for (const int target : {pe, 1 - pe}) {
+      std::array<long, 2> ends{};
+      shmem_iget(ends.data(), numbers.data(), 1, 2, 2, target);
+      EXPECT_EQ(ends, (std::array{5L, 7L}));
+      for (const long* constant : {&numbers[1], &relocated.number}) {
+        EXPECT_TRUE(shmem_addr_accessible(constant, target));
+        EXPECT_EQ(shmem_g(constant, target), *constant);
+        EXPECT_EQ(shmem_atomic_fetch(constant, target), *constant);
+        auto* const forced = const_cast<long*>(constant);
+        EXPECT_EQ(shmemx_try_putmem(SHMEM_CTX_DEFAULT, forced, ends.data(), 8, target), SHMEMX_INVALID);
+        EXPECT_EQ(shmemx_try_long_atomic_add(SHMEM_CTX_DEFAULT, forced, 1, target), SHMEMX_INVALID);
+      }
+    }
+  });
+  expect_success();
+}
+
+TEST_P(Pes, TheVectorWaitsTakeConstValues) {
+  launch(1, [](int, const Line&) {
+    const long value = 0;
+    std::size_t index = 1;
+    shmem_wait_until_all_vector(&global_word, 1, nullptr, SHMEM_CMP_EQ, &value);
+    EXPECT_EQ(shmem_wait_until_any_vector(&global_word, 1, nullptr, SHMEM_CMP_EQ, &value), 0);
+    EXPECT_EQ(shmem_wait_until_some_vector(&global_word, 1, &index, nullptr, SHMEM_CMP_EQ, &value), 1);
+    EXPECT_EQ(shmem_test_all_vector(&global_word, 1, nullptr, SHMEM_CMP_EQ, &value), 1);
+    EXPECT_EQ(shmem_test_any_vector(&global_word, 1, nullptr, SHMEM_CMP_EQ, &value), 0);
+    EXPECT_EQ(shmem_test_some_vector(&global_word, 1, &index, nullptr, SHMEM_CMP_EQ, &value), 1);
+  });
+  expect_success();
+}
+
+TEST_P(Pes, ALockWhoseHolderHasDiedEndsTheJobThoughTheDeathIsAcknowledged) {
+  testing::internal::CaptureStderr();
+  launch(3, [](int pe, const Line& line) {
+    if (pe == 2) shmem_set_lock(&global_word);
+    shmem_barrier_all();
+    line.signal();
+    if (pe == 2) pause();
+    while (shmemx_failed_pes(nullptr, 0) == 0) std::this_thread::sleep_for(1ms);
+    shmem_set_lock(&global_word);
+    _exit(0);
+  });
+  for (const Child& each : pes) each.await_signal();
+  pes.pop_back();
+  for (Child& each : pes) EXPECT_STREQ(each.succeeds().message(), "the child's status is 256");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::ContainsRegex("shmem_set_lock on PE . cannot go on: PE 2 has died"));
+}
+
+TEST(DeviceHeader, HasKernelsLoadedBeforeAnyRuns) { EXPECT_NE(std::getenv("CUDA_MODULE_LOADING"), nullptr); }
 
 TEST_P(Pes, OneThatCannotStartKeepsNoOtherWaiting) {
   Meeting meeting;

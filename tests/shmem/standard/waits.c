@@ -34,7 +34,8 @@ void test_waits(void) {
 
 #define SETS(name, T)                                                                                     \
   {                                                                                                       \
-    T *words = fresh(4 * sizeof(T)), values[4] = {1, 2, 3, 4};                                            \
+    T* words = fresh(4 * sizeof(T));                                                                      \
+    const T values[4] = {1, 2, 3, 4};                                                                     \
     const int odd_only[4] = {1, 0, 1, 0}, none[4] = {1, 1, 1, 1};                                         \
     size_t found[4];                                                                                      \
     CHECK(shmem_test_any(words, 4, NULL, SHMEM_CMP_NE, (T)0) == SIZE_MAX);                                \
