@@ -204,7 +204,7 @@ int Endpoint::finish() {
 
 ssize_t Endpoint::cancel(void* context) {
   // A receive that has matched completes as usual, as MPI needs.
-  (void)core_.cancel(context);
+  (void)core_.cancel(context, {.only_one = true});
   return 0;
 }
 

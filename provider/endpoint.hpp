@@ -71,8 +71,10 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   /// Makes progress. The completions, at most `count`, are valid until the next call.
   std::span<Completion> poll(std::size_t count) {
     // If they may be for another queue, stopping at `count` could hide the ones that are for this.
-    if (count == 0 || sending_.queue != receiving_.queue) [[unlikely]]
-      count = count > 0 || !backed_up() ? scratch_.size() : 0;
+    if (count == 0 || sending_.queue != receiving_.queue || holding_notices_) [[unlikely]] {
+      if (backed_up() != holding_notices_) (void)core_.hold_notices(holding_notices_ = !holding_notices_);
+      if (count == 0 ? !holding_notices_ : sending_.queue != receiving_.queue) count = scratch_.size();
+    }
     return core_.poll(std::span(scratch_).first(std::min(count, scratch_.size())));
   }
   /// Whether its successes all go to one queue, as they are.
@@ -122,7 +124,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   int enable();
   void note_plain_calls();
   [[nodiscard]] std::vector<Waitable*> waitables() const;
-  /// Nobody is reading the receive queue, so its completions are left to hold their senders back.
+  /// Nobody is reading the receive queue, so the senders of its notices are held back.
   [[nodiscard]] bool backed_up() const {
     return receiving_.queue != nullptr && receiving_.queue->kept() >= max_outstanding_sends;
   }
@@ -174,6 +176,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   Counts counts_;
   std::uint64_t caps_;
   bool enabled_ = false;
+  bool holding_notices_ = false;
   // No lock, counter or flag applies, so the common calls need not look for any.
   bool plain_injects_ = false;
   bool plain_receives_ = false;

@@ -16,7 +16,9 @@ int MemoryRegion::open(const std::shared_ptr<Shared>& domain, const fi_mr_attr& 
     return refuse(FI_ENOSYS, "the only device memory that is supported is CUDA's");
   const iovec memory = attributes.iov_count == 1 ? *attributes.mr_iov : iovec{};
   std::unique_ptr<MemoryRegion> it(new MemoryRegion(domain, attributes.context));
-  it->key = domain->provider_keys ? ++domain->last_key : attributes.requested_key;
+  it->key = domain->provider_keys
+                ? std::uniform_int_distribution<std::uint64_t>(0, FI_KEY_NOTAVAIL - 1)(domain->random)
+                : attributes.requested_key;
   it->memory_ = {static_cast<std::byte*>(memory.iov_base), memory.iov_len};
   it->options_ = {.readable = (attributes.access & FI_REMOTE_READ) != 0,
                   .writable = (attributes.access & FI_REMOTE_WRITE) != 0,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <random>
 #include <vector>
 
 namespace sennit::provider {
@@ -22,7 +23,7 @@ struct Shared {
   std::mutex mutex;
   std::vector<Endpoint*> endpoints;                // Those that peers may read and write.
   std::map<std::uint64_t, MemoryRegion*> regions;  // Likewise, by key.
-  std::uint64_t last_key = 0;
+  std::random_device random;                       // For keys, which a peer must not be able to guess.
 };
 
 /// Holds a mutex, if there is one.

@@ -34,7 +34,8 @@ struct EndpointOptions {
   /// them.
   bool keep_receives = false;
   /// "host:port", or ":port" for every address: where clients find this endpoint without having its address.
-  /// Off loopback this needs SENNIT_KEY or SENNIT_LISTEN_WITHOUT_KEY. Port 0 is one that the kernel picks.
+  /// Off loopback, or for other users, this needs SENNIT_KEY or SENNIT_LISTEN_WITHOUT_KEY. Port 0 is one that
+  /// the kernel picks.
   std::string listen{};
   /// Takes the lines that SENNIT_LOG admits, in place of stderr. Any thread may run it, several at once, and
   /// it may neither call the endpoint nor throw.
@@ -122,6 +123,9 @@ class SENNIT_API Endpoint {
   Result<Mapped> map(Peer peer, Key key);
   /// When this returns, nothing touches the memory. What was under way fails at its initiator.
   Status revoke(Key key);
+  /// While this is on, collecting a notice does not give its sender the credit for another. It is for a
+  /// caller that collects completions into a queue of its own, when that is full.
+  Status hold_notices(bool on);
   Status put(Peer to, Remote at, Bytes bytes, const RemoteOptions& options = {});
   Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options = {});
   Status get(Peer from, Remote at, MutableBytes buffer, const RemoteOptions& options = {});
@@ -165,7 +169,7 @@ class SENNIT_API Endpoint {
   void interrupt() noexcept;
 
   /// A descriptor for the caller's own poll or epoll, to use with arm(). It is the endpoint's: do not read or
-  /// close it. The first call starts a thread, and must not race with interrupt().
+  /// close it. The first call makes the endpoint `thread_safe`, and must not race with interrupt().
   Result<int> descriptor();
   /// Call before each sleep on the descriptor. False means poll() instead. After true, the descriptor becomes
   /// readable when there is a completion, a counter moves, or a `busy` call is worth trying again.

@@ -106,6 +106,8 @@ struct FlushOptions {
 struct CancelOptions {
   /// Also ends a receive whose message is on its way, and drops that message.
   bool even_if_matched = false;
+  /// Ends only one of the operations that have the context, which spares a look at all the others.
+  bool only_one = false;
   std::array<std::uint64_t, 2> reserved{};
 };
 

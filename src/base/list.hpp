@@ -37,6 +37,12 @@ class List {
     (first_ != nullptr ? first_->previous : last_) = nullptr;
   }
 
+  /// The same from any item on.
+  void remove_run(T& first, T& last) {
+    (first.previous != nullptr ? first.previous->next : first_) = last.next;
+    (last.next != nullptr ? last.next->previous : last_) = first.previous;
+  }
+
   /// Null if the list is empty.
   T* pop_front() {
     T* item = first_;

@@ -11,7 +11,13 @@ bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
 
   Send* call = ledger_.find(channel, arrival.message.tag);
   if (call == nullptr) {  // Abandoned.
-    if (arrival.transfer != nullptr) transfers_.decline(*arrival.transfer);
+    if (arrival.held != nullptr) {
+      Receive& nowhere = deliveries_.open({}, {});
+      nowhere.discard = true;
+      deliver(arrival, nowhere, status);
+    } else if (arrival.transfer != nullptr) {
+      transfers_.decline(*arrival.transfer);
+    }
     return true;
   }
   if (call->operation != Operation::call || call->stage == Stage::queued) return false;
@@ -22,13 +28,15 @@ bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
   if (call->stage != Stage::calling) ledger_.close_exchange(*call, Errc::ok);
   ledger_.withdraw(*call);
 
-  if (arrival.transfer != nullptr) {
-    transfers_.start(*arrival.transfer, receive);
-  } else {
-    receive.buffer.fill(arrival.payload);
-    deliveries_.end(receive, arrival.message, status);
-  }
+  deliver(arrival, receive, status);
   return true;
+}
+
+void Calls::deliver(const Arrival& arrival, Receive& receive, Errc status) {
+  if (arrival.transfer != nullptr) return transfers_.start(*arrival.transfer, receive);
+  if (arrival.held != nullptr) return holdings_.deliver(*arrival.held, receive);
+  receive.buffer.fill(arrival.payload);
+  deliveries_.end(receive, arrival.message, status);
 }
 
 }  // namespace sennit::detail

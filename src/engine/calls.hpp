@@ -15,6 +15,8 @@ class Calls {
   [[nodiscard]] bool on_answer(Channel& channel, const Arrival& arrival);
 
  private:
+  void deliver(const Arrival& arrival, Receive& receive, Errc status);
+
   Core& core_;
   Ledger& ledger_;
   Deliveries& deliveries_;

@@ -3,27 +3,48 @@
 namespace sennit::detail {
 
 bool Canceller::cancel(void* context, const CancelOptions& options) {
-  Receive* receive =
-      receiver_.find_posted([&](const Receive& each) { return each.reporting.context == context; });
-  if (receive != nullptr && !options.even_if_matched) {
-    receiver_.retract(*receive, Errc::cancelled);
+  const auto named = [&](const Receive& each) { return each.reporting.context == context; };
+  const auto end_posted = [&](Receive& receive) {
+    options.even_if_matched ? end(receive, Errc::cancelled) : receiver_.retract(receive, Errc::cancelled);
+  };
+  const auto find_moving = [&] {
+    return transfers_.find_moving([&](const Receive& each) {
+      return named(each) && !each.discard && (options.even_if_matched || each.operation == Operation::call);
+    });
+  };
+
+  if (Receive* receive = options.only_one ? receiver_.find_posted(named) : nullptr) {
+    end_posted(*receive);
     return true;
   }
   // Injects have no context, and are nobody's to cancel.
-  if (Send* send = receive == nullptr && context != nullptr ? ledger_.find(context) : nullptr) {
+  bool found = false;
+  if (Send* send = context != nullptr && options.only_one ? ledger_.find(context) : nullptr) {
     end(*send, Errc::cancelled);
     return true;
   }
-  if (receive == nullptr) {
-    const Transfer* transfer = transfers_.find_moving([&](const Receive& each) {
-      return each.reporting.context == context && !each.discard &&
-             (options.even_if_matched || each.operation == Operation::call);
+  if (context != nullptr && !options.only_one) {
+    ledger_.for_each([&](Send& send) {
+      if (send.reporting.context != context || send.orphan) return;
+      end(send, Errc::cancelled);
+      found = true;
     });
-    if (transfer == nullptr) return false;
-    receive = transfer->receive->whole != nullptr ? transfer->receive->whole : transfer->receive;
   }
-  end(*receive, Errc::cancelled);
-  return true;
+
+  for (const bool tagged : {true, false}) {
+    receiver_.posted(tagged).for_each([&](Receive& receive) {
+      if (!named(receive)) return;
+      end_posted(receive);
+      found = true;
+    });
+  }
+  while (const Transfer* transfer = find_moving()) {
+    Receive& receive = *transfer->receive;
+    end(receive.whole != nullptr ? *receive.whole : receive, Errc::cancelled);
+    found = true;
+    if (options.only_one) break;
+  }
+  return found;
 }
 
 Time Canceller::tick(Time now) {

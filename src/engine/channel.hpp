@@ -1,8 +1,12 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <list>
 #include <map>
+#include <optional>
+#include <sennit/active.hpp>
+#include <vector>
 
 #include "engine/credit.hpp"
 #include "engine/receive.hpp"
@@ -64,12 +68,21 @@ enum class Chore : std::uint8_t {
   fetch,
   confirm,
   pull,
+  redial,
+  offer,
   overdraft,
   notice,
   expect,
   depart,
   bury,
   count
+};
+
+/// Something that has come from a link, and that the engine is to see later. See Spool.
+struct Spooled {
+  std::function<void(Bytes)> replay;
+  std::vector<std::byte> bytes{};
+  std::optional<HandlerId> handler{};  ///< If it is a call.
 };
 
 /// The state kept for a peer once it is used.
@@ -87,12 +100,21 @@ struct Channel {
 
   [[nodiscard]] bool contacted() const { return connection != nullptr || heard; }
   [[nodiscard]] bool in_touch() const { return fate == Errc::ok && contacted(); }
+  /// Whether what is posted to it waits for a connection that is to come.
+  [[nodiscard]] bool connecting() const { return looking_up || redialling; }
   /// Whether a send could be written now, without overtaking any.
   [[nodiscard]] bool takes_sends() const {
-    return connection != nullptr && refusal == Errc::ok && outbox[Stage::queued].empty();
+    return connection != nullptr && obstacles == 0 && outbox[Stage::queued].empty();
   }
-  /// It has gone without a goodbye. One that said goodbye leaves receives posted, for MPI to cancel.
-  [[nodiscard]] bool lost() const { return fate != Errc::ok && fate != Errc::peer_closed; }
+  /// It has gone, and no receive that names it is to stay posted.
+  [[nodiscard]] bool lost() const { return fate != Errc::ok && !keeps_receives; }
+
+  [[nodiscard]] std::uint32_t open(Send::Role role) const { return roles[static_cast<std::size_t>(role)]; }
+
+  void refuse(Errc reason) {
+    refusal = reason;
+    ++obstacles;
+  }
 
   // What a small message touches comes first.
   Connection* connection = nullptr;
@@ -101,6 +123,8 @@ struct Channel {
   Errc fate = Errc::ok;     ///< How the peer went.
   bool deaf = false;        ///< Its frames are dropped.
   bool heard = false;       ///< It has connected to this endpoint.
+  /// The long gets and calls that are open, and one more for a refusal, so that a small send makes one check.
+  std::uint32_t obstacles = 0;
   SendCredit credit;
   std::uint64_t messages_sent = 0;
   Outbox outbox;
@@ -122,7 +146,26 @@ struct Channel {
   std::uint64_t exchanges_open = 0;
   std::size_t reads_open = 0;
 
+  // Order. See order.hpp.
+  std::array<std::uint32_t, Send::roles> roles{};
+  List<Send::Voucher> vouchers;
+  bool has_failure = false;  ///< The program may not have collected it yet.
+  std::uint32_t refusals_seen = 0;
+  std::uint32_t refusals_given = 0;
+
+  // Small offers sent.
+  std::uint64_t offers_seen = 0;
+  Time offers_quiet_since = never;
+
+  // The spool.
+  std::list<Spooled> spool;
+  bool spool_has_messages = false;
+  bool spool_blocks_requests = false;
+  std::uint64_t spooled_without_credit = 0;
+
   // Offers received.
+  std::size_t small_parked = 0;
+  std::uint64_t intake_budget = 0;  ///< Bytes of small offers that are taken in as they come.
   List<Transfer> parked;
   List<Transfer> moving;
   std::size_t put_off = 0;            ///< How many of `moving` are put off.
@@ -151,11 +194,16 @@ struct Channel {
   bool aliased = false;
   std::unique_ptr<Contact> found;
 
+  // A peer that has to be answered, while the system refuses what a connection needs.
+  bool redialling = false;
+  Time redial_deadline = never;
+
   // Overdrafts.
   std::uint64_t unexpected_taken = 0;
   std::uint64_t unexpected_taken_seen = 0;
-  std::uint64_t probes_missed = 0;
   std::uint64_t probes_missed_seen = 0;
+  std::uint64_t consumed_seen = 0;
+  bool flood_reported = false;
   Time next_review{};
   Time next_overdraft{};
   Time last_wanted{};
@@ -171,8 +219,11 @@ struct Channel {
   Errc unconfirmed = Errc::ok;  ///< Why a message accepted for it may never have arrived.
   Time expected_since = never;
   bool probed = false;
+  bool closing = false;         ///< It has begun to close.
+  bool keeps_receives = false;  ///< It has said goodbye, and the program wants to cancel its receives itself.
   Time last_active = never;
   Time goodbye_deadline = never;
+  Time gets_deadline = never;
   std::uint64_t activity_seen = 0;
   Farewell told = Farewell::none;
   int events_left = 0;  ///< Completions reserved for peer events.

@@ -74,7 +74,7 @@ void Channels::bury(Channel& channel) {
   if (grave_of(channel.peer).fate == Errc::ok) lately_buried_.push_back(state_of(channel));
   if (lately_buried_.size() > max_listed) lately_buried_.pop_front();
   const auto index = static_cast<std::size_t>(channel.peer);
-  graves_[index] = {channel.fate, channel.link};
+  graves_[index] = {channel.fate, channel.link, channel.keeps_receives};
   sent_to_buried_[graves_[index].link] += channel.messages_sent;
   for (std::size_t chore = 0; chore < chores_.size(); ++chore) {
     if (channel.listed[chore]) std::erase(chores_[chore], &channel);
@@ -99,7 +99,9 @@ void Channels::bury(Channel& channel) {
   for (; channel.events_left < events; ++channel.events_left) completions_.reserve();
   channel.place = used_.size() - 1;
   if (grave.fate != Errc::ok) {
-    channel.fate = channel.suspicion = channel.refusal = grave.fate;
+    channel.fate = channel.suspicion = grave.fate;
+    channel.refuse(grave.fate);
+    channel.keeps_receives = grave.keeps_receives;
     channel.deaf = true;
     channel.link = grave.link;
     enlist(channel, Chore::bury);
@@ -128,7 +130,7 @@ void Channels::tell(Channel& channel, Operation event, Errc status) {
 }
 
 [[gnu::noinline]] Status Channels::connect(Channel& channel) {
-  if (channel.connection != nullptr || channel.suspicion != Errc::ok || channel.looking_up) return {};
+  if (channel.connection != nullptr || channel.suspicion != Errc::ok || channel.connecting()) return {};
   const Contact contact = channel.found != nullptr ? *channel.found : directory_.contact(channel.peer);
   if (contact.names_port()) {
     channel.looking_up =
@@ -163,9 +165,34 @@ void Channels::tell(Channel& channel, Operation event, Errc status) {
 bool Channels::reach(Channel& channel) {
   if (channel.deaf) return false;
   if (channel.connection != nullptr) return true;
-  if (const Status connected = connect(channel); !connected)
+  const Status connected = connect(channel);
+  if (connected == Errc::no_resources) {
+    channel.redialling = true;
+    enlist(channel, Chore::redial);
+  } else if (!connected) {
     expel(channel, connected.code(), connected.message());
+  }
   return channel.connection != nullptr;
+}
+
+Time Channels::tick(Time now) {
+  constexpr Duration interval = 5ms;
+  constexpr Duration patience = 1s;
+  if (any(Chore::redial) && now >= next_redial_) {
+    next_redial_ = now + interval;
+    attend(Chore::redial, [&](Channel& channel) {
+      channel.redialling = false;
+      channel.redial_deadline = std::min(channel.redial_deadline, now + patience);
+      const Status connected = connect(channel);
+      if (connected == Errc::no_resources && now < channel.redial_deadline) {
+        channel.redialling = true;
+        return enlist(channel, Chore::redial);
+      }
+      if (!connected) expel(channel, connected.code(), connected.message());
+      channel.connection != nullptr ? enlist(channel, Chore::write) : channel.control.clear();
+    });
+  }
+  return any(Chore::redial) ? next_redial_ : never;
 }
 
 void Channels::suspect(Channel& channel, Errc how) {
@@ -183,8 +210,8 @@ void Channels::suspect(Channel& channel, Errc how) {
 }
 
 [[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
-  if (!reach(channel) && (channel.deaf || !channel.looking_up)) return;
-  if (!channel.looking_up && channel.control.empty() && write_frame(*channel.connection, frame, cargo))
+  if (!reach(channel) && (channel.deaf || !channel.connecting())) return;
+  if (!channel.connecting() && channel.control.empty() && write_frame(*channel.connection, frame, cargo))
     return;
   // Far more than the operations that an honest peer can have open.
   if (channel.control.size() > 8 * max_outstanding_sends)

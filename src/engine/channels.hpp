@@ -66,6 +66,8 @@ class Channels {
   /// connect() for an answer to the peer, which is given up if that fails. Returns whether it can be written
   /// to.
   bool reach(Channel& channel);
+  /// Tries again for the peers that reach() lacked the resources for.
+  Time tick(Time now);
   /// Notes that a peer seems to have gone. The first reason stands.
   void suspect(Channel& channel, Errc how);
   /// Stops listening to a peer at once.
@@ -120,6 +122,7 @@ class Channels {
   struct Grave {
     Errc fate = Errc::ok;
     std::uint8_t link = 0;
+    bool keeps_receives = false;
   };
 
   [[nodiscard]] Grave grave_of(Peer peer) const {
@@ -143,6 +146,7 @@ class Channels {
   std::vector<std::uint64_t> sent_to_buried_;
   std::array<std::vector<Channel*>, static_cast<std::size_t>(Chore::count)> chores_;
   std::vector<Channel*> attending_;
+  Time next_redial_{};
 };
 
 }  // namespace sennit::detail

@@ -11,21 +11,27 @@ using Farewell = Channel::Farewell;
 // Without its goodbye a peer takes a close for a death, but loses no message: that is worth only a short
 // wait.
 constexpr Duration goodbye_grace = 1s;
+constexpr Duration get_grace = 5s;
 
-bool payload_pending(const Channel& channel) {
+}  // namespace
+
+bool Closer::payload_pending(const Channel& channel) {
   return channel.refusal == Errc::ok &&
          (channel.outbox.holds_payload() ||
           (channel.connection != nullptr && !channel.connection->payload_drained()));
 }
 
-}  // namespace
-
-void Closer::begin(bool buffers_valid) {
+void Closer::begin(bool buffers_valid, bool aborting) {
   if (!buffers_valid) core_.completions.stop_counting();
   core_.channels.for_each([&](Channel& channel) {
     transfers_.fail(channel, Errc::cancelled);
     if (buffers_valid) return;
-    ledger_.abandon_borrowed(channel);
+    if (const std::size_t dropped = ledger_.abandon_borrowed(channel); dropped > 0 && !aborting) {
+      core_.log.warn(
+          "exit drops {} sends to peer {} that have not ended, as their buffers may be gone; close the "
+          "endpoint first",
+          dropped, static_cast<std::uint32_t>(channel.peer));
+    }
     core_.channels.enlist(channel, Chore::write);
   });
   receiver_.fail_posted(Errc::cancelled, [](const Receive&) { return true; });
@@ -43,6 +49,13 @@ bool Closer::advance(Channel& channel, Time now) {
   if (channel.suspicion != Errc::ok) return false;
   if (!channel.contacted() && !channel.outbox.holds_payload()) return true;
 
+  // A get is not waited for, so neither must it keep back for long what is queued behind it.
+  channel.gets_deadline = std::min(channel.gets_deadline, now + get_grace);
+  if (now >= channel.gets_deadline && channel.open(Send::Role::long_get) > 0) {
+    channel.outbox[Stage::reading].for_each([&](Send& get) {
+      if (get.role == Send::Role::long_get) ledger_.disown(get, Errc::cancelled);
+    });
+  }
   const Farewell due = channel.outbox.holds_payload() ? Farewell::closing : Farewell::goodbye;
   if (channel.told < due) {
     core_.channels.acknowledge(channel);
@@ -53,7 +66,9 @@ bool Closer::advance(Channel& channel, Time now) {
     }
     channel.told = due;
   }
-  if (channel.connection == nullptr || payload_pending(channel)) return false;
+  if (channel.connection == nullptr) return false;
+  if (channel.told == Farewell::goodbye && channel.control.empty()) channel.connection->end_stream();
+  if (payload_pending(channel)) return false;
   channel.goodbye_deadline = std::min(channel.goodbye_deadline, now + goodbye_grace);
   return (channel.control.empty() && channel.connection->drained()) || now >= channel.goodbye_deadline;
 }
@@ -71,22 +86,38 @@ void Closer::log_what_remains(Duration waited) {
   });
 }
 
-CloseReport Closer::finish() {
-  CloseReport report = departures_.take_report();
+std::optional<CloseReport> Closer::finish() noexcept {
+  std::optional<CloseReport> report = departures_.take_report();
   core_.channels.for_each([&](Channel& channel) {
     const Errc earlier = channel.unconfirmed;
     const bool late = payload_pending(channel);
     departures_.sever(channel, late ? Errc::timed_out : Errc::cancelled);
-    if (late || earlier != Errc::ok)
-      report.unconfirmed.push_back({channel.peer, late ? Errc::timed_out : earlier});
+    try {
+      if (report && (late || earlier != Errc::ok))
+        report->unconfirmed.push_back({channel.peer, late ? Errc::timed_out : earlier});
+    } catch (const std::bad_alloc&) {
+      report.reset();
+    }
   });
+  try {
+    if (report) log_unconfirmed(*report);
+    log_traffic();
+  } catch (const std::bad_alloc&) {
+    return report;  // It is true without the log.
+  }
+  return report;
+}
+
+void Closer::abort() noexcept {
+  core_.channels.for_each([&](Channel& channel) { departures_.sever(channel, Errc::cancelled); });
+}
+
+void Closer::log_unconfirmed(const CloseReport& report) {
   for (const auto& [peer, reason] : report.unconfirmed) {
     core_.log.say(reason == Errc::peer_closed ? LogLevel::info : LogLevel::warn,
                   "close could not confirm that {} has all its messages: {}", core_.channels.name(peer),
                   describe(reason));
   }
-  log_traffic();
-  return report;
 }
 
 void Closer::log_traffic() {

@@ -12,16 +12,22 @@ class Closer {
   Closer(Core& core, Ledger& ledger, Transfers& transfers, Receiver& receiver, Departures& departures)
       : core_(core), ledger_(ledger), transfers_(transfers), receiver_(receiver), departures_(departures) {}
 
+  /// Whether a message for that peer still needs this process.
+  static bool payload_pending(const Channel& channel);
+
   /// At exit the user's buffers may be gone, and only what the engine has copied is sent.
-  void begin(bool buffers_valid);
+  void begin(bool buffers_valid, bool aborting);
   /// Call between rounds of progress. True when there is nothing left to wait for.
   [[nodiscard]] bool advance(Time now);
   void log_what_remains(Duration waited);
-  /// Ends whatever is left, and lets go of every peer.
-  CloseReport finish();
+  /// Ends whatever is left, and lets go of every peer. Gives nothing if there is no memory for the report.
+  std::optional<CloseReport> finish() noexcept;
+  /// In place of the rest, after begin(): peers hear nothing more, and so take it for a death.
+  void abort() noexcept;
 
  private:
   bool advance(Channel& channel, Time now);
+  void log_unconfirmed(const CloseReport& report);
   void log_traffic();
 
   Core& core_;

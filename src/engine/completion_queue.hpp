@@ -85,6 +85,14 @@ class CompletionQueue {
   [[nodiscard]] bool empty() const { return head_ == tail_; }
   [[nodiscard]] std::size_t size() const { return tail_ - head_; }
 
+  template <typename Predicate>
+  [[nodiscard]] bool holds(Predicate wanted) const {
+    for (std::size_t i = head_; i != tail_; ++i) {
+      if (wanted(slots_[i & (capacity_ - 1)])) return true;
+    }
+    return false;
+  }
+
   /// Has the completions that `work` produces written straight to `scratch`, as far as they fit, and returns
   /// those. The queue must be empty, and `work` must not throw.
   template <typename Work>

@@ -26,7 +26,9 @@ struct Core {
   std::array<Errc, 3> missed{};
   bool relieved = false;  ///< Credit, room or a slot has come free since a send was last `busy`.
   bool crowded = false;   ///< Other processes want this core.
-  Recycler memory;        ///< For Payloads.
+  bool away = false;      ///< The engine is working without its program. See Spool.
+  std::uint64_t spooled_bytes = 0;
+  Recycler memory;  ///< For Payloads.
 };
 
 }  // namespace sennit::detail

@@ -56,12 +56,13 @@ void Departures::on_goodbye(Channel& channel, std::uint64_t messages_received) {
   on_closing(channel, messages_received);
   channel.deaf = true;
   channel.suspicion = Errc::peer_closed;
+  channel.keeps_receives = core_.limits.keep_receives;
   core_.channels.enlist(channel, Chore::depart);
 }
 
 void Departures::refuse_sends(Channel& channel, Errc reason, bool all_received) {
   if (channel.refusal != Errc::ok) return;
-  channel.refusal = reason;
+  channel.refuse(reason);
   const bool written_arrived =
       all_received || channel.connection == nullptr || channel.connection->payload_drained();
   if (channel.outbox.holds_payload() || !written_arrived) channel.unconfirmed = reason;
@@ -89,7 +90,7 @@ Time Departures::tick(Time now) {
 }
 
 void Departures::bury(Channel& channel) {
-  if (!channel.inbox.empty()) {
+  if (!channel.inbox.empty() || !channel.spool.empty()) {
     for (const Chore chore : {Chore::dispatch, Chore::bury}) core_.channels.enlist(channel, chore);
     return;
   }
@@ -125,12 +126,16 @@ Time Departures::judge(Channel& channel, Time now) {
     return (now < channel.last_active + last_words_grace && link->receiving_from(channel.peer)) ||
            (now < channel.last_active + backlog_grace && link->backlogged());
   };
-  if (!channel.deaf && std::ranges::any_of(core_.links, may_bring_more)) {
+  if (!channel.deaf && (!channel.spool.empty() || std::ranges::any_of(core_.links, may_bring_more))) {
     core_.channels.enlist(channel, Chore::depart);
     return now + 1ms;
   }
-  sever(channel, channel.suspicion);
-  core_.log.say(channel.lost() && channel.told == Channel::Farewell::none ? LogLevel::info : LogLevel::debug,
+  // A close that runs out of time ends its streams without a goodbye.
+  sever(channel,
+        channel.closing && channel.suspicion == Errc::peer_died ? Errc::peer_closed : channel.suspicion);
+  core_.log.say(channel.fate != Errc::peer_closed && channel.told == Channel::Farewell::none
+                    ? LogLevel::info
+                    : LogLevel::debug,
                 "{} has gone: {}", core_.channels.name(channel.peer), describe(channel.fate));
   return never;
 }

@@ -18,6 +18,7 @@ class Departures {
   /// Throws std::bad_alloc.
   Status watch(Channel& channel, void* context);
   [[nodiscard]] bool cancel_watch(void* context);
+  [[nodiscard]] bool watching() const { return !watches_.empty(); }
   /// Moves the watches.
   void redirect(const Channel& from, Channel& to);
 

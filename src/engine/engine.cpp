@@ -8,19 +8,17 @@ Engine::Engine(const Limits& limits, Log& log, Random& random, const Clock& cloc
                std::vector<std::unique_ptr<Link>> links)
     : core_(limits, log, clock, std::move(links)),
       offers_(core_, ledger_, random.draw<std::uint64_t>()),
-      regions_(random.draw<std::uint64_t>()),
-      handlers_(core_, sender_, holdings_, transfers_, random.draw<std::uint64_t>()) {
-  for (const auto& link : core_.links) link->attach(*this);
-}
+      regions_(random),
+      handlers_(core_, sender_, holdings_, transfers_, random.draw<std::uint64_t>()) {}
 
 bool Engine::progress() {
   bool worked = false;
-  for (const auto& link : core_.links) {
-    if (!link->dormant()) worked |= link->poll();
-  }
-  if (core_.channels.any(Chore::dispatch)) [[unlikely]] {
-    handlers_.dispatch();
-    worked = true;
+  if (spool_.engaged() || core_.channels.any(Chore::dispatch)) [[unlikely]] {
+    worked = catch_up();
+  } else {
+    for (const auto& link : core_.links) {
+      if (!link->dormant()) worked |= link->poll();
+    }
   }
   if (core_.channels.any(Chore::write)) {
     write();
@@ -29,9 +27,50 @@ bool Engine::progress() {
   return worked;
 }
 
+/// Reads the links, after what came from them earlier.
+[[gnu::noinline]] bool Engine::catch_up() {
+  bool worked = core_.channels.any(Chore::dispatch);
+  dispatch();
+  if (std::exchange(stood_in_, false))
+    core_.channels.for_each([&](Channel& channel) { core_.channels.enlist(channel, Chore::write); });
+  if (spool_.engaged()) worked |= spool_.replay();
+  for (const auto& link : core_.links) {
+    if (!link->dormant() && !spool_.full()) worked |= link->poll();
+  }
+  return worked;
+}
+
+Engine::Round Engine::stand_in(Time now) {
+  const auto come_back = [](Core* core) { core->away = false; };
+  const std::unique_ptr<Core, decltype(come_back)> away(&core_, come_back);
+  core_.away = stood_in_ = true;
+  spool_.engage();
+
+  Round round;
+  for (const auto& link : core_.links) {
+    link->look_closely();
+    if (!link->dormant() && !spool_.full()) round.worked |= link->poll();
+  }
+  round.next = overdraft_.tick(now);
+  round.next = std::min(round.next, core_.channels.tick(now));
+  core_.channels.attend(Chore::write, [&](Channel& channel) {
+    if (channel.deaf || channel.connecting()) return;
+    core_.channels.write_control(channel);
+    responder_.advance(channel);
+  });
+  for (const auto& link : core_.links) {
+    if (link->dormant()) continue;
+    link->flush();
+    round.next = std::min(round.next, link->tick(now));
+  }
+  round.worked |= core_.channels.any(Chore::write);
+  round.full = spool_.full();
+  return round;
+}
+
 [[gnu::noinline]] void Engine::write() {
   core_.channels.attend(Chore::write, [&](Channel& channel) {
-    if (channel.deaf || channel.looking_up) return;
+    if (channel.deaf || channel.connecting()) return;
     core_.channels.write_control(channel);
     responder_.advance(channel);
     sender_.advance(channel);
@@ -45,8 +84,9 @@ bool Engine::progress() {
 
 Time Engine::tick(Time now) {
   responder_.tick();
-  Time next = std::min({canceller_.tick(now), ledger_.tick(now), overdraft_.tick(now), transfers_.tick(now),
-                        departures_.tick(now)});
+  Time next = std::min({core_.channels.tick(now), canceller_.tick(now), ledger_.tick(now), sender_.tick(now),
+                        overdraft_.tick(now), transfers_.tick(now), departures_.tick(now), spool_.tick(now),
+                        closed_ ? never : waits_.tick(now)});
   // The links come last, since the parts above may have started a connection that has timers of its own.
   for (const auto& link : core_.links) {
     if (!link->dormant()) next = std::min(next, link->tick(now));
@@ -55,8 +95,12 @@ Time Engine::tick(Time now) {
 }
 
 bool Engine::arm() {
-  return !core_.channels.any(Chore::write) && !core_.channels.any(Chore::dispatch) &&
-         std::ranges::all_of(core_.links, [](const auto& link) { return link->dormant() || link->arm(); });
+  return !core_.channels.any(Chore::write) && !core_.channels.any(Chore::dispatch) && !stood_in_ &&
+         !spool_.can_replay() && arm_links();
+}
+
+bool Engine::arm_links() {
+  return std::ranges::all_of(core_.links, [](const auto& link) { return link->dormant() || link->arm(); });
 }
 
 void Engine::disarm() {
@@ -84,21 +128,38 @@ bool Engine::take_news() {
   return core_.completions.take_news() || relief;
 }
 
-Closer& Engine::begin_close(bool buffers_valid) {
+void Engine::stop_taking(bool buffers_valid, bool aborting) {
   closed_ = true;
   regions_.close();
   core_.channels.for_each([&](Channel& channel) { responder_.drop(channel); });
-  closer_.begin(buffers_valid);
+  closer_.begin(buffers_valid, aborting);
   handlers_.close();
+  spool_.release_calls();
+}
+
+Closer& Engine::begin_close(bool buffers_valid) {
+  stop_taking(buffers_valid, false);
   // Those who have connected are owed a goodbye.
   for (const auto& link : core_.links) link->accept_pending();
   return closer_;
 }
 
-CloseReport Engine::finish_close() {
-  CloseReport report = closer_.finish();
+std::optional<CloseReport> Engine::finish_close() noexcept {
+  std::optional<CloseReport> report = closer_.finish();
   core_.links.clear();
   return report;
+}
+
+void Engine::abort(bool buffers_valid) noexcept {
+  stop_taking(buffers_valid, true);
+  closer_.abort();
+  core_.links.clear();
+}
+
+bool Engine::has_unsent() const {
+  bool any = false;
+  core_.channels.for_each([&](const Channel& channel) { any |= Closer::payload_pending(channel); });
+  return any;
 }
 
 }  // namespace sennit::detail

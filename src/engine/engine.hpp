@@ -8,6 +8,7 @@
 #include "engine/overdraft.hpp"
 #include "engine/responder.hpp"
 #include "engine/sender.hpp"
+#include "engine/spool.hpp"
 #include "engine/survey.hpp"
 #include "engine/windows.hpp"
 
@@ -19,7 +20,7 @@ namespace sennit::detail {
 /// tick() when that asks.
 class Engine final : private Sink {
  public:
-  /// The links come best first.
+  /// The links come best first. `log`, `random` and `clock` must outlive it.
   Engine(const Limits& limits, Log& log, Random& random, const Clock& clock,
          std::vector<std::unique_ptr<Link>> links);
   Engine(const Engine&) = delete;
@@ -50,6 +51,7 @@ class Engine final : private Sink {
   Result<Mapped> map(Peer peer, Key key);
   Result<Allocated> allocate(std::size_t size, const RegionOptions& options);
   Status revoke(Key key);
+  void hold_notices(bool on) { responder_.hold_notices(on); }
   Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options);
   Status get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options);
   /// `results` is null unless it fetches.
@@ -57,6 +59,7 @@ class Engine final : private Sink {
                 const RemoteOptions& options);
 
   Status set_handler(HandlerId id, Handler handler);
+  Status serve();
   Status call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,
               const CallOptions& options);
   Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options);
@@ -66,7 +69,9 @@ class Engine final : private Sink {
     std::size_t receives;
     std::uint64_t held_bytes;  ///< For messages and calls that nothing has taken yet.
   };
-  [[nodiscard]] Load load() const { return {ledger_.size(), deliveries_.size(), holdings_.bytes()}; }
+  [[nodiscard]] Load load() const {
+    return {ledger_.size(), deliveries_.size(), holdings_.bytes() + core_.spooled_bytes};
+  }
   /// Without the links and the location. Throws std::bad_alloc.
   [[nodiscard]] Snapshot snapshot() const { return survey(core_.channels, receiver_); }
 
@@ -80,6 +85,17 @@ class Engine final : private Sink {
   bool progress();
   /// Does timed work. Returns when it is next needed, unless progress or the user's calls make more.
   Time tick(Time now);
+  struct Round {
+    bool worked = false;
+    bool full = false;  ///< Nothing more can be done without the program.
+    Time next = never;
+  };
+  /// In place of progress() and tick(), while the program makes no calls: does for peers what needs none of
+  /// its buffers, counters or handlers. See Spool.
+  Round stand_in(Time now);
+  /// arm(), between such rounds.
+  bool arm_links();
+
   /// Readies the links for a sleep. False if there is work to do instead. disarm() must follow either way.
   bool arm();
   void disarm();
@@ -91,8 +107,12 @@ class Engine final : private Sink {
   void stop_handlers() { handlers_.stop(); }
   /// Refuses further calls. The Closer then takes it from there.
   Closer& begin_close(bool buffers_valid);
-  /// Lets go of the links. The completions remain.
-  CloseReport finish_close();
+  /// Lets go of the links. The completions remain. Gives nothing if there is no memory for the report.
+  std::optional<CloseReport> finish_close() noexcept;
+  /// In place of both: ends everything at once, without a word to the peers.
+  void abort(bool buffers_valid) noexcept;
+  /// Whether a message would be lost if the process ended now.
+  [[nodiscard]] bool has_unsent() const;
   [[nodiscard]] bool closed() const { return closed_; }
 
  private:
@@ -111,7 +131,14 @@ class Engine final : private Sink {
   void on_gone(Peer peer, Errc how) override;
   void on_any_frame(Channel& channel, Bytes frame);
   bool on_message(Channel& channel, Bytes frame);
-  bool on_active(Channel& channel, const wire::Header& header, Arrival& arrival);
+  bool route(Channel& channel, std::uint8_t flags, const Arrival& arrival);
+  void spool_offer(const Arrival& arrival);
+  void route_spooled(Unexpected& held, std::uint8_t flags);
+  template <std::size_t extent>
+  std::size_t on_other_frames(Channel& channel, std::span<const Bytes, extent> frames);
+  void dispatch();
+  bool catch_up();
+  void stop_taking(bool buffers_valid, bool aborting);
   bool on_control(Channel& channel, wire::Kind kind, Bytes frame);
 
   void write();
@@ -125,6 +152,7 @@ class Engine final : private Sink {
                       const ReceiveOptions& options);
 
   bool closed_ = false;
+  bool stood_in_ = false;
   bool refused_busy_ = false;
   bool relief_told_ = false;
   Core core_;
@@ -143,8 +171,12 @@ class Engine final : private Sink {
   Windows windows_{core_};
   Calls calls_{core_, ledger_, deliveries_, holdings_, transfers_};
   Handlers handlers_;
-  Overdraft overdraft_{core_, holdings_, transfers_, receiver_, ledger_, handlers_};
+
   Departures departures_{core_, ledger_, transfers_, receiver_, responder_};
+  Waits waits_{core_, ledger_, deliveries_, holdings_, receiver_, handlers_, regions_, departures_};
+  Overdraft overdraft_{core_, holdings_, transfers_, receiver_, ledger_, waits_};
+  Spool spool_{core_,      *this,      handlers_,
+               responder_, transfers_, [this](Channel& channel) { overdraft_.on_closing(channel); }};
   Lookups lookups_{core_, ledger_, receiver_, departures_};
   Closer closer_{core_, ledger_, transfers_, receiver_, departures_};
 };

@@ -12,10 +12,6 @@ namespace {
                                               static_cast<std::uint32_t>(peer))};
 }
 
-Pattern pattern_of(const Channel* source, Tag tag, std::uint64_t ignore) {
-  return {{tag.value(), source != nullptr ? source->peer : any_peer}, tag.tagged() ? ignore : 0};
-}
-
 bool is_plain(const ReceiveOptions& options) {
   return !options.quiet && options.counter == nullptr && options.timeout == forever;
 }
@@ -76,7 +72,11 @@ Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& opti
     return {};
   }
   return send(to, tag, std::span<const Bytes>(&message, 1),
-              {.data = options.data, .quiet = true, .copy = true, .counter = options.counter});
+              {.data = options.data,
+               .quiet = true,
+               .copy = true,
+               .unordered = options.unordered,
+               .counter = options.counter});
 }
 
 [[gnu::noinline]] Status Engine::send(Peer to, Tag tag, std::span<const Bytes> pieces,
@@ -126,7 +126,7 @@ bool Engine::receive_at_once(Peer from, Tag tag, MutableBytes buffer, const Rece
   const Channel* source = nullptr;
   if (from != any_peer && (source = core_.channels.find(from)) == nullptr) [[unlikely]]
     return false;
-  if (closed_ || !is_plain(options) || !receiver_.can_append(tag.tagged(), source)) [[unlikely]]
+  if (closed_ || !is_plain(options) || !receiver_.can_append(tag, options.ignore, source)) [[unlikely]]
     return false;
   Receive* receive = deliveries_.take_spare();
   if (receive == nullptr) [[unlikely]]
@@ -161,7 +161,8 @@ Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim
       source->probed = true;
       core_.channels.enlist(*source, Chore::expect);
     }
-    return overdraft_.on_probe_miss(source);
+    waits_.on_probe_miss(pattern_of(source, tag, ignore));
+    return overdraft_.floods_probe(source) ? Errc::flooded : Errc::not_found;
   }
   if (claim) {
     receiver_.set_aside(*held);
@@ -190,8 +191,9 @@ Status Engine::receive(const Claim& claim, std::span<const MutableBytes> pieces,
 
 Status Engine::cancel(void* context, const CancelOptions& options) {
   if (closed_) return Errc::closed;
-  return canceller_.cancel(context, options) || departures_.cancel_watch(context) ? Errc::ok
-                                                                                  : Errc::not_found;
+  bool found = canceller_.cancel(context, options);
+  while (!(found && options.only_one) && departures_.cancel_watch(context)) found = true;
+  return found ? Errc::ok : Errc::not_found;
 }
 
 Status Engine::flush(Peer peer, const FlushOptions& options) {
@@ -209,6 +211,12 @@ Status Engine::watch(Peer peer, void* context) {
 Status Engine::set_handler(HandlerId id, Handler handler) {
   if (closed_) return Errc::closed;
   handlers_.set(id, std::move(handler));
+  return {};
+}
+
+Status Engine::serve() {
+  if (closed_) return Errc::closed;
+  spool_.release_calls();
   return {};
 }
 

@@ -35,18 +35,34 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
 // A closed engine has no receives, so these two need not ask whether it is.
 [[gnu::flatten, gnu::hot]] void Engine::on_frame(Peer peer, Bytes frame) {
   Channel& channel = core_.channels.at(peer);
-  if (channel.deaf || receiver_.deliver_in_order(channel, std::span<const Bytes, 1>(&frame, 1)) == 0)
-      [[unlikely]]
-    on_any_frame(channel, frame);
+  const std::span<const Bytes, 1> frames(&frame, 1);
+  if (!channel.deaf && receiver_.deliver_in_order<false>(channel, frames) == 0) [[unlikely]]
+    on_other_frames(channel, frames);
 }
 
 [[gnu::flatten, gnu::hot]] void Engine::on_frames(Peer peer, std::span<const Bytes> frames) {
   Channel& channel = core_.channels.at(peer);
   while (!frames.empty() && !channel.deaf) {
-    const std::size_t delivered = receiver_.deliver_in_order(channel, frames);
-    if (delivered == 0) on_any_frame(channel, frames.front());
-    frames = frames.subspan(std::max<std::size_t>(delivered, 1));
+    const std::size_t delivered = receiver_.deliver_in_order<false>(channel, frames);
+    frames = frames.subspan(delivered > 0 ? delivered : on_other_frames(channel, frames));
   }
+}
+
+/// Takes at least the first frame, which is not a plain message for the oldest receive. Returns how many.
+template <std::size_t extent>
+[[gnu::flatten, gnu::noinline]] std::size_t Engine::on_other_frames(Channel& channel,
+                                                                    std::span<const Bytes, extent> frames) {
+  if (!frames.front().empty() && static_cast<wire::Kind>(frames.front()[0]) == wire::Kind::message) {
+    if (const std::size_t delivered = receiver_.deliver_in_order<true>(channel, frames)) return delivered;
+  }
+  on_any_frame(channel, frames.front());
+  return 1;
+}
+
+/// Comes after whatever may have made a call whole, so that nothing which its caller sent later passes it.
+void Engine::dispatch() {
+  if (core_.channels.any(Chore::dispatch) && !core_.away) [[unlikely]]
+    handlers_.dispatch();
 }
 
 [[gnu::noinline]] void Engine::on_any_frame(Channel& channel, Bytes frame) {
@@ -60,6 +76,7 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
   } catch (const std::bad_alloc&) {
     core_.channels.expel(channel, Errc::no_resources, "there is no memory for its message");
   }
+  dispatch();
 }
 
 [[gnu::noinline]] bool Engine::on_message(Channel& channel, Bytes frame) {
@@ -81,21 +98,51 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
   channel.bytes_parked += arrival.message.size - cost;
   if (closed_) return true;
 
+  if (active) {
+    arrival.message.tag = header.tag;
+    arrival.message.code = header.code;
+    arrival.message.tagged = false;
+  }
   if (!eager) arrival.transfer = &transfers_.park(channel, arrival.message, offer, header.flags);
   ++channel.messages_received;
-  if (active) return on_active(channel, header, arrival);
-  receiver_.on_message(channel, arrival);
-  if (eager && (header.flags & wire::Header::wants_ack) != 0) core_.channels.owe_ack(channel);
+  if (!eager && spool_.keeps_offer()) [[unlikely]] {
+    spool_offer(arrival);
+    return true;
+  }
+  if (!route(channel, header.flags, arrival)) return false;
+  if (eager && !active && (header.flags & wire::Header::wants_ack) != 0) core_.channels.owe_ack(channel);
   return true;
 }
 
-bool Engine::on_active(Channel& channel, const wire::Header& header, Arrival& arrival) {
-  arrival.message.tag = header.tag;
-  arrival.message.code = header.code;
-  arrival.message.tagged = false;
-  if (arrival.transfer != nullptr) arrival.transfer->message = arrival.message;
-  return (header.flags & wire::Header::call) != 0 ? handlers_.on_call(channel, arrival)
-                                                  : calls_.on_answer(channel, arrival);
+bool Engine::route(Channel& channel, std::uint8_t flags, const Arrival& arrival) {
+  if ((flags & wire::Header::call) != 0) return handlers_.on_call(channel, arrival);
+  if ((flags & wire::Header::answer) != 0) return calls_.on_answer(channel, arrival);
+  receiver_.on_message(channel, arrival);
+  return true;
+}
+
+/// Holds an offer where no receive or handler finds it, until the spool comes to it.
+[[gnu::noinline]] void Engine::spool_offer(const Arrival& arrival) {
+  holdings_.hold(arrival, [](Unexpected&) {});
+  // So small a function needs no memory.
+  spool_.keep_offer([this, held = arrival.transfer->holder](Bytes frame) {
+    route_spooled(*held, detail::load<wire::Header>(frame.data()).flags);
+  });
+}
+
+void Engine::route_spooled(Unexpected& held, std::uint8_t flags) {
+  Channel& channel = core_.channels.at(held.message.peer);
+  try {
+    if (closed_ || channel.deaf) return holdings_.drop(held);
+    if (route(channel, flags,
+              {.message = held.message, .payload = {}, .transfer = held.transfer, .held = &held}))
+      return dispatch();
+    core_.channels.expel(channel, Errc::protocol_error, "it sent a bad frame");
+  } catch (const std::bad_alloc&) {
+    core_.channels.expel(channel, Errc::no_resources, "there is no memory for its message");
+  }
+  transfers_.fail(channel, channel.suspicion);
+  holdings_.drop(held);
 }
 
 bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
@@ -113,8 +160,10 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
     case Kind::starved:
       return with<Starved>(frame, [&](const auto& it) { overdraft_.on_starved(channel, it); });
     case Kind::closing:
-      return with<Closing>(frame,
-                           [&](const auto& it) { departures_.on_closing(channel, it.messages_received); });
+      return with<Closing>(frame, [&](const auto& it) {
+        overdraft_.on_closing(channel);
+        departures_.on_closing(channel, it.messages_received);
+      });
     case Kind::goodbye:
       return with<Goodbye>(frame,
                            [&](const auto& it) { departures_.on_goodbye(channel, it.messages_received); });
@@ -164,8 +213,9 @@ void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
   switch (slice.transfer) {
     case wire::put_transfer: return Responder::on_placed(channel, size);
     case wire::reply_transfer: return Requests::on_placed(channel, size);
-    default: return transfers_.on_placed(channel, slice, size);
+    default: transfers_.on_placed(channel, slice, size);
   }
+  dispatch();
 }
 
 void Engine::on_fetched(Peer peer, std::uint64_t transfer, bool whole) {
@@ -174,8 +224,9 @@ void Engine::on_fetched(Peer peer, std::uint64_t transfer, bool whole) {
   switch (transfer) {
     case wire::put_transfer: return responder_.on_fetched(channel, whole);
     case wire::reply_transfer: return requests_.on_fetched(channel, whole);
-    default: return transfers_.on_fetched(channel, transfer, whole);
+    default: transfers_.on_fetched(channel, transfer, whole);
   }
+  dispatch();
 }
 
 void Engine::on_errand(Peer peer, std::uint64_t id, Errand::End end, Bytes result) {

@@ -34,7 +34,7 @@ class PrivateAllocation final : public Allocation {
   }
 
  private:
-  static constexpr std::size_t alignment = 4096;
+  static constexpr std::size_t alignment = 64 << 10;  // The largest page size.
   std::unique_ptr<void, void (*)(void*)> block_;
 };
 
@@ -93,6 +93,7 @@ template <typename Prepare>
                             .quiet = options.quiet,
                             .copy = options.copy && request.action == Operation::put,
                             .fence = options.fence,
+                            .unordered = options.unordered,
                             .counter = options.counter,
                             .timeout = options.timeout};
   if (options.data) request.flags |= wire::Request::has_data;

@@ -13,7 +13,7 @@ void Handlers::set(HandlerId id, Handler handler) {
 bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
   // A caller can have all of a reply before this side has heard so.
   if (++channel.answers_owed > 2 * max_open_calls) return false;
-  if (arrival.transfer == nullptr && channel.inbox.empty()) [[likely]] {
+  if (arrival.on_credit() && channel.inbox.empty()) [[likely]] {
     holdings_.repay(channel, arrival.payload.size());
     run(channel, arrival.message, arrival.payload);
     return true;
@@ -52,7 +52,7 @@ void Handlers::dispatch(Channel& channel) {
       try {
         transfers_.take_in(*held->transfer);
         fetched_bytes_ += channel.inbox_fetched = charge(message);
-        return;
+        continue;  // A pull has ended already.
       } catch (const std::bad_alloc&) {
         (void)answer(channel, message.tag, Errc::no_resources);
         transfers_.decline(*held->transfer);
@@ -116,7 +116,8 @@ Status Handlers::reply(Ticket ticket, std::span<const Bytes> pieces, const Reply
 Status Handlers::answer(Channel& channel, std::uint64_t call, Errc status, std::span<const Bytes> pieces,
                         const ReplyOptions* users) {
   // A caller that cannot be answered would wait for ever, so it is given up instead.
-  if (channel.refusal == Errc::ok && !core_.channels.reach(channel)) return channel.suspicion;
+  if (channel.refusal == Errc::ok && !core_.channels.reach(channel) && !channel.connecting())
+    return channel.suspicion;
   const ReplyOptions options = users != nullptr ? *users : ReplyOptions{};
   const SendOptions as_send{
       .context = options.context, .data = options.data, .quiet = !options.borrow, .timeout = options.timeout};

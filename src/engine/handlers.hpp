@@ -25,7 +25,10 @@ class Handlers {
   [[nodiscard]] bool on_call(Channel& channel, const Arrival& arrival);
 
   [[nodiscard]] bool any() const { return !handlers_.empty(); }
-  /// Handles the calls in the inboxes that are whole, and fetches those that are next.
+  [[nodiscard]] bool has(HandlerId id) const { return handlers_.contains(id); }
+
+  /// Handles the calls in the inboxes that are whole, and fetches those that are next. A caller sends on once
+  /// a call's bytes have left, so this must come before the next frame whenever there is such a chore.
   void dispatch();
   /// No handler runs from now on. The callers will hear of the close.
   void stop() { stopped_ = true; }

@@ -14,6 +14,7 @@ class Holdings {
   /// `file` puts the message in its queue, where it stays, as lost, if there is no memory for its bytes.
   template <typename File>
   void hold(const Arrival& arrival, File file) {
+    if (arrival.held != nullptr) return file(*arrival.held);
     Unexpected& held = messages_.make();
     held.message = arrival.message;
     held.lost = Errc::no_resources;  // Until it has its bytes.
@@ -52,6 +53,7 @@ class Holdings {
 
   [[nodiscard]] static std::uint64_t id_of(Unexpected& held) { return Pool<Unexpected>::id_of(held); }
   [[nodiscard]] Unexpected* find(std::uint64_t id) const { return messages_.find(id); }
+  [[nodiscard]] std::size_t size() const { return messages_.size(); }
   [[nodiscard]] std::uint64_t bytes() const {
     return payload_bytes_ + messages_.size() * (sizeof(Unexpected) + sizeof(Transfer));
   }

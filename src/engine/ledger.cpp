@@ -1,5 +1,7 @@
 #include "engine/ledger.hpp"
 
+#include "engine/order.hpp"
+
 namespace sennit::detail {
 
 namespace {
@@ -35,6 +37,7 @@ Send& Ledger::open(Channel* channel, Operation operation, Level level, const Rep
   send.operation = operation;
   send.level = level;
   send.reporting = reporting;
+  send.sequence = ++sequence_;
   return send;
 }
 
@@ -48,6 +51,8 @@ void Ledger::end(Send& send, Errc status) {
   if (send.operation == Operation::call && status == Errc::ok)
     return send.channel->outbox.move(send, Stage::calling);
   core_.relieved = true;
+  if (send.after_failure && send.operation == Operation::flush && status == Errc::ok)
+    status = Errc::after_failure;
   if (Send* whole = send.whole) {
     withdraw(send);
     if (whole->outcome == Errc::ok) whole->outcome = status;
@@ -64,9 +69,14 @@ void Ledger::disown(Send& send, Errc status) {
   drop_guard(send);
   report(send, status);
   send.orphan = true;
+  if (send.role == Send::Role::long_get) release(send);  // What it reads no longer matters.
 }
 
 void Ledger::report(const Send& send, Errc status) {
+  if (status != Errc::ok) [[unlikely]] {
+    order::on_failure(send);
+    if (send.channel != nullptr) core_.channels.enlist(*send.channel, Chore::write);
+  }
   core_.completions.complete(send.reporting, status, [&](Completion& done) {
     done.operation = send.operation;
     done.peer = send.channel != nullptr ? send.channel->peer : any_peer;
@@ -77,7 +87,16 @@ void Ledger::report(const Send& send, Errc status) {
   });
 }
 
+/// Lets the operations that wait for this one go.
+void Ledger::release(Send& send) {
+  if (send.role == Send::Role::none) return;
+  order::set_role(send, Send::Role::none);
+  if (!send.channel->outbox[Stage::queued].empty()) core_.channels.enlist(*send.channel, Chore::write);
+}
+
 void Ledger::forget(Send& send) {
+  release(send);
+  order::stop_vouching(send);
   send.channel != nullptr ? send.channel->outbox.move(send, Stage::none) : whole_flushes_.remove(send);
   sends_.recycle(send);
 }
@@ -96,6 +115,16 @@ Send* Ledger::find(void* context) const {
   return found;
 }
 
+void Ledger::redirect(Send& send, Channel& to) {
+  const bool vouches = send.voucher.send != nullptr;
+  order::stop_vouching(send);
+  send.channel->outbox.move(send, Stage::none);
+  send.channel = &to;
+  send.sequence = ++sequence_;
+  to.outbox.move(send, Stage::queued);
+  if (vouches) order::vouch(send, core_.completions);
+}
+
 bool Ledger::needs_ack(const Send& send) {
   return send.level == Level::delivered ||
          (send.level == Level::arrived && !send.channel->connection->traits().arrives_on_commit);
@@ -109,6 +138,9 @@ void Ledger::await_ack(Send& send) {
 }
 
 void Ledger::mark(Send& flush) {
+  // Only the peer can say whether a write that has arrived is refused.
+  if (flush.level == Level::arrived && flush.channel->open(Send::Role::write) > 0)
+    flush.level = Level::delivered;
   if (!needs_ack(flush)) return end(flush, Errc::ok);
   flush.channel->outbox.move(flush, Stage::unmarked);
   core_.channels.enlist(*flush.channel, Chore::write);
@@ -119,12 +151,22 @@ void Ledger::open_exchange(Send& send, Stage stage) {
   send.number = channel.exchanges_begun++;
   ++channel.exchanges_open;
   channel.outbox.move(send, stage);
+  if (send.operation == Operation::get && send.access.request.size > max_inject_size) {
+    order::set_role(send, Send::Role::long_get);
+  } else if (send.operation == Operation::call) {
+    order::set_role(send, Send::Role::long_call);
+  } else if (stage == Stage::offered && send.operation == Operation::send &&
+             send.bytes.size() <= wire::max_small_offer) {
+    order::set_role(send, Send::Role::small_offer);
+    core_.channels.enlist(channel, Chore::offer);
+  }
 }
 
 void Ledger::close_exchange(Send& send, std::optional<Errc> answer) {
   Channel& channel = *send.channel;
   const std::uint64_t number = send.number;
   --channel.exchanges_open;
+  release(send);
   if (!channel.outbox[Stage::queued].empty()) core_.channels.enlist(channel, Chore::write);
   if (!answer && needs_ack(send)) {
     drop_guard(send);  // At exit it is left to arrive, though its buffer may be gone.
@@ -203,13 +245,21 @@ void Ledger::fail_calls(Channel& channel, Errc reason) {
   channel.outbox[Stage::calling].for_each([&](Send& call) { end(call, reason); });
 }
 
-void Ledger::abandon_borrowed(Channel& channel) {
+std::size_t Ledger::abandon_borrowed(Channel& channel) {
+  std::size_t messages = 0;
   for (const Stage stage : unwritten_stages) {
     channel.outbox[stage].for_each([&](Send& send) {
-      if (!send.eager_only) end(send, Errc::cancelled);
+      if (send.eager_only || (send.operation == Operation::reply && send.copy.size() == send.bytes.size()))
+        return;
+      messages += send.operation == Operation::send ? 1 : 0;
+      end(send, Errc::cancelled);
     });
   }
+  // What is left are copied replies.
   channel.exchanges_open = 0;
+  for (const Stage stage : {Stage::offered, Stage::streaming})
+    channel.outbox[stage].for_each([&](Send&) { ++channel.exchanges_open; });
+  return messages;
 }
 
 }  // namespace sennit::detail

@@ -31,6 +31,19 @@ class Ledger {
   [[nodiscard]] Send* find(std::uint64_t id) const { return sends_.find(id); }
   /// One that the user can cancel, or null.
   [[nodiscard]] Send* find(void* context) const;
+  /// The visitor may end the send that it is given. Flushes come first, as ending another send can end them.
+  template <typename Visitor>
+  void for_each(Visitor visit) const {
+    whole_flushes_.for_each(visit);
+    core_.channels.for_each([&](const Channel& channel) {
+      for (std::size_t stage = Send::stages; stage-- > 0;)
+        channel.outbox[static_cast<Stage>(stage)].for_each(visit);
+    });
+  }
+  /// Gives a queued send to another channel, as if it were posted there now.
+  void redirect(Send& send, Channel& to);
+  /// Grows as sends end.
+  [[nodiscard]] std::uint64_t ended() const { return sequence_ - size(); }
   [[nodiscard]] std::size_t size() const { return sends_.size(); }
 
   /// Whether only the peer's word can show that the send's level has been reached.
@@ -53,19 +66,22 @@ class Ledger {
   void fail(Channel& channel, Errc reason, bool all_delivered);
   /// Ends the calls that fail() leaves, since a peer that takes nothing more may still answer.
   void fail_calls(Channel& channel, Errc reason);
-  /// Ends the sends that still need the user's memory.
-  void abandon_borrowed(Channel& channel);
+  /// Ends the sends that still need the user's memory. Returns how many of them were messages.
+  std::size_t abandon_borrowed(Channel& channel);
 
  private:
   void report(const Send& send, Errc status);
   void mark(Send& flush);
   bool confirm_arrivals(Channel& channel);
   void forget(Send& send);
+  void release(Send& send);
 
   Core& core_;
   Pool<Send> sends_;
   List<Send> whole_flushes_;
   Time next_check_{};
+
+  std::uint64_t sequence_ = 0;
 };
 
 }  // namespace sennit::detail

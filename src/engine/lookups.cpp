@@ -21,7 +21,7 @@ void Lookups::on_found(Channel& named, const Contact& contact, const Contact& ro
   named.found = std::make_unique<Contact>(route);
   channels.alias(peer, named);
   named.looking_up = false;
-  channels.reach(named) ? channels.enlist(named, Chore::write) : named.control.clear();
+  channels.reach(named) || named.connecting() ? channels.enlist(named, Chore::write) : named.control.clear();
 }
 
 /// The listener is a peer already, and keeps its number.
@@ -36,9 +36,7 @@ void Lookups::merge(Channel& named, Channel& known) {
       if (known.calls_open == max_open_calls) return ledger_.end(send, Errc::too_large);
       ++known.calls_open;
     }
-    named.outbox.move(send, Stage::none);
-    send.channel = &known;
-    known.outbox.move(send, Stage::queued);
+    ledger_.redirect(send, known);
   });
   receiver_.redirect(named.peer, known);
   departures_.redirect(named, known);

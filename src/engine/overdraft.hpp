@@ -1,36 +1,43 @@
 #pragma once
 
-#include "engine/handlers.hpp"
+#include "engine/ledger.hpp"
 #include "engine/receiver.hpp"
+#include "engine/waits.hpp"
 
 namespace sennit::detail {
 
-/// Decides what to do for a sender that has run out of credit or of slots.
+/// Decides what to do for a sender that is stalled: for credit, for slots, or until its offers are taken.
 ///
-/// Holding it back bounds memory, but MPI allows a wanted message to be behind any number of unwanted ones.
-/// So a sender gets more while something here waits on it and none of its messages is being consumed, up to
-/// a hard limit at which the waiting receives fail.
+/// Holding it back bounds memory. But whatever this endpoint waits for, from anybody, may depend on that
+/// sender getting further, and a sender that is closing can do nothing else. So it gets more while none of
+/// its messages is being consumed, up to a hard limit at which the receives that wait for it fail.
 class Overdraft {
  public:
   Overdraft(Core& core, Holdings& holdings, Transfers& transfers, Receiver& receiver, Ledger& ledger,
-            const Handlers& handlers)
+            Waits& waits)
       : core_(core),
         holdings_(holdings),
         transfers_(transfers),
         receiver_(receiver),
         ledger_(ledger),
-        handlers_(handlers) {}
+        waits_(waits) {}
 
   void on_starved(Channel& channel, const wire::Starved& starved);
-  /// A probe has found nothing, which counts as waiting. `source` is null for any_peer.
-  /// Returns `flooded` if it never will.
-  Errc on_probe_miss(Channel* source);
+  void on_closing(Channel& channel);
+  /// Whether a probe that has found nothing never will. `source` is null for any_peer.
+  bool floods_probe(const Channel* source);
+
   Time tick(Time now);
 
  private:
+  /// How soon a sender is given more.
+  enum class Pace : std::uint8_t { not_at_all, slowly, at_once };
+
   Time review(Channel& channel, Time now);
-  Receiver::Interest interest_in(Channel& channel);
+  Pace pace_for(Channel& channel);
+  [[nodiscard]] std::uint64_t room(const Channel& channel) const;
   bool extend(Channel& channel);
+  bool take_in(Channel& channel, std::uint64_t longest, std::uint64_t kept_free);
   Time endure_flood(Channel& channel, Time now);
 
   Core& core_;
@@ -38,9 +45,9 @@ class Overdraft {
   Transfers& transfers_;
   Receiver& receiver_;
   Ledger& ledger_;
-  const Handlers& handlers_;
-  std::uint64_t wildcard_probes_missed_ = 0;
-  Peer flooder_ = any_peer;  // The next probe that could match this peer fails.
+  Waits& waits_;
+  std::optional<Waits::Tally> tally_;  // Made once in a tick, if it is needed.
+  Peer flooder_ = any_peer;            // The next probe that could match this peer fails.
 };
 
 }  // namespace sennit::detail

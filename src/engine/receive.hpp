@@ -11,6 +11,7 @@ namespace sennit::detail {
 
 struct Channel;
 struct Transfer;
+struct Unexpected;
 
 /// Everything about an incoming message but its bytes.
 struct Message {
@@ -31,8 +32,10 @@ struct Arrival {
   Bytes payload;
   Transfer* transfer = nullptr;
   bool pushed = false;  ///< The transfer's slices are coming unasked.
+  /// An offer that was spooled is held already. Its transfer, if that has not ended, may be moving.
+  Unexpected* held = nullptr;
 
-  [[nodiscard]] bool on_credit() const { return transfer == nullptr || pushed; }
+  [[nodiscard]] bool on_credit() const { return held == nullptr && (transfer == nullptr || pushed); }
 };
 
 struct Receive : ListNode<Receive> {
@@ -81,6 +84,7 @@ struct Unexpected : ListNode<Unexpected> {
 
 /// The receiving side of an offer.
 struct Transfer : ListNode<Transfer> {
+  [[nodiscard]] bool is_small() const { return offer.size <= wire::max_small_offer; }
   Channel* channel = nullptr;
   Message message;
   wire::Offer offer{};

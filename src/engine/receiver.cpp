@@ -74,6 +74,7 @@ void Receiver::set_aside(Unexpected& held) {
   Channel* channel = core_.channels.find(held.message.peer);
   if (channel == nullptr) return;  // It has gone.
   ++channel->unexpected_taken;
+  channel->intake_budget = 0;
   holdings_.repay(*channel, held.eager ? held.message.size : 0);
 }
 
@@ -99,14 +100,25 @@ Receive* Receiver::match(const Message& message) {
   return nullptr;
 }
 
-template <std::size_t extent>
+template <bool skipping, std::size_t extent>
 std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, extent> frames) {
   if (frames.front().size() < sizeof(wire::Header)) [[unlikely]]
     return 0;
   const bool tagged = (load<wire::Header>(frames.front().data()).flags & wire::Header::tagged) != 0;
   PostedQueue<Receive>& posted = queues_[tagged].posted;
-  Receive* const first = posted.plain_front();
+  Receive* const front = posted.plain_front();
+  Receive* first = front;
+  if constexpr (skipping) {
+    const MatchKey key{load<wire::Header>(frames.front().data()).tag, channel.peer};
+    for (int left = direct_scan_length; first != nullptr && left > 0 && !first->pattern.matches(key); --left)
+      first = first->next;
+  }
   if (first == nullptr) return 0;
+  const auto is_for_a_skipped_one = [&](MatchKey key) {
+    const Receive* each = front;
+    while (each != first && !each->pattern.matches(key)) each = each->next;
+    return each != first;
+  };
   const std::span<Completion> room = core_.completions.room();
 
   // All that changes is in locals until the end, since the compiler must assume that a payload is anywhere.
@@ -129,6 +141,7 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
     const auto tag = load<std::uint64_t>(frame.data() + sizeof lead);
     if (wire::without_data(lead) != plain || !receive->pattern.matches({tag, peer})) [[unlikely]]
       break;
+    if (skipping && is_for_a_skipped_one({tag, peer})) break;
     std::byte* const buffer = receive->buffer.data();
     done->context = receive->reporting.context;
     done->buffer = buffer;
@@ -148,25 +161,34 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
 
   const auto count = extent == 1 ? 1 : static_cast<std::size_t>(done - room.data());
   core_.completions.filled(count);
-  posted.remove_through(*last);
+  skipping ? posted.remove_run(*first, *last) : posted.remove_through(*last);
   deliveries_.shelve(*first, *last, count);
   channel.messages_received += count;
   channel.intake.spend(credit - credit_left, count);
   holdings_.repay(channel, credit - credit_left, count);
   return count;
 }
-template std::size_t Receiver::deliver_in_order(Channel&, std::span<const Bytes>);
-template std::size_t Receiver::deliver_in_order(Channel&, std::span<const Bytes, 1>);
+template std::size_t Receiver::deliver_in_order<false>(Channel&, std::span<const Bytes>);
+template std::size_t Receiver::deliver_in_order<false>(Channel&, std::span<const Bytes, 1>);
+template std::size_t Receiver::deliver_in_order<true>(Channel&, std::span<const Bytes>);
+template std::size_t Receiver::deliver_in_order<true>(Channel&, std::span<const Bytes, 1>);
 
 [[gnu::noinline, gnu::flatten]] void Receiver::on_message(Channel& channel, const Arrival& arrival) {
-  const auto& [message, payload, transfer, pushed] = arrival;
+  const auto& [message, payload, transfer, pushed, spooled] = arrival;
   Receive* receive = match(message);
   if (receive == nullptr) {
     holdings_.hold(arrival, [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
-    if (pushed) transfers_.take_in(*transfer);
+    if (pushed) {
+      transfers_.take_in(*transfer);
+    } else if (spooled == nullptr && transfer != nullptr && transfer->is_small() &&
+               message.size < channel.intake_budget) {
+      channel.intake_budget -= message.size + 1;
+      transfers_.try_take_in(*transfer);
+    }
     return;
   }
   holdings_.repay(channel, arrival.on_credit() ? message.size : 0);
+  if (spooled != nullptr) return hand_over(*spooled, *receive);
   if (transfer != nullptr) return transfers_.start(*transfer, *receive);
   receive->buffer.fill(payload);
   deliveries_.end(*receive, message, Errc::ok);
@@ -177,14 +199,6 @@ void Receiver::on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn) 
   if (held == nullptr || held->claimed || held->is_call) return;
   set_aside(*held);
   holdings_.drop(*held);
-}
-
-Receiver::Interest Receiver::interest_in(Peer peer) const {
-  if (has_posted([&](const Receive& each) { return each.pattern.admits(peer) && each.many == nullptr; })) {
-    return Interest::waiting;
-  }
-  return has_posted([&](const Receive& each) { return each.pattern.admits(peer); }) ? Interest::standing
-                                                                                    : Interest::none;
 }
 
 void Receiver::drop_unexpected() {

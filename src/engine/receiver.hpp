@@ -4,24 +4,23 @@
 
 namespace sennit::detail {
 
+inline Pattern pattern_of(const Channel* source, Tag tag, std::uint64_t ignore) {
+  return {{tag.value(), source != nullptr ? source->peer : any_peer}, tag.tagged() ? ignore : 0};
+}
+
 /// Matches messages with receives, whichever comes first.
 class Receiver {
  public:
-  /// Who here could want a message from a given peer.
-  enum class Interest : std::uint8_t {
-    none,
-    standing,  ///< Only multi-receive buffers, which are posted whether or not anyone waits.
-    waiting,
-  };
-
   Receiver(Core& core, Deliveries& deliveries, Holdings& holdings, Transfers& transfers)
       : core_(core), deliveries_(deliveries), holdings_(holdings), transfers_(transfers) {}
 
   /// Matches a receive or queues it. `source` is its peer's channel, or null for any_peer.
   void post(Receive& receive, Channel* source);
   /// The common case: no unexpected message could match, and nothing is amiss with the source.
-  [[nodiscard]] bool can_append(bool tagged, const Channel* source) const {
-    return queues_[tagged].unexpected.items().empty() && (source == nullptr || source->in_touch());
+  [[nodiscard]] bool can_append(Tag tag, std::uint64_t ignore, const Channel* source) const {
+    const UnexpectedQueue<Unexpected>& unexpected = queues_[tag.tagged()].unexpected;
+    return (unexpected.items().empty() || unexpected.surely_lacks(pattern_of(source, tag, ignore))) &&
+           (source == nullptr || source->in_touch());
   }
   void append(bool tagged, Receive& receive) { queues_[tagged].posted.push(receive); }
   /// Ends a posted receive.
@@ -36,16 +35,15 @@ class Receiver {
   void hand_over(Unexpected& held, Receive& receive);
 
   /// The common case: plain messages, each of which the oldest receive matches and has room for. Returns how
-  /// many of the frames, from the first on, were such.
-  template <std::size_t extent>
+  /// many of the frames, from the first on, were such. With `skipping`, a few receives that match none of
+  /// them may come first, as those do that a program keeps posted for a rare event.
+  template <bool skipping, std::size_t extent>
   std::size_t deliver_in_order(Channel& channel, std::span<const Bytes, extent> frames);
   /// Throws std::bad_alloc.
   void on_message(Channel& channel, const Arrival& arrival);
 
   /// A cancelled message that nothing has matched leaves no trace.
   void on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn);
-
-  [[nodiscard]] Interest interest_in(Peer peer) const;
 
   [[nodiscard]] const List<Receive>& posted(bool tagged) const { return queues_[tagged].posted.items(); }
   [[nodiscard]] const List<Unexpected>& unexpected(bool tagged) const {

@@ -9,7 +9,7 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
   Key key = options.key.value_or(Key{});
   if (!options.key) {
     do {
-      key = Key{next_key_ += 0x9e3779b97f4a7c15};
+      key = random_.draw<Key>();
     } while (regions_.contains(key));
   } else if (regions_.contains(key)) {
     return Status(Errc::invalid_argument, fmt::format("key {} is in use; revoke it or choose another",

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/random.hpp"
 #include "engine/gpu_memory.hpp"
 #include "link/errand.hpp"
 
@@ -35,14 +36,14 @@ class Regions {
     bool writes;
   };
 
-  /// `seed` is random, so that the keys of different endpoints differ.
-  explicit Regions(std::uint64_t seed) : next_key_(seed) {}
+  explicit Regions(Random& random) : random_(random) {}
 
   /// `allocation`, if there is one, is `memory`. Throws std::bad_alloc.
   Result<Key> expose(MutableBytes memory, const RegionOptions& options,
                      std::unique_ptr<Allocation> allocation = {}, GpuMemory* gpu = nullptr);
   /// Returns the peers that have a window on it, or nothing if there is no such region.
   std::optional<std::set<Peer>> revoke(Key key);
+  [[nodiscard]] bool empty() const { return regions_.empty(); }
   /// Refuses every access from now on, but frees no memory.
   void close();
 
@@ -66,7 +67,7 @@ class Regions {
   };
 
   std::unordered_map<Key, Region> regions_;
-  std::uint64_t next_key_;
+  Random& random_;
   std::uint64_t serial_ = 0;
 };
 

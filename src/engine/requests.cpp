@@ -1,5 +1,7 @@
 #include "engine/requests.hpp"
 
+#include "engine/order.hpp"
+
 #include "engine/slice_turn.hpp"
 
 namespace sennit::detail {
@@ -23,6 +25,7 @@ bool Requests::write(Send& send) {
   } else {
     ++channel.acks_asked;
     ledger_.await_ack(send);
+    order::set_role(send, Send::Role::write);
   }
   return true;
 }
@@ -30,10 +33,12 @@ bool Requests::write(Send& send) {
 bool Requests::fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
                              std::span<const MutableBytes> results, const RemoteOptions& options) {
   Channel* channel = core_.channels.find(peer);
-  if (channel == nullptr || !channel->takes_sends() || channel->apertures.contains(request.at.key) ||
-      channel->reads_open == wire::max_open_reads || results.size() != 1 || options.data || options.signal ||
-      options.fence || options.timeout != forever || !ledger_.has_room() ||
-      !channel->connection->send(bytes_of(request), operands)) {
+  if (channel == nullptr || channel->connection == nullptr || channel->refusal != Errc::ok ||
+      !channel->outbox[Stage::queued].empty() ||
+      (!options.unordered && order::would_overtake(*channel, request.action)) ||
+      channel->apertures.contains(request.at.key) || channel->reads_open == wire::max_open_reads ||
+      results.size() != 1 || options.data || options.signal || options.fence || options.timeout != forever ||
+      !ledger_.has_room() || !channel->connection->send(bytes_of(request), operands)) {
     return false;
   }
   const Operation operation = request.action == Operation::get ? Operation::get : Operation::fetch_atomic;
@@ -51,6 +56,8 @@ bool Requests::write_request(Send& send, bool streamed) {
   const Send::Access& access = send.access;
   wire::Request request = access.request;
   if (streamed) request.flags |= wire::Request::streamed;
+  if ((request.flags & wire::Request::vouches) != 0)
+    request.refusals_seen = wire::Request::count(send.channel->refusals_seen);
   std::array<std::byte, wire::max_request_size> header;
   std::byte* end = store(header.data(), request);
   if (send.data) end = store(end, *send.data);
@@ -83,9 +90,10 @@ void Requests::on_lent(Channel& channel, const wire::Lent& lent) {
 }
 
 void Requests::on_fetched(Channel& channel, bool whole) {
-  Send& get = *channel.outbox[Stage::reading].front();
-  if (whole) get.offset = get.access.results.size();
-  core_.channels.post(channel, get.borrowing.end(whole));
+  Send* get = channel.outbox[Stage::reading].front();
+  if (get == nullptr || get->borrowing.fetch == nullptr) return;  // It was given up while this was spooled.
+  if (whole) get->offset = get->access.results.size();
+  core_.channels.post(channel, get->borrowing.end(whole));
 }
 
 bool Requests::on_refused(Channel& channel, const wire::Refused& refused) {
@@ -93,6 +101,7 @@ bool Requests::on_refused(Channel& channel, const wire::Refused& refused) {
   if (!wire::is_refusal(status) || refused.number == 0 || refused.number > channel.acks_asked) return false;
   // It is also an ack for everything before it.
   if (!ledger_.on_ack(channel, {.count = refused.number - 1})) return false;
+  if (wire::is_counted({}, status)) ++channel.refusals_seen;
   Send* send = channel.outbox[Stage::unacked].front();
   if (send != nullptr && send->number == refused.number) ledger_.end(*send, status);
   return true;
@@ -111,6 +120,7 @@ bool Requests::on_reply(Channel& channel, Bytes frame) {
     return false;
   }
   --channel.reads_open;
+  if (wire::is_counted(send->access.request, reply.status)) ++channel.refusals_seen;
   ledger_.close_exchange(*send, reply.status);
   return true;
 }

@@ -13,6 +13,10 @@ constexpr std::size_t tolerated_backlog = 1024;
 
 bool has(const Request& request, std::uint8_t flag) { return (request.flags & flag) != 0; }
 
+bool follows_unseen_refusal(const Channel& channel, const Request& request) {
+  return has(request, Request::vouches) && request.refusals_seen != Request::count(channel.refusals_given);
+}
+
 bool is_sound_atomic(const Request& request, Bytes body) {
   const std::size_t element = atomic_size(request.op, request.type);
   const std::size_t arrays = request.op == AtomicOp::read ? 0 : takes_compare(request.op) ? 2 : 1;
@@ -51,8 +55,8 @@ bool Responder::on_request(Channel& channel, Bytes frame) {
   Request request;
   if (!take(frame, request)) return false;
   channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
-  return request.flags == Request::fetches ? on_fetch(channel, request, frame)
-                                           : on_other(channel, request, frame);
+  return (request.flags & ~Request::vouches) == Request::fetches ? on_fetch(channel, request, frame)
+                                                                 : on_other(channel, request, frame);
 }
 
 /// A get, or an atomic that fetches and does nothing besides. Its initiator is waiting.
@@ -62,12 +66,15 @@ bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
     return false;
   Grant target = regions_.grant(request.at, request.size,
                                 {.reads = true, .writes = atomic && request.op != AtomicOp::read});
+  if (follows_unseen_refusal(channel, request)) [[unlikely]]
+    target = {Errc::after_failure};
   if (target.shareable != nullptr) share(channel, target);
   ++channel.messages_received;
   if (!atomic) return reply(channel, target);
   std::array<std::byte, max_atomic_size> old;
   apply(request, target, body, old.data());
   count(target);
+  if (wire::is_counted(request, target.status)) ++channel.refusals_given;
   return reply(channel, {target.status, MutableBytes(old).first(target.bytes.size())});
 }
 
@@ -84,6 +91,7 @@ bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
   }
   core_.completions.make_room();
   check(incoming);
+  if (follows_unseen_refusal(channel, request)) incoming.target = {Errc::after_failure};
   for (const Grant* grant : {&incoming.target, &incoming.signal_target}) share(channel, *grant);
 
   if (request.action == Operation::atomic) return on_atomic(channel, incoming, frame);
@@ -170,6 +178,8 @@ void Responder::on_lent(Channel& channel, const wire::Lent& lent) {
 }
 
 void Responder::on_fetched(Channel& channel, bool whole) {
+  // It may have been given up while this was spooled.
+  if (channel.incoming_put == nullptr || channel.incoming_put->borrowing.fetch == nullptr) return;
   Incoming& put = *channel.incoming_put;
   if (whole) put.placed = put.request.size;
   core_.channels.post(channel, put.borrowing.end(whole));
@@ -226,6 +236,7 @@ void Responder::finish(Channel& channel, Incoming& incoming) {
   }
   const bool done = target.status == Errc::ok;
   count(incoming.target);
+  if (wire::is_counted(request, target.status)) ++channel.refusals_given;
   if (!has(request, Request::has_data)) return;
   if (done) {
     core_.completions.reserve();
@@ -243,7 +254,7 @@ void Responder::finish(Channel& channel, Incoming& incoming) {
 }
 
 void Responder::tick() {
-  if (core_.completions.size() > tolerated_backlog) return;
+  if (holding_notices_ || core_.completions.size() > tolerated_backlog) return;
   core_.channels.attend(Chore::notice, [&](Channel& channel) {
     for (; channel.notices_unpaid > 0; --channel.notices_unpaid) {
       if (channel.intake.release(0)) core_.channels.enlist(channel, Chore::write);
@@ -261,11 +272,11 @@ void Responder::acknowledge(Channel& channel, Errc status) {
 
 bool Responder::reply(Channel& channel, const Grant& source) {
   if (channel.responses_waiting == wire::max_open_reads) return false;
-  if (!core_.channels.reach(channel)) return true;
+  if (!core_.channels.reach(channel) && !channel.connecting()) return true;
   if (source.gpu != nullptr) [[unlikely]]
     return reply_from_gpu(channel, source);
   const bool is_short = source.bytes.size() <= max_inject_size;
-  if (!is_short || !channel.responses.empty() ||
+  if (!is_short || !channel.responses.empty() || channel.connection == nullptr ||
       !write_reply(*channel.connection, source.status, source.bytes)) {
     Response& response = queue(channel);
     if (is_short) {
@@ -314,7 +325,9 @@ void Responder::stage(Response& response) {
 }
 
 void Responder::advance(Channel& channel) {
+  if (channel.connection == nullptr) return;
   while (Response* response = channel.responses.front()) {
+    if (core_.away && response->source.serial != 0 && response->source.shareable == nullptr) return;
     if (!write(channel, *response)) return;
     count(response->source);
     responses_.recycle(*channel.responses.pop_front());
@@ -334,6 +347,20 @@ bool Responder::write(Channel& channel, Response& response) {
              .write(wire::reply_transfer, Segments<Bytes>(Bytes(source.bytes)), response.sent,
                     source.bytes.size()) &&
          write_reply(connection, Errc::ok, {});
+}
+
+bool Responder::needs_program(Bytes frame) const {
+  Incoming incoming;
+  if (!take(frame, incoming.request) || has(incoming.request, Request::has_data) ||
+      (has(incoming.request, Request::signals) && !take(frame, incoming.signal)))
+    return true;
+  check(incoming);
+  return needs_program(incoming);
+}
+
+bool Responder::needs_program(const Incoming& incoming) {
+  return incoming.target.shareable == nullptr || has(incoming.request, Request::has_data) ||
+         (has(incoming.request, Request::signals) && incoming.signal_target.shareable == nullptr);
 }
 
 void Responder::drop(Channel& channel) {

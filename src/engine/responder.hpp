@@ -20,6 +20,7 @@ class Responder {
   void advance(Channel& channel);
   /// Pays back the credit for notices once the user has caught up with them.
   void tick();
+  void hold_notices(bool on) { holding_notices_ = on; }
   /// Forgets what the peer has asked for.
   void drop(Channel& channel);
 
@@ -29,6 +30,10 @@ class Responder {
   static void on_returned(Channel& channel, const wire::Returned& returned);
   /// Stops the links from touching a region that is about to be revoked.
   void recall(Key key);
+
+  /// False only for a request that touches nothing but allocated memory, and tells the program nothing.
+  [[nodiscard]] bool needs_program(Bytes frame) const;
+  [[nodiscard]] static bool needs_program(const Incoming& incoming);
 
  private:
   bool on_fetch(Channel& channel, const wire::Request& request, Bytes body);
@@ -48,6 +53,7 @@ class Responder {
   Core& core_;
   Regions& regions_;
   Pool<Response> responses_;
+  bool holding_notices_ = false;
   std::set<Peer> lenders_;  // Those that may have a loan or a fetch under way.
 };
 

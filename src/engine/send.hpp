@@ -30,6 +30,22 @@ struct Send : ListNode<Send> {
   };
   static constexpr std::size_t stages = static_cast<std::size_t>(Stage::none);
 
+  /// What its channel counts it as, from when it is written until later operations need not mind it.
+  enum class Role : std::uint8_t {
+    long_get,   ///< The target reads its bytes as it sends them, so a later write could show in them.
+    long_call,  ///< Its handler cannot run until the target has its bytes.
+    write,      ///< A put or an atomic that may yet be refused.
+    small_offer,
+    none,
+  };
+  static constexpr std::size_t roles = static_cast<std::size_t>(Role::none);
+
+  /// The place in its channel's list of an operation that vouches for those before it: a flush, or one with a
+  /// fence, a signal or a notice.
+  struct Voucher : ListNode<Voucher> {
+    Send* send = nullptr;  ///< Null unless it is in the list.
+  };
+
   /// What a put, a get or an atomic has besides. A call has `results`.
   struct Access {
     wire::Request request;
@@ -57,9 +73,12 @@ struct Send : ListNode<Send> {
   Operation operation = Operation::send;
   Level level = Level::reusable;
   bool eager_only = false;  ///< The caller has its buffer back, so `bytes` must end up in `copy`.
+  Role role = Role::none;
   bool fence = false;
-  bool orphan = false;  ///< Its user has had its completion, and its buffers are not to be touched.
-  unsigned marks = 0;   ///< For the header of a call or a reply.
+  bool unordered = false;
+  bool after_failure = false;  ///< It vouches for an operation that has failed.
+  bool orphan = false;         ///< Its user has had its completion, and its buffers are not to be touched.
+  unsigned marks = 0;          ///< For the header of a call or a reply.
   Reporting reporting;
   Time deadline = never;
   Tag tag;
@@ -79,6 +98,8 @@ struct Send : ListNode<Send> {
   Lending lending;      ///< Of `bytes`.
   Borrowing borrowing;  ///< For `results`.
 
+  std::uint64_t sequence = 0;  ///< Its place in program order.
+  Voucher voucher;
   Send* whole = nullptr;    ///< The flush of all peers that this is a part of.
   Errc outcome = Errc::ok;  ///< A whole flush: the first failure among its parts.
 };

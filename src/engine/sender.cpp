@@ -4,6 +4,21 @@
 
 namespace sennit::detail {
 
+namespace {
+
+// Most receives are posted sooner, and then the message is copied only once.
+constexpr Duration offer_patience = 1ms;
+// A receiver that waits asks for more sends at once. This is for one that does not, and slows a runaway
+// sender.
+constexpr Duration slot_patience = 1s;
+
+}  // namespace
+
+void Sender::vouch(Send& send) {
+  send.access.request.flags |= wire::Request::vouches;
+  order::vouch(send, core_.completions);
+}
+
 Status Sender::admit(Channel& channel, Operation operation) {
   if (channel.refusal != Errc::ok) return channel.refusal;
   // The caller's limit on calls bounds the replies.
@@ -30,8 +45,8 @@ bool Sender::start(Send& send) {
 
 bool Sender::full(Channel& channel) {
   if (core_.completions.size() >= core_.limits.sends) return true;
-  if (ledger_.size() < core_.limits.sends || channel.outbox.size() < core_.limits.sends_per_peer)
-    return false;
+  if (ledger_.size() < slots_ || channel.outbox.size() < core_.limits.sends_per_peer) return false;
+  out_of_slots_ = true;
   complain(channel, wire::Starved::for_slots);
   return true;
 }
@@ -43,7 +58,8 @@ Status Sender::flush(Channel& channel, const FlushOptions& options) {
 }
 
 Status Sender::flush_all(const FlushOptions& options) {
-  if (std::max(core_.completions.size(), ledger_.size()) >= core_.limits.sends) return Errc::busy;
+  out_of_slots_ |= ledger_.size() >= slots_;
+  if (core_.completions.size() >= core_.limits.sends || ledger_.size() >= slots_) return Errc::busy;
   Send& whole = ledger_.open(nullptr, Operation::flush, options.level, {options.context}, options.timeout);
   whole.remaining = 1;  // Keeps it open until every part has been made.
   for (Errc& missed : std::span(core_.missed).first(static_cast<std::size_t>(options.level) + 1)) {
@@ -66,6 +82,7 @@ Status Sender::flush_all(const FlushOptions& options) {
 
 void Sender::queue_flush(Send& flush) {
   Channel& channel = *flush.channel;
+  order::vouch(flush, core_.completions);
   if (!channel.outbox[Stage::queued].empty()) return channel.outbox.move(flush, Stage::queued);
   if (channel.messages_sent == 0) return ledger_.end(flush, Errc::ok);
   ledger_.start_flush(flush);
@@ -73,7 +90,46 @@ void Sender::queue_flush(Send& flush) {
 
 bool Sender::on_credit(Channel& channel, const wire::Credit& credit) {
   core_.channels.enlist(channel, Chore::write);
+  if (credit.slots != 0 && ledger_.size() >= slots_ && slots_ < core_.limits.most_sends)
+    slots_ += core_.limits.sends;
   return channel.credit.add(credit);
+}
+
+Time Sender::tick(Time now) {
+  Time next = watch_slots(now);
+  core_.channels.attend(Chore::offer,
+                        [&](Channel& channel) { next = std::min(next, watch_offers(channel, now)); });
+  return next;
+}
+
+/// What the outstanding sends wait for may itself wait for a send that is busy.
+Time Sender::watch_slots(Time now) {
+  if (ledger_.size() < core_.limits.sends / 2) slots_ = core_.limits.sends;
+  out_of_slots_ =
+      out_of_slots_ && ledger_.size() >= slots_ && slots_ * sizeof(Send) < core_.limits.unexpected_bytes;
+  if (!out_of_slots_) return stalled_since_ = never;
+  if (std::exchange(ended_seen_, ledger_.ended()) != ledger_.ended() || stalled_since_ == never)
+    stalled_since_ = now;
+  if (now < stalled_since_ + slot_patience) return stalled_since_ + slot_patience;
+  slots_ += core_.limits.sends;
+  core_.relieved = true;
+  return stalled_since_ = never;
+}
+
+/// A program that posts nothing more while a small offer is open may be waiting for it to end.
+Time Sender::watch_offers(Channel& channel, Time now) {
+  if (channel.open(Send::Role::small_offer) == 0) return channel.offers_quiet_since = never;
+  core_.channels.enlist(channel, Chore::offer);
+  const std::uint64_t activity = channel.messages_sent + channel.exchanges_begun - channel.exchanges_open;
+  if (std::exchange(channel.offers_seen, activity) != activity || channel.offers_quiet_since == never)
+    channel.offers_quiet_since = now;
+  if (now < channel.offers_quiet_since + offer_patience) return channel.offers_quiet_since + offer_patience;
+  if (channel.outbox[Stage::offered].empty()) return never;
+  if (const std::optional<wire::Starved> starved = channel.credit.complain(wire::Starved::for_offers)) {
+    core_.channels.post(channel, *starved);
+    channel.offers_quiet_since = now;
+  }
+  return never;
 }
 
 void Sender::advance(Channel& channel) {
@@ -94,7 +150,13 @@ void Sender::advance(Channel& channel) {
 
 bool Sender::write(Send& send) {
   Channel& channel = *send.channel;
-  if (send.fence && channel.exchanges_open > 0) return false;
+  if (!send.access.started) {
+    if (send.after_failure) {
+      ledger_.end(send, Errc::after_failure);
+      return true;
+    }
+    if (order::must_wait(send)) return false;
+  }
   if (!send.is_message()) {
     if (!send.data || send.access.started || channel.credit.covers(0)) return requests_.write(send);
     complain(channel, channel.credit.lack());

@@ -2,6 +2,7 @@
 
 #include "engine/errands.hpp"
 #include "engine/offers.hpp"
+#include "engine/order.hpp"
 #include "engine/requests.hpp"
 
 namespace sennit::detail {
@@ -48,8 +49,11 @@ class Sender {
     try {
       send.eager_only = options.copy;
       send.fence = options.fence;
+      send.unordered = options.unordered;
       send.data = options.data;
       prepare(send);
+      if (vouches(send)) [[unlikely]]
+        vouch(send);
       if (start(send)) return {};
     } catch (const std::bad_alloc&) {
       ledger_.withdraw(send);
@@ -64,6 +68,8 @@ class Sender {
   [[nodiscard]] bool on_credit(Channel& channel, const wire::Credit& credit);
   /// Writes whatever of the channel's sends the link will take.
   void advance(Channel& channel);
+  /// Acts on sends that have stalled.
+  Time tick(Time now);
 
  private:
   /// Null unless an eager message could be written to the peer now.
@@ -79,6 +85,14 @@ class Sender {
     ++channel.messages_sent;
   }
 
+  static bool vouches(const Send& send) {
+    constexpr unsigned tells = wire::Request::has_data | wire::Request::signals;
+    return send.fence || (!send.unordered && (send.access.request.flags & tells) != 0);
+  }
+
+  void vouch(Send& send);
+  Time watch_offers(Channel& channel, Time now);
+  Time watch_slots(Time now);
   Status admit(Channel& channel, Operation operation);
   bool start(Send& send);
   bool full(Channel& channel);
@@ -92,6 +106,10 @@ class Sender {
   Offers& offers_;
   Requests& requests_;
   Errands& errands_;
+  std::size_t slots_ = core_.limits.sends;  // Outstanding sends, past which a send is busy.
+  bool out_of_slots_ = false;
+  std::uint64_t ended_seen_ = 0;
+  Time stalled_since_ = never;
 };
 
 }  // namespace sennit::detail

@@ -1,5 +1,7 @@
 #include "engine/survey.hpp"
 
+#include "engine/order.hpp"
+
 namespace sennit::detail {
 namespace {
 
@@ -25,7 +27,8 @@ std::string_view hold_up(const Channel& channel, const Send& send) {
       if (channel.looking_up) return "the peer to answer at its port";
       if (send.access.on_errand) return "the NIC";
       if (&send != channel.outbox[Stage::queued].front()) return "the operations ahead of it";
-      if (send.fence && channel.exchanges_open > 0) return "the operations before its fence";
+      if (order::must_wait(send))
+        return send.fence ? "the operations before its fence" : "an earlier long get or call";
       if (channel.credit.starved()) return "credit: the peer has not received what was sent before";
       return "room in the link: the peer is not reading, or is still being dialled";
     case Stage::offered: return "the peer to post a receive that matches";

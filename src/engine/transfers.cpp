@@ -18,6 +18,7 @@ Transfer& Transfers::park(Channel& channel, const Message& message, const wire::
   transfer.pushed = (flags & wire::Header::pushed) != 0;
   if (transfer.pushed) channel.pushed_transfer = Pool<Transfer>::id_of(transfer);
   channel.parked.push_back(transfer);
+  channel.small_parked += transfer.is_small() ? 1 : 0;
   return transfer;
 }
 
@@ -34,6 +35,13 @@ void Transfers::decline(Transfer& transfer) { begin(transfer, 0); }
 [[gnu::noinline]] void Transfers::take_in(Transfer& transfer) {
   holdings_.allocate_payload(*transfer.holder);
   begin(transfer, transfer.message.size);
+}
+
+[[gnu::noinline]] bool Transfers::try_take_in(Transfer& transfer) noexcept try {
+  take_in(transfer);
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 void Transfers::abandon(Transfer& transfer, Errc why) {
@@ -54,13 +62,14 @@ Unexpected* Transfers::on_withdrawn(Channel& channel, const wire::Withdrawn& wit
 void Transfers::begin(Transfer& transfer, std::uint64_t wanted) {
   Channel& channel = *transfer.channel;
   channel.parked.remove(transfer);
+  channel.small_parked -= transfer.is_small() ? 1 : 0;
   channel.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
   if (fetch(transfer)) return;
   const Pulling pulling = wanted == 0 || transfer.prefers_pull ? Pulling::yes : favours_pull(transfer);
-  // A short deadline could pass before the next poll.
-  const bool pressed = transfer.receive != nullptr && transfer.receive->has_deadline;
+  // A short deadline could pass before the next poll, and there may be no next poll for what is taken in.
+  const bool pressed = transfer.receive == nullptr || transfer.receive->has_deadline;
   if (wanted == 0 || transfer.prefers_pull || pressed || pulling == Pulling::no)
     return move(transfer, pulling);
   // In an exchange the send is posted just after the receive. A pull now would hold its offer back, and the
@@ -112,6 +121,7 @@ bool Transfers::fetch(Transfer& transfer) {
 }
 
 void Transfers::on_fetched(Channel& channel, std::uint64_t id, bool whole) {
+  if (transfers_.find(id) == nullptr) return;  // It was given up while this was spooled.
   Transfer& transfer = *transfers_.find(id);
   transfer.fetch.reset();
   if (!whole) return ask_for_slices(transfer);
@@ -218,6 +228,7 @@ void Transfers::end(Transfer& transfer, Errc status) {
   transfer.fetch.reset();
   if (transfer.put_off != Pulling::no) --transfer.channel->put_off;
   (transfer.moving ? transfer.channel->moving : transfer.channel->parked).remove(transfer);
+  if (!transfer.moving && transfer.is_small()) --transfer.channel->small_parked;
   if (transfer.is_answer) {
     --transfer.channel->calls_open;
     core_.relieved = true;

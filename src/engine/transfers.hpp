@@ -18,11 +18,19 @@ class Transfers {
   void decline(Transfer& transfer);
   /// Fetches a parked payload into its holder, which frees the sender. Throws std::bad_alloc.
   void take_in(Transfer& transfer);
+  /// Without the memory for that, it stays parked.
+  bool try_take_in(Transfer& transfer) noexcept;
 
   /// Ends a transfer whose receive is being cancelled, and tells its sender.
   void abandon(Transfer& transfer, Errc why);
   /// Ends the transfer of an offer that its sender has cancelled. Returns its holder, if that is left.
   Unexpected* on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn);
+  /// Whether that transfer's bytes go into the engine's memory, with no receive waiting for them.
+  [[nodiscard]] bool is_taken_in(std::uint64_t id) const {
+    const Transfer* transfer = transfers_.find(id);
+    return transfer != nullptr && transfer->receive == nullptr;
+  }
+
   /// One whose receive is `wanted`, or null.
   template <typename Predicate>
   [[nodiscard]] Transfer* find_moving(Predicate wanted) const {

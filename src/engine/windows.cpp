@@ -20,7 +20,8 @@ std::byte* locate(const Channel& channel, Remote at, std::size_t size, bool read
 Channel* Windows::ready(Peer peer, const RemoteOptions& options) {
   Channel* channel = core_.channels.find(peer);
   if (channel == nullptr || channel->windows.empty() || channel->refusal != Errc::ok || options.data ||
-      options.fence || core_.completions.size() >= core_.limits.sends || channel->calls_open > 0) {
+      options.fence || core_.completions.size() >= core_.limits.sends || channel->calls_open > 0 ||
+      (channel->has_failure && options.signal && !options.unordered)) {
     return nullptr;
   }
   const Outbox& outbox = channel->outbox;

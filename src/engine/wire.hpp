@@ -104,13 +104,19 @@ struct Credit {
   Control<Kind::credit> head{};
   std::uint64_t bytes = 0;
   std::uint64_t envelopes = 0;
+  std::uint64_t slots = 0;  ///< Not 0 if the sender should let more sends be outstanding.
 };
+
+/// MPIs send messages of up to this size eagerly, so programs count on such a send ending before its receive
+/// is posted.
+inline constexpr std::uint64_t max_small_offer = 64 << 10;
 
 /// The sender has a message that it cannot send.
 struct Starved {
   static constexpr std::uint32_t for_bytes = 1;
   static constexpr std::uint32_t for_envelopes = 2;
-  static constexpr std::uint32_t for_slots = 4;  ///< Its table of outstanding sends is full.
+  static constexpr std::uint32_t for_slots = 4;   ///< Its table of outstanding sends is full.
+  static constexpr std::uint32_t for_offers = 8;  ///< It may be waiting for its small offers to be taken.
 
   Control<Kind::starved> head{};
   std::uint32_t needs = 0;
@@ -132,13 +138,21 @@ struct Request {
   static constexpr std::uint8_t signals = 2;
   static constexpr std::uint8_t streamed = 4;  ///< The bytes come as slices, and a PutEnd follows them.
   static constexpr std::uint8_t fetches = 8;   ///< It is answered by a Reply, and not by an Ack.
+  /// It is to be refused if the initiator wrote it without knowing of an earlier request's refusal.
+  static constexpr std::uint8_t vouches = 16;
+
+  using Count = std::array<std::uint8_t, 3>;
+  static Count count(std::uint32_t value) {
+    return {static_cast<std::uint8_t>(value), static_cast<std::uint8_t>(value >> 8),
+            static_cast<std::uint8_t>(value >> 16)};
+  }
 
   Kind kind = Kind::request;
   Operation action = Operation::put;
   std::uint8_t flags = 0;
   AtomicOp op{};
   AtomicType type{};
-  std::array<std::uint8_t, 3> unused{};
+  Count refusals_seen{};  ///< If it vouches. See is_counted().
   Remote at{};
   std::uint64_t size = 0;
 };
@@ -212,7 +226,13 @@ inline bool is_answer(Errc status) {
 
 inline bool is_refusal(Errc status) {
   return status == Errc::abandoned || status == Errc::bad_key || status == Errc::access_denied ||
-         status == Errc::out_of_bounds || status == Errc::no_resources;
+         status == Errc::out_of_bounds || status == Errc::no_resources || status == Errc::after_failure;
+}
+
+/// Whether both sides count this end of a request as a refusal. A get changes nothing, and the initiator of
+/// an abandoned put knows of that first.
+inline bool is_counted(const Request& request, Errc status) {
+  return status != Errc::ok && status != Errc::abandoned && request.action != Operation::get;
 }
 
 /// Unanswered requests that fetch, which bounds the target's memory for replies.

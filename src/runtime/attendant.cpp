@@ -10,6 +10,8 @@ namespace {
 
 /// How long the thread stands back after it has seen the user poll.
 constexpr Duration standby = 1ms;
+/// How long a program makes no calls before the thread stands in. What it then reads is copied twice.
+constexpr Duration absence = 100ms;
 
 void drain(const Fd& event) {
   eventfd_t ignored = 0;
@@ -18,20 +20,24 @@ void drain(const Fd& event) {
 
 }  // namespace
 
-Attendant::Attendant(Engine& engine, Driver& driver, const Reactor& reactor, bool always)
-    : engine_(engine), driver_(driver), reactor_(reactor), always_(always) {}
+Attendant::Attendant(Engine& engine, Driver& driver, const Reactor& reactor, Gate& gate, bool always)
+    : engine_(engine), driver_(driver), reactor_(reactor), gate_(gate), always_(always) {}
 
 Result<std::unique_ptr<Attendant>> Attendant::start(Engine& engine, Driver& driver, const Reactor& reactor,
-                                                    bool always) {
-  auto attendant = std::make_unique<Attendant>(engine, driver, reactor, always);
-  for (Fd* event : {&attendant->kick_, &attendant->descriptor_}) {
-    *event = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (!*event) return system_failure("create an eventfd");
-  }
+                                                    Gate& gate, bool always) {
+  auto attendant = std::make_unique<Attendant>(engine, driver, reactor, gate, always);
+  attendant->kick_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!attendant->kick_) return system_failure("create an eventfd");
   Result<std::thread> thread = start_thread("sennit-progress", [it = attendant.get()] { it->run(); });
   if (!thread) return thread.status();
   attendant->thread_ = std::move(*thread);
   return attendant;
+}
+
+Result<int> Attendant::descriptor() {
+  if (!descriptor_) descriptor_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!descriptor_) return system_failure("create an eventfd");
+  return descriptor_.get();
 }
 
 void Attendant::stop() {
@@ -66,6 +72,8 @@ bool Attendant::lock_is_free() {
 
 /// Whatever the caller does next could use up the bell that the thread is waiting for, or need a new timer.
 void Attendant::take_over() {
+  if (gate_.has(Gate::asked)) gate_.lower(Gate::asked);
+  if (std::exchange(parked_, false)) rest_.notify_one();
   if (!std::exchange(asleep_, false)) return;
   engine_.disarm();
   eventfd_write(kick_.get(), 1);
@@ -112,6 +120,7 @@ void Attendant::await_news(Time deadline) {
 }
 
 bool Attendant::arm() {
+  if (!descriptor_) return false;
   announce();
   // What was announced may have come after the caller last looked.
   const bool announced = std::exchange(announced_, false);
@@ -126,7 +135,7 @@ void Attendant::run() {
   const std::lock_guard lock(mutex_);
   while (!stopping_) {
     if (!always_ && waiters_ == 0 && !armed_) {
-      rest_.wait(mutex_);
+      stand_by();
     } else if (steps_seen_ != driver_.steps()) {
       steps_seen_ = driver_.steps();
       rest_.wait_for(mutex_, standby);
@@ -139,6 +148,45 @@ void Attendant::run() {
         rest_.wait_for(mutex_, standby);
       }
       let_others_in();
+    }
+  }
+}
+
+void Attendant::stand_by() {
+  gate_.raise(Gate::asked);
+  if (rest_.wait_for(mutex_, absence, [&] { return stopping_ || waiters_ > 0 || armed_; }) ||
+      !gate_.has(Gate::asked))
+    return;
+  if (gate_.waiting()) {
+    parked_ = true;
+    rest_.wait(mutex_, [&] { return !parked_; });
+  } else if (!gate_.occupied()) {
+    stand_in();
+  }
+}
+
+/// The engine is the program's again as soon as it has had the lock.
+void Attendant::stand_in() {
+  const auto away = [&] {
+    return gate_.has(Gate::asked) && contenders_.load(std::memory_order_relaxed) == 0;
+  };
+  while (away()) {
+    try {
+      const Engine::Round round = driver_.stand_in();
+      if (round.full) {
+        parked_ = true;
+        rest_.wait(mutex_, [&] { return !parked_; });
+      } else if (!round.worked) {
+        const Duration span = round.next - SystemClock().now();
+        const bool armed = engine_.arm_links();
+        if (armed && !doze(std::min(span, Driver::first_sleep)) && span > Driver::first_sleep &&
+            engine_.arm_links())
+          doze(span);
+        if (gate_.has(Gate::asked)) engine_.disarm();
+        if (!armed) rest_.wait_for(mutex_, 50us);
+      }
+    } catch (const std::bad_alloc&) {
+      rest_.wait_for(mutex_, standby);
     }
   }
 }

@@ -5,25 +5,29 @@
 #include <thread>
 
 #include "runtime/driver.hpp"
+#include "runtime/gate.hpp"
 
 namespace sennit::detail {
 
-/// What an endpoint has once threads share it: a lock, and a thread that makes progress when nobody else
-/// does.
+/// An endpoint's lock, and its thread, which works when nobody else does.
 ///
-/// That thread is the only one that sleeps on the links. Waiters sleep on a condition variable, or on a
-/// descriptor of their own, and it wakes them. It stands back while the user is polling.
+/// While the program makes no calls, the thread stands in for it: see Gate and Engine::stand_in().
+///
+/// Once threads share the endpoint, it also makes progress for those that wait. It is then the only one that
+/// sleeps on the links. Waiters sleep on a condition variable, or on a descriptor of their own, and it wakes
+/// them. It stands back while the user is polling.
 class Attendant {
  public:
-  /// With `always`, progress is made even when nobody waits.
+  /// With `always`, it makes progress even when nobody waits.
   static Result<std::unique_ptr<Attendant>> start(Engine& engine, Driver& driver, const Reactor& reactor,
-                                                  bool always);
-  Attendant(Engine& engine, Driver& driver, const Reactor& reactor, bool always);
+                                                  Gate& gate, bool always);
+
+  Attendant(Engine& engine, Driver& driver, const Reactor& reactor, Gate& gate, bool always);
   Attendant(const Attendant&) = delete;
   Attendant& operator=(const Attendant&) = delete;
   ~Attendant() { stop(); }
 
-  /// Around each of the user's calls.
+  /// Around each of the user's calls that the gate stops.
   void lock();
   void unlock();
   /// False if the lock stays taken, as when a signal handler calls exit() from within a call.
@@ -51,7 +55,7 @@ class Attendant {
   /// Those on the descriptor too.
   void wake_waiters();
 
-  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
+  Result<int> descriptor();
   /// See Endpoint::arm().
   bool arm();
 
@@ -64,6 +68,8 @@ class Attendant {
   };
 
   void run();
+  void stand_by();
+  void stand_in();
   bool doze(Duration span);
   void take_over();
   void let_others_in();
@@ -74,6 +80,7 @@ class Attendant {
   Engine& engine_;
   Driver& driver_;
   const Reactor& reactor_;
+  Gate& gate_;
   const bool always_;
   Fd kick_{};        // Ends the thread's sleep on the links.
   Fd descriptor_{};  // Ends the user's.
@@ -86,6 +93,7 @@ class Attendant {
   bool signalled_ = false;
   bool announced_ = false;  // Since the last arm().
   bool asleep_ = false;
+  bool parked_ = false;  // Until the program makes a call.
   bool stopping_ = false;
   std::uint64_t steps_seen_ = 0;
   std::once_flag stopped_;

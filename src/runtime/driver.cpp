@@ -55,6 +55,11 @@ void Driver::look() {
   tick();
 }
 
+Engine::Round Driver::stand_in() {
+  reactor_.poll(Duration::zero());
+  return engine_.stand_in(clock_.now());
+}
+
 void Driver::tick() {
   exit_drain_.claim();
   next_tick_ = engine_.tick(now_);

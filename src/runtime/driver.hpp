@@ -14,6 +14,9 @@ namespace sennit::detail {
 class Driver {
  public:
   static constexpr Duration spin_before_sleep = 50us;
+  /// The writer of a ring does not fence, so it can miss a request for the bell that is made as it writes.
+  /// By the end of this first sleep its record is visible.
+  static constexpr Duration first_sleep = 1ms;
 
   Driver(Engine& engine, Reactor& reactor, const Clock& clock, ExitDrain& exit_drain)
       : engine_(engine), reactor_(reactor), clock_(clock), exit_drain_(exit_drain) {}
@@ -36,6 +39,8 @@ class Driver {
 
   /// Asks the kernel for news and does the timed work, however recently that was last done.
   void look();
+  /// The same for a program that is away.
+  Engine::Round stand_in();
 
   /// Makes progress, spinning briefly and then sleeping, until `done` holds. Else `timed_out` or `cancelled`.
   /// If `done` depends on something that wakes nobody, `longest_sleep` is how often to ask it.
@@ -88,10 +93,6 @@ class Driver {
  private:
   static constexpr int steps_per_glance = 64;
   static constexpr int working_step = 4;  // Counts as so many, as its caller may take long over the work.
-  // The writer of a ring does not fence, so it can miss a request for the bell that is made as it writes.
-  // By the end of this first sleep its record is visible.
-  static constexpr Duration first_sleep = 1ms;
-
   bool coarse_clock_moved() {
     timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

@@ -17,15 +17,7 @@ auto guarded(Impl& impl, Call call) -> decltype(call()) {
   }
 }
 
-/// For progress, which has no one to tell. What could not be allocated is tried again by the next call.
-template <typename Call>
-void tolerating(Call call) {
-  try {
-    call();
-  } catch (const std::bad_alloc&) {
-    return;
-  }
-}
+using detail::tolerating;
 
 using Sources = std::span<const Bytes>;
 using Targets = std::span<const MutableBytes>;
@@ -35,7 +27,7 @@ template <typename Impl, typename Options, typename Post>
 Status with_buffers(Impl& impl, Sources from, Targets into, const Options& options, Post post) {
   return guarded(impl, [&] {
     detail::Staging* staging = impl.staging();
-    if (staging == nullptr || !(staging->any_on_gpu(from) || staging->any_on_gpu(into))) [[likely]]
+    if (staging == nullptr || !(impl.any_on_gpu(from) || impl.any_on_gpu(into))) [[likely]]
       return post(from, into, options);
     if (Status checked = detail::check_pieces(std::max(from.size(), into.size())); !checked) return checked;
     return staging->run(from, into, options.counter, [&](Sources source, Targets target, Counter* counter) {
@@ -48,7 +40,7 @@ Status with_buffers(Impl& impl, Sources from, Targets into, const Options& optio
 
 template <typename Impl, typename Piece>
 bool on_gpu(Impl& impl, Piece piece) {
-  return impl.gpu() != nullptr && !piece.empty() && impl.gpu()->holds(piece.data());
+  return impl.any_on_gpu(std::span<const Piece>(&piece, 1));
 }
 
 Status needs_host_memory(const char* what) {
@@ -99,7 +91,11 @@ template <typename Impl>
                                        const InjectOptions& options) {
   if (on_gpu(impl, message)) [[unlikely]]
     return send_pieces(impl, to, tag, {&message, 1},
-                       {.data = options.data, .quiet = true, .copy = true, .counter = options.counter});
+                       {.data = options.data,
+                        .quiet = true,
+                        .copy = true,
+                        .unordered = options.unordered,
+                        .counter = options.counter});
   return guarded(impl, [&] { return impl.engine().inject(to, tag, message, options); });
 }
 
@@ -139,7 +135,7 @@ Endpoint::~Endpoint() {
     [[maybe_unused]] const Impl* abandoned = impl_.release();
     return;
   }
-  tolerating([&] { (void)close(); });
+  impl_->unwinding() ? abort() : tolerating([&] { (void)close(); });
 }
 
 const Address& Endpoint::address() const noexcept { return impl_->address(); }
@@ -167,7 +163,7 @@ std::string_view Endpoint::link_to(Peer peer) const noexcept {
 }
 
 [[gnu::flatten]] Status Endpoint::send(Peer to, Tag tag, Bytes message, const SendOptions& options) {
-  if (impl_->staging() != nullptr) [[unlikely]]
+  if (on_gpu(*impl_, message)) [[unlikely]]
     return send_pieces(*impl_, to, tag, {&message, 1}, options);
   return guarded(*impl_, [&] { return impl_->engine().send(to, tag, message, options); });
 }
@@ -177,18 +173,22 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
 }
 
 [[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
-  if (impl_->plain() && impl_->engine().inject_at_once(to, tag, message, options)) [[likely]]
+  Impl& impl = *impl_;
+  if (const detail::Gate::Visit visit(impl.gate());
+      impl.plain(message.data()) && impl.engine().inject_at_once(to, tag, message, options)) [[likely]]
     return {};
-  InjectOptions copy{.counter = options.counter};
+  InjectOptions copy{.counter = options.counter, .unordered = options.unordered};
   if (options.data) copy.data = *options.data;
-  return inject_slowly(*impl_, to, tag, message, copy);
+  return inject_slowly(impl, to, tag, message, copy);
 }
 
 [[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
                                           const ReceiveOptions& options) {
-  if (impl_->plain() && impl_->engine().receive_at_once(from, tag, buffer, options)) [[likely]]
+  Impl& impl = *impl_;
+  if (const detail::Gate::Visit visit(impl.gate());
+      impl.plain(buffer.data()) && impl.engine().receive_at_once(from, tag, buffer, options)) [[likely]]
     return {};
-  return receive_slowly(*impl_, from, tag, buffer,
+  return receive_slowly(impl, from, tag, buffer,
                         {options.context, options.ignore, options.quiet, options.counter, options.timeout});
 }
 
@@ -315,6 +315,17 @@ Status Endpoint::set_handler(HandlerId id, Handler handler) {
   });
 }
 
+Status Endpoint::hold_notices(bool on) {
+  return guarded(*impl_, [&] {
+    impl_->engine().hold_notices(on);
+    return Status();
+  });
+}
+
+Status Endpoint::serve() {
+  return guarded(*impl_, [&] { return impl_->engine().serve(); });
+}
+
 Status Endpoint::call(Peer to, HandlerId id, Bytes message, MutableBytes reply, const CallOptions& options) {
   return call(to, id, std::span<const Bytes>(&message, 1), std::span<const MutableBytes>(&reply, 1), options);
 }
@@ -332,8 +343,7 @@ Status Endpoint::reply(Ticket ticket, Bytes message, const ReplyOptions& options
 }
 
 Status Endpoint::reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options) {
-  if (impl_->staging() != nullptr && impl_->staging()->any_on_gpu(pieces))
-    return needs_host_memory("a reply");
+  if (impl_->any_on_gpu(pieces)) return needs_host_memory("a reply");
   return guarded(*impl_, [&] { return impl_->engine().reply(ticket, pieces, options); });
 }
 
@@ -370,27 +380,28 @@ Result<Snapshot> Endpoint::snapshot() const {
 
 void Endpoint::interrupt() noexcept {
   impl_->driver().interrupt();
-  if (impl_->attendant() != nullptr) impl_->locked([&] { impl_->attendant()->wake_waiters(); });
+  if (impl_->shared()) impl_->locked([&] { impl_->attendant().wake_waiters(); });
 }
 
 Result<int> Endpoint::descriptor() {
   return guarded(*impl_, [&]() -> Result<int> {
     if (impl_->engine().closed()) return Errc::closed;
-    if (impl_->attendant() == nullptr) {
-      if (impl_->in_handler()) return not_from_a_handler();
-      if (Status started = impl_->start_attendant(false); !started) return started;
-    }
-    return impl_->attendant()->descriptor();
+    if (impl_->in_handler() && !impl_->shared()) return not_from_a_handler();
+    Result<int> descriptor = impl_->attendant().descriptor();
+    if (descriptor) impl_->gate().raise(detail::Gate::shared);
+    return descriptor;
   });
 }
 
 bool Endpoint::arm() {
-  return impl_->attendant() != nullptr && impl_->locked([&] {
-    return !impl_->engine().closed() && !impl_->in_handler() && impl_->attendant()->arm();
+  return impl_->shared() && impl_->locked([&] {
+    return !impl_->engine().closed() && !impl_->in_handler() && impl_->attendant().arm();
   });
 }
 
 CloseReport Endpoint::close(Duration timeout) { return impl_->close(timeout, true); }
+
+void Endpoint::abort() noexcept { impl_->abort(true); }
 
 CloseReport Endpoint::close() { return close(impl_->settings().close_timeout); }
 

@@ -1,5 +1,6 @@
 #include "runtime/endpoint_impl.hpp"
 
+#include "base/shared_memory.hpp"
 #include "inspection/witness.hpp"
 #include "runtime/cuda.hpp"
 #include "runtime/links.hpp"
@@ -10,7 +11,8 @@ namespace sennit {
 using namespace std::chrono_literals;
 
 namespace {
-constexpr Duration exit_patience = 3s;
+// A server sets its handlers just after it has opened its endpoint, whose thread is answering by then.
+constexpr Duration handler_grace = 1s;
 constexpr Duration silent_close_patience = 5s;
 // The kernel does not announce that a peer's host has acknowledged everything.
 constexpr Duration drain_check_interval = 2ms;
@@ -33,32 +35,44 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
       return Status(Errc::invalid_argument, "listen takes host:port, not an endpoint's address");
     host.listen = detail::Contact::of(*port);
   }
-  detail::SystemRandom random;
+  detail::Random& random = it.random_;
   auto links = detail::open_links(host, random);
   if (!links) return links.status();
   it.address_ = it.self_.contact.address();
-  const detail::Limits limits{.unexpected_bytes = it.settings_.unexpected_limit,
-                              .flood_timeout = it.settings_.flood_timeout,
-                              .peer_events = options.peer_events};
+  const std::size_t memory = detail::physical_memory();
+  const detail::Limits limits{
+      .most_sends = memory / 2 / sizeof(detail::Send),
+      .receives = std::max(max_posted_receives, memory / 2 / (sizeof(detail::Receive) + sizeof(Completion))),
+      .unexpected_bytes = it.settings_.unexpected_limit,
+      .flood_timeout = it.settings_.flood_timeout,
+      .stall_warning = it.settings_.stall_warning,
+      .handler_grace = options.background_progress ? handler_grace : Duration::zero(),
+      .hold_calls = options.hold_calls,
+      .keep_receives = options.keep_receives,
+      .listening = !options.listen.empty(),
+      .peer_events = options.peer_events};
   it.engine_.emplace(limits, it.log_, random, it.clock_, std::move(links->links));
   it.link_states_ = std::move(links->states);
   if (it.settings_.gpu_buffers) it.gpu_ = detail::cuda_memory();
   if (it.gpu_ != nullptr) {
     it.staging_ = std::make_unique<detail::Staging>(*it.gpu_);
     it.engine_->completions().set_finisher(*it.staging_);
-    it.plain_ = false;
+    it.host_memory_.survey();
+    it.gate_.raise(detail::Gate::gpu);
   }
-  it.exit_drain_.emplace(
-      [&it] { (void)it.close(std::min(exit_patience, it.settings_.close_timeout), false); });
+  it.exit_drain_.emplace(it.gate_, [&it](detail::ExitDrain::Exit exit) { it.leave_at_exit(exit); });
   it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);
   if (it.settings_.inspect) {
     it.hatch_.emplace(it.reactor_, [&it] { return it.snapshot(); });
     if (const Status opened = it.hatch_->open(random.draw<std::uint64_t>()); !opened)
       it.log_.info("`sennit inspect` will not find this endpoint: {}", opened.message());
   }
-  if (options.thread_safe || options.background_progress) {
-    if (Status started = it.start_attendant(options.background_progress); !started) return started;
-  }
+  if (options.thread_safe || options.background_progress) it.gate_.raise(detail::Gate::shared);
+  auto attendant =
+      detail::Attendant::start(*it.engine_, *it.driver_, it.reactor_, it.gate_, options.background_progress);
+  if (!attendant) return attendant.status();
+  it.attendant_ = std::move(*attendant);
+  it.opened_ = true;
   it.log_.info("version {} opened an endpoint at {}", version(), it.address_.location());
   detail::tell_witness(it.settings_.witness);
   return impl;
@@ -74,28 +88,42 @@ Snapshot Endpoint::Impl::snapshot() const {
   return snapshot;
 }
 
-Status Endpoint::Impl::start_attendant(bool always) {
-  auto started = detail::Attendant::start(*engine_, *driver_, reactor_, always);
-  if (!started) return started.status();
-  attendant_ = std::move(*started);
-  plain_ = false;
-  exit_drain_->ignore_threads();
-  return {};
+[[gnu::noinline]] bool Endpoint::Impl::pass_gate(Hold& hold) {
+  if (gate_.has(detail::Gate::forked)) {
+    // A poll has no status to refuse with.
+    if (!std::exchange(child_warned_, true)) log_.warn("{}", not_the_childs);
+    return false;
+  }
+  // A handler's thread has the lock already, if there is need of it.
+  if (shared() && on_handlers_thread()) return true;
+  attendant_->lock();
+  shared() ? void(hold.attendant = attendant_.get()) : attendant_->unlock();
+  return true;
 }
 
-[[gnu::noinline]] detail::Attendant* Endpoint::Impl::lock() {
-  if (handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) return nullptr;
+/// The thread does not watch a program that is asleep in a wait, and has to be told of its end.
+void Endpoint::Impl::end_wait() {
+  gate_.stay(detail::Gate::Stay::none);
+  if (!gate_.has(detail::Gate::asked)) return;
   attendant_->lock();
-  return attendant_.get();
+  attendant_->unlock();
+}
+
+[[gnu::noinline]] bool Endpoint::Impl::ask_gpu(const void* address) {
+  host_memory_.refresh();
+  return gpu_->holds(address);
 }
 
 Handler Endpoint::Impl::guard(Handler handler) {
   if (!handler) return handler;
   return [this, inner = std::move(handler)](ActiveMessage& message) {
-    const auto leave = [](Impl* impl) {
-      impl->in_handler_ = false;
-      impl->handler_thread_.store({}, std::memory_order_relaxed);
-    };
+    const auto leave =
+        [before = shared() ? std::nullopt
+                           : std::optional(gate_.stay(detail::Gate::Stay::in_handler))](Impl* impl) {
+          impl->in_handler_ = false;
+          impl->handler_thread_.store({}, std::memory_order_relaxed);
+          if (before) impl->gate_.stay(*before);
+        };
     const std::unique_ptr<Impl, decltype(leave)> inside(this, leave);
     in_handler_ = true;
     handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
@@ -103,51 +131,98 @@ Handler Endpoint::Impl::guard(Handler handler) {
   };
 }
 
+/// Stops the thread. False if the endpoint has to be left as it is.
+bool Endpoint::Impl::prepare_to_leave(bool buffers_valid) {
+  if (on_handlers_thread()) {
+    log_.warn("a handler cannot close its endpoint; call interrupt(), and close when the wait returns");
+    return false;
+  }
+  if (!buffers_valid && !attendant_->lock_is_free()) return false;
+  attendant_->stop();
+  return true;
+}
+
+void Endpoint::Impl::leave_at_exit(detail::ExitDrain::Exit exit) try {
+  if (!opened_) return;
+  if (exit.from_elsewhere && !shared()) {
+    // That thread goes on running, so its endpoint is closed under it only if that saves a message.
+    if (exit.failing || gate_.waiting()) return;
+    gate_.raise(detail::Gate::shared);
+    std::this_thread::sleep_for(10ms);
+    bool left = !gate_.occupied();  // Its later calls take the lock.
+    for (int tries = 0; tries < 1000 && !left && !gate_.waiting(); ++tries) {
+      std::this_thread::sleep_for(100us);
+      left = !gate_.occupied();
+    }
+    if (!left || !locked([&] { return !engine_->closed() && engine_->has_unsent(); })) return;
+  }
+  exit.failing ? abort(false) : void(close(settings_.close_timeout, false));
+} catch (const std::bad_alloc&) {
+  // The report was for nobody.
+}
+
 CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
   if (in_forked_child()) return {};
-  if (handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
-    log_.warn("a handler cannot close its endpoint; call interrupt(), and close when the wait returns");
-    return {{{any_peer, Errc::invalid_argument}}};
-  }
-  if (attendant_ != nullptr) {
-    if (!buffers_valid && !attendant_->lock_is_free()) return {};
-    attendant_->stop();
-  }
+  if (!prepare_to_leave(buffers_valid)) return {{{any_peer, Errc::invalid_argument}}};
   return locked([&] {
-    if (attendant_ != nullptr) attendant_->wake_waiters();
-    try {
-      return engine_->closed() ? report_ : drain(timeout, buffers_valid);
-    } catch (const std::bad_alloc&) {
-      return std::move(out_of_memory_);
-    }
+    attendant_->wake_waiters();
+    if (!engine_->closed()) drain(timeout, buffers_valid);
+    return copy_report();
   });
 }
 
-CloseReport Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
+void Endpoint::Impl::abort(bool buffers_valid) noexcept {
+  if (in_forked_child() || !prepare_to_leave(buffers_valid)) return;
+  locked([&] {
+    attendant_->wake_waiters();
+    if (engine_->closed()) return;
+    engine_->abort(buffers_valid);
+    unreported_ = Errc::cancelled;
+    shut();
+  });
+}
+
+CloseReport Endpoint::Impl::copy_report() try {
+  if (out_of_memory_.ok()) out_of_memory_ = {{{any_peer, Errc::no_resources}}};
+  return report_ ? *report_ : CloseReport{{{any_peer, unreported_}}};
+} catch (const std::bad_alloc&) {
+  if (out_of_memory_.ok()) throw;  // An empty report would be a lie.
+  return std::exchange(out_of_memory_, {});
+}
+
+/// It comes to an end whatever allocations fail, since the program's buffers are free once it has returned.
+void Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
   // In a destructor, what the handlers refer to may have gone already.
   engine_->stop_handlers();
-  // Answers what has arrived, and learns who has gone already. Not at exit, when a posted buffer may be dead.
-  if (buffers_valid) driver_->look();
-  if (settings_.report) log_.report(snapshot().to_string());
+  detail::tolerating([&] {
+    // Answers what has arrived, and learns who has gone already. Not at exit, when a posted buffer may be
+    // dead.
+    if (buffers_valid) driver_->look();
+    if (settings_.report) log_.report(snapshot().to_string());
+  });
   detail::Closer& closer = engine_->begin_close(buffers_valid);
-
   const detail::Time start = clock_.now();
   const auto drained_within = [&](Duration span) {
     const auto done = [&] { return closer.advance(clock_.now()); };
+    const detail::Time deadline = detail::after(start, span);
     Errc outcome = Errc::cancelled;
-    while (outcome == Errc::cancelled) {
-      outcome = driver_->run_until(detail::after(start, span) - clock_.now(), done, drain_check_interval);
-    }
+    do {
+      detail::tolerating(
+          [&] { outcome = driver_->run_until(deadline - clock_.now(), done, drain_check_interval); });
+    } while (outcome == Errc::cancelled && clock_.now() < deadline);
     return outcome == Errc::ok;
   };
   if (!drained_within(std::min(timeout, silent_close_patience)) && timeout > silent_close_patience) {
-    closer.log_what_remains(silent_close_patience);
+    detail::tolerating([&] { closer.log_what_remains(silent_close_patience); });
     drained_within(timeout);
   }
   report_ = engine_->finish_close();
+  shut();
+}
+
+void Endpoint::Impl::shut() {
   hatch_.reset();
   reactor_.shut();
-  return report_;
 }
 
 }  // namespace sennit

@@ -8,7 +8,9 @@
 #include "link/hello.hpp"
 #include "runtime/attendant.hpp"
 #include "runtime/exit_drain.hpp"
+#include "runtime/host_memory.hpp"
 #include "runtime/staging.hpp"
+#include "runtime/tolerating.hpp"
 #include "sennit/endpoint.hpp"
 
 namespace sennit {
@@ -46,25 +48,50 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
     return completions.pop(scratch);
   }
 
-  /// Null unless threads share the endpoint.
-  [[nodiscard]] detail::Attendant* attendant() const { return attendant_.get(); }
-  Status start_attendant(bool always);
+  detail::Gate& gate() { return gate_; }
+  detail::Attendant& attendant() { return *attendant_; }
+  [[nodiscard]] bool shared() const { return gate_.has(detail::Gate::shared); }
+
   /// Both are null unless buffers may be on a GPU.
   [[nodiscard]] detail::GpuMemory* gpu() const { return gpu_; }
   [[nodiscard]] detail::Staging* staging() const { return staging_.get(); }
-  /// Whether calls need neither a lock nor a look at their buffers.
-  [[nodiscard]] bool plain() const { return plain_; }
+  /// Whether some piece is in GPU memory.
+  template <typename Piece>
+  [[nodiscard]] bool any_on_gpu(std::span<const Piece> pieces) {
+    return gpu_ != nullptr && std::ranges::any_of(pieces, [&](Piece piece) {
+             return !piece.empty() && !host_memory_.surely_holds(piece.data()) && ask_gpu(piece.data());
+           });
+  }
+  /// During a Gate::Visit: whether a call with that buffer needs neither the lock nor staging.
+  [[nodiscard]] bool plain(const void* buffer) const {
+    const unsigned flags = gate_.flags();
+    if (flags == 0) [[likely]]
+      return true;
+    return flags == detail::Gate::gpu && (host_memory_.surely_holds(buffer) || buffer == nullptr);
+  }
 
-  /// Runs one of the user's calls, under the lock if there is one.
+  /// Runs one of the user's calls, under the lock if it needs that.
   template <typename Call>
   auto locked(Call call) -> decltype(call()) {
-    const Hold hold(attendant_ != nullptr ? lock() : nullptr);
+    const detail::Gate::Visit visit(gate_);
+    Hold hold;
+    if ((gate_.flags() & ~unsigned{detail::Gate::gpu}) != 0 && !pass_gate(hold)) [[unlikely]] {
+      if constexpr (std::is_convertible_v<Status, decltype(call())>) {
+        return Status(Errc::invalid_argument, not_the_childs);
+      } else {
+        return decltype(call())();
+      }
+    }
     return call();
   }
 
   template <typename Condition>
   Errc wait_until(Duration timeout, Condition done) {
-    return attendant_ != nullptr ? attendant_->wait_until(timeout, done) : driver_->run_until(timeout, done);
+    if (shared()) return attendant_->wait_until(timeout, done);
+    const auto leave = [](Impl* impl) { impl->end_wait(); };
+    const std::unique_ptr<Impl, decltype(leave)> waiting(this, leave);
+    gate_.stay(detail::Gate::Stay::waiting);
+    return driver_->run_until(timeout, done);
   }
 
   /// Wraps a handler so that the calls that it makes are known for what they are.
@@ -74,24 +101,41 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
 
   /// Without the lock.
   CloseReport close(Duration timeout, bool buffers_valid);
+  void abort(bool buffers_valid) noexcept;
+  /// Whether an exception is passing that was thrown after the endpoint was opened.
+  [[nodiscard]] bool unwinding() const { return std::uncaught_exceptions() > exceptions_at_open_; }
 
  private:
+  static constexpr const char* not_the_childs =
+      "this endpoint is the parent process's; a forked child must open its own";
+
   struct Hold {
-    explicit Hold(detail::Attendant* locked) : attendant(locked) {}
+    Hold() = default;
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold() {
       if (attendant != nullptr) [[unlikely]]
         attendant->unlock();
     }
-
-    detail::Attendant* attendant;
+    detail::Attendant* attendant = nullptr;
   };
 
-  /// Null for a handler's thread, which has the lock already.
-  detail::Attendant* lock();
-  CloseReport drain(Duration timeout, bool buffers_valid);
+  /// False if the call is refused.
+  bool pass_gate(Hold& hold);
+  void end_wait();
+  bool ask_gpu(const void* address);
+  [[nodiscard]] bool on_handlers_thread() const {
+    return handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id();
+  }
+  bool prepare_to_leave(bool buffers_valid);
+  void leave_at_exit(detail::ExitDrain::Exit exit);
+  void drain(Duration timeout, bool buffers_valid);
+  void shut();
+  CloseReport copy_report();
 
+  detail::Gate gate_;
+  detail::HostMemory host_memory_;
+  detail::SystemRandom random_;
   detail::Settings settings_;
   detail::UserLog log_;
   detail::SystemClock clock_;
@@ -107,10 +151,14 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   std::optional<detail::Hatch> hatch_;
   std::unique_ptr<detail::Attendant> attendant_;
   std::optional<detail::ExitDrain> exit_drain_;
-  CloseReport report_;
+  std::optional<CloseReport> report_;  // Nothing after an abort, or if there was no memory for it.
   CloseReport out_of_memory_{{{any_peer, Errc::no_resources}}};
+  Errc unreported_ = Errc::no_resources;
+  int exceptions_at_open_ = std::uncaught_exceptions();
+  bool child_warned_ = false;
+  std::atomic<bool> opened_ = false;  // Another thread may call exit() before then.
   unsigned polls_served_ = 0;
-  bool plain_ = true;
+
   bool in_handler_ = false;
   std::atomic<std::thread::id> handler_thread_;
 };

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <set>
 
+#include "base/thread.hpp"
+
 namespace sennit::detail {
 namespace {
 
@@ -26,13 +28,15 @@ thread_local pid_t cached_thread = 0;
 
 }  // namespace
 
-ExitDrain::ExitDrain(std::function<void()> drain) : drain_(std::move(drain)), process_(getpid()) {
+ExitDrain::ExitDrain(Gate& gate, std::function<void(Exit)> drain)
+    : gate_(gate), drain_(std::move(drain)), process_(getpid()) {
   static std::once_flag once;
   std::call_once(once, [] {
-    std::atexit(run_all);
+    if (on_exit(run_all, nullptr) != 0) throw std::bad_alloc();
     pthread_atfork([] { registry().mutex.lock(); }, [] { registry().mutex.unlock(); },
                    [] {
                      cached_thread = 0;
+                     for (ExitDrain* each : registry().drains) each->gate_.raise(Gate::forked);
                      registry().drains.clear();
                      registry().mutex.unlock();
                    });
@@ -49,15 +53,15 @@ ExitDrain::~ExitDrain() {
 
 bool ExitDrain::in_forked_child() const { return getpid() != process_; }
 
-pid_t ExitDrain::this_thread() { return cached_thread != 0 ? cached_thread : cached_thread = gettid(); }
+pid_t ExitDrain::this_thread() { return cached_thread != 0 ? cached_thread : cached_thread = thread_id(); }
 
-void ExitDrain::run_all() {
+void ExitDrain::run_all(int status, void* /*unused*/) {
   const std::lock_guard lock(registry().mutex);
   for (ExitDrain* each : registry().drains) {
     const pid_t user = each->thread_.load(std::memory_order_relaxed);
-    if (!each->in_forked_child() &&
-        (each->any_thread_ || user == this_thread() || tgkill(each->process_, user, 0) != 0))
-      each->drain_();
+    if (each->in_forked_child()) continue;
+    each->drain_({.failing = status != 0,
+                  .from_elsewhere = user != this_thread() && thread_exists(each->process_, user)});
   }
 }
 

@@ -5,33 +5,36 @@
 #include <atomic>
 #include <functional>
 
+#include "runtime/gate.hpp"
+
 namespace sennit::detail {
 
-/// Runs `drain` if the process exits while this object lives.
-///
-/// Not in a forked child, and not if another thread that is still running was the last to claim() it:
-/// that thread could be inside the endpoint.
+/// Runs `drain` if the process exits while this object lives. In a forked child it shuts the gate instead.
 class ExitDrain {
  public:
-  explicit ExitDrain(std::function<void()> drain);
+  struct Exit {
+    bool failing;  ///< Its status is not 0.
+    /// Another thread that is still running was the last to claim() it, and could be inside the endpoint.
+    bool from_elsewhere;
+  };
+
+  ExitDrain(Gate& gate, std::function<void(Exit)> drain);
   ExitDrain(const ExitDrain&) = delete;
   ExitDrain& operator=(const ExitDrain&) = delete;
   ~ExitDrain();
 
   /// Notes that the calling thread is the user now.
   void claim() { thread_.store(this_thread(), std::memory_order_relaxed); }
-  /// The drain takes a lock of its own, and so is safe whoever the user is.
-  void ignore_threads() { any_thread_ = true; }
   [[nodiscard]] bool in_forked_child() const;
 
  private:
   static pid_t this_thread();
-  static void run_all();
+  static void run_all(int status, void* unused);
 
-  std::function<void()> drain_;
+  Gate& gate_;
+  std::function<void(Exit)> drain_;
   pid_t process_;
   std::atomic<pid_t> thread_;
-  std::atomic<bool> any_thread_{false};
 };
 
 }  // namespace sennit::detail

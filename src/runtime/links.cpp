@@ -23,21 +23,24 @@ namespace sennit::detail {
 namespace {
 
 /// The same for the endpoints that can reach each other's abstract sockets and loopback.
-std::uint64_t find_place(const Host& host, Random& random) {
+Result<std::uint64_t> find_place(const Host& host) {
   std::string boot;
   struct stat network {};
+  errno = 0;
   if (!std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), boot) ||
       stat("/proc/thread-self/ns/net", &network) != 0) {
-    host.log.warn("cannot read /proc, so no peer will be recognized as local; mount it to use shared memory");
-    return random.draw<std::uint64_t>();
+    if (is_transient(errno) || errno == EMFILE || errno == ENFILE) return system_failure("read /proc");
+    // Peers that cannot read it either are then tried as local first, and otherwise by their other routes.
+    host.log.info("cannot read /proc, so only peers that cannot either may be recognized as local");
+    return 0;
   }
   const std::string identity = fmt::format("{} {}", boot, network.st_ino);
   return load<std::uint64_t>(digest(std::as_bytes(std::span(identity))).data());
 }
 
-void settle_identity(const Host& host, Random& random) {
+void settle_identity(const Host& host, std::uint64_t place, Random& random) {
   Contact& self = host.self.contact;
-  self.place = find_place(host, random);
+  self.place = place;
   self.incarnation = random.draw<Incarnation>();
   if (host.settings.key.empty()) return;
   host.self.job_key = digest(std::as_bytes(std::span(host.settings.key)));
@@ -191,7 +194,9 @@ Result<OpenLinks> open_links(const Host& host, Random& random) {
         Errc::invalid_argument,
         "SENNIT_KEY is set, but Sennit was built without libsodium; build it with -DSENNIT_WITH_SODIUM=ON");
   }
-  settle_identity(host, random);
+  const Result<std::uint64_t> place = find_place(host);
+  if (!place) return place.status();
+  settle_identity(host, *place, random);
   Opener opener(host);
   if (Status opened = opener.open_all(); !opened) return opened;
   return OpenLinks{std::move(opener.links), std::move(opener.states)};

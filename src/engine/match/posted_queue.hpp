@@ -45,6 +45,12 @@ class PostedQueue {
     items_.remove_through(last);
   }
 
+  /// The same from any entry on, while none has been hashed.
+  void remove_run(Item& first, Item& last) {
+    items_.remove_run(first, last);
+    unindexed_ = items_.front();
+  }
+
   /// Throws std::bad_alloc, and is then unchanged.
   Item* find(MatchKey message) {
     Item* item = items_.front();

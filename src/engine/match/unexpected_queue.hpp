@@ -46,6 +46,14 @@ class UnexpectedQueue {
     if (items_.empty()) tables_used_ = 0;
   }
 
+  /// Whether the queue is short, and has nothing that the pattern accepts.
+  [[nodiscard]] bool surely_lacks(const Pattern& pattern) const {
+    const Item* item = items_.front();
+    for (int left = direct_scan_length; item != nullptr && left > 0 && !pattern.matches(item->key()); --left)
+      item = item->next;
+    return item == nullptr;
+  }
+
   /// Throws std::bad_alloc, and is then unchanged.
   Item* find(const Pattern& pattern) {
     Item* item = items_.front();
