@@ -36,7 +36,10 @@ void Audit::check_memory(Process& process) const {
   // calls.
   const auto each_peer =
       static_cast<std::size_t>(3 * limits.credit_bytes + 2 * limits.credit_envelopes * 300);
-  const std::size_t bound = 2 * limits.unexpected_bytes + records_.processes.size() * each_peer +
+  // What is spooled for a program that is away has the limit once more, and one read of each link past that.
+  const std::size_t spool =
+      process.has_been_away ? limits.unexpected_bytes + limits.spool_bytes + (4 << 20) : 0;
+  const std::size_t bound = spool + 2 * limits.unexpected_bytes + records_.processes.size() * each_peer +
                             process.claims.size() * (longest_message + 300);
   const Engine::Load load = process.engine->load();
   require(load.held_bytes <= bound, "process {} holds {} bytes, and its bound is {}", process.number,
@@ -201,6 +204,13 @@ void Audit::check_failure(const Op& op, Errc status, const Process* other) {
       break;
     case Errc::abandoned: caused = of_other([](const Process& it) { return it.has_cancelled; }); break;
     case Errc::flooded: caused = records_.limits.unexpected_bytes < 1 << 20; break;
+    case Errc::after_failure:
+      caused = op.vouches && std::ranges::any_of(records_.ops, [&](const Op& each) {
+                 return each.number < op.number && each.accepted && each.owner == &owner &&
+                        (other == nullptr || each.other == other) &&
+                        (each.due != Errc::ok || each.outcome.value_or(Errc::cancelled) != Errc::ok);
+               });
+      break;
     case Errc::too_large:
       caused = op.kind == Operation::call && op.size > records_.limits.unexpected_bytes;
       break;

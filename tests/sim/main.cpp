@@ -7,6 +7,7 @@
 #include <string>
 
 #include "sim/datagram_world.hpp"
+#include "sim/job.hpp"
 #include "sim/world.hpp"
 
 namespace {
@@ -24,13 +25,19 @@ void on_crash(int number) {
 
 int main(int argc, char** argv) {
   using sennit::sim::World;
-  const bool datagrams = argc == 4 && argv[3] == std::string_view("datagrams");
+  const std::string_view mode = argc == 4 ? argv[3] : "";
+  std::uint64_t short_sends = 0;
   const auto run = [&](std::uint64_t seed, bool verbose) {
-    return datagrams ? sennit::sim::run_datagrams(seed, verbose) : World(seed, verbose).run();
+    if (mode != "programs")
+      return mode == "datagrams" ? sennit::sim::run_datagrams(seed, verbose) : World(seed, verbose).run();
+    const sennit::sim::Verdict verdict = sennit::sim::run_job(seed, verbose);
+    short_sends += verdict.short_sends;
+    return verdict.fingerprint;
   };
-  if (argc != 3 && !datagrams) {
-    fmt::print(stderr,
-               "usage: sennit-sim FIRST_SEED COUNT [datagrams]\nA count of 1 also tells what happens.\n");
+  if (argc != 3 && mode != "datagrams" && mode != "programs") {
+    fmt::print(
+        stderr,
+        "usage: sennit-sim FIRST_SEED COUNT [datagrams|programs]\nA count of 1 also tells what happens.\n");
     return 2;
   }
   const std::uint64_t first = std::stoull(argv[1]);
@@ -44,10 +51,13 @@ int main(int argc, char** argv) {
       const std::uint64_t fingerprint = run(seed, count == 1);
       sennit::sim::require(seed % 20 != 0 || run(seed, false) == fingerprint, "it did not replay");
     } catch (const std::exception& broken) {
-      fmt::print("seed {}: {}\nReplay it with: sennit-sim {} 1{}\n", seed, broken.what(), seed,
-                 datagrams ? " datagrams" : "");
+      fmt::print("seed {}: {}\nReplay it with: sennit-sim {} 1 {}\n", seed, broken.what(), seed, mode);
       return 1;
     }
+  }
+  if (mode == "programs" && count >= 100 && short_sends == 0) {
+    fmt::print("no message took the short path\n");
+    return 1;
   }
   fmt::print("{} seeds from {} kept every promise\n", count, first);
 }

@@ -50,6 +50,12 @@ void Network::remove_process(std::size_t process) {
   for (std::size_t other = 0; other < processes_.size(); ++other) cut(process, other, Errc::peer_died);
 }
 
+std::uint64_t Network::movement() const {
+  std::uint64_t sum = 0;
+  for (const auto& [ends, pipe] : pipes_) sum += pipe.accepted + pipe.arrived + pipe.read;
+  return sum;
+}
+
 bool Network::idle() const {
   return std::ranges::all_of(pipes_, [&](const auto& each) {
     const Pipe& pipe = each.second;

@@ -59,11 +59,15 @@ class Network final : public Clock {
   void remove_process(std::size_t process);
   /// Whether no live process has anything yet to read.
   [[nodiscard]] bool idle() const;
+  /// Grows whenever a byte is written, arrives or is read.
+  [[nodiscard]] std::uint64_t movement() const;
 
   Dice& dice;
   const Character character;
   std::map<std::uint64_t, MutableBytes> registered;  ///< What NICs may touch, by key.
   std::uint64_t registrations = 0;
+  std::uint64_t short_sends = 0;
+  bool faultless = false;  ///< No NIC loses an errand.
 
  private:
   struct Member {

@@ -82,6 +82,7 @@ struct Op {
   bool quiet = false;
   bool copy = false;
   bool counted = true;
+  bool vouches = false;  ///< It fails if an earlier operation to that peer has.
   bool has_no_context = false;
   Time deadline = never;
   Block source;
@@ -144,6 +145,7 @@ struct Process final : Log {
   std::unique_ptr<Engine> engine;
   State state = State::running;
   bool has_begun_close = false;
+  bool has_been_away = false;  ///< And has not polled since.
   bool has_cancelled = false;  ///< Or has set a deadline.
   Closer* closer = nullptr;
   Time close_deadline = never;

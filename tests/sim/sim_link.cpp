@@ -27,6 +27,18 @@ std::byte* SimLink::Remote::reserve(std::size_t /*size*/, Cargo cargo) {
   return nullptr;
 }
 
+void SimLink::Remote::renew_short_room() {
+  short_room_ = has_room(Cargo::payload)
+                    ? network_.dice.pick<std::size_t>({0, 100, max_inject_size, max_inject_size})
+                    : 0;
+}
+
+void SimLink::Remote::send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
+  std::ranges::copy(body, store(store(frame_.data(), first), second));
+  commit(sizeof first + sizeof second + body.size(), Cargo::payload);
+  ++network_.short_sends;
+}
+
 std::size_t SimLink::Remote::send_slice(Slice slice, Bytes bytes) {
   if (reserve(0, Cargo::payload) == nullptr) return 0;
   bytes = bytes.first(std::min(bytes.size(), network_.character.slice_limit));
@@ -46,6 +58,7 @@ void SimLink::Remote::write(const Slice* slice, Bytes body, Cargo cargo) {
   }
   if (cargo == Cargo::payload) out.payload_end = out.accepted;
   if (traits_.arrives_on_commit && out.ended == Errc::ok) out.arrived = out.accepted;
+  renew_short_room();
 }
 
 SimLink::SimLink(Network& network, std::size_t self, Notebook& notebook)
@@ -155,6 +168,7 @@ bool SimLink::poll() {
   for (auto& [other, remote] : remotes_) {
     remote.nic.work(*sink_, remote.peer, paused);
     if (remote.greeted && !remote.finished && (paused || !network_.dice.one_in(3))) read(remote);
+    remote.renew_short_room();
     if (remote.blocked && remote.has_room(Cargo::payload)) {
       remote.blocked = false;
       sink_->on_writable(remote.peer);

@@ -36,6 +36,7 @@ class SimLink final : public Link {
 
     std::byte* reserve(std::size_t size, Cargo cargo) override;
     void commit(std::size_t size, Cargo cargo) override { write(nullptr, Bytes(frame_).first(size), cargo); }
+    void send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept override;
     std::size_t send_slice(Slice slice, Bytes bytes) override;
     bool takes_at_once(std::size_t /*size*/) override { return network_.dice.one_in(3); }
     detail::Pulling favours_pull(std::size_t /*size*/) override {
@@ -54,6 +55,7 @@ class SimLink final : public Link {
     bool payload_drained() override { return out.arrived >= out.payload_end; }
     bool drained() override { return out.arrived == out.accepted; }
     [[nodiscard]] bool has_room(Cargo cargo) const;
+    void renew_short_room();
 
     Peer peer;
     Pipe& out;

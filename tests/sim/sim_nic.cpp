@@ -79,6 +79,7 @@ Errand::End SimNic::perform(const Errand& errand, std::vector<std::byte>& bytes)
 
 /// None is answered, though the first few may be done.
 void SimNic::lose_errands(Sink& sink, Peer peer) {
+  if (network_.faultless) return;
   way_.lost_errands = true;
   for (bool arrives = true; !errands_.empty(); errands_.pop_front()) {
     auto& [errand, bytes] = errands_.front();

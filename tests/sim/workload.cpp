@@ -105,15 +105,30 @@ void Workload::send(Process& process, Process& other, Peer peer) {
             dice_.one_in(2);
   op.has_no_context = op.copy && dice_.one_in(2);
   op.quiet = op.has_no_context || dice_.one_in(5);
+
   const Tag tag = tag_of(op.group, op.number);
   const Bytes bytes = op.source.bytes();
   const std::optional<std::uint64_t> data = op.has_data ? std::optional(op.data()) : std::nullopt;
-  if (op.has_no_context)
-    return void(post(op, [&](Engine& it) { return it.inject(peer, tag, bytes, {data, &op.counter}); }));
+  if (op.has_no_context) {
+    return void(post(op, [&](Engine& it) {
+      if (dice_.one_in(2) || !it.inject_at_once(peer, tag, bytes, {.data = data}))
+        return it.inject(peer, tag, bytes, {data, &op.counter});
+      ++op.counter.succeeded;
+      return Status();
+    }));
+  }
 
   op.level = dice_.pick({Level::reusable, Level::reusable, Level::arrived, Level::delivered});
-  const SendOptions options{&op,         data,           op.level, op.quiet, op.copy, dice_.one_in(20),
-                            &op.counter, any_timeout(op)};
+  op.vouches = dice_.one_in(20);
+  const SendOptions options{.context = &op,
+                            .data = data,
+                            .level = op.level,
+                            .quiet = op.quiet,
+                            .copy = op.copy,
+                            .fence = op.vouches,
+                            .unordered = dice_.one_in(5),
+                            .counter = &op.counter,
+                            .timeout = any_timeout(op)};
   post(op, [&](Engine& it) {
     return dice_.one_in(4) ? it.send(peer, tag, split(bytes), options) : it.send(peer, tag, bytes, options);
   });
@@ -208,11 +223,15 @@ Op* Workload::open_access(Operation kind, Process& owner, Process& other, std::s
 }
 
 RemoteOptions Workload::options_for(Op& access) {
+  const bool fence = dice_.one_in(10);
+  const bool unordered = access.zone->open_long_gets == 0 && dice_.one_in(3);
+  access.vouches = fence || (access.has_data && !unordered);
   return {.context = &access,
           .data = access.has_data ? std::optional(access.number) : std::nullopt,
           .quiet = access.quiet,
           .copy = access.copy,
-          .fence = access.kind != Operation::get && access.zone->open_long_gets > 0,
+          .fence = fence,
+          .unordered = unordered,
           .counter = &access.counter,
           .timeout = any_timeout(access)};
 }
@@ -232,6 +251,7 @@ void Workload::put(Process& process, Process& other, Peer peer) {
   const std::size_t offset = Zone::data + dice_.below(longest_message - op->size + 1);
   RemoteOptions options = options_for(*op);
   if (dice_.one_in(3)) options.signal = Signal{{zone.key, Zone::signal}, op->number, true};
+  op->vouches |= options.signal && !options.unordered;
   if (!post(*op,
             [&](Engine& it) {
               return it.put(peer, aim(*op, offset), split<Bytes>(op->source.bytes()), options);
@@ -251,7 +271,11 @@ void Workload::get(Process& process, Process& other, Peer peer) {
   op->sink = Block(op->size);
   const Remote at = aim(*op, static_cast<std::size_t>(wanted.data() - op->zone->expected.data()));
   const RemoteOptions options = options_for(*op);
-  if (post(*op, [&](Engine& it) { return it.get(peer, at, split(op->sink.bytes()), options); }) &&
+  if (post(*op,
+           [&](Engine& it) {
+             return dice_.one_in(2) ? it.get(peer, at, split(op->sink.bytes()), options)
+                                    : it.get(peer, at, std::array{op->sink.bytes()}, options);
+           }) &&
       op->size > max_inject_size)
     ++op->zone->open_long_gets;
 }
@@ -349,6 +373,7 @@ void Workload::flush(Process& process, Process& other, Peer peer) {
   Op& op = open(Operation::flush, process, peer != any_peer ? &other : nullptr);
   op.level = dice_.pick({Level::reusable, Level::arrived, Level::delivered});
   op.counted = false;
+  op.vouches = true;
   const FlushOptions options{&op, op.level, any_timeout(op)};
   post(op, [&](Engine& it) { return it.flush(peer, options); });
 }
@@ -365,7 +390,9 @@ void Workload::cancel_any(Process& process, Process& /*other*/, Peer /*peer*/) {
 
 void Workload::cancel(Op& op, bool even_if_matched) {
   Process& process = *op.owner;
-  const Status status = process.call([&] { return process.engine->cancel(&op, {even_if_matched}); });
+  const Status status = process.call([&] {
+    return process.engine->cancel(&op, {even_if_matched, dice_.one_in(2)});
+  });
   if (records_.verbose)
     fmt::print("process {} cancels {}: {}\n", process.number, op.number, status.message());
   op.cancelled |= status.ok();

@@ -14,6 +14,9 @@ World::World(std::uint64_t seed, bool verbose) : records_(seed) {
                      .sends_per_peer = dice_.pick<std::size_t>({1, 4, 64}),
                      .unexpected_bytes = dice_.pick<std::size_t>({2000, 30'000, 1 << 20}),
                      .flood_timeout = 5ms,
+                     .spool_bytes = dice_.pick<std::size_t>({1000, 1 << 20}),
+                     .stall_warning = dice_.pick<Duration>({forever, 10ms}),
+                     .keep_receives = dice_.one_in(2),
                      .peer_events = dice_.one_in(2),
                      .first_count = dice_.pick({0U, -2U, -6U, -20U})};
   odds_of_refusal_ = dice_.pick<std::size_t>({0, 0, 0, 20, 200});
@@ -37,8 +40,15 @@ void World::start_process(std::uint16_t port) {
 
 void World::step(Process& process) {
   const Time now = network_.now();
-  if (process.engine == nullptr || now < process.stalled_until) return;
+  if (process.engine == nullptr) return;
+  if (now < process.stalled_until) {
+    // A stall is a program that computes, or a process that is stopped.
+    if (!process.running() || dice_.one_in(2)) return;
+    process.has_been_away = true;
+    return process.call([&] { process.engine->stand_in(now); });
+  }
   process.call([&] { process.engine->progress(); });
+  process.has_been_away &= process.heap.has_refused;
   const bool ticks = !dice_.one_in(3);
   if (ticks) process.call([&] { process.engine->tick(now); });
   require(process.complaint.empty(), "{}", process.complaint);
@@ -71,7 +81,7 @@ void World::begin_close(Process& process, Duration timeout, bool at_exit) {
 
 void World::finish_close(Process& process) {
   const bool at_exit = process.state == State::exiting;
-  const CloseReport report = process.engine->finish_close();
+  const CloseReport report = process.engine->finish_close().value();
   if (!at_exit) audit_.collect(process);
   audit_.on_closed(process, report, at_exit);
   end_process(process, State::closed);
@@ -201,7 +211,10 @@ void World::spend_all_credit() {
   std::map<std::pair<std::size_t, std::size_t>, std::int64_t> left;
   for (Process& process : records_.processes) {
     if (!process.running()) continue;
-    process.engine->set_handler(HandlerId{1}, {}).check();  // It would earn overdrafts.
+    process.engine->set_handler(HandlerId{1}, {}).check();  // It would earn overdrafts, as would these.
+    for (Zone& zone : records_.zones) {
+      if (zone.owner == &process && process.engine->revoke(zone.key)) zone.revoke();
+    }
     for (const auto& [other, peer] : process.peers) {
       if (records_.in_touch(process, records_.processes[other]) && dice_.one_in(2))
         left[{process.number, other}] = limits.credit_envelopes;
