@@ -1,3 +1,4 @@
+#include "support/child.hpp"
 #include "support/node.hpp"
 
 namespace sennit::test {
@@ -128,6 +129,39 @@ TEST_P(Active, AReplyIsNotStuckBehindUnwantedMessages) {
   for (int i = 0; i < 17'000; ++i)
     ASSERT_OK(insist([&] { return b.send(to_a, 1, Bytes(), {.quiet = true}); }));
   EXPECT_OK(call(echo, {}).status);
+}
+
+class Starting : public ProcessTest {
+ protected:
+  /// A call reaches a server with its own thread before `start` has set the handler.
+  void is_answered_after(EndpointOptions options, Duration delay, const std::function<void(Node&)>& start) {
+    options.settings = GetParam().settings;
+    Node server(options);
+    Node& client = open();
+    const Peer peer = client.add_peer(server.address()).value();
+    Op called;
+    ASSERT_OK(client.call(peer, echo, Bytes(), {}, {.context = &called}));
+    run_for(delay);
+    EXPECT_FALSE(called.done());
+    start(server);
+    EXPECT_OK(await(called).status);
+    Op refused;
+    ASSERT_OK(client.call(peer, HandlerId{8}, Bytes(), {}, {.context = &refused}));
+    EXPECT_EQ(await(refused).status, Errc::no_handler);
+  }
+};
+ON_LINKS(Starting, links_named({"shm", "tcp"}));
+
+TEST_P(Starting, ACallWaitsBrieflyForItsHandlerToBeSet) {
+  is_answered_after({.background_progress = true}, 20ms,
+                    [](Node& server) { ASSERT_OK(server.set_handler(echo, [](ActiveMessage&) {})); });
+}
+
+TEST_P(Starting, HeldCallsWaitUntilTheServerServes) {
+  is_answered_after({.background_progress = true, .hold_calls = true}, 1200ms, [](Node& server) {
+    ASSERT_OK(server.set_handler(echo, [](ActiveMessage&) {}));
+    ASSERT_OK(server.serve());
+  });
 }
 
 }  // namespace

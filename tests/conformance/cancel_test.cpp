@@ -123,5 +123,26 @@ TEST_P(Cancel, ACallAFlushAndAReceiveNeedNoPeerToEnd) {
   }
 }
 
+TEST_P(Cancel, EndsEveryOperationThatHasTheContext) {
+  const Buffer held(never_eager);
+  Op job;
+  Op other;
+  for (const std::uint64_t tag : {1, 2, 3})
+    ASSERT_OK(a.receive(any_peer, tag, MutableBytes(), {.context = &job}));
+  ASSERT_OK(a.receive(any_peer, untagged, MutableBytes(), {.context = &other}));
+  for (const std::uint64_t tag : {4, 5}) ASSERT_OK(a.send(to_b, tag, held, {.context = &job}));
+  ASSERT_OK(a.flush(to_b, {.context = &job}));
+  ASSERT_OK(a.watch(to_b, &job));
+
+  ASSERT_OK(a.cancel(&job, {.only_one = true}));
+  a.turn();
+  EXPECT_EQ(job.completions.size(), 1U);
+  ASSERT_OK(a.cancel(&job));
+  a.turn();
+  EXPECT_EQ(std::ranges::count(job.completions, Errc::cancelled, &Completion::status), 7);
+  EXPECT_EQ(a.cancel(&job), Errc::not_found);
+  EXPECT_FALSE(other.done());
+}
+
 }  // namespace
 }  // namespace sennit::test

@@ -48,7 +48,8 @@ class Close : public ProcessTest {
   /// Both processes run `side`, which ends in a close.
   void on_both_sides(const std::function<void(Node&, Peer)>& side) {
     const auto run = [&](const Line& line) {
-      Node& node = open({{"SENNIT_CLOSE_TIMEOUT", "inf"}, {"SENNIT_LOG", "off"}});
+      // So that the one that closes second has not taken in a long message meanwhile.
+      Node& node = open({{"SENNIT_UNEXPECTED_LIMIT", "1MiB"}, {"SENNIT_LOG", "off"}});
       side(node, line.meet(node));
     };
     Child other(run);
@@ -133,7 +134,7 @@ TEST_P(Close, CrossedAfterAnExchangeSucceedsOnBothSides) {
 
 TEST_P(Close, AtItsDeadlineNamesThePeerAndReleasesTheBuffer) {
   Node& node = open({{"SENNIT_LOG", "off"}});
-  Node& deaf = open();
+  Node& deaf = open({{"SENNIT_UNEXPECTED_LIMIT", "1MiB"}});  // Too little to take the message in.
   const Peer peer = node.add_peer(deaf.address()).value();
   Buffer message = pattern(never_eager);
   Op sent;

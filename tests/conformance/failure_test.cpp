@@ -137,8 +137,8 @@ TEST_P(Failure, APeerThatDiedBeforeAnyContactFailsSendsAndReceives) {
   }
 }
 
-TEST_P(Failure, AGoodbyeRefusesSendsButLeavesReceivesToBeCancelled) {
-  Node& node = open();
+TEST_P(Failure, AGoodbyeRefusesSendsAndCanLeaveReceivesToBeCancelled) {
+  Node& node = add_with({.settings = GetParam().settings, .keep_receives = true});
   Node& leaver = open();
   const Peer peer = node.add_peer(leaver.address()).value();
   Op gone;

@@ -60,6 +60,7 @@ class Flow : public PairTest {
   }
 
   void a_gibibyte_stays_bounded(bool injecting) {
+    if (&a == &b) GTEST_SKIP() << "an endpoint that waits for its own sends extends credit, to itself too";
     constexpr std::size_t size = 4096;
     constexpr std::uint64_t count = (1 << 30) / size;
     const Buffer source = pattern(size + 4093);

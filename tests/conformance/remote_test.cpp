@@ -1,5 +1,7 @@
 #include <complex>
 
+#include <set>
+
 #include "support/node.hpp"
 
 namespace sennit::test {
@@ -231,6 +233,17 @@ TEST_P(Notices, ThatNobodyCollectsSlowTheWriterAndNoneIsLost) {
   until([&] { return !push() && b.strays.size() == count; });
   for (std::uint64_t i = 0; i < count; ++i) ASSERT_EQ(b.strays[i].data, i);
   b.strays.clear();
+}
+
+TEST(Keys, DoNotGiveTheNextAway) {
+  Node node;
+  std::set<std::uint64_t> steps;
+  std::uint64_t word = 0;
+  for (std::uint64_t last = 0, i = 0; i < 10; ++i) {
+    const auto key = static_cast<std::uint64_t>(node.expose(room_of(word)).value());
+    steps.insert(key - std::exchange(last, key));
+  }
+  EXPECT_EQ(steps.size(), 10U);
 }
 
 }  // namespace

@@ -154,5 +154,29 @@ TEST_P(Bystanders, ASleeperIsWokenByThePeerThatItHadBeenSpinningOn) {
   EXPECT_LT(Clock::now() - start, 20s);
 }
 
+class LongLived : public PairTest {};
+ON_LINKS(LongLived, all_links());
+
+TEST_P(LongLived, AReceiveThatWasPostedFirstGetsItsMessageFromAmidARun) {
+  connect();
+  ASSERT_OK(a.inject(to_b, 0x100, {}));  // It stays unexpected.
+  settle();
+  for (int round = 0; round < 3; ++round) {
+    Op rare;
+    std::array<Op, 8> common;
+    std::array<std::uint64_t, 9> words{};
+    ASSERT_OK(b.receive(any_peer, 5, room_of(words[8]), {.context = &rare}));
+    for (std::size_t i = 0; i < 8; ++i)
+      ASSERT_OK(b.receive(to_a, 0, room_of(words[i]), {.context = &common[i], .ignore = 0xff}));
+    for (std::uint64_t tag = 1; tag <= 9; ++tag) ASSERT_OK(a.inject(to_b, tag, bytes_of(tag)));
+    await(common.back());
+    EXPECT_EQ(await(rare).tag, 5U);
+    EXPECT_EQ(words, (std::array<std::uint64_t, 9>{1, 2, 3, 4, 6, 7, 8, 9, 5}));
+  }
+  Op old;
+  ASSERT_OK(b.receive(to_a, 0x100, MutableBytes(), {.context = &old}));
+  EXPECT_OK(await(old).status);
+}
+
 }  // namespace
 }  // namespace sennit::test

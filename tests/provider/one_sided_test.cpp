@@ -179,5 +179,36 @@ TEST_F(Rma, AQueuesDescriptorWakesTheUsersOwnPoll) {
   EXPECT_EQ(b.next(a).data, 3U);
 }
 
+TEST(Notices, ThatATargetLeavesInItsReceiveQueueSlowTheInitiator) {
+  const Port a{{.caps = FI_MSG | FI_RMA}};
+  const Port b{{.caps = FI_MSG | FI_RMA, .separate_queues = true}};
+  const fi_addr_t to_b = a.insert(b);
+  std::uint64_t word = 0;
+  const Region region(b, room_of(word), 1);
+  std::array<fi_cq_tagged_entry, 64> entries{};
+  std::size_t written = 0;
+  const auto write = [&](fid_cq* targets) {
+    (void)fi_writedata(a.ep, &word, sizeof word, nullptr, 7, to_b, 0, 1, nullptr);
+    (void)fi_cq_read(targets, entries.data(), entries.size());
+    const auto ended =
+        static_cast<std::size_t>(std::max<ssize_t>(fi_cq_read(a.cq, entries.data(), entries.size()), 0));
+    written += ended;
+    return ended > 0;
+  };
+  constexpr std::size_t bound = 2 * max_outstanding_sends;
+  for (auto last = Clock::now();
+       written < bound && (written < max_outstanding_sends || Clock::now() - last < 300ms);) {
+    if (write(b.send_cq)) last = Clock::now();
+  }
+  EXPECT_LT(written, bound);
+
+  // Its own sends still complete, and the writes go on once it has read their notices.
+  ASSERT_EQ(fi_send(b.ep, &word, sizeof word, nullptr, b.insert(a), &word), 0);
+  EXPECT_EQ(b.next(a, b.send_cq).op_context, &word);
+  for (const auto deadline = Clock::now() + patience; written < bound && Clock::now() < deadline;)
+    write(b.cq);
+  EXPECT_GE(written, bound);
+}
+
 }  // namespace
 }  // namespace sennit::test

@@ -15,7 +15,7 @@ function(add_guest_test name seconds label)
     ENVIRONMENT GUEST_SECONDS=${seconds} SKIP_RETURN_CODE 77 TIMEOUT ${with_set_up} LABELS "guest;${label}" COST ${seconds})
 endfunction()
 
-set(long "Flow.AGibibyte*:Flow.*100000UnwantedSends*:Flow.Uncollected*")
+set(long "Flow.AGibibyte*:Flow.*100000UnwantedSends*:Flow.Uncollected*:Stalled.*100000*")
 add_guest_test(rdma 600 rdma $<TARGET_FILE:rdma>)
 foreach(link rc ud)
   add_guest_test(conformance/${link} 600 conformance $<TARGET_FILE:conformance> "--gtest_filter=*/${link}:-Full*:${long}")
