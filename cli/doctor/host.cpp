@@ -78,7 +78,7 @@ Findings check_namespaces() {
 
 Findings check_descriptors() {
   constexpr rlim_t kUsual = 1024;
-  constexpr rlim_t kPerLocalPeer = 3;
+  constexpr rlim_t kPerLocalPeer = 2;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   const std::string fact = fmt::format("a process may open {}, and each peer in use takes up to {}",

@@ -39,7 +39,9 @@ Fd Listener::accept_from(const Fd& socket) {
   constexpr int most_tries = 16;
   int error = EINTR;
   for (int tries = 0; tries < most_tries && (error == EINTR || error == ECONNABORTED); ++tries) {
-    Fd accepted(accept4(socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    // If only a standard stream's number were free, the connection would be accepted and then lost.
+    const bool has_room = static_cast<bool>(spare_descriptor());
+    Fd accepted(has_room ? accept4(socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1);
     error = errno;
     if (accepted) {
       dormant_ = false;

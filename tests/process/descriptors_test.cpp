@@ -105,13 +105,32 @@ TEST_P(StandardStreams, StayClosedIfTheProgramHasClosedThem) {
   }
 }
 
+TEST_P(StandardStreams, AreNoRoomForAConnection) {
+  Child child([&](const Line&) {
+    Node& a = open();
+    Node& b = open({{"SENNIT_LOG", "off"}});
+    ASSERT_OK(a.inject(a.add_peer(b.address()).value(), 1, {}));
+    {
+      const NoStandardStreams none;
+      rlimit plenty{};
+      getrlimit(RLIMIT_NOFILE, &plenty);
+      const rlimit few{3, plenty.rlim_max};
+      setrlimit(RLIMIT_NOFILE, &few);
+      run_for(50ms);
+      setrlimit(RLIMIT_NOFILE, &plenty);
+    }
+    until([&] { return b.probe(any_peer, 1).ok(); });
+  });
+  EXPECT_TRUE(child.succeeds());
+}
+
 class Descriptors : public testing::Test, protected Nodes {};
 
 TEST_F(Descriptors, AnOrdinaryUsersRanksAllMeetAndMapEachOther) {
   constexpr std::size_t ranks = 40;
   Child launcher([&](const Line&) {
-    // Four for each rank, and the line to it that later ranks inherit.
-    become_ordinary_user(5 * ranks);
+    // Two for each rank, the line to it that later ranks inherit, and a few for the endpoint.
+    become_ordinary_user(3 * ranks + 32);
     Job job(ranks, only_shm, [](Rank& rank) {
       rank.node.allocate(8, {.key = Key{1}}).value().memory[0] = static_cast<std::byte>(rank.number);
       rank.all_to_all(64);
@@ -132,7 +151,7 @@ TEST_F(Descriptors, AnOrdinaryUsersRanksAllMeetAndMapEachOther) {
   EXPECT_TRUE(launcher.succeeds());
 }
 
-TEST_F(Descriptors, WhatCannotBePassedYetArrivesLaterAndTakesOneForEachPeer) {
+TEST_F(Descriptors, WhatCannotBePassedYetArrivesLaterAndTakesNoneMeanwhile) {
   Child child([&](const Line&) {
     become_ordinary_user(128);
     Node& a = add(only_shm);
@@ -144,7 +163,7 @@ TEST_F(Descriptors, WhatCannotBePassedYetArrivesLaterAndTakesOneForEachPeer) {
       const Congestion congestion;
       const auto before = entries_of("/proc/self/fd");
       for (std::uint64_t tag = 0; tag < messages; ++tag) ASSERT_OK(a.inject(to_b, tag, pattern(1000, tag)));
-      EXPECT_EQ(entries_of("/proc/self/fd") - before, 2) << "the socket and one ring";
+      EXPECT_EQ(entries_of("/proc/self/fd") - before, 1);
       run_for(20ms);
       EXPECT_EQ(b.probe(any_peer, 0).status(), Errc::not_found);
     }

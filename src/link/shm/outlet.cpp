@@ -162,25 +162,33 @@ bool Outlet::unblock() {
 
 std::size_t Outlet::ring_slice() const { return std::min(ring_.capacity(), small_ring) / 4; }
 
-bool Outlet::grow() {
-  // A ring that the peer does not have yet is replaced outright, so that no peer ties up two descriptors.
-  const bool unread = !unpassed_.empty() && unpassed_.front().purpose == Purpose::ring;
-  // Positions go on rising from ring to ring, so the new one's progress vouches for the old one's loans.
-  Result<NewRing> next =
-      make_ring(large_ring, unread ? ring_.control().start.load() : ring_.position() + RingSide::alignment);
+/// Moves the records of a ring that the peer does not have yet to a new file.
+bool Outlet::replace_unread_ring(Unpassed& waiting, std::size_t capacity) {
+  Result<NewRing> next = make_ring(capacity, ring_.control().start.load());
   if (!next) return false;
-  RingWriter larger(std::move(next->memory));
-  unread ? larger.inherit(ring_) : ring_.publish(RecordKind::moved, 0);
-  ring_ = std::move(larger);
+  RingWriter successor(std::move(next->memory));
+  successor.inherit(ring_);
+  ring_ = std::move(successor);
+  waiting.ring = std::move(next->file);
+  return true;
+}
+
+bool Outlet::grow() {
+  if (!unpassed_.empty() && unpassed_.front().purpose == Purpose::ring) {
+    if (!replace_unread_ring(unpassed_.front(), large_ring)) return false;
+    if (connected_) hand_over();
+  } else {
+    // Positions go on rising from ring to ring, so the new one's progress vouches for the old one's loans.
+    Result<NewRing> next = make_ring(large_ring, ring_.position() + RingSide::alignment);
+    if (!next) return false;
+    ring_.publish(RecordKind::moved, 0);
+    ring_ = RingWriter(std::move(next->memory));
+    pass({Purpose::ring, std::move(next->file)});  // This also wakes the reader.
+  }
   short_room_ = 0;
   large_ = true;
   ++all_.large_rings;
   traits_.eager_limit = large_eager_limit;
-  if (unread) {
-    unpassed_.front().ring = std::move(next->file);
-  } else {
-    pass({Purpose::ring, std::move(next->file)});  // This also wakes the reader.
-  }
   return true;
 }
 
@@ -204,18 +212,25 @@ void Outlet::hand_over() {
   // The kernel lets all of a user's processes together have no more descriptors in flight than one may open.
   // So this fails for a while when many peers meet at once. It fails for good when the peer has gone, which
   // the socket's end reports.
-  for (; !unpassed_.empty(); unpassed_.erase(unpassed_.begin())) {
+  for (; !unpassed_.empty() && file_of(unpassed_.front()); unpassed_.erase(unpassed_.begin())) {
     const int error = pass_file(socket_, {hello_, unpassed_.front().purpose}, file_of(unpassed_.front()));
     all_.congested = error == ETOOMANYREFS;
     if (error != 0) break;
     ++all_.files_passed;
+  }
+  // Or each peer that waits would take another descriptor, just when they are scarcest.
+  if (all_.congested) {
+    for (Unpassed& file : unpassed_) file.ring = {};
   }
   traits_.arrives_on_commit = unpassed_.empty();
 }
 
 void Outlet::settle() {
   bell_.repeat(socket_);
-  if (!all_.congested) hand_over();
+  if (all_.congested) return;
+  const auto waiting = std::ranges::find(unpassed_, Purpose::ring, &Unpassed::purpose);
+  if (waiting != unpassed_.end() && !waiting->ring) replace_unread_ring(*waiting, ring_.capacity());
+  hand_over();
 }
 
 bool Outlet::share(const Allocation& memory) {

@@ -73,7 +73,7 @@ class Outlet final : public Connection {
  private:
   struct Unpassed {
     Purpose purpose;
-    Fd ring{};
+    Fd ring{};  // Given up while the kernel will pass nothing. The ring then needs a new one.
     std::shared_ptr<const Fd> region{};
   };
 
@@ -121,6 +121,7 @@ class Outlet final : public Connection {
   void await_room(std::size_t room);
   void block();
   [[nodiscard]] std::size_t ring_slice() const;
+  bool replace_unread_ring(Unpassed& waiting, std::size_t capacity);
   bool grow();
   void pass(Unpassed file);
   [[nodiscard]] const Fd& file_of(const Unpassed& file) const;

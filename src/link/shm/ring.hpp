@@ -88,10 +88,11 @@ class RingWriter : public RingSide {
     control().tail.store(position_, std::memory_order_relaxed);
   }
 
-  /// Takes over the records of a smaller ring that started at the same position, and that nobody has read.
+  /// Takes over the records of a ring that is no larger, started at the same position, and has had no reader.
   void inherit(const RingWriter& unread) {
     std::memcpy(at(position_), unread.at(position_), unread.position_ - position_);
     position_ = unread.position_;
+    control().writer_asleep.store(unread.control().writer_asleep.load());
   }
 
   /// Whether `bytes` are free. It looks at the reader's cache line only if they were not last time.

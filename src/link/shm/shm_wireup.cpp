@@ -15,7 +15,7 @@ namespace {
 /// A new descriptor has the lowest free number, and so shows how many are in use.
 bool is_among_plenty(const Fd& newest) {
   rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest.get()) < limit.rlim_cur / 4;
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest.get()) < limit.rlim_cur / 8;
 }
 
 }  // namespace
