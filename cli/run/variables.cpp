@@ -60,7 +60,10 @@ std::vector<Variable> client_variables() {
       fixed("FABRIC_IFACE", "sennit"),
       fixed("MPIR_CVAR_CH4_NETMOD", "ofi"),
       fixed("MPIR_CVAR_NOLOCAL", "1"),  // Otherwise neighbours use MPICH's own shared memory.
-      fixed("OMPI_MCA_pml", "cm"),
+      // This chooses cm. Before 5.0.10, Open MPI 5 starts the btl that windows need only while it considers
+      // ob1, so that must be a candidate that loses.
+      fixed("OMPI_MCA_pml", "^ucx"),
+      fixed("OMPI_MCA_pml_ob1_priority", "1"),
       fixed("OMPI_MCA_mtl", "ofi"),
       fixed("OMPI_MCA_mtl_ofi_provider_include", "sennit"),
       // Windows. Open MPI 5 has only osc rdma, which needs the btl. Open MPI 4.1 can crash in it, and so is

@@ -11,6 +11,9 @@ from pathlib import Path
 from command import BAD_INPUT, FAILED, SENNIT, CommandTest, conda_prefix
 
 PLAIN_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+if shutil.which("mpirun.openmpi", path=PLAIN_PATH) is None:
+    # scripts/deps has taken Open MPI and libfabric from conda-forge.
+    PLAIN_PATH = f"{conda_prefix('openmpi')}/bin:{PLAIN_PATH}"
 FAKE_PORT = """
 mount -t tmpfs none /sys/class; port=/sys/class/infiniband/mlx5_0/ports/1
 mkdir -p $port/gids $port/gid_attrs/types; cd $port
@@ -127,13 +130,10 @@ class Doctor(CommandTest):
 
     def test_the_hint_that_rules_a_provider_out_is_named(self):
         findings = self.doctor("--for", " Open MPI\n", FI_PROVIDER="shm")
-        self.expect(
-            findings,
-            "for openmpi",
-            "note",
-            "shm is ruled out by caps FI_LOCAL_COMM; caps FI_REMOTE_COMM",
-            "sennit run",
-        )
+        # Debian 12's shm also refuses FI_LOCAL_COMM.
+        old = any(it["fact"].startswith("libfabric 1.17:") for it in findings)
+        hints = "caps FI_LOCAL_COMM; caps FI_REMOTE_COMM" if old else "caps FI_REMOTE_COMM"
+        self.expect(findings, "for openmpi", "note", f"shm is ruled out by {hints}", "sennit run")
         self.expect(findings, "for openmpi", "ok", "sennit accepts")
         # libfabric's own tool agrees, and the cure works.
         ask = ("fi_info", "-t", "FI_EP_RDM", "-c", "FI_TAGGED|FI_REMOTE_COMM")

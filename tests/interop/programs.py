@@ -35,12 +35,14 @@ def windows(setting: Setting, mpi: OpenMpi) -> list[Job]:
         "btl": "self,tcp,ofi",
         "btl_tcp_if_include": "10.0.0.0/24" if setting.layout == "mixed" else "lo",
     }
+    # Before 5.0.10, Open MPI 5 starts its btls only if ob1 is a candidate.
+    btl_and_mtl = {"pml": "^ucx", "pml_ob1_priority": "1", "btl": "self,ofi"}
 
     def job(ranks: int, how: str, changes: dict[str, str]) -> Job:
         command = [*mpi.launcher(setting, ranks, osc="rdma", **changes), program]
         return example_job(f"windows {ranks}, {how}", command, ranks)
 
-    return [job(4, "btl alone", btl_alone), job(3, "btl and mtl", {"btl": "self,ofi"})]
+    return [job(4, "btl alone", btl_alone), job(3, "btl and mtl", btl_and_mtl)]
 
 
 def hpcc(setting: Setting) -> list[Job]:

@@ -1,6 +1,7 @@
 #include "link/tcp/peer_user.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
