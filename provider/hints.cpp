@@ -52,7 +52,7 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
   verdict.at_most("ep_attr->max_msg_size", ep.max_msg_size, offer::max_message_size);
   verdict.at_most("ep_attr->max_order_raw_size", ep.max_order_raw_size, offer::max_message_size);
   verdict.at_most("ep_attr->max_order_waw_size", ep.max_order_waw_size, offer::max_message_size);
-  verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, max_inject_size);
+  verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, offer::max_message_size);
   verdict.require(ep.tx_ctx_cnt <= 1, "ep_attr->tx_ctx_cnt",
                   "asks for shared or several contexts; ask for 1");
   verdict.require(ep.rx_ctx_cnt <= 1, "ep_attr->rx_ctx_cnt",

@@ -66,8 +66,8 @@ void fill(fi_ep_attr& ep, const fi_ep_attr& asked) {
   ep.type = FI_EP_RDM;
   ep.protocol = own_format;
   ep.protocol_version = 1;
-  ep.max_msg_size = ep.max_order_raw_size = ep.max_order_waw_size = offer::max_message_size;
-  ep.max_order_war_size = max_inject_size;
+  ep.max_msg_size = ep.max_order_raw_size = ep.max_order_waw_size = ep.max_order_war_size =
+      offer::max_message_size;
   // Any mask works. Open MPI counts the usable bits from the top one.
   ep.mem_tag_format = asked.mem_tag_format >> 63 != 0 ? asked.mem_tag_format : 0xaaaaaaaaaaaaaaaa;
   ep.tx_ctx_cnt = ep.rx_ctx_cnt = 1;

@@ -27,7 +27,7 @@ inline constexpr std::uint64_t caps = transmit_caps | receive_caps | domain_caps
 inline constexpr std::uint64_t refused_send_flags =
     FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_TRIGGER | FI_MULTICAST;
 
-/// A peer starts all operations in the order posted. Only a long read's bytes can be overtaken.
+/// Operations take effect in the order posted.
 inline constexpr std::uint64_t message_order =
     FI_ORDER_STRICT | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW |
     FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
