@@ -57,8 +57,8 @@ struct [[nodiscard]] CloseReport {
 
 /// One party to communication. It reaches each peer over the best link that works.
 ///
-/// Unless its options say otherwise, an endpoint is used by one thread at a time and moves messages only
-/// inside its calls. It belongs to the process that opened it.
+/// Unless its options say otherwise, an endpoint is used by one thread at a time, and touches the program's
+/// memory only inside its calls. It belongs to the process that opened it.
 ///
 /// A call that returns a failed Status had no effect. An accepted operation ends exactly once,
 /// and its buffers are the endpoint's until then. Messages from one peer match in the order sent.

@@ -27,9 +27,10 @@ inline constexpr Duration forever = Duration::max();
 inline constexpr std::size_t max_inject_size = 4096;
 /// The most pieces in one scatter or gather list.
 inline constexpr std::size_t max_segments = 32;
-/// Sends in flight, and completions not yet collected, past which a send is `busy`.
+/// Sends in flight, and completions not yet collected, past which a send is `busy`. If the sends stall, more
+/// are let in.
 inline constexpr std::size_t max_outstanding_sends = 65536;
-/// Posted receives past which a receive is `too_large`.
+/// Receives that can be posted on any host. Beyond this, memory is the limit.
 inline constexpr std::size_t max_posted_receives = 1 << 20;
 
 /// Another endpoint, as one endpoint knows it. Peers are numbered from 0 as they become known.

@@ -16,7 +16,7 @@ struct RegionOptions {
   bool readable = true;
   bool writable = true;
   bool sparse = false;         ///< Only for allocate(): a page is allocated when it is first touched.
-  std::optional<Key> key{};    ///< If none is chosen, it is one that this endpoint has never used.
+  std::optional<Key> key{};    ///< If none is chosen, it is random.
   std::uint64_t base = 0;      ///< The offset by which peers name the first byte.
   Counter* reads = nullptr;    ///< Counts gets, and atomics that fetch.
   Counter* writes = nullptr;   ///< Counts puts, and other atomics.

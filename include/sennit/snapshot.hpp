@@ -67,7 +67,7 @@ struct SENNIT_API Snapshot {
 };
 
 /// Asks each open endpoint of another process for its snapshot. The process must be this user's, and in this
-/// network namespace. An endpoint answers only while it makes progress, and otherwise gives `timed_out`.
+/// network namespace. An endpoint that cannot answer, as when its process is stopped, gives `timed_out`.
 SENNIT_API Result<std::vector<Result<Snapshot>>> inspect(int pid, Duration timeout = std::chrono::seconds(2));
 
 /// "send", "fetch_atomic" and so on. It is a literal.
