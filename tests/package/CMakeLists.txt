@@ -30,7 +30,6 @@ endif()
 # Types are compared by their debug information. To have it cheaply, only the files that define the API are
 # compiled again. They are the ones that open namespace sennit itself.
 get_target_property(sources sennit_core SOURCES)
-list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
 set(includes "#include \"${here}/abi_roots.cpp\"\n")
 foreach(source IN LISTS sources)
   file(STRINGS ${source} opens_namespace REGEX "^namespace sennit(::(inline )?v1)? {")
