@@ -1,7 +1,6 @@
 #include "launch/launcher.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -92,8 +91,9 @@ Status Launcher::allgather(Bytes mine, MutableBytes all) {
 
 Status Launcher::exchange(Bytes mine, MutableBytes all) {
   const auto key_of = [round = exchanges_++](int of) { return fmt::format("sennit-{}-{}", round, of); };
-  if (Status published = publish(key_of(rank), fmt::format("{:02x}", fmt::join(mine, ""))); !published)
-    return published;
+  std::string own_digits;
+  for (const std::byte each : mine) own_digits += fmt::format("{:02x}", std::to_integer<unsigned>(each));
+  if (Status published = publish(key_of(rank), own_digits); !published) return published;
   auto next = all.begin();
   for (int of = 0; of < size; ++of) {
     const Result<std::string> digits = look_up(key_of(of), of);

@@ -1,7 +1,6 @@
 #include "base/contact.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -49,7 +48,11 @@ Result<Address> Address::parse(std::string_view text) {
   return from_bytes(detail::bytes_of(raw));
 }
 
-std::string Address::to_string() const { return fmt::format("{}{:02x}", scheme, fmt::join(bytes_, "")); }
+std::string Address::to_string() const {
+  std::string text(scheme);
+  for (const std::byte each : bytes_) text += fmt::format("{:02x}", std::to_integer<unsigned>(each));
+  return text;
+}
 
 std::string Address::location() const { return detail::Contact::of(*this).location(); }
 

@@ -1,7 +1,6 @@
 #include "link/shm/doorway.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/socket.h>
 
 #include "base/bytes.hpp"
@@ -12,7 +11,9 @@ namespace {
 /// The buffer holds the name in itself, so retrying a call allocates nothing.
 int at_door(const Fd& socket, const Incarnation& incarnation, int (*call)(const Fd&, std::string_view)) {
   fmt::memory_buffer name;
-  fmt::format_to(fmt::appender(name), "sennit/{:02x}", fmt::join(digest(bytes_of(incarnation)), ""));
+  fmt::format_to(fmt::appender(name), "sennit/");
+  for (const std::byte each : digest(bytes_of(incarnation)))
+    fmt::format_to(fmt::appender(name), "{:02x}", std::to_integer<unsigned>(each));
   return call(socket, {name.data(), name.size()});
 }
 
