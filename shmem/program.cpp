@@ -53,7 +53,7 @@ std::vector<Segment> find_segments(const Image& image) {
     add(std::clamp(relro_start, start, end), std::clamp(relro_end, start, end), false);
     add(std::clamp(relro_end, start, end), end, writable);
   }
-  std::ranges::stable_partition(segments, &Segment::writable);
+  std::stable_partition(segments.begin(), segments.end(), std::mem_fn(&Segment::writable));
   return segments;
 }
 

@@ -202,6 +202,42 @@ TEST_P(Pes, AStoppedPeIsNoFailure) {
   expect_success();
 }
 
+TEST_P(Pes, NoFailingEndWaitsForAStoppedPe) {
+  static std::array<char, 16 << 20> block;
+  const std::map<int, std::function<void()>> endings{
+      {3, [] { std::exit(3); }}, {7, [] { shmem_global_exit(7); }}, {1, [] { shmem_p(&global_word, 1, 2); }}};
+  for (const auto& [status, end] : endings) {
+    launch(2, [&end = end](int, const Line& line) {
+      line.signal();
+      line.await_signal();
+      shmem_putmem_nbi(block.data(), block.data(), block.size(), 1);
+      end();
+    });
+    for (const Child& each : pes) each.await_signal();
+    pes.back().stop();
+    pes.front().signal();
+    EXPECT_EQ(pes.front().succeeds().message(), "the child's status is " + std::to_string(status << 8));
+  }
+}
+
+TEST_P(Pes, AGoodExitFinishesItsPutsAndLeavesUnreadMessagesBehind) {
+  static std::array<char, 16 << 20> block;
+  launch(2, [](int pe, const Line&) {
+    if (pe == 1) {
+      shmem_finalize();
+      EXPECT_EQ(block.back(), 1);
+      return;
+    }
+    block.back() = 1;
+    // The other PE takes no part in these.
+    for (int i = 0; i < 100; ++i)
+      EXPECT_EQ(shmem_broadcastmem(SHMEM_TEAM_WORLD, block.data(), block.data(), 1000, 0), 0);
+    shmem_putmem_nbi(block.data(), block.data(), block.size(), 1);
+    std::exit(HasFailure() ? 1 : 0);
+  });
+  expect_success();
+}
+
 TEST_P(Pes, LocalHeapsAreMappedAndBadInputIsRefused) {
   setenv("SHMEM_SYMMETRIC_SIZE", " 1.5 MiB\n", 1);
   launch(2, [](int pe, const Line&) {
