@@ -38,13 +38,16 @@ Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
   if (!environment) return environment.status();
   if (me == 0) environment->print();
   if (Status guarded = guard_against_fork(); !guarded) return guarded;
-  EndpointOptions options{.background_progress = true};
+  const Result<Duration> stall_warning = read_stall_warning();
+  if (!stall_warning) return stall_warning.status();
+  // The endpoint would report the same waits, but cannot name the PEs.
+  EndpointOptions options{.settings = {{stall_setting, "inf"}}, .background_progress = true};
   if (environment->debug) options.settings["SENNIT_LOG"] = "info";
   Result<Endpoint> endpoint = Endpoint::open(options);
   if (!endpoint) return endpoint.status();
   auto it = std::make_unique<Job>(std::move(*endpoint));
   it->takes_gpu_buffers = takes_gpu_buffers();
-  it->stall_warning = read_stall_warning();
+  it->stall_warning = *stall_warning;
 
   const std::size_t size = Allocator::in_grains(sizeof(Control) + environment->heap_size);
   const Result<Allocated> region =
@@ -154,6 +157,8 @@ Status meet(std::unique_ptr<Job> job, int me, const Card& own, const std::vector
   if (outcome) outcome = find_shared_team(it);
   if (outcome) return set_running(job.release()), Status();
   set_running(nullptr);
+  // The others must see a failure, and this PE must not wait for them to take its messages.
+  it.endpoint.abort();
   return {Errc::peer_unreachable, fmt::format("PE {} {}", outcome.pe, outcome.why)};
 }
 

@@ -98,7 +98,8 @@ Outcome finish() {
   if (const Outcome met = meet_for_the_last_time(it); !met) return met;
   it.failures.stop();
   // The last meeting has shown that every survivor has all that was sent to it, but for that meeting's own.
-  (void)it.endpoint.close();
+  (void)call_with_stall_report(it.me, "in shmem_finalize for its last messages to arrive",
+                               [&] { return (void)it.endpoint.close(), Status(); });
   it.device.reset();
   set_running(nullptr);
   delete &it;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <charconv>
-#include <cstring>
 #include <set>
 
 #include "sennit/log.hpp"
@@ -13,30 +12,42 @@
 namespace sennit::shmem {
 namespace {
 
-/// The endpoint has checked the value, so the number and the start of its unit are enough.
+/// The value has been checked, so the start of each unit is enough. One with no number means never.
 Duration to_duration(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
   std::erase_if(text, [](unsigned char letter) {
-    return std::isalnum(letter) == 0 && std::strchr(".-", letter) == nullptr;
+    return std::isspace(letter) != 0 || letter == '"' || letter == '\'';
   });
-  double number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  constexpr std::array<std::pair<std::string_view, Duration>, 8> units{
-      {{"n", 1ns}, {"u", 1us}, {"mic", 1us}, {"ms", 1ms}, {"mil", 1ms}, {"m", 1min}, {"h", 1h}, {"d", 24h}}};
-  const auto* const unit = std::ranges::find_if(
-      units, [name = std::string_view(rest)](const auto& each) { return name.starts_with(each.first); });
-  const auto time = number * (unit != units.end() ? unit->second : 1s);
-  return error == std::errc() && time < forever ? std::chrono::duration_cast<Duration>(time) : forever;
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  // The last two are the micro sign and the Greek mu.
+  constexpr std::array<std::pair<std::string_view, Duration>, 10> units{{{"n", 1ns},
+                                                                         {"u", 1us},
+                                                                         {"mic", 1us},
+                                                                         {"ms", 1ms},
+                                                                         {"mil", 1ms},
+                                                                         {"m", 1min},
+                                                                         {"h", 1h},
+                                                                         {"d", 24h},
+                                                                         {"\xc2", 1us},
+                                                                         {"\xce", 1us}}};
+  std::chrono::duration<double> total{};
+  for (std::size_t at = 0; (at = text.find_first_of(".0123456789", at)) != std::string::npos;) {
+    double number = 0;
+    const std::string_view rest = std::from_chars(&text[at], text.data() + text.size(), number).ptr;
+    const auto* const unit =
+        std::ranges::find_if(units, [&](const auto& each) { return rest.starts_with(each.first); });
+    total += number * (unit != units.end() ? unit->second : 1s);
+    at = std::max(at + 1, text.size() - rest.size());
+  }
+  return total > 0s && total < forever ? std::chrono::duration_cast<Duration>(total) : forever;
 }
 
 }  // namespace
 
-Duration read_stall_warning() {
-  for (const SettingState& setting : list_settings()) {
-    if (setting.name == "SENNIT_STALL_WARNING" && setting.fault.empty()) return to_duration(setting.value);
-  }
-  // A bad value is refused when the endpoint opens.
-  return forever;
+Result<Duration> read_stall_warning() {
+  const std::vector<SettingState> settings = list_settings();
+  const SettingState& setting = *std::ranges::find(settings, stall_setting, &SettingState::name);
+  if (!setting.fault.empty()) return Status(Errc::invalid_argument, setting.fault);
+  return to_duration(setting.value);
 }
 
 void report_stall(int pe, Duration waited, const std::string& awaited) {
@@ -53,11 +64,12 @@ void report_stall(int pe, Duration waited, const std::string& awaited) {
 }
 
 Status call_with_stall_report(int pe, const std::string& awaited, const std::function<Status()>& call) {
-  const Duration threshold = read_stall_warning();
+  const Result<Duration> threshold = read_stall_warning();
   Timer timer;
-  // Without the thread only the report is lost.
-  (void)timer.start("sennit-stall", std::max<Duration>(threshold, 1ms),
-                    [&] { report_stall(pe, threshold, awaited); });
+  // A bad value is refused elsewhere, and without the thread only the report is lost.
+  if (threshold)
+    (void)timer.start("sennit-stall", std::max<Duration>(*threshold, 1ms),
+                      [&] { report_stall(pe, *threshold, awaited); });
   return call();
 }
 

@@ -7,8 +7,9 @@
 
 namespace sennit::shmem {
 
-/// SENNIT_STALL_WARNING.
-Duration read_stall_warning();
+inline constexpr const char* stall_setting = "SENNIT_STALL_WARNING";
+
+Result<Duration> read_stall_warning();
 
 /// Logs that a PE has waited `awaited`, such as "in a barrier for PE 3". A program that is merely unbalanced
 /// waits in the same way again and again, so a process says each thing only once.

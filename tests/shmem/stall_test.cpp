@@ -16,7 +16,7 @@ class Stalls : public Pes {
  protected:
   Stalls() {
     setenv("SENNIT_LOG", "warn", 1);
-    setenv("SENNIT_STALL_WARNING", "50ms", 1);
+    setenv("SENNIT_STALL_WARNING", "0.02 s 30 ms", 1);
     dup2(log_, STDERR_FILENO);
   }
   ~Stalls() override {
@@ -52,6 +52,7 @@ class Stalls : public Pes {
     std::this_thread::sleep_for(150ms);
     const std::string all = logged();
     EXPECT_EQ(all.find(said), all.rfind(said)) << all;
+    EXPECT_THAT(all, testing::Not(testing::HasSubstr("no progress for")));
   }
 
   /// Both PEs run `before`. PE 0 then runs `waiter`, and PE 1 runs `latecomer` once that has been reported.
