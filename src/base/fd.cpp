@@ -16,14 +16,14 @@ namespace {
 
 // A bit for each descriptor that an Fd owns, up to the kernel's default fs.nr_open.
 constexpr std::size_t word_bits = 64;
-std::array<std::atomic<std::uint64_t>, (1 << 20) / word_bits> owned;
+std::array<std::atomic<std::uint64_t>, (1 << 20) / word_bits> owned_descriptors;
 
 /// Puts a dead socket in the place of each, so that a stray use of the parent's endpoint hits no other file.
 void let_go_in_child() {
   const int dead = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  for (std::size_t word = 0; word < owned.size(); ++word) {
-    if (owned[word].load(std::memory_order_relaxed) == 0) continue;
-    for (std::uint64_t bits = owned[word].exchange(0); bits != 0; bits &= bits - 1) {
+  for (std::size_t word = 0; word < owned_descriptors.size(); ++word) {
+    if (owned_descriptors[word].load(std::memory_order_relaxed) == 0) continue;
+    for (std::uint64_t bits = owned_descriptors[word].exchange(0); bits != 0; bits &= bits - 1) {
       const int fd = static_cast<int>(word * word_bits) + std::countr_zero(bits);
       if (dup3(dead, fd, O_CLOEXEC) < 0) ::close(fd);
     }
@@ -33,9 +33,9 @@ void let_go_in_child() {
 
 void note_owned(int fd, bool is_owned) {
   const auto index = static_cast<std::size_t>(fd);
-  if (index / word_bits >= owned.size()) return;
+  if (index / word_bits >= owned_descriptors.size()) return;
   const std::uint64_t bit = 1ULL << index % word_bits;
-  is_owned ? owned[index / word_bits] |= bit : owned[index / word_bits] &= ~bit;
+  is_owned ? owned_descriptors[index / word_bits] |= bit : owned_descriptors[index / word_bits] &= ~bit;
 }
 
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, let_go_in_child);

@@ -9,15 +9,14 @@
 namespace sennit::detail {
 namespace {
 
-using Pattern = InterfaceFilter::Pattern;
-
 constexpr unsigned ip_bits = 128;
 
-std::optional<Pattern> parse_pattern(std::string word) {
+std::optional<InterfaceFilter::Pattern> parse_pattern(std::string word) {
   if (word.starts_with('=')) word.erase(0, 1);  // NCCL marks an exact name so.
   if (word == "all" || word == "any" || word == "auto") word = "*";
   const std::size_t slash = word.find('/');
-  Pattern pattern{.text = word, .network = Ip::parse(word.substr(0, slash)), .prefix_length = ip_bits};
+  InterfaceFilter::Pattern pattern{
+      .text = word, .network = Ip::parse(word.substr(0, slash)), .prefix_length = ip_bits};
   if (slash == std::string::npos) return pattern;
   const std::optional<std::uint16_t> length = parse_port(std::string_view(word).substr(slash + 1));
   if (!pattern.network || !length) return std::nullopt;
@@ -25,9 +24,9 @@ std::optional<Pattern> parse_pattern(std::string word) {
   return pattern.prefix_length <= ip_bits ? std::optional(pattern) : std::nullopt;
 }
 
-bool parse_patterns(const std::vector<std::string>& words, std::vector<Pattern>& patterns) {
+bool parse_patterns(const std::vector<std::string>& words, std::vector<InterfaceFilter::Pattern>& patterns) {
   for (const std::string& word : words) {
-    std::optional<Pattern> pattern = parse_pattern(word);
+    std::optional<InterfaceFilter::Pattern> pattern = parse_pattern(word);
     if (!pattern) return false;
     patterns.push_back(std::move(*pattern));
   }
@@ -36,7 +35,7 @@ bool parse_patterns(const std::vector<std::string>& words, std::vector<Pattern>&
 
 }  // namespace
 
-bool Pattern::matches(std::string_view name, const Ip& ip) const {
+bool InterfaceFilter::Pattern::matches(std::string_view name, const Ip& ip) const {
   if (!network) return fnmatch(text.c_str(), squeeze(name).c_str(), 0) == 0;
   for (unsigned bit = 0; bit < prefix_length; ++bit) {
     if (((network->octets[bit / 8] ^ ip.octets[bit / 8]) & 0x80 >> bit % 8) != 0) return false;

@@ -36,7 +36,9 @@ class Recycler final : public std::pmr::memory_resource {
     }
   };
 
-  static std::size_t order_of(std::size_t size) { return std::bit_width((size - 1) | sizeof(void*)); }
+  static std::size_t order_of(std::size_t size) {
+    return static_cast<std::size_t>(std::bit_width((size - 1) | sizeof(void*)));
+  }
 
   void* do_allocate(std::size_t size, std::size_t /*alignment*/) override {
     if (size > max_inject_size) return operator new(size);

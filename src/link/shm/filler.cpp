@@ -6,7 +6,7 @@ namespace sennit::detail::shm {
 
 void Filler::fill_bulk(std::byte* to, Bytes bytes) {
   constexpr std::size_t settled_period = 8 << 20;  // In bytes.
-  const std::size_t rank = std::bit_width(bytes.size() / least_bulk) - 1;
+  const auto rank = static_cast<std::size_t>(std::bit_width(bytes.size() / least_bulk) - 1);
   Trial& trial = trials_[rank];
   // Two fills in a row are timed, one of each kind. Not the very first, which find the memory in no cache.
   const std::size_t period = trial.votes == 2 || trial.votes == -1 ? settled_period / least_bulk >> rank : 64;

@@ -13,7 +13,7 @@ namespace {
 std::uint8_t timeout_code(Duration timeout) {
   if (timeout == forever) return 0;
   const auto units = static_cast<std::uint64_t>(std::max<Duration::rep>(timeout / 4096ns, 2));
-  return static_cast<std::uint8_t>(std::min<std::uint64_t>(std::bit_width(units - 1), 31));
+  return static_cast<std::uint8_t>(std::min(static_cast<int>(std::bit_width(units - 1)), 31));
 }
 
 std::uint8_t reads_at_once(int device_limit) { return static_cast<std::uint8_t>(std::min(device_limit, 16)); }
