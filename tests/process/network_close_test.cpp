@@ -1,7 +1,11 @@
 // Close, over the links that have a TCP connection, while the receiver reads nothing.
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include <thread>
 
+#include "process/refused_calls.hpp"
 #include "support/child.hpp"
 
 namespace sennit::test {
@@ -89,6 +93,32 @@ TEST_P(FullNetworkClose, OutlastsEveryTimeoutOfTheLink) {
   });
   for (const auto& [who, reason] : node.close().unconfirmed) ADD_FAILURE() << describe(reason);
   EXPECT_TRUE(receiver.succeeds());
+}
+
+class TcpClose : public NetworkClose {};
+ON_LINKS(TcpClose, links_named({"tcp"}));
+
+TEST_P(TcpClose, NeedsNoSendQueueLength) {
+  for (const std::size_t sent : {std::size_t{2}, count}) {
+    Child sender([&](const Line& line) {
+      refuse_call(SYS_ioctl, 1, SIOCOUTQ, ENOPROTOOPT);  // As gVisor does.
+      Node& node = open();
+      const Peer peer = line.meet(node);
+      for (std::size_t i = 0; i < sent; ++i) ASSERT_OK(node.send(peer, 1, message, {.quiet = true}));
+      EXPECT_TRUE(node.close(patience / 2).ok());
+    });
+    Node& node = open();
+    const Peer peer = sender.meet(node);
+    // This host takes in a few without the receiver's program.
+    if (sent < count) {
+      ASSERT_TRUE(sender.succeeds());
+    }
+    expect_messages(node, peer, sent);
+    if (sent == count) {
+      EXPECT_TRUE(sender.succeeds([&] { turn(); }));
+    }
+    (void)node.close();
+  }
 }
 
 }  // namespace

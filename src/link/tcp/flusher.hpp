@@ -26,7 +26,7 @@ class Flusher {
   /// Before each new outlet, without the lock. If there is no thread to be had, outlets stage less.
   void prepare(std::size_t outlets);
   [[nodiscard]] bool running() const { return thread_.joinable(); }
-  std::mutex& mutex() { return mutex_; }
+  std::mutex& mutex() const { return mutex_; }
 
   // For the endpoint's thread, with or without the lock.
   [[nodiscard]] bool idle() const { return listed_.empty(); }
@@ -47,7 +47,7 @@ class Flusher {
  private:
   void run();
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<Outlet*> listed_;  // Only the endpoint's thread changes it.
   std::atomic<std::uint64_t> bursts_{1};

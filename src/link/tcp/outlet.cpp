@@ -184,6 +184,10 @@ bool Outlet::in_flight() {
   return acknowledged_ < written_;
 }
 
+bool Outlet::awaits_last_ack() {
+  return ending_ && !broken_ && in_flight() && !socket_->unacknowledged() && socket_->error() == 0;
+}
+
 bool Outlet::reached(std::uint64_t end) {
   if (end == 0) return true;
   if (disowned_) return false;

@@ -53,6 +53,9 @@ class Outlet final : public Connection {
   void trim();
   /// Whether some bytes may still be unacknowledged, which keepalive does not look after.
   bool in_flight();
+  /// Whether the answer to the end of its stream is all that could show the bytes to have arrived, and is
+  /// due.
+  bool awaits_last_ack();
 
   bool listed = false;  ///< In the Flusher's list.
 

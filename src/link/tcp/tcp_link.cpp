@@ -102,9 +102,14 @@ void TcpLink::disconnect(Peer peer, Errc fate) {
 
 bool TcpLink::receiving_from(Peer peer) const {
   const auto found = remotes_.find(peer);
-  return found != remotes_.end() && std::ranges::any_of(found->second.streams, [](const Stream& stream) {
-           return stream.state != Stream::State::ended;
-         });
+  if (found == remotes_.end()) return false;
+  const Remote& remote = found->second;
+  if (std::ranges::any_of(remote.streams,
+                          [](const Stream& stream) { return stream.state != Stream::State::ended; }))
+    return true;
+  // A peer may read the goodbye and hang up before its host has acknowledged the end of the stream.
+  const std::lock_guard lock(flusher_.mutex());
+  return remote.outlet != nullptr && remote.outlet->awaits_last_ack();
 }
 
 void TcpLink::flush() {
