@@ -23,8 +23,6 @@ struct Contact {
   static constexpr std::uint8_t offers_rc = 16;
   static constexpr std::uint8_t offers_ud = 32;
   static constexpr std::uint8_t offers_ofi = 64;
-  /// The port is the user's choice, so other hosts are likely to have an endpoint at it too.
-  static constexpr std::uint8_t chosen_port = 128;
   static constexpr std::uint8_t offers_any = offers_shm | offers_tcp | offers_rc | offers_ud | offers_ofi;
 
   std::uint8_t version = current_version;

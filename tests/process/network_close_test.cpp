@@ -80,6 +80,7 @@ TEST_P(FullNetworkClose, OutlastsEveryTimeoutOfTheLink) {
     line.signal();
     line.await_signal();
     expect_messages(node, peer, count);
+    EXPECT_TRUE(node.close().ok());
   });
   Node& node = open(impatient);
   const Peer peer = shake_hands(node, receiver, true);

@@ -1,5 +1,6 @@
 // Odd networks, between two namespaces.
 
+#include <fstream>
 #include <thread>
 
 #include "process/exchanges.hpp"
@@ -119,9 +120,55 @@ TEST_F(Networks, AnAddressThatLeadsToAnotherEndpointAtTheSamePortIsPassedOver) {
            me + "/24 dev inner && ip route add local 198.51.100." + other +
            " dev lo && ip address add 192.0.2." + me + "/24 dev wire";
   };
-  on_two_hosts(
-      {setup('1', '2'), side({{"SENNIT_PORTS", "5000"}, {"SENNIT_ADVERTISE", "198.51.100.1,192.0.2.1"}})},
-      {setup('2', '1'), side({{"SENNIT_PORTS", "5000"}, {"SENNIT_ADVERTISE", "198.51.100.2,192.0.2.2"}})});
+  // Each kernel has only one port to pick for a listener that comes before any connection.
+  const auto one_port = [&](const std::string& advertised) {
+    return [&, advertised](const Line& line) {
+      const char* range = "/proc/sys/net/ipv4/ip_local_port_range";
+      std::ofstream(range) << "5000 5000";
+      Node& node = open({{"SENNIT_ADVERTISE", advertised}});
+      std::ofstream(range) << "5000 6000";
+      ASSERT_THAT(node.address().location(), testing::EndsWith(":5000"));
+      exchange(node, line.meet(node));
+      EXPECT_TRUE(node.close().ok());
+    };
+  };
+  on_two_hosts({setup('1', '2'), one_port("198.51.100.1,192.0.2.1")},
+               {setup('2', '1'), one_port("198.51.100.2,192.0.2.2")});
+}
+
+TEST_F(Networks, AHostWithTwoAddressesTakesAClosersMessageWhileItsProgramMakesNoCalls) {
+  const auto sender = [&](const Line& line) {
+    Node& node = open();
+    ASSERT_OK(node.inject(line.meet(node), 1, {}));
+    EXPECT_TRUE(node.close(patience).ok());
+    line.signal();
+  };
+  const auto receiver = [&](const Line& line) {
+    Node& node = open();
+    const Peer peer = line.meet(node);
+    line.await_signal();
+    until([&] { return node.probe(peer, 1).ok(); });
+  };
+  on_two_hosts({first_host + " && ip address add 2001:db8::1/64 dev wire nodad", sender},
+               {second_host + " && ip address add 2001:db8::2/64 dev wire nodad", receiver});
+}
+
+TEST_F(Networks, APathThatDropsLargePacketsMakesThePeerUnreachable) {
+  const auto sender = [&](const Line& line) {
+    Node& node = open({{"SENNIT_UNREACHABLE_TIMEOUT", "3s"}});
+    const Buffer message = pattern(20'000);
+    Op sent;
+    ASSERT_OK(node.send(line.meet(node), 1, message, {.context = &sent, .level = Level::delivered}));
+    until([&] { return node.turn(10ms), sent.done(); });
+    EXPECT_EQ(await(sent).status, Errc::peer_unreachable);
+    line.signal();
+  };
+  const auto receiver = [&](const Line& line) {
+    Node& node = open();
+    line.meet(node);
+    until([&] { return node.turn(10ms), line.readable(); });
+  };
+  on_two_hosts({first_host, sender}, {second_host + " && " + firewall("meta length gt 1400"), receiver});
 }
 
 TEST_F(Networks, AHostThatCannotBeDialledIsReachedOverItsOwnConnection) {

@@ -162,12 +162,12 @@ TEST(Interfaces, APeerOfThisPlaceIsTakenToBeHereOnlyIfItsAddressesAre) {
   const Contact self{.port = 5000, .ips = {host[2].ip}};
   const auto here = tcp::choose_candidates(host, self, {.port = 5001, .ips = {host[2].ip, host[3].ip}});
   ASSERT_EQ(here.size(), 1U);
-  EXPECT_EQ(std::pair(here[0].ip, here[0].needs_answer), std::pair(Ip::loopback_v4(), false));
+  EXPECT_EQ(std::pair(here[0].ip, here[0].doubtful), std::pair(Ip::loopback_v4(), false));
   const Ip near = Ip::v4({192, 0, 2, 2});
   const auto clone = tcp::choose_candidates(host, self, {.port = 5001, .ips = {near}});
   ASSERT_EQ(clone.size(), 2U);
   EXPECT_EQ(clone[0].ip, near);
-  EXPECT_EQ(std::pair(clone[1].ip, clone[1].needs_answer), std::pair(Ip::loopback_v4(), true));
+  EXPECT_EQ(std::pair(clone[1].ip, clone[1].doubtful), std::pair(Ip::loopback_v4(), true));
 }
 
 }  // namespace

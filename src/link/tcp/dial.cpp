@@ -75,7 +75,7 @@ bool Dial::step(Time now) {
   }
   // A write to a socket that is still connecting would block.
   if (socket_->write_hello()) {
-    const bool waits = hello_.kind == Hello::Kind::greeting ? candidate().needs_answer
+    const bool waits = hello_.kind == Hello::Kind::greeting ? !last || candidate().doubtful
                                                             : hello_.kind != Hello::Kind::farewell;
     state_ = waits ? State::awaiting_answer : State::connected;
   } else if (socket_->error() != 0) {

@@ -23,8 +23,8 @@ class HelloReader {
 
 /// Tries a peer's addresses in turn, without blocking, until one is connected and has been sent the hello.
 ///
-/// That is the end for a farewell, and for a greeting unless the address could be some other host's.
-/// Otherwise nothing more is sent until the peer has answered.
+/// An address with another after it may lead to the wrong endpoint, so nothing more is sent there until the
+/// peer has answered. Only a greeting at the last address skips that, and a farewell.
 class Dial {
  public:
   enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };

@@ -160,9 +160,6 @@ std::vector<Candidate> choose_candidates(const std::vector<Interface>& interface
     if (!here->doubtful || peer.port != self.port)
       candidates.insert(leads_here(peer.ips[0]) ? candidates.begin() : candidates.end(), *here);
   }
-  const bool common_port = (peer.offers & Contact::chosen_port) != 0;
-  for (Candidate& each : candidates)
-    each.needs_answer = each.doubtful || (&each != &candidates.back() && (!each.on_link || common_port));
   return candidates;
 }
 

@@ -33,10 +33,9 @@ std::array<Ip, 2> choose_offered(const std::vector<Interface>& chosen);
 
 struct Candidate {
   Ip ip;
-  unsigned scope = 0;         ///< This host's interface, for a link-local address.
-  bool on_link = false;       ///< Loopback, or in a subnet of this host's.
-  bool doubtful = false;      ///< It leads to this host, and the peer may be on a clone of it.
-  bool needs_answer = false;  ///< It may lead to another endpoint, so frames must wait to hear who is there.
+  unsigned scope = 0;     ///< This host's interface, for a link-local address.
+  bool on_link = false;   ///< Loopback, or in a subnet of this host's.
+  bool doubtful = false;  ///< It leads to this host, and the peer may be on a clone of it.
 };
 
 inline constexpr std::string_view no_candidate =

@@ -69,7 +69,6 @@ Result<Port> open_port(const Host& host) {
   Contact& self = host.self.contact;
   self.port = port;
   self.ips = !settings.advertised[0].empty() ? settings.advertised : offered;
-  if (last != 0) self.offers |= Contact::chosen_port;
   if (limited && settings.advertised[0].empty()) self.offers |= Contact::bound;
   if (!ip.empty()) {
     self.offers |= Contact::bound;
