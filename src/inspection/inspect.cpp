@@ -1,5 +1,6 @@
 // The asking side of a Hatch.
 
+#include <dirent.h>
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -41,13 +42,21 @@ Status check_target(int pid, const fs::path& process) {
   return {};
 }
 
+/// What the process's descriptors refer to. libstdc++'s directory_iterator ends the program if memory runs
+/// out.
+std::set<std::string> open_files(const fs::path& process) {
+  std::set<std::string> files;
+  const fs::path directory = process / "fd";
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(directory.c_str()), closedir);
+  std::error_code gone;
+  while (const dirent* entry = listing != nullptr ? readdir(listing.get()) : nullptr)
+    files.insert(fs::read_symlink(directory / entry->d_name, gone).string());
+  return files;
+}
+
 /// The names of the hatches among the process's descriptors, in the order in which they were opened.
 std::vector<std::string> find_hatches(const fs::path& process) {
-  std::set<std::string> files;
-  std::error_code gone;
-  for (fs::directory_iterator each(process / "fd", gone), end; each != end; each.increment(gone))
-    files.insert(fs::read_symlink(each->path(), gone).string());
-
+  const std::set<std::string> files = open_files(process);
   std::map<std::uint64_t, std::string> names;
   std::ifstream table(process / "net/unix");
   for (std::string line; std::getline(table, line);) {
