@@ -17,8 +17,8 @@ std::shared_ptr<Shared> share_for(std::uint32_t api_version, const fi_info& info
   shared->gpu_buffers = (info.caps & FI_HMEM) != 0;
   shared->automatic_progress = attributes.data_progress == FI_PROGRESS_AUTO;
   // None of these is needed, but a user who has kept one relies on it.
-  shared->provider_keys = (attributes.mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY)) != 0;
-  shared->virtual_addresses = (attributes.mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR)) != 0;
+  shared->provider_keys = (attributes.mr_mode & (fi1::mr_basic | FI_MR_PROV_KEY)) != 0;
+  shared->virtual_addresses = (attributes.mr_mode & (fi1::mr_basic | FI_MR_VIRT_ADDR)) != 0;
   return shared;
 }
 

@@ -64,7 +64,7 @@ void check(Verdict& verdict, const fi_tx_attr& tx) {
   verdict.only_bits("tx_attr->caps", tx.caps, offer::caps, FI_TYPE_CAPS);
   verdict.only_bits("tx_attr->op_flags", tx.op_flags, ~offer::refused_send_flags, FI_TYPE_OP_FLAGS);
   verdict.only_bits("tx_attr->msg_order", tx.msg_order, offer::message_order, FI_TYPE_MSG_ORDER);
-  verdict.require(tx.comp_order == FI_ORDER_NONE, "tx_attr->comp_order", "must be FI_ORDER_NONE");
+  verdict.require(tx.comp_order == 0, "tx_attr->comp_order", "must be FI_ORDER_NONE");
   verdict.at_most("tx_attr->inject_size", tx.inject_size, max_inject_size);
   verdict.at_most("tx_attr->size", tx.size, max_outstanding_sends);
   verdict.at_most("tx_attr->iov_limit", tx.iov_limit, max_segments);
@@ -74,7 +74,7 @@ void check(Verdict& verdict, const fi_tx_attr& tx) {
 void check(Verdict& verdict, const fi_rx_attr& rx) {
   verdict.only_bits("rx_attr->caps", rx.caps, offer::caps, FI_TYPE_CAPS);
   verdict.only_bits("rx_attr->msg_order", rx.msg_order, offer::message_order, FI_TYPE_MSG_ORDER);
-  verdict.require(rx.comp_order == FI_ORDER_NONE, "rx_attr->comp_order", "must be FI_ORDER_NONE");
+  verdict.require(rx.comp_order == 0, "rx_attr->comp_order", "must be FI_ORDER_NONE");
   verdict.at_most("rx_attr->size", rx.size, max_posted_receives);
   verdict.at_most("rx_attr->iov_limit", rx.iov_limit, max_segments);
 }
@@ -132,13 +132,12 @@ std::string find_unmet(const fi_info& hints) {
 std::string find_unsupported_mode(const fi_info& info) {
   // These bind only the user, so it does no harm that they are not needed.
   constexpr std::uint64_t harmless =
-      FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV | FI_LOCAL_MR | FI_NOTIFY_FLAGS_ONLY | FI_RESTRICTED_COMP;
+      FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV | fi1::local_mr | FI_NOTIFY_FLAGS_ONLY | FI_RESTRICTED_COMP;
   const std::uint64_t modes = info.mode | or_blank(info.tx_attr).mode | or_blank(info.rx_attr).mode;
   if ((modes & ~harmless) == 0) return {};
-  // libfabric 2 has dropped this name, but an older program can still set the bit.
-  constexpr std::uint64_t buffered_recv = 1ULL << 51;
+  // libfabric 2 has dropped this name.
   const std::string bits =
-      (modes & buffered_recv) != 0 ? "FI_BUFFERED_RECV" : spell(modes & ~harmless, FI_TYPE_MODE);
+      (modes & fi1::buffered_recv) != 0 ? "FI_BUFFERED_RECV" : spell(modes & ~harmless, FI_TYPE_MODE);
   return fmt::format("mode has {}, which is not supported; keep the mode that fi_getinfo returned", bits);
 }
 

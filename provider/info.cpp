@@ -37,8 +37,8 @@ std::uint64_t choose_caps(std::uint64_t asked) {
 }
 
 int choose_mr_mode(std::uint32_t version, int asked) {
-  if (asked == FI_MR_BASIC || asked == FI_MR_SCALABLE) return asked;
-  return FI_VERSION_LT(version, FI_VERSION(1, 5)) ? FI_MR_SCALABLE : 0;
+  if (asked == fi1::mr_basic || asked == fi1::mr_scalable) return asked;
+  return FI_VERSION_LT(version, FI_VERSION(1, 5)) ? fi1::mr_scalable : 0;
 }
 
 void fill(fi_tx_attr& tx, const fi_tx_attr& asked, std::uint64_t caps) {

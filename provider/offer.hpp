@@ -7,6 +7,8 @@
 #include <climits>
 #include <cstdint>
 
+#include "libfabric1.hpp"
+
 namespace sennit::provider::offer {
 
 inline constexpr std::uint64_t messages = FI_MSG | FI_TAGGED;
@@ -29,7 +31,7 @@ inline constexpr std::uint64_t refused_send_flags =
 
 /// Operations take effect in the order posted.
 inline constexpr std::uint64_t message_order =
-    FI_ORDER_STRICT | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW |
+    fi1::order_strict | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW |
     FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
 inline constexpr std::size_t max_message_size = SSIZE_MAX;
 inline constexpr std::size_t data_size = sizeof(std::uint64_t);

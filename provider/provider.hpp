@@ -13,13 +13,14 @@
 #include "sennit/sennit.hpp"
 #include "shared.hpp"
 
+#include "libfabric1.hpp"
+
 namespace sennit::provider {
 
 /// Of the provider, its fabric and its domain. ADIOS2 needs the last to equal FABRIC_IFACE.
 inline constexpr const char* name = "sennit";
-/// Both the address format and the protocol. The top bit marks a provider's own value; libfabric 2's headers
-/// no longer name it FI_PROV_SPECIFIC.
-inline constexpr std::uint32_t own_format = 1U << 31 | 0x534e;
+/// Both the address format and the protocol.
+inline constexpr std::uint32_t own_format = fi1::prov_specific | 0x534e;
 
 /// Writes to Sennit's log and to libfabric's.
 void say(LogLevel level, const std::string& text);

@@ -41,7 +41,7 @@ struct Trial {
   Region region{b, room_of(word), 9};
   std::uint64_t key = fi_mr_key(region.mr);
   std::uint64_t at =
-      b.info->domain_attr->mr_mode == FI_MR_BASIC ? reinterpret_cast<std::uintptr_t>(&word) : 0;
+      b.info->domain_attr->mr_mode == fi1::mr_basic ? reinterpret_cast<std::uintptr_t>(&word) : 0;
 };
 
 void send_over(const char* link, const fi_info& info) {
@@ -156,7 +156,7 @@ INSTANTIATE_TEST_SUITE_P(, Capabilities,
                              +[](fi_info& hints) {
                                hints.caps = answer_to(hints)->caps | FI_SOURCE_ERR | FI_REMOTE_CQ_DATA;
                              },
-                             +[](fi_info& hints) { hints.domain_attr->mr_mode = FI_MR_BASIC; },
+                             +[](fi_info& hints) { hints.domain_attr->mr_mode = fi1::mr_basic; },
                              +[](fi_info& hints) { hints.domain_attr->av_type = FI_AV_MAP; },
                              +[](fi_info& hints) { hints.domain_attr->threading = FI_THREAD_SAFE; },
                              +[](fi_info& hints) { hints.domain_attr->data_progress = FI_PROGRESS_AUTO; }));

@@ -45,7 +45,7 @@ TEST(Getinfo, GrantsWhatItReturnedWhenAskedAgain) {
 TEST(Getinfo, ClearsTheModesThatAreOffered) {
   const Info hints = hints_for(FI_MSG);
   hints->mode = hints->tx_attr->mode = hints->rx_attr->mode =
-      FI_CONTEXT | FI_CONTEXT2 | FI_LOCAL_MR | FI_MSG_PREFIX | FI_ASYNC_IOV | FI_RX_CQ_DATA;
+      FI_CONTEXT | FI_CONTEXT2 | fi1::local_mr | FI_MSG_PREFIX | FI_ASYNC_IOV | FI_RX_CQ_DATA;
   hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED | FI_MR_ENDPOINT;
   const Info info = answer_to(*hints);
   ASSERT_NE(info, nullptr);
@@ -65,7 +65,7 @@ TEST(Getinfo, LogsTheHintThatItRefuses) {
       {[](fi_info& it) { it.tx_attr->inject_size = 5000; },
        "tx_attr->inject_size is 5000, and the limit is 4096"},
       {[](fi_info& it) { it.tx_attr->op_flags = FI_MULTICAST; }, "tx_attr->op_flags has FI_MULTICAST"},
-      {[](fi_info& it) { it.rx_attr->comp_order = FI_ORDER_STRICT; }, "rx_attr->comp_order"},
+      {[](fi_info& it) { it.rx_attr->comp_order = fi1::order_strict; }, "rx_attr->comp_order"},
       {[](fi_info& it) { it.domain_attr->max_ep_tx_ctx = 2; }, "domain_attr->max_ep_tx_ctx is 2"},
       {[](fi_info& it) { it.domain_attr->name = strdup("ib0\nforged"); },
        R"(domain_attr->name is "ib0\nforged")"}};
@@ -78,9 +78,9 @@ TEST(Getinfo, LogsTheHintThatItRefuses) {
 
 TEST(Open, RefusesAModeThatIsNotSupportedAndNamesIt) {
   const Port port;
-  for (const auto& [mode, name] : {std::pair(FI_RX_CQ_DATA, "FI_RX_CQ_DATA"),
+  for (const auto& [mode, name] : {std::pair<std::uint64_t, const char*>(FI_RX_CQ_DATA, "FI_RX_CQ_DATA"),
                                    {FI_MSG_PREFIX, "FI_MSG_PREFIX"},
-                                   {1ULL << 51, "FI_BUFFERED_RECV"}}) {
+                                   {fi1::buffered_recv, "FI_BUFFERED_RECV"}}) {
     for (std::uint64_t* field : {&port.info->mode, &port.info->rx_attr->mode}) {
       *field = mode | FI_CONTEXT;
       fid_ep* ep = nullptr;

@@ -103,10 +103,10 @@ TEST(ThreadsOfAProgram, UseNoCpuWhileTheyAreBlocked) {
 Port open_like_sst(fi_progress data_progress) {
   const Info hints =
       hints_for(FI_MSG | FI_SEND | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_RMA | FI_READ | FI_WRITE);
-  hints->mode = FI_CONTEXT | FI_LOCAL_MR | FI_CONTEXT2 | FI_MSG_PREFIX | FI_ASYNC_IOV | FI_RX_CQ_DATA;
+  hints->mode = FI_CONTEXT | fi1::local_mr | FI_CONTEXT2 | FI_MSG_PREFIX | FI_ASYNC_IOV | FI_RX_CQ_DATA;
   hints->ep_attr->type = FI_EP_RDM;
   fi_domain_attr& domain = *hints->domain_attr;
-  domain.mr_mode = FI_MR_BASIC;
+  domain.mr_mode = fi1::mr_basic;
   domain.threading = FI_THREAD_SAFE;
   domain.control_progress = FI_PROGRESS_AUTO;
   domain.data_progress = data_progress;

@@ -9,6 +9,8 @@
 
 #include "support/data.hpp"
 
+#include "../../provider/libfabric1.hpp"
+
 namespace sennit::test {
 
 using Info = std::unique_ptr<fi_info, void (*)(fi_info*)>;
