@@ -2,7 +2,31 @@
 
 namespace sennit::detail {
 
-bool Canceller::cancel(void* context, const CancelOptions& options) {
+/// A program that cancels many operations in a row would have each cancel look at all that are left. So from
+/// the second in a row, their contexts are looked up instead.
+bool Canceller::is_unique(void* context) try {
+  if (std::exchange(posts_seen_, core_.posts) != core_.posts) {
+    contexts_ = {};
+    return false;
+  }
+  if (contexts_.empty()) {
+    ledger_.for_each([&](const Send& send) { contexts_.push_back(send.reporting.context); });
+    const auto list = [&](const Receive& receive) {
+      contexts_.push_back(receive.reporting.context);
+      return false;
+    };
+    (void)receiver_.find_posted(list);
+    (void)transfers_.find_moving(list);
+    std::ranges::sort(contexts_);
+  }
+  return std::ranges::equal_range(contexts_, context).size() <= 1;
+} catch (const std::bad_alloc&) {
+  contexts_.clear();
+  return false;
+}
+
+bool Canceller::cancel(void* context, CancelOptions options) {
+  options.only_one = options.only_one || is_unique(context);
   const auto named = [&](const Receive& each) { return each.reporting.context == context; };
   const auto end_posted = [&](Receive& receive) {
     options.even_if_matched ? end(receive, Errc::cancelled) : receiver_.retract(receive, Errc::cancelled);
@@ -32,6 +56,7 @@ bool Canceller::cancel(void* context, const CancelOptions& options) {
   }
 
   for (const bool tagged : {true, false}) {
+    if (options.only_one) break;
     receiver_.posted(tagged).for_each([&](Receive& receive) {
       if (!named(receive)) return;
       end_posted(receive);

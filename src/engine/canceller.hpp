@@ -13,10 +13,11 @@ class Canceller {
       : core_(core), ledger_(ledger), deliveries_(deliveries), transfers_(transfers), receiver_(receiver) {}
 
   /// Returns whether there was such an operation.
-  [[nodiscard]] bool cancel(void* context, const CancelOptions& options);
+  [[nodiscard]] bool cancel(void* context, CancelOptions options);
   Time tick(Time now);
 
  private:
+  bool is_unique(void* context);
   void end(Send& send, Errc why);
   void end(Receive& receive, Errc why);
 
@@ -25,6 +26,8 @@ class Canceller {
   Deliveries& deliveries_;
   Transfers& transfers_;
   Receiver& receiver_;
+  std::uint64_t posts_seen_ = 0;
+  std::vector<void*> contexts_;  // Sorted. All that were outstanding at that count, or none.
 };
 
 }  // namespace sennit::detail

@@ -153,6 +153,9 @@ struct Channel {
   std::uint32_t refusals_seen = 0;
   std::uint32_t refusals_given = 0;
 
+  bool slots_stuck = false;  ///< No send to it has ended since it was told of a lack of slots.
+  bool paused = false;       ///< Its program is away, and it has asked for no more puts or slices.
+
   // Small offers sent.
   std::uint64_t offers_seen = 0;
   Time offers_quiet_since = never;
@@ -162,6 +165,7 @@ struct Channel {
   bool spool_has_messages = false;
   bool spool_blocks_requests = false;
   std::uint64_t spooled_without_credit = 0;
+  bool told_to_pause = false;
 
   // Offers received.
   std::size_t small_parked = 0;
@@ -203,6 +207,7 @@ struct Channel {
   std::uint64_t unexpected_taken_seen = 0;
   std::uint64_t probes_missed_seen = 0;
   std::uint64_t consumed_seen = 0;
+  std::optional<std::uint64_t> unwanted_at;  ///< The count of posts and probes when nothing here wanted more.
   bool flood_reported = false;
   Time next_review{};
   Time next_overdraft{};

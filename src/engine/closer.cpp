@@ -13,18 +13,21 @@ using Farewell = Channel::Farewell;
 constexpr Duration goodbye_grace = 1s;
 constexpr Duration get_grace = 5s;
 
-}  // namespace
-
-bool Closer::payload_pending(const Channel& channel) {
+bool payload_pending(const Channel& channel) {
   return channel.refusal == Errc::ok &&
          (channel.outbox.holds_payload() ||
           (channel.connection != nullptr && !channel.connection->payload_drained()));
 }
 
+}  // namespace
+
 void Closer::begin(bool buffers_valid, bool aborting) {
+  core_.closing = true;
   if (!buffers_valid) core_.completions.stop_counting();
   core_.channels.for_each([&](Channel& channel) {
     transfers_.fail(channel, Errc::cancelled);
+    // A peer takes in what a closing one sends.
+    if (std::exchange(channel.paused, false)) core_.channels.enlist(channel, Chore::write);
     if (buffers_valid) return;
     if (const std::size_t dropped = ledger_.abandon_borrowed(channel); dropped > 0 && !aborting) {
       core_.log.warn(
@@ -49,9 +52,10 @@ bool Closer::advance(Channel& channel, Time now) {
   if (channel.suspicion != Errc::ok) return false;
   if (!channel.contacted() && !channel.outbox.holds_payload()) return true;
 
-  // A get is not waited for, so neither must it keep back for long what is queued behind it.
+  // A get is not waited for, so neither must it keep back for long what is queued behind it, unless that
+  // would fail with it.
   channel.gets_deadline = std::min(channel.gets_deadline, now + get_grace);
-  if (now >= channel.gets_deadline && channel.open(Send::Role::long_get) > 0) {
+  if (now >= channel.gets_deadline && channel.vouchers.empty() && channel.open(Send::Role::long_get) > 0) {
     channel.outbox[Stage::reading].for_each([&](Send& get) {
       if (get.role == Send::Role::long_get) ledger_.disown(get, Errc::cancelled);
     });

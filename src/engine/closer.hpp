@@ -12,9 +12,6 @@ class Closer {
   Closer(Core& core, Ledger& ledger, Transfers& transfers, Receiver& receiver, Departures& departures)
       : core_(core), ledger_(ledger), transfers_(transfers), receiver_(receiver), departures_(departures) {}
 
-  /// Whether a message for that peer still needs this process.
-  static bool payload_pending(const Channel& channel);
-
   /// At exit the user's buffers may be gone, and only what the engine has copied is sent.
   void begin(bool buffers_valid, bool aborting);
   /// Call between rounds of progress. True when there is nothing left to wait for.

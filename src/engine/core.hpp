@@ -28,6 +28,9 @@ struct Core {
   bool crowded = false;   ///< Other processes want this core.
   bool away = false;      ///< The engine is working without its program. See Spool.
   std::uint64_t spooled_bytes = 0;
+  bool closing = false;
+  /// Grows whenever the program posts or sets up something that can wait.
+  std::uint64_t posts = 0;
   Recycler memory;  ///< For Payloads.
 };
 

@@ -66,7 +66,7 @@ void Departures::refuse_sends(Channel& channel, Errc reason, bool all_received) 
   const bool written_arrived =
       all_received || channel.connection == nullptr || channel.connection->payload_drained();
   if (channel.outbox.holds_payload() || !written_arrived) channel.unconfirmed = reason;
-  if (channel.unconfirmed != Errc::ok) {
+  if (channel.unconfirmed == reason) {
     core_.missed[static_cast<std::size_t>(Level::reusable)] = reason;
   } else if (!all_received && channel.messages_sent > 0) {
     core_.missed[static_cast<std::size_t>(Level::delivered)] = reason;

@@ -158,7 +158,12 @@ void Engine::abort(bool buffers_valid) noexcept {
 
 bool Engine::has_unsent() const {
   bool any = false;
-  core_.channels.for_each([&](const Channel& channel) { any |= Closer::payload_pending(channel); });
+  core_.channels.for_each([&](const Channel& channel) {
+    if (channel.refusal != Errc::ok) return;
+    any = any || (channel.connection != nullptr && !channel.connection->payload_drained()) ||
+
+          channel.outbox[Stage::queued].find([](const Send& send) { return send.eager_only; }) != nullptr;
+  });
   return any;
 }
 

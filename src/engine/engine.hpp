@@ -104,14 +104,18 @@ class Engine final : private Sink {
   void look_closely();
   void set_crowded(bool crowded) { core_.crowded = crowded; }
 
-  void stop_handlers() { handlers_.stop(); }
+  /// Close is about to begin.
+  void stop_handlers() {
+    handlers_.stop();
+    core_.closing = true;
+  }
   /// Refuses further calls. The Closer then takes it from there.
   Closer& begin_close(bool buffers_valid);
   /// Lets go of the links. The completions remain. Gives nothing if there is no memory for the report.
   std::optional<CloseReport> finish_close() noexcept;
   /// In place of both: ends everything at once, without a word to the peers.
   void abort(bool buffers_valid) noexcept;
-  /// Whether a message would be lost if the process ended now.
+  /// Whether an inject or a completed send would be lost if the process ended now.
   [[nodiscard]] bool has_unsent() const;
   [[nodiscard]] bool closed() const { return closed_; }
 

@@ -98,6 +98,7 @@ Status Engine::noting_busy(Status status) {
 }
 
 Receive& Engine::open_receive(const ReceiveOptions& options, Segments<MutableBytes> buffer) {
+  ++core_.posts;
   Receive& receive = deliveries_.open({options.context, options.counter, options.quiet}, std::move(buffer));
   if (options.timeout != forever) [[unlikely]]
     deliveries_.set_deadline(receive, core_.deadlines.after(options.timeout));
@@ -136,6 +137,7 @@ bool Engine::receive_at_once(Peer from, Tag tag, MutableBytes buffer, const Rece
   receive->tagged = tag.tagged();
   receive->buffer.assign(buffer);
   receiver_.append(tag.tagged(), *receive);
+  ++core_.posts;
   return true;
 }
 
@@ -165,6 +167,7 @@ Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim
     return overdraft_.floods_probe(source) ? Errc::flooded : Errc::not_found;
   }
   if (claim) {
+    ++core_.posts;
     receiver_.set_aside(*held);
     held->claimed = true;
   }
@@ -205,11 +208,13 @@ Status Engine::flush(Peer peer, const FlushOptions& options) {
 Status Engine::watch(Peer peer, void* context) {
   Channel* channel = nullptr;
   if (Status found = find_channel(peer, channel); !found) return found;
+  ++core_.posts;
   return departures_.watch(*channel, context);
 }
 
 Status Engine::set_handler(HandlerId id, Handler handler) {
   if (closed_) return Errc::closed;
+  ++core_.posts;
   handlers_.set(id, std::move(handler));
   return {};
 }

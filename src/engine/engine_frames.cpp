@@ -159,6 +159,11 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       return with<Credit>(frame, [&](const auto& it) { return sender_.on_credit(channel, it); });
     case Kind::starved:
       return with<Starved>(frame, [&](const auto& it) { overdraft_.on_starved(channel, it); });
+    case Kind::pause:
+      return with<Pause>(frame, [&](const auto& it) {
+        channel.paused = it.on != 0 && !closed_;
+        core_.channels.enlist(channel, Chore::write);
+      });
     case Kind::closing:
       return with<Closing>(frame, [&](const auto& it) {
         overdraft_.on_closing(channel);

@@ -42,6 +42,7 @@ class PrivateAllocation final : public Allocation {
 
 Result<Key> Engine::expose(MutableBytes memory, const RegionOptions& options, GpuMemory* gpu) {
   if (closed_) return Errc::closed;
+  ++core_.posts;
   return regions_.expose(memory, options, {}, gpu);
 }
 
@@ -54,6 +55,7 @@ Result<Allocated> Engine::allocate(std::size_t size, const RegionOptions& option
     allocation = std::move(*made);
   }
   if (allocation == nullptr) allocation = std::make_unique<PrivateAllocation>(size);
+  ++core_.posts;
   const MutableBytes memory(allocation->data(), size);
   const Result<Key> key = regions_.expose(memory, options, std::move(allocation));
   if (!key) return key.status();

@@ -37,7 +37,7 @@ Send& Ledger::open(Channel* channel, Operation operation, Level level, const Rep
   send.operation = operation;
   send.level = level;
   send.reporting = reporting;
-  send.sequence = ++sequence_;
+  send.sequence = ++core_.posts;
   return send;
 }
 
@@ -51,6 +51,8 @@ void Ledger::end(Send& send, Errc status) {
   if (send.operation == Operation::call && status == Errc::ok)
     return send.channel->outbox.move(send, Stage::calling);
   core_.relieved = true;
+  ++ended_;
+  if (send.channel != nullptr) send.channel->slots_stuck = false;
   if (send.after_failure && send.operation == Operation::flush && status == Errc::ok)
     status = Errc::after_failure;
   if (Send* whole = send.whole) {
@@ -75,6 +77,10 @@ void Ledger::disown(Send& send, Errc status) {
 void Ledger::report(const Send& send, Errc status) {
   if (status != Errc::ok) [[unlikely]] {
     order::on_failure(send);
+    // Nobody may look at a completion that comes during close.
+    if (status == Errc::after_failure && core_.closing && send.operation != Operation::flush &&
+        send.channel->unconfirmed == Errc::ok)
+      send.channel->unconfirmed = status;
     if (send.channel != nullptr) core_.channels.enlist(*send.channel, Chore::write);
   }
   core_.completions.complete(send.reporting, status, [&](Completion& done) {
@@ -120,7 +126,7 @@ void Ledger::redirect(Send& send, Channel& to) {
   order::stop_vouching(send);
   send.channel->outbox.move(send, Stage::none);
   send.channel = &to;
-  send.sequence = ++sequence_;
+  send.sequence = ++core_.posts;
   to.outbox.move(send, Stage::queued);
   if (vouches) order::vouch(send, core_.completions);
 }

@@ -42,8 +42,8 @@ class Ledger {
   }
   /// Gives a queued send to another channel, as if it were posted there now.
   void redirect(Send& send, Channel& to);
-  /// Grows as sends end.
-  [[nodiscard]] std::uint64_t ended() const { return sequence_ - size(); }
+  /// How many have ended so far.
+  [[nodiscard]] std::uint64_t ended() const { return ended_; }
   [[nodiscard]] std::size_t size() const { return sends_.size(); }
 
   /// Whether only the peer's word can show that the send's level has been reached.
@@ -81,7 +81,7 @@ class Ledger {
   List<Send> whole_flushes_;
   Time next_check_{};
 
-  std::uint64_t sequence_ = 0;
+  std::uint64_t ended_ = 0;
 };
 
 }  // namespace sennit::detail

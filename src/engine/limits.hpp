@@ -19,7 +19,8 @@ struct Limits {
 
   std::uint64_t unexpected_bytes = 1 << 30;
   Duration flood_timeout = 10s;
-  /// How much that spends no credit is read for a program that is away, from peers that are not closing.
+  /// How much that spends no credit is read for a program that is away, before peers that are not closing are
+  /// asked to pause.
   std::uint64_t spool_bytes = 16 << 20;
   Duration stall_warning = forever;
   /// For how long after opening a call waits for its handler to be set.

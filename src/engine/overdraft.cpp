@@ -16,6 +16,7 @@ bool is_blocked(const Channel& channel) { return (channel.intake.needs() & ~wire
 
 void Overdraft::on_starved(Channel& channel, const wire::Starved& starved) {
   channel.intake.note(starved);
+  channel.unwanted_at.reset();
   core_.channels.enlist(channel, Chore::overdraft);
 }
 
@@ -23,6 +24,7 @@ void Overdraft::on_closing(Channel& channel) {
   // Its receives may be just about to be posted, which would spare a copy.
   if (!channel.closing) channel.next_review = core_.deadlines.after(consumer_patience);
   channel.closing = true;
+  channel.unwanted_at.reset();
   core_.channels.enlist(channel, Chore::overdraft);
 }
 
@@ -42,13 +44,17 @@ Time Overdraft::tick(Time now) {
       return;
     core_.channels.enlist(channel, Chore::overdraft);
     if (!channel.closing && core_.away) return;
+    if (core_.away) transfers_.ask_for_put_off(channel);
     if (channel.intake.needs() == 0 && channel.parked.empty()) return;
+    // Until the program wants something, another review would find the same.
+    if (channel.unwanted_at == core_.posts + waits_.probes_missed() && now < channel.next_review) return;
     next = std::min(next, now < channel.next_review ? channel.next_review : review(channel, now));
   });
   return next;
 }
 
 Time Overdraft::review(Channel& channel, Time now) {
+  channel.unwanted_at.reset();
   const Time flooded_since = std::exchange(channel.flooded_since, never);
   if (channel.intake.owes(channel.intake.needs()) ||
       (channel.intake.needs() == wire::Starved::for_offers && channel.small_parked == 0)) {
@@ -67,6 +73,8 @@ Time Overdraft::review(Channel& channel, Time now) {
   }
   const Pace pace = pace_for(channel);
   if (pace == Pace::not_at_all) {
+    if (!channel.closing && channel.notices_unpaid == 0 && channel.inbox.empty())
+      channel.unwanted_at = core_.posts + waits_.probes_missed();
     // A program that probes does so only now and then.
     if (now < after(channel.last_wanted, core_.limits.flood_timeout)) channel.flooded_since = flooded_since;
     return never;

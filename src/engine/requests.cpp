@@ -10,7 +10,7 @@ bool Requests::write(Send& send) {
   Channel& channel = *send.channel;
   const bool fetches = send.access.fetches();
   if (!send.access.started) {
-    if (fetches && channel.reads_open == wire::max_open_reads) return false;
+    if (fetches ? channel.reads_open == wire::max_open_reads : channel.paused) return false;
     const bool streamed = send.bytes.size() > channel.connection->traits().eager_limit;
     if (!write_request(send, streamed)) return false;
     if (send.data) channel.credit.spend(0);
@@ -101,7 +101,7 @@ bool Requests::on_refused(Channel& channel, const wire::Refused& refused) {
   if (!wire::is_refusal(status) || refused.number == 0 || refused.number > channel.acks_asked) return false;
   // It is also an ack for everything before it.
   if (!ledger_.on_ack(channel, {.count = refused.number - 1})) return false;
-  if (wire::is_counted({}, status)) ++channel.refusals_seen;
+  if (wire::is_counted(status)) ++channel.refusals_seen;
   Send* send = channel.outbox[Stage::unacked].front();
   if (send != nullptr && send->number == refused.number) ledger_.end(*send, status);
   return true;
@@ -120,7 +120,7 @@ bool Requests::on_reply(Channel& channel, Bytes frame) {
     return false;
   }
   --channel.reads_open;
-  if (wire::is_counted(send->access.request, reply.status)) ++channel.refusals_seen;
+  if (wire::is_counted(reply.status)) ++channel.refusals_seen;
   ledger_.close_exchange(*send, reply.status);
   return true;
 }

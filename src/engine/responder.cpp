@@ -55,8 +55,9 @@ bool Responder::on_request(Channel& channel, Bytes frame) {
   Request request;
   if (!take(frame, request)) return false;
   channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
-  return (request.flags & ~Request::vouches) == Request::fetches ? on_fetch(channel, request, frame)
-                                                                 : on_other(channel, request, frame);
+  return (request.flags & ~(Request::vouches | Request::fenced)) == Request::fetches
+             ? on_fetch(channel, request, frame)
+             : on_other(channel, request, frame);
 }
 
 /// A get, or an atomic that fetches and does nothing besides. Its initiator is waiting.
@@ -74,7 +75,6 @@ bool Responder::on_fetch(Channel& channel, const Request& request, Bytes body) {
   std::array<std::byte, max_atomic_size> old;
   apply(request, target, body, old.data());
   count(target);
-  if (wire::is_counted(request, target.status)) ++channel.refusals_given;
   return reply(channel, {target.status, MutableBytes(old).first(target.bytes.size())});
 }
 
@@ -236,7 +236,7 @@ void Responder::finish(Channel& channel, Incoming& incoming) {
   }
   const bool done = target.status == Errc::ok;
   count(incoming.target);
-  if (wire::is_counted(request, target.status)) ++channel.refusals_given;
+  if (!has(request, Request::fetches) && wire::is_counted(target.status)) ++channel.refusals_given;
   if (!has(request, Request::has_data)) return;
   if (done) {
     core_.completions.reserve();
@@ -275,6 +275,7 @@ bool Responder::reply(Channel& channel, const Grant& source) {
   if (!core_.channels.reach(channel) && !channel.connecting()) return true;
   if (source.gpu != nullptr) [[unlikely]]
     return reply_from_gpu(channel, source);
+  if (wire::is_counted(source.status)) ++channel.refusals_given;
   const bool is_short = source.bytes.size() <= max_inject_size;
   if (!is_short || !channel.responses.empty() || channel.connection == nullptr ||
       !write_reply(*channel.connection, source.status, source.bytes)) {
@@ -328,7 +329,10 @@ void Responder::advance(Channel& channel) {
   if (channel.connection == nullptr) return;
   while (Response* response = channel.responses.front()) {
     if (core_.away && response->source.serial != 0 && response->source.shareable == nullptr) return;
-    if (!write(channel, *response)) return;
+    const Errc before = response->source.status;
+    const bool written = write(channel, *response);
+    if (response->source.status != before) ++channel.refusals_given;  // Its region has been revoked.
+    if (!written) return;
     count(response->source);
     responses_.recycle(*channel.responses.pop_front());
     --channel.responses_waiting;

@@ -16,6 +16,7 @@ constexpr Duration slot_patience = 1s;
 
 void Sender::vouch(Send& send) {
   send.access.request.flags |= wire::Request::vouches;
+  if (send.fence) send.access.request.flags |= wire::Request::fenced;
   order::vouch(send, core_.completions);
 }
 
@@ -90,7 +91,8 @@ void Sender::queue_flush(Send& flush) {
 
 bool Sender::on_credit(Channel& channel, const wire::Credit& credit) {
   core_.channels.enlist(channel, Chore::write);
-  if (credit.slots != 0 && ledger_.size() >= slots_ && slots_ < core_.limits.most_sends)
+  if (credit.slots != 0 && std::exchange(channel.slots_stuck, false) && ledger_.size() >= slots_ &&
+      slots_ < core_.limits.most_sends)
     slots_ += core_.limits.sends;
   return channel.credit.add(credit);
 }
@@ -196,6 +198,7 @@ void Sender::complain(Channel& channel, std::uint32_t need) {
   const std::optional<wire::Starved> starved = channel.credit.complain(need);
   if (!starved) return;
   ++channel.stalls;
+  channel.slots_stuck |= need == wire::Starved::for_slots;
   core_.channels.post(channel, *starved);
 }
 

@@ -14,6 +14,7 @@ class SliceTurn {
   /// when the link would take more.
   bool write(std::uint64_t transfer, const Segments<Bytes>& bytes, std::uint64_t& offset, std::uint64_t end) {
     while (offset < end) {
+      if (channel_.paused) return false;
       if (slices_left_-- == 0) {
         channels_.enlist(channel_, Chore::write);
         return false;

@@ -35,9 +35,8 @@ void Spool::engage() {
 
 bool Spool::full() const {
   const Limits& limits = core_.limits;
-  return without_credit_ > limits.spool_bytes ||
-         (core_.spooled_bytes > limits.spool_bytes &&
-          core_.spooled_bytes - limits.spool_bytes > limits.unexpected_bytes);
+  return core_.spooled_bytes > limits.spool_bytes &&
+         core_.spooled_bytes - limits.spool_bytes > limits.unexpected_bytes;
 }
 
 void Spool::release_calls() {
@@ -78,6 +77,7 @@ bool Spool::replay() {
     }
     if (!channel.spool.empty()) return;
     channel.spool_has_messages = channel.spool_blocks_requests = false;
+    if (std::exchange(channel.told_to_pause, false)) core_.channels.post(channel, wire::Pause{.on = 0});
     forgive(channel);
   });
   if (core_.spooled_bytes > 0 || holding_calls_ || grace_ends_ != never) return any;
@@ -88,6 +88,13 @@ bool Spool::replay() {
 
 /// Stops counting a channel's bytes against the limit for those that spent no credit.
 void Spool::forgive(Channel& channel) { without_credit_ -= std::exchange(channel.spooled_without_credit, 0); }
+
+/// A link cannot stop reading one peer alone, so the peer is asked to stop.
+void Spool::slow_down(Channel& channel) {
+  if (without_credit_ > core_.limits.spool_bytes && !channel.closing &&
+      !std::exchange(channel.told_to_pause, true))
+    core_.channels.post(channel, wire::Pause{.on = 1});
+}
 
 /// Null if the peer has been dropped.
 template <typename Replay>
@@ -107,11 +114,14 @@ Spooled* Spool::keep(Channel& channel, Bytes bytes, bool on_credit, Replay repla
 
 /// Whether a frame that is no message may be acted on now, ahead of what is in the spool.
 bool Spool::passes(const Channel& channel, Kind kind, Bytes frame) const {
-  if (is_clear(channel) || kind == Kind::starved) return true;
+  if (is_clear(channel) || kind == Kind::starved || kind == Kind::pause) return true;
   // Like a mapped access, a request may pass messages. It may not pass a call, nor what is to be acked first.
   const bool in_turn = !channel.spool_blocks_requests && channel.inbox.empty();
   switch (kind) {
-    case Kind::request: return in_turn && !responder_.needs_program(frame);
+    case Kind::request:
+      return in_turn && !responder_.needs_program(frame) &&
+             !(channel.spool_has_messages &&
+               (load<wire::Request>(frame.data()).flags & wire::Request::fenced) != 0);
     case Kind::marker: return in_turn && !channel.spool_has_messages;
     case Kind::put_end: return passes_bytes(channel, wire::put_transfer);
     case Kind::lent: {
@@ -153,6 +163,7 @@ void Spool::on_frame(Peer peer, Bytes frame) {
     forgive(channel);
   }
   keep(channel, frame, false, [this, peer](Bytes kept) { engine_.on_frame(peer, kept); });
+  if (kind == Kind::request) slow_down(channel);
 }
 
 void Spool::keep_message(Channel& channel, const Header& header, std::optional<HandlerId> handler,
@@ -188,13 +199,16 @@ Sink::Placement Spool::place(Peer peer, Slice slice, std::size_t size) {
 
 void Spool::on_placed(Peer peer, Slice slice, std::size_t size) {
   if (placed_directly_) return engine_.on_placed(peer, slice, size);
-  keep(core_.channels.at(peer), Bytes(landing_).first(size), slice.transfer == wire::pushed_transfer,
+  Channel& channel = core_.channels.at(peer);
+  keep(channel, Bytes(landing_).first(size), slice.transfer == wire::pushed_transfer,
        [this, peer, slice](Bytes kept) { engine_.copy_slice(peer, slice, kept); });
+  if (slice.transfer != wire::pushed_transfer) slow_down(channel);
 }
 
 void Spool::on_fetched(Peer peer, std::uint64_t transfer, bool whole) {
   Channel& channel = core_.channels.at(peer);
   if (passes_bytes(channel, transfer)) return engine_.on_fetched(peer, transfer, whole);
+  if (whole && transfer > wire::pushed_transfer) transfers_.release_sender(transfer);
   keep(channel, {}, true,
        [this, peer, transfer, whole](Bytes) { engine_.on_fetched(peer, transfer, whole); });
 }

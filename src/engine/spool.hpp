@@ -68,6 +68,7 @@ class Spool final : private Sink {
   template <typename Replay>
   Spooled* keep(Channel& channel, Bytes bytes, bool on_credit, Replay replay) noexcept;
   void forgive(Channel& channel);
+  void slow_down(Channel& channel);
 
   Core& core_;
   Sink& engine_;

@@ -22,6 +22,8 @@ void enter(Backlog& backlog, Pending entry, std::string_view waits_for) {
 }
 
 std::string_view hold_up(const Channel& channel, const Send& send) {
+  if (channel.paused && (send.stage == Stage::queued || send.stage == Stage::streaming))
+    return "the peer to make progress";
   switch (send.stage) {
     case Stage::queued:
       if (channel.looking_up) return "the peer to answer at its port";

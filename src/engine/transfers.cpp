@@ -94,6 +94,18 @@ void Transfers::advance(Channel& channel) {
   }
 }
 
+void Transfers::ask_for_put_off(Channel& channel) {
+  if (std::exchange(channel.put_off, 0) == 0) return;
+  channel.moving.for_each([&](Transfer& transfer) {
+    if (std::exchange(transfer.put_off, Pulling::no) != Pulling::no) move(transfer, Pulling::no);
+  });
+}
+
+void Transfers::release_sender(std::uint64_t id) const {
+  if (const Transfer* transfer = transfers_.find(id))
+    core_.channels.post(*transfer->channel, wire::Taken{.send = transfer->offer.send});
+}
+
 void Transfers::move(Transfer& transfer, Pulling pulling) {
   Channel& channel = *transfer.channel;
   const bool by_pull =

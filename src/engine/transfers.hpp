@@ -50,6 +50,10 @@ class Transfers {
 
   /// Pulls, or asks for, the transfers that were put off.
   void advance(Channel& channel);
+  /// These two free a sender without touching a receive's buffer. The first has the transfers that were put
+  /// off come as slices, and the second says early that a fetch has ended.
+  void ask_for_put_off(Channel& channel);
+  void release_sender(std::uint64_t id) const;
   /// Pulls from senders that have stopped making calls.
   Time tick(Time now);
   /// Ends all of a peer's transfers. Messages that are still unmatched stay in the queue, as lost.

@@ -33,6 +33,7 @@ enum class Kind : std::uint8_t {
   lent,
   returned,
   opened,
+  pause,
 };
 
 /// Starts a message, which the payload follows, and an offer, which an Offer follows.
@@ -123,6 +124,13 @@ struct Starved {
   std::uint32_t grants_seen = 0;  ///< Tells the receiver whether a Credit crossed this frame.
 };
 
+/// The speaker's program is away, and it has read as many puts and slices for it as it cares to. Or it is
+/// back.
+struct Pause {
+  Control<Kind::pause> head{};
+  std::uint64_t on = 0;
+};
+
 /// Closing: I take nothing more, but am still sending. Goodbye: and now I have sent everything.
 template <Kind kind>
 struct Farewell {
@@ -140,6 +148,7 @@ struct Request {
   static constexpr std::uint8_t fetches = 8;   ///< It is answered by a Reply, and not by an Ack.
   /// It is to be refused if the initiator wrote it without knowing of an earlier request's refusal.
   static constexpr std::uint8_t vouches = 16;
+  static constexpr std::uint8_t fenced = 32;  ///< It is not to pass messages in the spool.
 
   using Count = std::array<std::uint8_t, 3>;
   static Count count(std::uint32_t value) {
@@ -229,11 +238,9 @@ inline bool is_refusal(Errc status) {
          status == Errc::out_of_bounds || status == Errc::no_resources || status == Errc::after_failure;
 }
 
-/// Whether both sides count this end of a request as a refusal. A get changes nothing, and the initiator of
-/// an abandoned put knows of that first.
-inline bool is_counted(const Request& request, Errc status) {
-  return status != Errc::ok && status != Errc::abandoned && request.action != Operation::get;
-}
+/// Whether both sides count this end of a request as a refusal. The initiator of an abandoned put knows of
+/// that first.
+inline bool is_counted(Errc status) { return status != Errc::ok && status != Errc::abandoned; }
 
 /// Unanswered requests that fetch, which bounds the target's memory for replies.
 inline constexpr std::size_t max_open_reads = 256;

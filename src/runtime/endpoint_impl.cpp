@@ -96,9 +96,21 @@ Snapshot Endpoint::Impl::snapshot() const {
   }
   // A handler's thread has the lock already, if there is need of it.
   if (shared() && on_handlers_thread()) return true;
+  const bool asked = gate_.has(detail::Gate::asked);
   attendant_->lock();
+  if (asked && std::exchange(steps_when_asked_, driver_->steps()) == driver_->steps()) stand_in_briefly();
   shared() ? void(hold.attendant = attendant_.get()) : attendant_->unlock();
   return true;
+}
+
+/// A program that keeps making calls, none of which polls, never lets the thread in. So those calls do its
+/// work.
+void Endpoint::Impl::stand_in_briefly() {
+  if (in_handler_ || engine_->closed()) return;
+  detail::tolerating([&] {
+    for (const detail::Time end = clock_.now() + 1ms; driver_->stand_in().worked && clock_.now() < end;) {
+    }
+  });
 }
 
 /// The thread does not watch a program that is asleep in a wait, and has to be told of its end.
@@ -146,15 +158,18 @@ void Endpoint::Impl::leave_at_exit(detail::ExitDrain::Exit exit) try {
   if (!opened_) return;
   if (exit.from_elsewhere && !shared()) {
     // That thread goes on running, so its endpoint is closed under it only if that saves a message.
-    if (exit.failing || gate_.waiting()) return;
-    gate_.raise(detail::Gate::shared);
+    if (exit.failing) return;
+    gate_.raise(detail::Gate::shared);  // Its later calls take the lock.
+    const detail::Time start = clock_.now();
     std::this_thread::sleep_for(10ms);
-    bool left = !gate_.occupied();  // Its later calls take the lock.
-    for (int tries = 0; tries < 1000 && !left && !gate_.waiting(); ++tries) {
+    while (gate_.occupied()) {
+      reactor_.wake();
       std::this_thread::sleep_for(100us);
-      left = !gate_.occupied();
+      // While it waits it does the sending itself. Any other call of its that lasts is taken to be stuck.
+      const Duration patience = gate_.waiting() ? settings_.close_timeout : 1s;
+      if (all_sent_ || clock_.now() - start >= patience) return;
     }
-    if (!left || !locked([&] { return !engine_->closed() && engine_->has_unsent(); })) return;
+    if (!locked([&] { return !engine_->closed() && engine_->has_unsent(); })) return;
   }
   exit.failing ? abort(false) : void(close(settings_.close_timeout, false));
 } catch (const std::bad_alloc&) {
@@ -202,19 +217,20 @@ void Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
   });
   detail::Closer& closer = engine_->begin_close(buffers_valid);
   const detail::Time start = clock_.now();
-  const auto drained_within = [&](Duration span) {
+  const auto drained_within = [&](Duration span, Duration check_interval) {
     const auto done = [&] { return closer.advance(clock_.now()); };
     const detail::Time deadline = detail::after(start, span);
     Errc outcome = Errc::cancelled;
     do {
       detail::tolerating(
-          [&] { outcome = driver_->run_until(deadline - clock_.now(), done, drain_check_interval); });
+          [&] { outcome = driver_->run_until(deadline - clock_.now(), done, check_interval); });
     } while (outcome == Errc::cancelled && clock_.now() < deadline);
     return outcome == Errc::ok;
   };
-  if (!drained_within(std::min(timeout, silent_close_patience)) && timeout > silent_close_patience) {
+  if (!drained_within(std::min(timeout, silent_close_patience), drain_check_interval) &&
+      timeout > silent_close_patience) {
     detail::tolerating([&] { closer.log_what_remains(silent_close_patience); });
-    drained_within(timeout);
+    drained_within(timeout, 100ms);
   }
   report_ = engine_->finish_close();
   shut();

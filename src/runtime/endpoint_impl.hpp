@@ -91,7 +91,11 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
     const auto leave = [](Impl* impl) { impl->end_wait(); };
     const std::unique_ptr<Impl, decltype(leave)> waiting(this, leave);
     gate_.stay(detail::Gate::Stay::waiting);
-    return driver_->run_until(timeout, done);
+    return driver_->run_until(timeout, [&] {
+      if (shared()) [[unlikely]]
+        all_sent_ = !engine_->has_unsent();
+      return done();
+    });
   }
 
   /// Wraps a handler so that the calls that it makes are known for what they are.
@@ -122,6 +126,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
 
   /// False if the call is refused.
   bool pass_gate(Hold& hold);
+  void stand_in_briefly();
   void end_wait();
   bool ask_gpu(const void* address);
   [[nodiscard]] bool on_handlers_thread() const {
@@ -155,6 +160,8 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   CloseReport out_of_memory_{{{any_peer, Errc::no_resources}}};
   Errc unreported_ = Errc::no_resources;
   int exceptions_at_open_ = std::uncaught_exceptions();
+  std::uint64_t steps_when_asked_ = 0;
+  std::atomic<bool> all_sent_ = false;  // From a thread that waits, to one that is exiting.
   bool child_warned_ = false;
   std::atomic<bool> opened_ = false;  // Another thread may call exit() before then.
   unsigned polls_served_ = 0;

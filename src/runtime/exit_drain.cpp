@@ -41,7 +41,6 @@ ExitDrain::ExitDrain(Gate& gate, std::function<void(Exit)> drain)
                      registry().mutex.unlock();
                    });
   });
-  claim();
   const std::lock_guard lock(registry().mutex);
   registry().drains.insert(this);
 }
@@ -49,6 +48,20 @@ ExitDrain::ExitDrain(Gate& gate, std::function<void(Exit)> drain)
 ExitDrain::~ExitDrain() {
   const std::lock_guard lock(registry().mutex);
   registry().drains.erase(this);
+}
+
+/// The destructor of a static endpoint is registered after the endpoint has opened, and so would close it
+/// before run_all() could see that the exit is a failing one. By its first use, that is done.
+void ExitDrain::get_ahead_of_destructors() {
+  claimed_ = true;
+  // A handler cannot be taken back, and a program has only a few static endpoints.
+  static std::atomic<int> left = 32;
+  if (left <= 0 || left-- <= 0) return;
+  on_exit(
+      [](int status, void* unused) {
+        if (status != 0) run_all(status, unused);
+      },
+      nullptr);
 }
 
 bool ExitDrain::in_forked_child() const { return getpid() != process_; }

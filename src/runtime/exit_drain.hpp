@@ -24,17 +24,23 @@ class ExitDrain {
   ~ExitDrain();
 
   /// Notes that the calling thread is the user now.
-  void claim() { thread_.store(this_thread(), std::memory_order_relaxed); }
+  void claim() {
+    thread_.store(this_thread(), std::memory_order_relaxed);
+    if (!claimed_) [[unlikely]]
+      get_ahead_of_destructors();
+  }
   [[nodiscard]] bool in_forked_child() const;
 
  private:
+  void get_ahead_of_destructors();
   static pid_t this_thread();
   static void run_all(int status, void* unused);
 
   Gate& gate_;
   std::function<void(Exit)> drain_;
   pid_t process_;
-  std::atomic<pid_t> thread_;
+  std::atomic<pid_t> thread_{this_thread()};
+  bool claimed_ = false;
 };
 
 }  // namespace sennit::detail

@@ -141,13 +141,48 @@ TEST_P(Absence, ExposedMemoryIsLeftAloneUntilThePoll) {
   Node& node = open();
   Buffer memory(24 << 20);  // More than is read for it meanwhile.
   const Buffer bytes = pattern(memory.size());
+  const Address address = owner.address();
+  const Key allocated = owner.allocate(8).value().key;
   Op put;
   ASSERT_OK(node.put(node.add_peer(owner.address()).value(), {owner.expose(memory).value(), 0}, bytes,
                      {.context = &put}));
   for (const auto end = Clock::now() + 500ms; Clock::now() < end;) node.turn(10ms);
   EXPECT_TRUE(same(memory, Buffer(memory.size())));
+
+  // That holds up no other peer.
+  Node& other = open();
+  std::uint64_t word = 1;
+  Op got;
+  ASSERT_OK(other.get(other.add_peer(address).value(), {allocated, 0}, room_of(word), {.context = &got}));
+  EXPECT_OK(alone(other, got).status);
   EXPECT_OK(await(put).status);
   EXPECT_TRUE(same(memory, bytes));
+}
+
+TEST_P(Absence, ASenderClosesThoughTheReceiveWasPostedAndNeverPolled) {
+  Node& receiver = open();
+  Node& sender = open();
+  const Buffer message = pattern(never_eager);
+  Buffer buffer(message.size());
+  Op received;
+  ASSERT_OK(sender.send(sender.add_peer(receiver.address()).value(), 1, message, {.quiet = true}));
+  until([&] { return receiver.probe(any_peer, 1).ok(); });
+  ASSERT_OK(receiver.receive(any_peer, 1, buffer, {.context = &received}));
+  EXPECT_TRUE(sender.close(patience).ok());
+  EXPECT_OK(await(received).status);
+  EXPECT_TRUE(same(buffer, message));
+}
+
+TEST_P(Absence, CallsThatDoNotPollDoNotKeepPeersWaiting) {
+  Node& owner = open();
+  Node& node = open();
+  std::uint64_t word = 1;
+  Op got;
+  ASSERT_OK(node.get(node.add_peer(owner.address()).value(), {owner.allocate(8).value().key, 0},
+                     room_of(word), {.context = &got}));
+  for (const auto deadline = Clock::now() + patience; !got.done() && Clock::now() < deadline; node.turn(5ms))
+    ASSERT_TRUE(owner.snapshot().ok());
+  EXPECT_EQ(word, 0U);
 }
 
 }  // namespace

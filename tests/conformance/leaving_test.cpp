@@ -48,6 +48,20 @@ TEST_P(Leaving, ByAnExitThatFailsIsADeath) {
   EXPECT_EQ(receive_from_one_that([](Endpoint) { std::exit(1); }, {.keep_receives = true}), Errc::peer_died);
 }
 
+TEST_P(Leaving, ByAnExitThatFailsIsADeathForAStaticEndpointToo) {
+  Child leaver([&](const Line& line) {
+    static Node node(GetParam().settings);
+    Op sent;
+    ASSERT_OK(node.send(line.meet(node), 1, Bytes(), {.context = &sent, .level = Level::delivered}));
+    while (!sent.done()) node.turn(forever);
+    std::exit(1);
+  });
+  Node& node = open();
+  Op gone;
+  ASSERT_OK(node.watch(leaver.meet(node), &gone));
+  EXPECT_EQ(await(gone).status, Errc::peer_died);
+}
+
 TEST_P(Leaving, ByAnAbortIsADeath) {
   EXPECT_EQ(receive_from_one_that([](Endpoint node) {
               Op waiting;
@@ -87,23 +101,31 @@ TEST_P(Leaving, ByACloseThatTimesOutIsNoDeath) {
 }
 
 TEST_P(Leaving, ByAnotherThreadsExitLosesNoInject) {
-  Child sender([&](const Line& line) {
-    Node& node = open();
-    const Peer peer = line.meet(node);
+  for (const bool waiting : {false, true}) {
+    Child sender([&](const Line& line) {
+      Node& node = open();
+      const Peer peer = line.meet(node);
+      std::uint64_t accepted = 0;
+      while (node.inject(peer, 1, Buffer(max_inject_size))) ++accepted;
+      line.write(bytes_of(accepted));
+      std::thread exiting([] {
+        std::this_thread::sleep_for(10ms);
+        std::exit(0);
+      });
+      while (waiting) node.turn(forever);  // NOLINT(bugprone-infinite-loop)
+      exiting.join();
+    });
+    Node node(GetParam().settings);
+    const Peer peer = sender.meet(node);
     std::uint64_t accepted = 0;
-    while (node.inject(peer, 1, Buffer(max_inject_size))) ++accepted;
-    line.write(bytes_of(accepted));
-    std::thread([] { std::exit(0); }).join();
-  });
-  Node& node = open();
-  const Peer peer = sender.meet(node);
-  std::uint64_t accepted = 0;
-  sender.read(room_of(accepted));
-  ASSERT_TRUE(sender.succeeds());
-  for (Buffer buffer(max_inject_size); accepted > 0; --accepted) {
-    Op received;
-    ASSERT_OK(node.receive(peer, 1, buffer, {.context = &received}));
-    ASSERT_OK(await(received).status) << accepted << " are missing";
+    sender.read(room_of(accepted));
+    ASSERT_TRUE(sender.succeeds());
+    for (Buffer buffer(max_inject_size); accepted > 0; --accepted) {
+      Op received;
+      ASSERT_OK(node.receive(peer, 1, buffer, {.context = &received}));
+      while (!received.done()) node.turn(forever);
+      ASSERT_OK(received.completions[0].status) << accepted << " are missing";
+    }
   }
 }
 

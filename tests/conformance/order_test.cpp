@@ -1,5 +1,7 @@
 // Promise 8: operations to one peer take effect in program order, and a "done" after a failure fails.
 
+#include <thread>
+
 #include "support/node.hpp"
 
 namespace sennit::test {
@@ -173,6 +175,33 @@ TEST_P(Order, ASignalBehindACancelledPutFails) {
   ASSERT_OK(a.cancel(&put));
   EXPECT_EQ(await(done).status, Errc::after_failure);
   EXPECT_EQ(word, 0U);
+}
+
+TEST_P(Order, ASignalBehindAFailedGetFails) {
+  std::uint64_t fetched = 0;
+  std::array<Op, 3> ops;
+  const Signal signal{{word_key, 0}, 1};
+  ASSERT_OK(a.get(to_b, {key, memory.size()}, room_of(fetched), {.context = &ops[0]}));
+  ASSERT_OK(a.put(to_b, {key, 0}, Bytes(), {.context = &ops[1], .signal = signal}));
+  EXPECT_EQ(await(ops[1]).status, Errc::after_failure);
+  EXPECT_EQ(await(ops[0]).status, Errc::out_of_bounds);
+  EXPECT_EQ(word, 0U);
+  ASSERT_OK(a.put(to_b, {key, 0}, Bytes(), {.context = &ops[2], .signal = signal}));
+  EXPECT_OK(await(ops[2]).status);
+}
+
+TEST_P(Order, CloseNamesAPeerWhoseFencedMessageFailsMeanwhile) {
+  if (&a == &b) GTEST_SKIP() << "a closing endpoint refuses no request";
+  std::array<Op, 2> ops;
+  put_nowhere(ops[0]);
+  ASSERT_OK(a.send(to_b, 1, Bytes(), {.context = &ops[1], .fence = true}));
+  const std::jthread target([&](const std::stop_token& stop) {
+    std::this_thread::sleep_for(100ms);
+    while (!stop.stop_requested()) b.turn(1ms);
+  });
+  const CloseReport report = a.close();
+  ASSERT_EQ(report.unconfirmed.size(), 1U);
+  EXPECT_EQ(report.unconfirmed[0].reason, Errc::after_failure);
 }
 
 }  // namespace

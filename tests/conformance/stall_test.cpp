@@ -98,6 +98,36 @@ TEST_F(Outstanding, ReceivesAreLimitedOnlyByMemory) {
   for (std::size_t i = 0; i <= max_posted_receives; ++i) ASSERT_OK(node.receive(any_peer, i, MutableBytes()));
 }
 
+TEST_F(Outstanding, PutsToAPeerThatKeepsUpStayWithinTheLimit) {
+  Node& node = add();
+  Node& target = add();
+  Buffer memory(64 << 10);
+  const Buffer bytes(memory.size());
+  const Key key = target.expose(memory).value();
+  const Peer peer = node.add_peer(target.address()).value();
+  ASSERT_OK(target.receive(any_peer, 1, MutableBytes()));
+  Counter ended;
+  std::uint64_t posted = 0;
+  until([&] {
+    while (node.put(peer, {key, 0}, bytes, {.quiet = true, .counter = &ended})) ++posted;
+    return ended.succeeded > 20'000 || posted - ended.succeeded > 2 * max_outstanding_sends;
+  });
+  EXPECT_LE(posted - ended.succeeded, 2 * max_outstanding_sends);
+  node.abort();
+  target.abort();
+}
+
+TEST_F(Outstanding, ReceivesCanBeCancelledOneByOne) {
+  Node& node = add();
+  std::vector<Op> ops(200'000);
+  for (Op& op : ops) ASSERT_OK(node.receive(any_peer, 1, MutableBytes(), {.context = &op}));
+  ASSERT_OK(node.receive(any_peer, 2, MutableBytes(), {.context = &ops[5]}));
+  for (Op& op : ops) ASSERT_OK(node.cancel(&op));
+  await(ops.back());
+  EXPECT_EQ(ops[5].completions.size(), 2U);
+  EXPECT_EQ(node.snapshot()->receives.total, 0U);
+}
+
 class Reports : public testing::Test, protected Nodes {
  protected:
   Node& open(const Settings& settings, std::string listen = {}) {
@@ -140,6 +170,14 @@ TEST_F(Reports, AProbeThatFindsNothingCountsAsWaiting) {
   Node& node = open({{"SENNIT_STALL_WARNING", "100ms"}});
   until([&] { return node.probe(any_peer, 1).ok() || !said().empty(); });
   EXPECT_NE(said().find("a probe waits"), std::string::npos) << said();
+}
+
+TEST_F(Reports, AnInjectThatStaysBusyCountsAsWaiting) {
+  Node& node = open({{"SENNIT_STALL_WARNING", "100ms"}});
+  const Peer peer = node.add_peer(add().address()).value();
+  const Buffer message(max_inject_size);
+  until([&] { return !node.inject(peer, 1, message) && !said().empty(); });
+  EXPECT_NE(said().find("sends to peer 0"), std::string::npos) << said();
 }
 
 TEST_F(Reports, AnIdleServerSaysNothing) {

@@ -229,6 +229,8 @@ void Audit::on_closed(Process& process, const CloseReport& report, bool at_exit)
     named.insert(&other);
     Op close;
     close.owner = &process;
+    close.number = records_.ops.size() + 1;
+    close.vouches = true;
     check_failure(close, reason, &other);
   }
   for (Op& op : records_.ops) {
