@@ -38,14 +38,21 @@ def patterns(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
         (3, "chain"),
         (2, "busy_receiver 1"),
         (2, "many_isends"),
-        (2, "never_received"),
     ]
     # The launchers differ on whether an exit without MPI_Finalize is a failure, and on whose status they give.
     failing: dict[str, Container[int]] = {"abort_7": [7], "exit_1": ANY_FAILURE, "exit_0": range(256)}
     return [
-        *(example_job(f"{words} on {ranks}", command(ranks, words), ranks) for ranks, words in finishing),
+        *(
+            example_job(f"{words} on {ranks}", command(ranks, words), ranks, seconds=180)
+            for ranks, words in finishing
+        ),
         *(failing_job(name, command(3, name), statuses) for name, statuses in failing.items()),
     ]
+
+
+def never_received(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
+    command = [*mpi.launcher(setting, 2), compile_patterns(setting, mpi), "never_received"]
+    return [example_job("never_received", command, 2)]
 
 
 def busy_receiver(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:

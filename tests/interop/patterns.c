@@ -84,22 +84,27 @@ static void busy_receiver(void) {
 
 /* The token is behind 100,000 long messages that have no receive yet. */
 static void many_isends(void) {
-  enum { count = 100000 };
-  static int message[long_ints];
+  enum { count = 100000, at_once = 20 };
+  static int messages[at_once][long_ints];
   static MPI_Request requests[count];
   if (rank == 0) {
-    message[long_ints - 1] = 1;
+    messages[0][long_ints - 1] = 1;
     for (int i = 0; i < count; ++i)
-      MPI_Isend(message, long_ints, MPI_INT, 1, data_tag, MPI_COMM_WORLD, &requests[i]);
+      MPI_Isend(messages[0], long_ints, MPI_INT, 1, data_tag, MPI_COMM_WORLD, &requests[i]);
     send_token(1);
     for (int i = 0; i < count; ++i) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
     return;
   }
   await_token(0);
-  for (int i = 0; i < count; ++i) {
-    message[long_ints - 1] = 0;
-    MPI_Recv(message, long_ints, MPI_INT, 0, data_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    require(message[long_ints - 1] == 1, "a long message");
+  for (int first = 0; first < count; first += at_once) {
+    for (int i = 0; i < at_once; ++i) {
+      messages[i][long_ints - 1] = 0;
+      MPI_Irecv(messages[i], long_ints, MPI_INT, 0, data_tag, MPI_COMM_WORLD, &requests[i]);
+    }
+    for (int i = 0; i < at_once; ++i) {
+      MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+      require(messages[i][long_ints - 1] == 1, "a long message");
+    }
   }
 }
 

@@ -50,6 +50,7 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
 def add_own_programs(name: str, mpi: Callable[[], Mpich | OpenMpi]) -> None:
     orders = own_programs.ORDERS
     PROGRAMS[f"{name}-patterns"] = lambda setting: own_programs.patterns(setting, mpi())
+    PROGRAMS[f"{name}-unreceived"] = lambda setting: own_programs.never_received(setting, mpi())
     PROGRAMS[f"{name}-busy"] = lambda setting: own_programs.busy_receiver(setting, mpi())
     PROGRAMS[f"{name}-hybrid"] = lambda setting: own_programs.hybrid(setting, mpi(), orders)
     PROGRAMS[f"{name}-hybrid-sample"] = lambda setting: own_programs.hybrid(setting, mpi(), ("MSms", "SMsm"))
