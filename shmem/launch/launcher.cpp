@@ -84,12 +84,6 @@ std::optional<int> number_in(const char* variable) {
 }
 
 Status Launcher::allgather(Bytes mine, MutableBytes all) {
-  Status status = exchange(mine, all);
-  end_exchange();
-  return status;
-}
-
-Status Launcher::exchange(Bytes mine, MutableBytes all) {
   const auto key_of = [round = exchanges_++](int of) { return fmt::format("sennit-{}-{}", round, of); };
   std::string own_digits;
   for (const std::byte each : mine) own_digits += fmt::format("{:02x}", std::to_integer<unsigned>(each));

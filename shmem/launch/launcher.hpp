@@ -27,12 +27,8 @@ class Launcher {
   /// Returns when every process has published its own. Keys and values are letters, digits and dashes.
   virtual Status publish(const std::string& key, const std::string& value) = 0;
   virtual Result<std::string> look_up(const std::string& key, int of) = 0;
-  /// Ends an exchange, however that has gone.
-  virtual void end_exchange() {}
 
  private:
-  Status exchange(Bytes mine, MutableBytes all);
-
   int exchanges_ = 0;
 };
 

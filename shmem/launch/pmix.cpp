@@ -27,6 +27,7 @@ class Pmix final : public Launcher {
     if (!library.failure.empty())
       return {Errc::no_resources, "the launcher offers PMIx, but " + library.failure};
     if (Status started = connect(); !started) return started;
+    introduce_to_open_mpi();
     const Result<Value> job_size = get(PMIX_JOB_SIZE, PMIX_RANK_WILDCARD);
     if (!job_size) return job_size.status();
     rank = static_cast<int>(self_.rank);
@@ -38,26 +39,39 @@ class Pmix final : public Launcher {
     if (connect() && abort_(status, "an OpenSHMEM PE has ended the job", nullptr, 0) == PMIX_SUCCESS)
       sleep(5);
   }
-  void leave() override { disconnect(); }
+  void leave() override {
+    if (is_connected()) finalize_(nullptr, 0);
+    connected_ = false;
+  }
 
  private:
   using Value = std::unique_ptr<pmix_value_t, void (*)(void*)>;
 
+  /// Open MPI 5 skips PMIx_Init if it finds PMIx initialized, and so never learns who it is. It is no cure to
+  /// finalize PMIx until then, because a server that sees a client go can end the next fence too early. So
+  /// this fills in what that call would have, where the record is still blank.
+  void introduce_to_open_mpi() {
+    struct ProcessInfo {
+      std::array<std::uint32_t, 2> name;
+      pmix_proc_t process;
+    };
+    auto* const info = static_cast<ProcessInfo*>(find_loaded("opal_process_info"));
+    if (info == nullptr || open_mpi_version() < 5 || info->process.nspace[0] != '\0' ||
+        info->process.rank != PMIX_RANK_INVALID)
+      return;
+    info->process = self_;
+    lent_ = true;
+  }
+
+  /// An Open MPI that was introduced takes over this reference to the library, and MPI_Finalize drops it.
+  [[nodiscard]] bool is_connected() const { return connected_ && !(lent_ && has_mpi_started()); }
+
   Status connect() {
-    Status status = connected_ ? Status() : check(init_(&self_, nullptr, 0), "start");
+    if (is_connected()) return {};
+    lent_ = false;
+    Status status = check(init_(&self_, nullptr, 0), "start");
     connected_ = static_cast<bool>(status);
     return status;
-  }
-
-  void disconnect() {
-    if (std::exchange(connected_, false)) finalize_(nullptr, 0);
-  }
-
-  /// Open MPI 5 fails to start if it finds PMIx initialized, because it then never asks for its own rank.
-  /// Open MPI 4 fails if PMIx has been finalized. The library counts its users, so one that has started is
-  /// not disturbed.
-  void end_exchange() override {
-    if (open_mpi_version() >= 5) disconnect();
   }
 
   Status check(pmix_status_t status, std::string_view doing) const {
@@ -98,6 +112,7 @@ class Pmix final : public Launcher {
 
   pmix_proc_t self_{};
   bool connected_ = false;
+  bool lent_ = false;
   decltype(&PMIx_Init) init_ = nullptr;
   decltype(&PMIx_Put) put_ = nullptr;
   decltype(&PMIx_Commit) commit_ = nullptr;

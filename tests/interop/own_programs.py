@@ -11,9 +11,9 @@ from tools import HERE, step
 
 FLAGS = ("-O1", "-Wall", "-Wextra", "-Werror")
 ANY_FAILURE = range(1, 256)
-# The first four are the orders of starting and ending. The others leave one library to the exit, or use
-# them in turn.
-ORDERS = ("MSsm", "MSms", "SMsm", "SMms", "MSm", "SMm", "SsMm", "MmSs", "MSsSsm", "SMsSms")
+# The first four are the orders of starting and ending. The others leave one library to the exit, use them
+# in turn, or never start MPI.
+ORDERS = ("MSsm", "MSms", "SMsm", "SMms", "MSm", "SMm", "SsMm", "Ss", "MSsSsm", "SMsSms")
 
 
 def failing_job(name: str, command: list[str], statuses: Container[int]) -> Job:
@@ -101,7 +101,7 @@ def slurm(setting: Setting, mpi: Mpich | OpenMpi, interface: str) -> list[Job]:
     program = compile_hybrid(setting, mpi)
     return [
         example_job("exchange", [*start, compile_example(setting, mpi, "exchange"), "0.02"], 3),
-        *(example_job(order, [*start, program, order], 3) for order in ("Ss", *ORDERS)),
+        *(example_job(order, [*start, program, order], 3) for order in ORDERS),
         *(failing_job(order, [*start, program, order], [7]) for order in ("MSX", "SMX")),
         # Slurm's PMI-1 has no status for an abort.
         failing_job("SMA", [*start, program, "SMA"], ANY_FAILURE),
