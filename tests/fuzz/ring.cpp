@@ -60,7 +60,7 @@ void fuzz(Bytes input) {
   Inspector sink;
   sink.ring = {theirs.records(), 2 * theirs.capacity()};
   bool unsettled = false;
-  Inlet inlet(Peer{}, Fd(ends[1]), std::move(theirs), unsettled);
+  Inlet inlet(Peer{}, std::make_shared<Fd>(ends[1]), std::move(theirs), unsettled);
 
   // Each record has the serial number that is due, and the rest of its stamp and its body from the input.
   for (std::uint32_t word = 0; take(input, word);) {

@@ -151,6 +151,29 @@ TEST_F(Descriptors, AnOrdinaryUsersRanksAllMeetAndMapEachOther) {
   EXPECT_TRUE(launcher.succeeds());
 }
 
+TEST_F(Descriptors, APairComesToShareOneSocketWhoeverDials) {
+  for (int round = 0; round < 16; ++round) {
+    Nodes pair;
+    Node& a = pair.add(only_shm);
+    Node& b = pair.add(only_shm);
+    const Peer to_b = a.add_peer(b.address()).value();
+    const Peer to_a = b.add_peer(a.address()).value();
+    const auto before = entries_of("/proc/self/fd");
+    ASSERT_OK(a.inject(to_b, 1, {}));
+    if (round % 4 == 0) pair.until([&] { return b.probe(to_a, 1).ok(); });
+    ASSERT_OK(b.inject(to_a, 1, {}));
+    // One side may be ahead, and pass its next file before the other has noticed.
+    if (round % 4 == 1) pair.until([&] { return a.probe(to_b, 1).ok(); });
+    constexpr std::uint64_t messages = 60;
+    for (std::uint64_t tag = 2; tag < messages; ++tag) {
+      ASSERT_OK(a.inject(to_b, tag, pattern(1000)));
+      ASSERT_OK(b.inject(to_a, tag, pattern(1000)));
+    }
+    pair.until([&] { return a.probe(to_b, messages - 1).ok() && b.probe(to_a, messages - 1).ok(); });
+    pair.until([&] { return entries_of("/proc/self/fd") - before == 2; });
+  }
+}
+
 TEST_F(Descriptors, WhatCannotBePassedYetArrivesLaterAndTakesNoneMeanwhile) {
   Child child([&](const Line&) {
     become_ordinary_user(128);
@@ -211,7 +234,7 @@ TEST_F(Descriptors, ACloneDoesNotHideItsParentsDeathWhenTheyAreScarce) {
     Op watched;
     ASSERT_OK(node.watch(peer, &watched));
     until([&] { return node.probe(peer, 1).ok(); });
-    EXPECT_EQ(entries_of("/proc/self/fd") - before, 2);
+    until([&] { return entries_of("/proc/self/fd") - before == 1; });
     victim.signal();
     victim.await_signal();
     victim.kill();

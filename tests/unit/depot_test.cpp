@@ -23,11 +23,11 @@ class Pipe final : Sink {
     std::array<int, 2> ends{};
     EXPECT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()), 0);
     Fd socket(ends[1]);
-    outlet_ = Outlet::create(all, Peer{}, Fd(ends[0]), Hello{}).value();
+    outlet_ = Outlet::create(all, Peer{}, std::make_shared<Fd>(ends[0]), Hello{}).value();
     outlet_->hand_over();
     RingMemory ring = RingMemory::map(peek_knock(socket).file).value();
     take_knock(socket);
-    inlet_.emplace(Peer{}, std::move(socket), std::move(ring), all.unsettled);
+    inlet_.emplace(Peer{}, std::make_shared<Fd>(std::move(socket)), std::move(ring), all.unsettled);
   }
 
   void earn_depot() {

@@ -47,6 +47,10 @@ int pass_file(const Fd& socket, Note note, const Fd& file) {
   return sendmsg(socket.get(), &parcel.header, MSG_NOSIGNAL) >= 0 ? 0 : errno;
 }
 
+bool pass_note(const Fd& socket, const Note& note) {
+  return send(socket.get(), &note, sizeof note, MSG_NOSIGNAL) >= 0;
+}
+
 Knock peek_knock(const Fd& socket) {
   for (int bells = 0; bells < 64; ++bells) {
     Knock knock;

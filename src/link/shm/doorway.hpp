@@ -1,20 +1,32 @@
 #pragma once
 
 // The Unix socket beside each ring. It passes shared memory, rings the bell, and ends when its peer does.
+// The two rings of a pair of endpoints come to share one.
 
 #include <atomic>
+#include <memory>
 
 #include "base/unix_socket.hpp"
 #include "link/hello.hpp"
 
 namespace sennit::detail::shm {
 
+using SharedSocket = std::shared_ptr<const Fd>;
+
 Result<Fd> open_socket();
 /// These use an abstract name made from the incarnation, which does not reveal it. They return 0 or errno.
 int bind_to(const Fd& socket, const Incarnation& self);
 int connect_to(const Fd& socket, const Incarnation& peer);
 
-enum class Purpose : std::uint64_t { ring, depot, lifeline, region };
+enum class Purpose : std::uint64_t {
+  ring,
+  depot,
+  lifeline,
+  region,
+  ring_back,  ///< A first ring, on a socket that the other side has dialled.
+  hello,      ///< No file. It says who is calling while the first ring cannot be passed.
+  moved,      ///< No file. What follows comes on the socket that the other side has dialled.
+};
 
 /// What goes with a file.
 struct Note {
@@ -24,6 +36,7 @@ struct Note {
 
 /// Returns 0 or errno.
 int pass_file(const Fd& socket, Note note, const Fd& file);
+bool pass_note(const Fd& socket, const Note& note);
 
 /// What is next on a socket.
 struct Knock {

@@ -126,18 +126,19 @@ bool Inlet::adopt_window(Sink& sink, const Knock& knock) {
 }
 
 bool Inlet::discard_knock() {
-  knock_used_ = !take_knock(socket_);
+  knock_used_ = !take_knock(*socket_);
   return !knock_used_;
 }
 
 Inlet::News Inlet::read_socket(Sink& sink) {
   while (!knock_used_ || discard_knock()) {
-    const Knock knock = peek_knock(socket_);
+    const Knock knock = peek_knock(*socket_);
     if (knock.kind == Knock::Kind::nothing) return News::none;
     if (knock.kind == Knock::Kind::end) {
       if (!std::exchange(socket_ended_, true)) stalled_ = false;
       return News::ended;
     }
+    if (knock.note.purpose == Purpose::moved) return News::moved;
     if (knock.note.purpose == Purpose::lifeline || knock.note.purpose == Purpose::region) {
       if (!adopt_window(sink, knock)) break;
     } else if (knock.kind == Knock::Kind::later) {

@@ -12,10 +12,13 @@ namespace sennit::detail::shm {
 class Inlet {
  public:
   /// `unsettled` is raised when settle() is needed.
-  Inlet(Peer peer, Fd socket, RingMemory memory, bool& unsettled)
+  Inlet(Peer peer, SharedSocket socket, RingMemory memory, bool& unsettled)
       : ring_(std::move(memory)), peer_(peer), socket_(std::move(socket)), bell_(unsettled) {}
 
-  [[nodiscard]] const Fd& socket() const { return socket_; }
+  [[nodiscard]] const Fd& socket() const { return *socket_; }
+  [[nodiscard]] const SharedSocket& shared_socket() const { return socket_; }
+  /// After News::moved.
+  void move_to(SharedSocket socket) { socket_ = std::move(socket); }
   [[nodiscard]] std::uint64_t position() const { return ring_.position(); }
 
   [[nodiscard]] bool ready() const { return ring_.ready() && !stalled_; }
@@ -23,11 +26,11 @@ class Inlet {
   void read(Sink& sink);
 
   /// What the socket holds.
-  enum class News : std::uint8_t { none, retry_later, ended, corrupt };
+  enum class News : std::uint8_t { none, retry_later, moved, ended, corrupt };
   News read_socket(Sink& sink);
   /// The file that is next on the socket has been used. If this fails, read_socket() removes it.
   bool discard_knock();
-  void settle() { bell_.repeat(socket_); }
+  void settle() { bell_.repeat(*socket_); }
 
   [[nodiscard]] bool writer_closed() const { return ring_.control().writer_closed.load() != 0; }
   /// Tells the writer that its memory cannot be read from here.
@@ -48,7 +51,7 @@ class Inlet {
   bool await_windows(Sink& sink, std::uint64_t count);
   Status map_window(Sink& sink, const Knock& knock);
   bool adopt_window(Sink& sink, const Knock& knock);
-  void wake_writer() { bell_.wake_if(ring_.control().writer_asleep, socket_); }
+  void wake_writer() { bell_.wake_if(ring_.control().writer_asleep, *socket_); }
   Status adopt(const Knock& knock);
 
   RingReader ring_;
@@ -56,7 +59,7 @@ class Inlet {
   bool stalled_ = false;  // At a record whose file has not come, or at a corrupt one.
   bool knock_used_ = false;
   bool socket_ended_ = false;
-  Fd socket_;
+  SharedSocket socket_;
   Bell bell_;
   std::optional<RingMemory> next_;
   Mapping depot_;

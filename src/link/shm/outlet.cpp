@@ -36,7 +36,8 @@ Result<NewRing> make_ring(std::size_t capacity, std::uint64_t start) {
 
 }  // namespace
 
-Result<std::unique_ptr<Outlet>> Outlet::create(Outlets& all, Peer peer, Fd socket, const Hello& hello) {
+Result<std::unique_ptr<Outlet>> Outlet::create(Outlets& all, Peer peer, SharedSocket socket,
+                                               const Hello& hello) {
   // Idle rings that all start on a page boundary would fight for one cache set in the reader's scan.
   const auto stagger = static_cast<std::size_t>(getpid()) + all.rings_made++;
   Result<NewRing> ring = make_ring(all.count < small_rings ? small_ring : tiny_ring, stagger % 64 * 64);
@@ -46,7 +47,7 @@ Result<std::unique_ptr<Outlet>> Outlet::create(Outlets& all, Peer peer, Fd socke
                                   std::move(ring->memory));
 }
 
-Outlet::Outlet(Outlets& all, Peer peer, Fd socket, const Hello& hello, Fd file, RingMemory memory)
+Outlet::Outlet(Outlets& all, Peer peer, SharedSocket socket, const Hello& hello, Fd file, RingMemory memory)
     : ring_(std::move(memory)), socket_(std::move(socket)), all_(all), peer_(peer), hello_(hello) {
   // The limit of a large ring, until one is refused: a write that needs it is what asks for it.
   traits_ = {.eager_limit = large_eager_limit, .pullable = true};
@@ -213,11 +214,16 @@ void Outlet::hand_over() {
   // So this fails for a while when many peers meet at once. It fails for good when the peer has gone, which
   // the socket's end reports.
   for (; !unpassed_.empty() && file_of(unpassed_.front()); unpassed_.erase(unpassed_.begin())) {
-    const int error = pass_file(socket_, {hello_, unpassed_.front().purpose}, file_of(unpassed_.front()));
+    const Purpose purpose = answering_ ? Purpose::ring_back : unpassed_.front().purpose;
+    const int error = pass_file(*socket_, {hello_, purpose}, file_of(unpassed_.front()));
     all_.congested = error == ETOOMANYREFS;
     if (error != 0) break;
     ++all_.files_passed;
+    answering_ = false;
+    introduced_ = true;
   }
+  // So that the peer need not dial a second socket meanwhile.
+  if (!introduced_) introduced_ = pass_note(*socket_, {hello_, Purpose::hello});
   // Or each peer that waits would take another descriptor, just when they are scarcest.
   if (all_.congested) {
     for (Unpassed& file : unpassed_) file.ring = {};
@@ -226,7 +232,7 @@ void Outlet::hand_over() {
 }
 
 void Outlet::settle() {
-  bell_.repeat(socket_);
+  bell_.repeat(*socket_);
   if (all_.congested) return;
   const auto waiting = std::ranges::find(unpassed_, Purpose::ring, &Unpassed::purpose);
   if (waiting != unpassed_.end() && !waiting->ring) replace_unread_ring(*waiting, ring_.capacity());

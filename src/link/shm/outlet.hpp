@@ -38,8 +38,9 @@ struct Outlets {
 /// Slices and long frames go through the depot, or through the ring itself when that has no slot.
 class Outlet final : public Connection {
  public:
-  static Result<std::unique_ptr<Outlet>> create(Outlets& all, Peer peer, Fd socket, const Hello& hello);
-  Outlet(Outlets& all, Peer peer, Fd socket, const Hello& hello, Fd file, RingMemory memory);
+  static Result<std::unique_ptr<Outlet>> create(Outlets& all, Peer peer, SharedSocket socket,
+                                                const Hello& hello);
+  Outlet(Outlets& all, Peer peer, SharedSocket socket, const Hello& hello, Fd file, RingMemory memory);
   Outlet(const Outlet&) = delete;
   Outlet& operator=(const Outlet&) = delete;
   ~Outlet() override;
@@ -56,7 +57,13 @@ class Outlet final : public Connection {
   bool drained() override { return unpassed_.empty(); }
 
   [[nodiscard]] Peer peer() const { return peer_; }
-  [[nodiscard]] const Fd& socket() const { return socket_; }
+  [[nodiscard]] const Fd& socket() const { return *socket_; }
+  [[nodiscard]] const SharedSocket& shared_socket() const { return socket_; }
+  /// Whether the peer's ring comes by the same socket. It is then that side which reads it.
+  [[nodiscard]] bool shares_socket() const { return socket_.use_count() > 1; }
+  /// Tells the peer that this socket is to be given up. drained() must hold, and move_to() must follow.
+  bool announce_move() { return pass_note(*socket_, {hello_, Purpose::moved}); }
+  void move_to(SharedSocket socket) { socket_ = std::move(socket); }
 
   /// The socket is connected. Passes the files that the peer does not have yet, as far as the kernel allows.
   void hand_over();
@@ -108,7 +115,7 @@ class Outlet final : public Connection {
     } else {
       all_.last = &ring_;
     }
-    bell_.wake_if(ring_.control().reader_asleep, socket_);
+    bell_.wake_if(ring_.control().reader_asleep, *socket_);
   }
   void expect_another(std::size_t size) {
     if (all_.in_burst()) return ring_.claim_rest_ahead(size);
@@ -136,7 +143,7 @@ class Outlet final : public Connection {
   RingWriter ring_;
   std::uint64_t payload_end_ = 0;
   std::uint64_t payloads_ = 0;
-  Fd socket_;
+  SharedSocket socket_;
   Outlets& all_;
   Bell bell_{all_.unsettled};
   Peer peer_;
@@ -151,6 +158,8 @@ class Outlet final : public Connection {
   std::size_t room_wanted_ = 0;
   bool slot_wanted_ = false;
   bool connected_ = false;
+  bool answering_ = shares_socket();  // The first ring is still to go by a socket that the peer has dialled.
+  bool introduced_ = answering_;
 
   bool large_ = false;
   bool backlog_ = false;  // The reader had slices left when the message under way began.

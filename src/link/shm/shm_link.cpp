@@ -94,13 +94,12 @@ void ShmLink::stir(Neighbour& neighbour) {
 
 void ShmLink::attend(Neighbour& neighbour) {
   neighbour.ended |= std::exchange(neighbour.process_signal.raised, false);
-  if (std::exchange(neighbour.outlet_signal.raised, false)) {
-    // Nothing but bells comes this way.
-    const Knock::Kind next = peek_knock(neighbour.outlet->socket()).kind;
-    neighbour.ended |= next == Knock::Kind::end || next == Knock::Kind::file;
-    neighbour.retry_outlet |= next == Knock::Kind::later;
-    if (next == Knock::Kind::later) postpone(neighbour.outlet->socket());
-  }
+  const bool outlet_stirred = std::exchange(neighbour.outlet_signal.raised, false);
+  if ((outlet_stirred || neighbour.ended) && neighbour.outlet != nullptr && !neighbour.calling &&
+      !neighbour.dismissed && !neighbour.outlet->shares_socket())
+    read_outlet_socket(neighbour);
+  // A peer that has moved rings the outlet's socket for its own ring too.
+  neighbour.inlet_signal.raised |= outlet_stirred;
   if (neighbour.inlet != nullptr &&
       (std::exchange(neighbour.inlet_signal.raised, false) || neighbour.ended)) {
     read_inlet_socket(neighbour);
@@ -122,11 +121,37 @@ void ShmLink::attend(Neighbour& neighbour) {
   sink_->on_gone(neighbour.peer, how);
 }
 
+void ShmLink::read_outlet_socket(Neighbour& neighbour) {
+  const Knock knock = peek_knock(neighbour.outlet->socket());
+  neighbour.ended |= knock.kind == Knock::Kind::end;
+  if (knock.kind == Knock::Kind::end || knock.kind == Knock::Kind::nothing) return;
+  host_.reactor.forget(neighbour.outlet->socket());
+  try {
+    if (knock.note.purpose == Purpose::ring_back) {
+      callers_.emplace_back(*this).socket = neighbour.outlet->shared_socket();
+      return greet_callers();
+    }
+  } catch (const std::bad_alloc&) {
+    // It is tried again.
+  }
+  // Any other file is for an inlet that has yet to move here.
+  neighbour.retry_outlet = postponed_ = true;
+}
+
 void ShmLink::read_inlet_socket(Neighbour& neighbour) {
   set_scan(neighbour, Scan::active);
   switch (neighbour.inlet->read_socket(*sink_)) {
     case Inlet::News::none: return;
     case Inlet::News::retry_later: neighbour.retry_inlet = true; return postpone(neighbour.inlet->socket());
+    case Inlet::News::moved:
+      if (neighbour.outlet != nullptr && !neighbour.outlet->shares_socket()) {
+        host_.reactor.forget(neighbour.inlet->socket());
+        host_.reactor.forget(neighbour.outlet->socket());
+        neighbour.inlet->move_to(neighbour.outlet->shared_socket());
+        watch_inlet(neighbour);
+        return read_inlet_socket(neighbour);
+      }
+      [[fallthrough]];
     case Inlet::News::corrupt: sink_->on_gone(neighbour.peer, Errc::protocol_error); [[fallthrough]];
     case Inlet::News::ended: neighbour.ended = true;
   }
@@ -146,6 +171,7 @@ void ShmLink::disconnect(Peer peer, Errc fate) {
   if (neighbour.inlet != nullptr) drop_inlet(neighbour);
   if (neighbour.outlet != nullptr) {
     host_.reactor.forget(neighbour.outlet->socket());
+    callers_.remove_if([&](const Caller& each) { return each.socket == neighbour.outlet->shared_socket(); });
     if (fate == Errc::peer_closed) neighbour.outlet->note_reader_gone();
     if (fate == Errc::timed_out) neighbour.outlet->tell_of_close();
   }

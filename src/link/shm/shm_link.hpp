@@ -56,7 +56,6 @@ class ShmLink final : public Link {
     ShmLink& link;
     Peer peer;
     std::unique_ptr<Outlet> outlet;
-    Fd way_back;                         ///< A socket that is kept for the outlet.
     std::optional<Incarnation> calling;  ///< The outlet's socket has yet to be connected to this.
     std::unique_ptr<Inlet> inlet;
     Scan scan = Scan::active;
@@ -70,7 +69,9 @@ class ShmLink final : public Link {
     bool retry_inlet = false;  ///< These two sockets are out of the reactor until the next retry.
     bool retry_outlet = false;
     bool ended = false;
+    bool dismissed = false;  ///< What is left on the outlet's socket is of no use.
     bool pull_denied = false;
+    bool gives_way = false;  ///< If both have dialled, it is this endpoint that gives up its socket.
   };
 
   /// A connection whose ring has not come yet, or could not be mapped.
@@ -79,9 +80,9 @@ class ShmLink final : public Link {
     void on_ready(std::uint32_t /*events*/) override { due = link.callers_due_ = true; }
 
     ShmLink& link;
-    Fd socket;
+    SharedSocket socket;
     pid_t pid = 0;
-    Fd way_back;
+    std::optional<Incarnation> from;  ///< If it has said so ahead of its ring.
     bool due = true;
   };
 
@@ -97,7 +98,10 @@ class ShmLink final : public Link {
   void greet_callers();
   void greet_all_callers();
   bool greet(Caller& caller);
-  void await_ring(Caller& caller);
+  void dismiss(Caller& caller);
+  SharedSocket socket_from(Peer peer, const Incarnation& incarnation) const;
+  void give_up_spare_socket(Neighbour& neighbour);
+  void read_outlet_socket(Neighbour& neighbour);
   void attend();
   void attend(Neighbour& neighbour);
   void read_inlet_socket(Neighbour& neighbour);

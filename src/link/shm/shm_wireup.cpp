@@ -57,13 +57,17 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
     return Status(Errc::peer_unreachable, "it is on another host or in another network namespace");
   }
   if (Status shared = host_.check_key(contact); !shared) return shared;
-  const auto known = neighbours_.find(peer);
-  Result<Fd> socket = known != neighbours_.end() && known->second.way_back ? std::move(known->second.way_back)
-                                                                           : open_socket();
-  if (!socket) return socket.status();
+  SharedSocket socket = socket_from(peer, contact.incarnation);
   std::optional<pid_t> answered;
-  if (Status called = call(*socket, contact.incarnation, answered); !called) return called;
-  auto outlet = Outlet::create(outlets_, peer, std::move(*socket), host_.self.hello_to(contact.incarnation));
+  if (socket == nullptr) {
+    Result<Fd> opened = open_socket();
+    if (!opened) return opened.status();
+    socket = std::make_shared<Fd>(std::move(*opened));
+    if (Status called = call(*socket, contact.incarnation, answered); !called) return called;
+  } else {
+    answered = 0;  // The process is learnt with its ring.
+  }
+  auto outlet = Outlet::create(outlets_, peer, std::move(socket), host_.self.hello_to(contact.incarnation));
   if (!outlet) return outlet.status();
 
   // Nothing may fail once the peer has the ring, since it would take the socket's end for a death.
@@ -73,6 +77,25 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
   called.calling = contact.incarnation;
   if (answered) on_answered(called, *answered);
   return route;
+}
+
+/// The socket that the peer has dialled, if there is one.
+SharedSocket ShmLink::socket_from(Peer peer, const Incarnation& incarnation) const {
+  const auto known = neighbours_.find(peer);
+  if (known != neighbours_.end() && known->second.inlet != nullptr)
+    return known->second.ended ? nullptr : known->second.inlet->shared_socket();
+  const auto caller = std::ranges::find(callers_, incarnation, &Caller::from);
+  return caller != callers_.end() ? caller->socket : nullptr;
+}
+
+/// When both have dialled at once, one socket is enough from the moment that both rings have been passed.
+void ShmLink::give_up_spare_socket(Neighbour& neighbour) {
+  Outlet* outlet = neighbour.outlet.get();
+  if (!neighbour.gives_way || neighbour.inlet == nullptr || outlet == nullptr || outlet->shares_socket() ||
+      !outlet->drained() || !outlet->announce_move())
+    return;
+  host_.reactor.forget(outlet->socket());
+  outlet->move_to(neighbour.inlet->shared_socket());
 }
 
 /// It is neither answered nor a failure when the kernel puts it off, as it does if the peer's backlog is
@@ -93,9 +116,7 @@ void ShmLink::on_answered(Neighbour& neighbour, pid_t pid) {
   watch_outlet(neighbour);
   watch_process_of(neighbour, pid);
   neighbour.outlet->hand_over();
-  for (Caller& caller : callers_) {
-    if (pid != 0 && caller.pid == pid) caller.way_back = {};
-  }
+  give_up_spare_socket(neighbour);
 }
 
 void ShmLink::watch_inlet(Neighbour& neighbour) {
@@ -104,7 +125,8 @@ void ShmLink::watch_inlet(Neighbour& neighbour) {
 }
 
 void ShmLink::watch_outlet(Neighbour& neighbour) {
-  neighbour.retry_outlet = !host_.reactor.watch(neighbour.outlet->socket(), EPOLLIN, neighbour.outlet_signal);
+  neighbour.retry_outlet = !neighbour.outlet->shares_socket() &&
+                           !host_.reactor.watch(neighbour.outlet->socket(), EPOLLIN, neighbour.outlet_signal);
   postponed_ |= neighbour.retry_outlet;
 }
 
@@ -128,13 +150,13 @@ void ShmLink::accept_pending() {
 
 void ShmLink::accept_callers() try {
   for (;;) {
-    // A caller that could not be kept or answered would have to be dropped, and can as well wait to be
-    // accepted.
+    // A caller that could not be kept would have to be dropped, and can as well wait to be accepted.
     std::list<Caller> newcomer;
     Caller& caller = newcomer.emplace_back(*this);
-    if (Result<Fd> way_back = open_socket()) caller.way_back = std::move(*way_back);
-    caller.socket = listener_.accept();
-    if (!caller.socket) return;
+    auto socket = std::make_shared<Fd>();
+    *socket = listener_.accept();
+    if (!*socket) return;
+    caller.socket = std::move(socket);
     callers_.splice(callers_.end(), newcomer);
     greet_callers();
   }
@@ -154,44 +176,50 @@ void ShmLink::greet_callers() {
     try {
       if (!std::exchange(caller.due, false) || !greet(caller)) return false;
     } catch (const std::bad_alloc&) {
-      postpone(caller.socket);
+      postpone(*caller.socket);
       return false;
     }
-    host_.reactor.forget(caller.socket);
+    if (caller.socket != nullptr) dismiss(caller);
     return true;
   });
 }
 
-/// When many peers meet at once, most rings are late, and a socket kept for each would use up the
-/// descriptors.
-void ShmLink::await_ring(Caller& caller) {
-  const auto is_way_back = [&](const auto& each) {
-    return each.second.pid == caller.pid && each.second.outlet != nullptr;
-  };
-  if (caller.way_back && caller.pid != 0 && std::ranges::any_of(neighbours_, is_way_back))
-    caller.way_back = {};
-  postponed_ |= !host_.reactor.watch(caller.socket, EPOLLIN, caller);
+/// An outlet that has been using its socket ends with it.
+void ShmLink::dismiss(Caller& caller) {
+  host_.reactor.forget(*caller.socket);
+  if (caller.socket.use_count() == 1) return;
+  for (auto& [peer, neighbour] : neighbours_) {
+    if (neighbour.outlet == nullptr || neighbour.outlet->shared_socket() != caller.socket) continue;
+    neighbour.ended = neighbour.dismissed = true;
+    stir(neighbour);
+  }
 }
 
 /// Returns whether the caller has been dealt with.
 bool ShmLink::greet(Caller& caller) {
-  const Result<pid_t> pid = trusted_process(caller.socket);
+  const Fd& socket = *caller.socket;
+  const Result<pid_t> pid = trusted_process(socket);
   if (pid.status() == Errc::access_denied) return true;
   if (pid) caller.pid = *pid;
-  const Knock knock = pid ? peek_knock(caller.socket) : Knock{Knock::Kind::later};
+  const Knock knock = pid ? peek_knock(socket) : Knock{Knock::Kind::later};
   if (knock.kind == Knock::Kind::end) return true;
-  if (knock.kind != Knock::Kind::file) {
-    knock.kind == Knock::Kind::nothing ? await_ring(caller) : postpone(caller.socket);
-    return false;
-  }
+  if (knock.kind == Knock::Kind::nothing) postponed_ |= !host_.reactor.watch(socket, EPOLLIN, caller);
+  if (knock.kind == Knock::Kind::later) postpone(socket);
+  if (knock.kind != Knock::Kind::file) return false;
 
   const Hello& hello = knock.note.hello;
   Status status =
       hello.explain(hello.kind == Hello::Kind::greeting ? host_.self.check(hello) : Hello::Fault::foreign);
+  if (status && knock.note.purpose == Purpose::hello) {
+    caller.from = hello.from.incarnation;
+    if (take_knock(socket)) return greet(caller);
+    postpone(socket);
+    return false;
+  }
   Result<RingMemory> memory = RingMemory::map(knock.file);
   if (status) status = memory.status();
   if (status == Errc::no_resources) {
-    postpone(caller.socket);
+    postpone(socket);
     return false;
   }
   if (!status) {
@@ -203,13 +231,15 @@ bool ShmLink::greet(Caller& caller) {
 
   Neighbour& met = neighbour(*peer);
   scanned_.reserve(std::bit_ceil(neighbours_.size()));
+  host_.reactor.forget(socket);
   met.inlet =
       std::make_unique<Inlet>(*peer, std::move(caller.socket), std::move(*memory), outlets_.unsettled);
   scanned_.push_back(met.inlet.get());
-  if (met.outlet == nullptr) met.way_back = std::move(caller.way_back);
+  met.gives_way = host_.self.contact.incarnation > hello.from.incarnation;
   met.inlet->discard_knock();
   watch_inlet(met);
   watch_process_of(met, caller.pid);
+  give_up_spare_socket(met);
   if (met.ended) stir(met);
   return true;
 }
@@ -236,6 +266,8 @@ void ShmLink::retry(Neighbour& neighbour) {
     watch_inlet(neighbour);
     neighbour.inlet_signal.on_ready(0);
   }
+  // The ring of a peer that has gone may still be on the outlet's socket.
+  if (neighbour.ended && std::exchange(neighbour.retry_outlet, false)) neighbour.outlet_signal.on_ready(0);
   if (neighbour.ended) return;
   if (neighbour.inlet != nullptr) neighbour.inlet->settle();
   if (neighbour.outlet == nullptr) return;
@@ -248,6 +280,7 @@ void ShmLink::retry(Neighbour& neighbour) {
   std::optional<pid_t> answered;
   if (!neighbour.calling) {
     neighbour.outlet->settle();
+    give_up_spare_socket(neighbour);
   } else if (const Status called = call(neighbour.outlet->socket(), *neighbour.calling, answered); !called) {
     sink_->on_gone(neighbour.peer, called.code());
   } else if (answered) {
