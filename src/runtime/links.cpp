@@ -173,7 +173,7 @@ Status Opener::open_all() {
   if (Status opened = open_carriers(carriers); !opened) return opened;
   const Contact without_network = self;
   if (Status opened = open_network(std::move(carriers)); !opened) {
-    if ((host_.listen && host_.listen->port != 0) || host_.settings.ports[0] != 0) return opened;
+    if (host_.listen || host_.settings.ports[0] != 0) return opened;
     self = without_network;
     for (LinkState& state : std::span(states).subspan(2)) {
       if (state.usable) note(state.name, false, opened.message());

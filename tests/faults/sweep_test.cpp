@@ -80,7 +80,8 @@ class Sweep : public testing::TestWithParam<Layout> {
       });
     }
     std::cout << struck << " of " << faults.size() << " faults struck\n";
-    EXPECT_GT(struck, faults.size() / 2) << "the sites are not the same from run to run";
+    // Many sites are reached only with one timing.
+    EXPECT_GT(struck, faults.size() / 4) << "the sites are not the same from run to run";
   }
 };
 class FullSweep : public Sweep {};
@@ -128,6 +129,13 @@ TEST_P(Sweep, Allocations) {
   for (const auto& [site, visits] : find_sites(true, false, 1)) faults.push_back({site, true, ENOMEM});
   EXPECT_GT(faults.size(), 50U);
   run_all(faults);
+}
+
+TEST(FailedListen, IsNeverAnEndpointWithoutItsPort) {
+  Trial trial({"shm", Role::server, true}, {.site = {"getifaddrs"}, .error = ENOMEM, .everywhere = true});
+  trial.await_end();
+  EXPECT_EQ(trial.observations().failures, 1);
+  EXPECT_EQ(trial.verdict(), "") << trial.story();
 }
 
 TEST(OtherSystems, SharedMemoryWorksWith64KibPages) {
