@@ -12,8 +12,10 @@ if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)
 endif()
 
 add_library(sennit_warnings INTERFACE)
+# In C++, only Clang takes -Wconversion to cover changes of sign. This makes the two compilers agree.
 target_compile_options(sennit_warnings INTERFACE
-  -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${SENNIT_WERROR}>:-Werror>)
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-sign-conversion>
+  $<$<BOOL:${SENNIT_WERROR}>:-Werror>)
 
 if(SENNIT_SANITIZE)
   # The vptr check opens a pipe, so it raises false alarms in the tests that run out of descriptors.

@@ -79,7 +79,11 @@ class Doctor(CommandTest):
                 self.doctor(code=FAILED, SENNIT_PORTS="20000"), "endpoint", "fail", "20000", "a range"
             )
             self.expect(self.doctor(SENNIT_PORTS="20000-20002"), "mpi", "ok")
-        self.expect(self.doctor(SENNIT_PORTS="20000"), "mpi", "warn", "every port", "two free ports")
+        findings = self.doctor(SENNIT_PORTS="20000")
+        if " 4." in subprocess.check_output(["mpirun.openmpi", "--version"], text=True):
+            self.expect(findings, "mpi", "warn", "every port", "two free ports")
+        else:  # Open MPI 5 starts without the btl, which takes the second port.
+            self.expect(findings, "mpi", "ok", "starts on Sennit")
 
     def test_only_a_link_local_address(self):
         setup = (
