@@ -174,8 +174,8 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
 
 [[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
   Impl& impl = *impl_;
-  if (const detail::Gate::Visit visit(impl.gate());
-      impl.plain(message.data()) && impl.engine().inject_at_once(to, tag, message, options)) [[likely]]
+  if (impl.at_once(message.data(), [&] { return impl.engine().inject_at_once(to, tag, message, options); }))
+      [[likely]]
     return {};
   InjectOptions copy{.counter = options.counter, .unordered = options.unordered};
   if (options.data) copy.data = *options.data;
@@ -185,8 +185,8 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
 [[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
                                           const ReceiveOptions& options) {
   Impl& impl = *impl_;
-  if (const detail::Gate::Visit visit(impl.gate());
-      impl.plain(buffer.data()) && impl.engine().receive_at_once(from, tag, buffer, options)) [[likely]]
+  if (impl.at_once(buffer.data(), [&] { return impl.engine().receive_at_once(from, tag, buffer, options); }))
+      [[likely]]
     return {};
   return receive_slowly(impl, from, tag, buffer,
                         {options.context, options.ignore, options.quiet, options.counter, options.timeout});

@@ -62,12 +62,16 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
              return !piece.empty() && !host_memory_.surely_holds(piece.data()) && ask_gpu(piece.data());
            });
   }
-  /// During a Gate::Visit: whether a call with that buffer needs neither the lock nor staging.
-  [[nodiscard]] bool plain(const void* buffer) const {
-    const unsigned flags = gate_.flags();
-    if (flags == 0) [[likely]]
-      return true;
-    return flags == detail::Gate::gpu && (host_memory_.surely_holds(buffer) || buffer == nullptr);
+  /// Tries a short path, if a call with that buffer needs neither the lock nor staging. If false, nothing
+  /// happened.
+  template <typename Call>
+  bool at_once(const void* buffer, Call call) {
+    const detail::Gate::Visit visit(gate_);
+    if (const unsigned flags = gate_.flags(); flags != 0) [[unlikely]] {
+      if (flags != detail::Gate::gpu || !(host_memory_.surely_holds(buffer) || buffer == nullptr))
+        return false;
+    }
+    return call();
   }
 
   /// Runs one of the user's calls, under the lock if it needs that.
