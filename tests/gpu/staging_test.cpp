@@ -186,6 +186,12 @@ TEST(GpuShmem, TheHostsCallsTakeGpuBuffersAndTheGpuHeap) {
       shmem_atomic_add(word, 5, 0);
       shmem_barrier_all();
       EXPECT_EQ(shmem_atomic_fetch(word, 0), 10);
+      auto* const on_host = static_cast<long*>(shmem_malloc(sizeof(long)));
+      *on_host = 7;
+      const OnGpu fetched(Buffer(sizeof(long)));
+      shmem_atomic_fetch_nbi(reinterpret_cast<long*>(fetched.bytes.data()), on_host, me);
+      shmem_quiet();
+      EXPECT_TRUE(same(contents_of(fetched.bytes), bytes_of(*on_host)));
       EXPECT_EQ(shmem_sum_reduce(SHMEM_TEAM_WORLD, word, word, 1), SHMEMX_INVALID);
       shmem_finalize();
     };
