@@ -19,7 +19,7 @@ bool Canceller::is_unique(void* context) try {
     (void)transfers_.find_moving(list);
     std::ranges::sort(contexts_);
   }
-  return std::ranges::equal_range(contexts_, context).size() <= 1;
+  return std::ranges::upper_bound(contexts_, context) - std::ranges::lower_bound(contexts_, context) <= 1;
 } catch (const std::bad_alloc&) {
   contexts_.clear();
   return false;
