@@ -5,12 +5,26 @@ if(NOT TARGET fmt::fmt-header-only) # A parent project may have brought its own.
   find_package(fmt 9 REQUIRED)
 endif()
 
+# A compiler that has a sysroot of its own, as conda-forge's do, cannot use the headers in /usr/include that
+# CMake finds. The validator reads `header` from the scope of the search.
+function(sennit_can_include result directory)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  try_compile(compiles SOURCE_FROM_CONTENT header.c "#include <${header}>\n"
+    CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${directory} NO_CACHE)
+  if(NOT compiles)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+function(sennit_find_header variable header)
+  find_path(${variable} ${header} VALIDATOR sennit_can_include)
+endfunction()
+
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(libfabric QUIET IMPORTED_TARGET libfabric>=1.17)
   pkg_check_modules(pmix QUIET pmix>=3)
 endif()
-find_path(VERBS_INCLUDE_DIR infiniband/verbs.h)
+sennit_find_header(VERBS_INCLUDE_DIR infiniband/verbs.h)
 
 if(SENNIT_BUILD_SHMEM OR testing_default)
   find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
@@ -38,7 +52,7 @@ endfunction()
 sennit_check_shared_link(SENNIT_HAS_STATIC_RUNTIME "int main() { throw 1; }" -static-libstdc++ -static-libgcc)
 
 if(SENNIT_WITH_SODIUM)
-  find_path(SODIUM_INCLUDE_DIR sodium.h)
+  sennit_find_header(SODIUM_INCLUDE_DIR sodium.h)
   find_library(SODIUM_LIBRARY sodium)
   if(SODIUM_INCLUDE_DIR AND SODIUM_LIBRARY)
     set(sodium_FOUND ON)

@@ -125,7 +125,9 @@ class Ping(CommandTest):
 
     def test_a_wrong_job_key(self):
         self.listen()
-        self.expect(self.ping(NO_PEER, SENNIT_KEY="another key"), "handshake", "fail", "job key", "SENNIT_KEY")
+        self.expect(
+            self.ping(NO_PEER, SENNIT_KEY="another key"), "handshake", "fail", "job key", "SENNIT_KEY"
+        )
         self.passes()
 
     def test_another_release(self):
