@@ -67,7 +67,7 @@ TEST_F(Confinement, AnotherUserIsReachedOverTcp) {
 
 TEST_F(Confinement, SharedMemoryNeedsNoDevShm) {
   on_own_host([&] {
-    shell("mount -o remount,ro /dev/shm");
+    shell("mount -o remount,bind,ro /dev/shm");
     Child other([&](const Line& line) { meet_over("shm", line); });
     meet_over("shm", other);
     EXPECT_TRUE(other.succeeds());

@@ -11,8 +11,12 @@ namespace {
 bool enter_own_network() {
   if (unshare(CLONE_NEWNET) == 0) return true;
   const uid_t user = geteuid();
+  const gid_t group = getegid();
+  // Without a mapped group, a test could not make a user namespace inside this one.
   return unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0 &&
-         (std::ofstream("/proc/self/uid_map") << "0 " << user << " 1" << std::flush).good();
+         (std::ofstream("/proc/self/uid_map") << "0 " << user << " 1" << std::flush).good() &&
+         (std::ofstream("/proc/self/setgroups") << "deny" << std::flush).good() &&
+         (std::ofstream("/proc/self/gid_map") << "0 " << group << " 1" << std::flush).good();
 }
 
 bool is_installed(const std::string& program) {
