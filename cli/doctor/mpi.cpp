@@ -45,6 +45,7 @@ Finding try_mpi(const std::string& file, sennit::Duration timeout) {
   Apart rank(4 * timeout, [&](const Apart::Say& say) {
     forget_launcher();
     export_variables(client_variables());
+    setenv("OMPI_MCA_pml", "cm", 1);  // Open MPI would hide its failure by taking a slower way.
     const Library mpi(file);
     say(name_of_mpi(mpi));
     mpi.find<int(int*, char***)>("MPI_Init")(nullptr, nullptr);

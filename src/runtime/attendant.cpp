@@ -44,8 +44,8 @@ void Attendant::stop() {
   std::call_once(stopped_, [&] {
     lock();
     stopping_ = true;
+    rouse();
     unlock();
-    rest_.notify_one();
     if (thread_.joinable()) thread_.join();
   });
 }
@@ -72,7 +72,10 @@ bool Attendant::lock_is_free() {
 
 /// Whatever the caller does next could use up the bell that the thread is waiting for, or need a new timer.
 void Attendant::take_over() {
-  if (gate_.has(Gate::asked)) gate_.lower(Gate::asked);
+  if (gate_.has(Gate::asked)) {
+    gate_.lower(Gate::taken);
+    gate_.lower(Gate::asked);
+  }
   if (std::exchange(parked_, false)) rest_.notify_one();
   if (!std::exchange(asleep_, false)) return;
   engine_.disarm();
@@ -107,7 +110,12 @@ void Attendant::let_others_in() {
 
 void Attendant::ask_for_progress() {
   steps_seen_ = driver_.steps();
+  rouse();
+}
+
+void Attendant::rouse() {
   rest_.notify_one();
+  if (std::exchange(watching_, false)) eventfd_write(kick_.get(), 1);
 }
 
 void Attendant::await_news(Time deadline) {
@@ -152,17 +160,30 @@ void Attendant::run() {
   }
 }
 
+/// Returns whether the program has made no call for long, and nothing else wants this thread. While the
+/// program is making calls, neither side takes a lock for this.
+bool Attendant::await_absence() {
+  watching_ = true;
+  mutex_.unlock();
+  int ready = 0;
+  do {
+    gate_.raise(Gate::asked);
+    pollfd kick{kick_.get(), POLLIN, 0};
+    ready = poll(&kick, 1, to_milliseconds(absence));
+    if (ready < 0) std::this_thread::sleep_for(standby);
+  } while (ready == 0 && !gate_.has(Gate::asked));
+  mutex_.lock();
+  drain(kick_);
+  return std::exchange(watching_, false) && ready == 0;
+}
+
 void Attendant::stand_by() {
-  gate_.raise(Gate::asked);
-  if (rest_.wait_for(mutex_, absence, [&] { return stopping_ || waiters_ > 0 || armed_; }) ||
-      !gate_.has(Gate::asked))
-    return;
-  if (gate_.waiting()) {
-    parked_ = true;
-    rest_.wait(mutex_, [&] { return !parked_; });
-  } else if (!gate_.occupied()) {
-    stand_in();
-  }
+  if (!await_absence()) return;
+  const bool waiting = gate_.waiting();
+  if ((!waiting && gate_.occupied()) || !gate_.take()) return;
+  if (!waiting) return stand_in();
+  parked_ = true;
+  rest_.wait(mutex_, [&] { return !parked_; });
 }
 
 /// The engine is the program's again as soon as it has had the lock.

@@ -68,6 +68,8 @@ class Attendant {
   };
 
   void run();
+  void rouse();
+  bool await_absence();
   void stand_by();
   void stand_in();
   bool doze(Duration span);
@@ -93,7 +95,8 @@ class Attendant {
   bool signalled_ = false;
   bool announced_ = false;  // Since the last arm().
   bool asleep_ = false;
-  bool parked_ = false;  // Until the program makes a call.
+  bool watching_ = false;  // For the program's absence, without the lock.
+  bool parked_ = false;    // Until the program makes a call.
   bool stopping_ = false;
   std::uint64_t steps_seen_ = 0;
   std::once_flag stopped_;

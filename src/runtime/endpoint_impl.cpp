@@ -97,9 +97,10 @@ Snapshot Endpoint::Impl::snapshot() const {
   // A handler's thread has the lock already, if there is need of it.
   if (shared() && on_handlers_thread()) return true;
   const bool asked = gate_.has(detail::Gate::asked);
-  attendant_->lock();
+  const bool locks = !gate_.answer();
+  if (locks) attendant_->lock();
   if (asked && std::exchange(steps_when_asked_, driver_->steps()) == driver_->steps()) stand_in_briefly();
-  shared() ? void(hold.attendant = attendant_.get()) : attendant_->unlock();
+  if (locks) shared() ? void(hold.attendant = attendant_.get()) : attendant_->unlock();
   return true;
 }
 
@@ -116,7 +117,7 @@ void Endpoint::Impl::stand_in_briefly() {
 /// The thread does not watch a program that is asleep in a wait, and has to be told of its end.
 void Endpoint::Impl::end_wait() {
   gate_.stay(detail::Gate::Stay::none);
-  if (!gate_.has(detail::Gate::asked)) return;
+  if (!gate_.has(detail::Gate::asked) || gate_.answer()) return;
   attendant_->lock();
   attendant_->unlock();
 }

@@ -54,8 +54,8 @@ ExitDrain::~ExitDrain() {
 /// before run_all() could see that the exit is a failing one. By its first use, that is done.
 void ExitDrain::get_ahead_of_destructors() {
   claimed_ = true;
-  // A handler cannot be taken back, and a program has only a few static endpoints.
-  static std::atomic<int> left = 32;
+  // A handler cannot be taken back, so a program that opens endpoints for ever must stop adding them.
+  static std::atomic<int> left = 4096;
   if (left <= 0 || left-- <= 0) return;
   on_exit(
       [](int status, void* unused) {

@@ -8,9 +8,9 @@ namespace sennit::detail {
 /// Lets an endpoint's own thread work in the engine while the program makes no calls, at the cost to each
 /// call of two plain stores and a load.
 ///
-/// The thread raises `asked`, which sends the program's next call to the lock, where that call lowers it. If
-/// it is still raised much later and no call is under way, the program is away, and cannot come back except
-/// by the lock.
+/// The thread raises `asked`, and the program's next call lowers it. If it is still raised much later and no
+/// call is under way, the program is away. The thread then raises `taken`, which sends the next call to the
+/// lock.
 ///
 /// A call has no fence between its store and its load. It needs none: the two can be seen out of order only
 /// for as long as a store stays in a processor's buffer, and the thread waits a million times longer than
@@ -22,6 +22,7 @@ class Gate {
     asked = 2,
     forked = 4,  ///< This is a child's copy of the endpoint, and every call is refused.
     gpu = 8,     ///< Buffers may be on a GPU.
+    taken = 16,
   };
 
   /// One of the program's calls.
@@ -47,6 +48,11 @@ class Gate {
   void raise(Flag flag) { flags_.fetch_or(flag); }
   void lower(Flag flag) { flags_.fetch_and(static_cast<std::uint8_t>(~flag)); }
 
+  /// For the program. False if the thread was first, or the call needs the lock anyway.
+  bool answer() { return swap_asked(0); }
+  /// For the thread. False if the program was first.
+  bool take() { return swap_asked(asked | taken); }
+
   /// Returns the stay before. A handler's own calls end their visits, so the one around it is renewed here.
   Stay stay(Stay now) {
     inside_.store(true, std::memory_order_relaxed);
@@ -60,6 +66,12 @@ class Gate {
   }
 
  private:
+  bool swap_asked(unsigned with) {
+    const unsigned kept = flags() & (with == 0 ? gpu : gpu | shared);
+    auto expected = static_cast<std::uint8_t>(kept | asked);
+    return flags_.compare_exchange_strong(expected, static_cast<std::uint8_t>(kept | with));
+  }
+
   std::atomic<std::uint8_t> flags_{0};
   std::atomic<bool> inside_{false};
   std::atomic<Stay> stay_{Stay::none};

@@ -210,7 +210,7 @@ TEST_P(FewDescriptors, AServerStaysFlatAsClientsComeAndGoAndMakesACrowdWait) {
   }
   server.await_signal();
 
-  std::array<Op, 200> calls;
+  std::array<Op, 120> calls;  // More than the server has descriptors for, and within 1,024 here.
   std::vector<Node*> crowd;
   for (Op& call : calls) ask(*crowd.emplace_back(&open({{"SENNIT_LOG", "off"}})), call);
   server.signal();

@@ -88,7 +88,8 @@ class Exchange {
 TEST(HotPath, AllocatesNothingAndTakesNoLock) {
   Exchange exchange;
   const auto before = std::pair(allocations.load(), locks.load());
-  exchange.run(rounds);
+  // For long enough that the endpoints' threads ask whether the program is still there.
+  for (const auto end = Clock::now() + 350ms; Clock::now() < end;) exchange.run(rounds / 10);
   EXPECT_EQ(std::pair(allocations.load(), locks.load()), before);
 }
 
