@@ -10,8 +10,7 @@ bool Depot::open() {
   if (!file) return false;
   Result<Mapping> memory = Mapping::of(*file, size);
   if (!memory) return false;
-  // Where the kernel can, it keeps one reader from spoiling what is meant for another.
-  seal_rights(*file, Rights::read);
+  seal_rights(*file, Rights::read_write);
   file_ = std::move(*file);
   memory_ = std::move(*memory);
   for (std::uint32_t slot = 0; slot < slots; ++slot) free.push({0, slot});

@@ -89,7 +89,7 @@ bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
 
 Status Inlet::adopt(const Knock& knock) try {
   if (knock.note.purpose == Purpose::depot && !depot_) {
-    Result<Mapping> memory = Mapping::of(knock.file, Depot::size, Rights::read);
+    Result<Mapping> memory = Mapping::of(knock.file, Depot::size);
     if (memory) depot_ = std::move(*memory);
     return memory.status();
   }
