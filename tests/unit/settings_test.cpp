@@ -37,7 +37,7 @@ TEST(Text, TimesAreReadAsPeopleTypeThem) {
 
 TEST(Settings, LinksAreReadAsPeopleTypeThem) {
   for (const char* text : {"tcp", "TCP", " tcp\n", "tcp,", "self, tcp", "^shm", "^ shm", "^shm,rc",
-                           "^shm,^ud", "all,^shm", "'tcp'", "[\"tcp\", \"ud\"]", "tcp;ud"}) {
+                           "^shm,^ud", "all,^shm", "'tcp'", R"(["tcp", "ud"])", "tcp;ud"}) {
     const Settings settings = read_settings({{"SENNIT_LINKS", text}}).value();
     EXPECT_TRUE(settings.tcp && !settings.shm) << text;
   }
@@ -70,9 +70,7 @@ TEST(Settings, EveryValueMayStillBeInItsQuotes) {
 }
 
 TEST(Settings, PortsAreReadAsPeopleTypeThem) {
-  for (const char* text : {"5000-5009", "5000:5009", "5000..5009", "5000 to 5009",
-                           "5000\xe2\x80\x93"
-                           "5009"})
+  for (const char* text : {"5000-5009", "5000:5009", "5000..5009", "5000 to 5009", "5000\u20135009"})
     EXPECT_THAT(read_settings({{"SENNIT_PORTS", text}}).value().ports, testing::ElementsAre(5000, 5009))
         << text;
   for (const char* text : {"50 99", "5000,5009", "5009-5000", "5000-"})
