@@ -218,7 +218,13 @@ class Generator {
   /// The last sends of a rank whose receiver is elsewhere. Returns how that rank then ends.
   Code leave_early(std::size_t from, std::size_t to) {
     const Code how = dice_.pick({Code::close, Code::close, Code::close, Code::exit, Code::abort});
-    if (how == Code::abort) return how;
+    if (how == Code::abort) {
+      // It may go before it has told a sender that its message was taken. What it receives is still judged.
+      for (std::vector<Instruction>& code : program_.ranks) {
+        for (Instruction& each : code) each.judged &= each.code != Code::send || each.peer != from;
+      }
+      return how;
+    }
     const bool joins = how == Code::close && dice_.one_in(2);
     tell(to, from);
     // What it has yet to send would otherwise wait for its next call.
