@@ -3,7 +3,6 @@
 namespace sennit::test {
 namespace {
 
-constexpr std::size_t huge = 32 << 20;
 constexpr std::byte refill{0xee};
 
 /// Each test ends its operations once by cancel() and once by a deadline.
@@ -22,6 +21,8 @@ class Cancel : public PairTest {
     ASSERT_EQ(buffer.back(), std::byte{0});
   }
 
+  /// More than can leave for a peer that makes no calls: its spool takes 16 MiB, and TCP's buffers up to 36.
+  const std::size_t huge = GetParam().link == "tcp" ? 96 << 20 : 32 << 20;
   const Buffer message = pattern(huge);
   static constexpr std::array<Duration, 2> timeouts{forever, 700ms};
 };
