@@ -1,20 +1,6 @@
-add_library(sennit_bench_common STATIC
-  common/cache_line.cpp
-  common/control.cpp
-  common/options.cpp
-  common/pages.cpp
-  common/payload.cpp
-  common/pinning.cpp
-  common/process_pair.cpp
-  common/report.cpp
-  common/timing.cpp)
+add_library(sennit_bench_common STATIC common/options.cpp common/process_pair.cpp common/report.cpp)
 target_include_directories(sennit_bench_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_features(sennit_bench_common PUBLIC cxx_std_20)
-target_link_libraries(sennit_bench_common PUBLIC sennit_warnings PRIVATE CLI11::CLI11)
-
-if(NOT SENNIT_BUILD_BENCH) # The command needs only the above.
-  return()
-endif()
+target_link_libraries(sennit_bench_common PUBLIC sennit_measure PRIVATE CLI11::CLI11)
 
 # It does not link Sennit: libfabric loads that like any other provider.
 add_executable(sennit-fabric-bench fabric/endpoint.cpp fabric/main.cpp fabric/provider.cpp fabric/window.cpp)

@@ -1,6 +1,5 @@
 add_library(sennit_cli_options INTERFACE)
-target_include_directories(sennit_cli_options INTERFACE .)
-target_link_libraries(sennit_cli_options INTERFACE sennit sennit_bench_common fmt::fmt-header-only)
+target_link_libraries(sennit_cli_options INTERFACE sennit sennit_measure fmt::fmt-header-only)
 
 # Only what is timed is worth the time that full optimization takes.
 set(timed bench/cases.cpp bench/first_message.cpp bench/many_to_one.cpp bench/meeting.cpp bench/process.cpp
@@ -10,6 +9,7 @@ target_link_libraries(sennit_cli_timed PRIVATE sennit_cli_options)
 
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${timed})
+list(FILTER sources EXCLUDE REGEX ^measure/)
 if(NOT SENNIT_BUILD_PROVIDER)
   list(REMOVE_ITEM sources doctor/libfabric.cpp doctor/mpi.cpp doctor/requests.cpp)
 endif()

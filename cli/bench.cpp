@@ -5,13 +5,13 @@
 #include <optional>
 
 #include "bench/cases.hpp"
-#include "bench/html.hpp"
-#include "bench/json.hpp"
 #include "bench/meeting.hpp"
-#include "bench/table.hpp"
-#include "failure.hpp"
-#include "output_file.hpp"
+#include "bench/output/html.hpp"
+#include "bench/output/json.hpp"
+#include "bench/output/table.hpp"
 #include "subcommands.hpp"
+#include "support/failure.hpp"
+#include "support/output_file.hpp"
 
 namespace cli {
 namespace {

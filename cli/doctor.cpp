@@ -1,10 +1,10 @@
 // `sennit doctor`.
 
 #include "doctor/checks.hpp"
-#include "failure.hpp"
-#include "seconds.hpp"
 #include "subcommands.hpp"
-#include "text.hpp"
+#include "support/failure.hpp"
+#include "support/seconds.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

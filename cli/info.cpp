@@ -4,10 +4,10 @@
 
 #include <sennit/sennit.hpp>
 
-#include "failure.hpp"
 #include "preflight.hpp"
 #include "snapshot_json.hpp"
 #include "subcommands.hpp"
+#include "support/failure.hpp"
 
 namespace cli {
 namespace {

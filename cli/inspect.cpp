@@ -5,11 +5,11 @@
 #include <charconv>
 #include <sstream>
 
-#include "failure.hpp"
-#include "seconds.hpp"
 #include "snapshot_json.hpp"
 #include "subcommands.hpp"
-#include "text.hpp"
+#include "support/failure.hpp"
+#include "support/seconds.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <sennit/log.hpp>
 
-#include "failure.hpp"
 #include "subcommands.hpp"
+#include "support/failure.hpp"
 
 int main(int argc, char** argv) {
   const std::span<char*> command = cli::command_to_run({argv, argv + argc});

@@ -1,10 +1,10 @@
 // `sennit ping`.
 
-#include "failure.hpp"
 #include "ping/protocol.hpp"
 #include "preflight.hpp"
-#include "seconds.hpp"
 #include "subcommands.hpp"
+#include "support/failure.hpp"
+#include "support/seconds.hpp"
 
 namespace cli {
 namespace {

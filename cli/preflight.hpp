@@ -2,7 +2,7 @@
 
 #include <sennit/settings.hpp>
 
-#include "failure.hpp"
+#include "support/failure.hpp"
 
 namespace cli {
 

@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
-#include "failure.hpp"
-#include "findings.hpp"
 #include "preflight.hpp"
 #include "run/launch.hpp"
 #include "run/variables.hpp"
 #include "run/witness.hpp"
 #include "subcommands.hpp"
-#include "text.hpp"
+#include "support/failure.hpp"
+#include "support/findings.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <sennit/snapshot.hpp>
 
-#include "printing.hpp"
+#include "support/printing.hpp"
 
 namespace cli {
 

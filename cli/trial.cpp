@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

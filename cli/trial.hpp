@@ -6,7 +6,7 @@
 #include <mutex>
 #include <sennit/sennit.hpp>
 
-#include "findings.hpp"
+#include "support/findings.hpp"
 
 namespace cli {
 

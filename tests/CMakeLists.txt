@@ -49,6 +49,8 @@ foreach(suite provider threads)
   add_dependencies(${suite} sennit-fi)
 endforeach()
 
+add_test(NAME layers COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/layers/layers_test.py)
+
 add_subdirectory(fuzz)
 add_subdirectory(rdma)
 add_subdirectory(sim)

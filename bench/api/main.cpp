@@ -1,11 +1,11 @@
 // sennit-api-bench: Sennit through its C++ API.
 
-#include "api/transport.hpp"
-#include "common/error.hpp"
+#include "api/idle_peers.hpp"
 #include "common/process_pair.hpp"
 #include "common/report.hpp"
-#include "patterns/idle_peers.hpp"
-#include "patterns/measure.hpp"
+#include "measure/patterns/measure.hpp"
+#include "measure/sennit_transport.hpp"
+#include "support/error.hpp"
 
 namespace bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/work.hpp"
+#include "measure/work.hpp"
 
 namespace bench {
 

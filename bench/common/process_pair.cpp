@@ -8,9 +8,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "common/error.hpp"
-#include "common/pinning.hpp"
-#include "common/stopwatch.hpp"
+#include "measure/pinning.hpp"
+#include "measure/stopwatch.hpp"
+#include "support/error.hpp"
 
 namespace bench {
 namespace {

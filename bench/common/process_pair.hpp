@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "common/side.hpp"
+#include "measure/side.hpp"
 
 namespace bench {
 

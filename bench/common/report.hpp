@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "common/measurement.hpp"
 #include "common/options.hpp"
+#include "measure/measurement.hpp"
 
 namespace bench {
 

@@ -7,9 +7,9 @@
 #include <array>
 #include <vector>
 
-#include "common/transport.hpp"
-#include "common/work.hpp"
 #include "fabric/owned.hpp"
+#include "measure/transport.hpp"
+#include "measure/work.hpp"
 
 namespace bench {
 

@@ -1,12 +1,12 @@
 // sennit-fabric-bench: any provider, through the public libfabric API alone.
 
-#include "common/error.hpp"
+#include "api/idle_peers.hpp"
 #include "common/process_pair.hpp"
 #include "common/report.hpp"
 #include "fabric/provider.hpp"
 #include "fabric/window.hpp"
-#include "patterns/idle_peers.hpp"
-#include "patterns/measure.hpp"
+#include "measure/patterns/measure.hpp"
+#include "support/error.hpp"
 
 namespace bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "common/work.hpp"
+#include "measure/work.hpp"
 
 namespace bench {
 

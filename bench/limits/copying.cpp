@@ -3,7 +3,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "common/buffers.hpp"
+#include "measure/buffers.hpp"
 
 namespace bench {
 

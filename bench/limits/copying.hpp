@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/measurement.hpp"
-#include "common/work.hpp"
+#include "measure/measurement.hpp"
+#include "measure/work.hpp"
 
 namespace bench {
 

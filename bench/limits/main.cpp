@@ -2,14 +2,14 @@
 
 #include <stdexcept>
 
-#include "common/error.hpp"
 #include "common/process_pair.hpp"
 #include "common/report.hpp"
 #include "limits/copying.hpp"
 #include "limits/ring.hpp"
 #include "limits/socket.hpp"
 #include "limits/words.hpp"
-#include "patterns/measure.hpp"
+#include "measure/patterns/measure.hpp"
+#include "support/error.hpp"
 
 namespace bench {
 namespace {

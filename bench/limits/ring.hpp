@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "common/cache_line.hpp"
+#include "measure/cache_line.hpp"
 
 namespace bench {
 

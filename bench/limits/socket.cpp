@@ -8,7 +8,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "common/error.hpp"
+#include "support/error.hpp"
 
 namespace bench {
 namespace {

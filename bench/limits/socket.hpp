@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "common/fd.hpp"
-#include "common/pages.hpp"
+#include "measure/pages.hpp"
+#include "support/fd.hpp"
 
 namespace bench {
 

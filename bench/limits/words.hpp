@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "common/cache_line.hpp"
-#include "common/work.hpp"
+#include "measure/cache_line.hpp"
+#include "measure/work.hpp"
 
 namespace bench {
 

@@ -5,9 +5,9 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "common/buffers.hpp"
 #include "common/options.hpp"
-#include "common/stopwatch.hpp"
+#include "measure/buffers.hpp"
+#include "measure/stopwatch.hpp"
 #include "mpi/rank.hpp"
 
 namespace bench {

@@ -1,9 +1,9 @@
 // sennit-mpich-bench and sennit-openmpi-bench: an MPI, on whichever transport its launcher is told to use.
 
 #include "common/report.hpp"
+#include "measure/patterns/measure.hpp"
 #include "mpi/rank_pair.hpp"
 #include "mpi/transport.hpp"
-#include "patterns/measure.hpp"
 
 namespace bench {
 namespace {

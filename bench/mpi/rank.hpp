@@ -10,7 +10,7 @@
 
 #include <string>
 
-#include "common/error.hpp"
+#include "support/error.hpp"
 
 namespace bench {
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "common/pinning.hpp"
+#include "measure/pinning.hpp"
 #include "mpi/rank.hpp"
 
 namespace bench {

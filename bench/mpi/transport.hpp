@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "common/transport.hpp"
+#include "measure/transport.hpp"
 #include "mpi/rank.hpp"
 
 namespace bench {

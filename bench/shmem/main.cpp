@@ -7,9 +7,9 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "common/payload.hpp"
-#include "common/pinning.hpp"
-#include "common/stopwatch.hpp"
+#include "measure/payload.hpp"
+#include "measure/pinning.hpp"
+#include "measure/stopwatch.hpp"
 
 namespace bench {
 namespace {

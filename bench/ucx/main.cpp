@@ -1,9 +1,9 @@
 // sennit-ucx-bench: UCX, through UCP. UCX_TLS chooses the transports.
 
-#include "common/error.hpp"
 #include "common/process_pair.hpp"
 #include "common/report.hpp"
-#include "patterns/measure.hpp"
+#include "measure/patterns/measure.hpp"
+#include "support/error.hpp"
 #include "ucx/window.hpp"
 
 int main(int argc, char** argv) {

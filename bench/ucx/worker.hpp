@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "common/transport.hpp"
-#include "common/work.hpp"
+#include "measure/transport.hpp"
+#include "measure/work.hpp"
 
 namespace bench {
 

@@ -5,8 +5,8 @@
 
 #include "bench/first_message.hpp"
 #include "bench/many_to_one.hpp"
-#include "failure.hpp"
-#include "patterns/measure.hpp"
+#include "measure/patterns/measure.hpp"
+#include "support/failure.hpp"
 
 namespace cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "bench/first_message.hpp"
 
-#include "common/buffers.hpp"
-#include "common/stopwatch.hpp"
+#include "measure/buffers.hpp"
+#include "measure/stopwatch.hpp"
 
 namespace cli {
 namespace {

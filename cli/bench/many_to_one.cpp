@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "bench/process.hpp"
-#include "common/pinning.hpp"
-#include "common/stopwatch.hpp"
+#include "measure/pinning.hpp"
+#include "measure/stopwatch.hpp"
 
 // Each sender sends a window of numbered messages, and waits to be told whether to send another.
 

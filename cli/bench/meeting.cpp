@@ -7,7 +7,7 @@
 #include "bench/process.hpp"
 #include "bench/session.hpp"
 #include "bench/sweep.hpp"
-#include "failure.hpp"
+#include "support/failure.hpp"
 
 namespace cli {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "api/transport.hpp"
 #include "bench/session.hpp"
-#include "common/side.hpp"
+#include "measure/sennit_transport.hpp"
+#include "measure/side.hpp"
 
 namespace cli {
 

@@ -7,7 +7,7 @@
 #include <sennit/log.hpp>
 
 #include "bench/cases.hpp"
-#include "failure.hpp"
+#include "support/failure.hpp"
 
 namespace cli {
 

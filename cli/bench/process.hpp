@@ -1,6 +1,6 @@
 #pragma once
 
-#include "child.hpp"
+#include "support/child.hpp"
 
 namespace cli {
 

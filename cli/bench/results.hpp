@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 

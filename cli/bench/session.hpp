@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/control.hpp"
+#include "measure/control.hpp"
 
 namespace cli {
 

@@ -8,9 +8,9 @@
 #include "bench/cases.hpp"
 #include "bench/party.hpp"
 #include "bench/process.hpp"
-#include "common/pinning.hpp"
-#include "failure.hpp"
-#include "patterns/one_way.hpp"
+#include "measure/patterns/one_way.hpp"
+#include "measure/pinning.hpp"
+#include "support/failure.hpp"
 
 namespace cli {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <utility>
 
-#include "common/error.hpp"
-#include "text.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
 #include "trial.hpp"
 
 namespace cli {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <sennit/operation.hpp>
 
-#include "child.hpp"
-#include "common/fd.hpp"
-#include "findings.hpp"
+#include "support/child.hpp"
+#include "support/fd.hpp"
+#include "support/findings.hpp"
 
 namespace cli {
 

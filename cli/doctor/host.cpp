@@ -13,7 +13,7 @@
 
 #include "doctor/apart.hpp"
 #include "doctor/checks.hpp"
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "doctor/apart.hpp"
 #include "run/variables.hpp"
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "doctor/library.hpp"
 #include "run/variables.hpp"
 #include "run/witness.hpp"
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "doctor/checks.hpp"
-#include "text.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

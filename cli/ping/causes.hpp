@@ -4,7 +4,7 @@
 
 #include <sennit/operation.hpp>
 
-#include "findings.hpp"
+#include "support/findings.hpp"
 
 namespace cli {
 

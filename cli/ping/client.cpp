@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "failure.hpp"
 #include "ping/causes.hpp"
 #include "ping/knock.hpp"
 #include "ping/protocol.hpp"
+#include "support/failure.hpp"
 #include "trial.hpp"
 
 namespace cli {

@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "common/error.hpp"
-#include "common/fd.hpp"
+#include "support/error.hpp"
+#include "support/fd.hpp"
 
 namespace cli {
 namespace {

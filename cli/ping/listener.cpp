@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "failure.hpp"
 #include "ping/causes.hpp"
 #include "ping/protocol.hpp"
+#include "support/failure.hpp"
 #include "trial.hpp"
 
 namespace cli {

@@ -5,8 +5,8 @@
 
 #include <sennit/sennit.hpp>
 
-#include "findings.hpp"
-#include "text.hpp"
+#include "support/findings.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 

@@ -10,9 +10,9 @@
 #include <csignal>
 #include <cstring>
 
-#include "common/error.hpp"
-#include "common/fd.hpp"
-#include "failure.hpp"
+#include "support/error.hpp"
+#include "support/failure.hpp"
+#include "support/fd.hpp"
 
 namespace cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "findings.hpp"
-#include "text.hpp"
+#include "support/findings.hpp"
+#include "support/text.hpp"
 
 namespace cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <random>
 
-#include "common/error.hpp"
+#include "support/error.hpp"
 
 namespace cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/fd.hpp"
+#include "support/fd.hpp"
 
 namespace cli {
 

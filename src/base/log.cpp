@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/settings.hpp"
+#include "base/settings/settings.hpp"
 
 namespace sennit {
 namespace detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/ledger.hpp"
-#include "engine/receiver.hpp"
+#include "engine/receive/receiver.hpp"
+#include "engine/send/ledger.hpp"
 
 namespace sennit::detail {
 

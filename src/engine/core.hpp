@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/recycler.hpp"
-#include "engine/channels.hpp"
 #include "engine/completion_queue.hpp"
 #include "engine/deadlines.hpp"
+#include "engine/peer/channels.hpp"
 
 namespace sennit::detail {
 

@@ -1,16 +1,16 @@
 #pragma once
 
 #include "base/random.hpp"
-#include "engine/calls.hpp"
+#include "engine/call/calls.hpp"
 #include "engine/canceller.hpp"
-#include "engine/closer.hpp"
-#include "engine/lookups.hpp"
-#include "engine/overdraft.hpp"
-#include "engine/responder.hpp"
-#include "engine/sender.hpp"
-#include "engine/spool.hpp"
-#include "engine/survey.hpp"
-#include "engine/windows.hpp"
+#include "engine/peer/closer.hpp"
+#include "engine/peer/lookups.hpp"
+#include "engine/peer/survey.hpp"
+#include "engine/receive/overdraft.hpp"
+#include "engine/receive/spool.hpp"
+#include "engine/rma/responder.hpp"
+#include "engine/rma/windows.hpp"
+#include "engine/send/sender.hpp"
 
 namespace sennit::detail {
 

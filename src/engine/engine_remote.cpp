@@ -1,8 +1,8 @@
 // The engine's side of the user's one-sided calls.
 
-#include "engine/atomics.hpp"
 #include "engine/checks.hpp"
 #include "engine/engine.hpp"
+#include "engine/rma/atomics.hpp"
 
 namespace sennit::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/contact.hpp"
+#include "base/address/contact.hpp"
 #include "base/crypto.hpp"
 
 namespace sennit::detail {

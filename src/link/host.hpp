@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/log.hpp"
-#include "base/reactor.hpp"
-#include "base/settings.hpp"
+#include "base/os/reactor.hpp"
+#include "base/settings/settings.hpp"
 #include "link/hello.hpp"
 
 namespace sennit::detail {

@@ -10,10 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/address/contact.hpp"
 #include "base/bulk_copy.hpp"
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
-#include "base/contact.hpp"
 #include "link/errand.hpp"
 
 namespace sennit::detail {

@@ -1,6 +1,6 @@
 #include "sennit/address_book.hpp"
 
-#include "engine/directory.hpp"
+#include "engine/peer/directory.hpp"
 
 namespace sennit {
 

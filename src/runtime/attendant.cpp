@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "base/thread.hpp"
+#include "base/os/thread.hpp"
 
 namespace sennit::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <ctime>
 
-#include "base/reactor.hpp"
+#include "base/os/reactor.hpp"
 #include "engine/engine.hpp"
 #include "runtime/crowd.hpp"
 #include "runtime/exit_drain.hpp"

@@ -1,7 +1,7 @@
 // The public calls. Each takes the lock if there is one, turns a failed allocation into a status, and hands
 // the rest to the engine.
 
-#include "base/shared_memory.hpp"
+#include "base/os/shared_memory.hpp"
 #include "engine/checks.hpp"
 #include "runtime/endpoint_impl.hpp"
 

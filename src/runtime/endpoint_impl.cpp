@@ -1,8 +1,8 @@
 #include "runtime/endpoint_impl.hpp"
 
-#include "base/shared_memory.hpp"
-#include "inspection/witness.hpp"
-#include "runtime/cuda.hpp"
+#include "base/os/shared_memory.hpp"
+#include "runtime/gpu/cuda.hpp"
+#include "runtime/inspection/witness.hpp"
 #include "runtime/links.hpp"
 #include "sennit/settings.hpp"
 

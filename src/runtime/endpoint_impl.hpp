@@ -3,13 +3,13 @@
 #include <optional>
 
 #include "base/crypto.hpp"
-#include "base/settings.hpp"
-#include "inspection/hatch.hpp"
+#include "base/settings/settings.hpp"
 #include "link/hello.hpp"
 #include "runtime/attendant.hpp"
 #include "runtime/exit_drain.hpp"
-#include "runtime/host_memory.hpp"
-#include "runtime/staging.hpp"
+#include "runtime/gpu/host_memory.hpp"
+#include "runtime/gpu/staging.hpp"
+#include "runtime/inspection/hatch.hpp"
 #include "runtime/tolerating.hpp"
 #include "sennit/endpoint.hpp"
 

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <set>
 
-#include "base/thread.hpp"
+#include "base/os/thread.hpp"
 
 namespace sennit::detail {
 namespace {

@@ -8,14 +8,14 @@
 
 #include "base/crypto.hpp"
 #include "link/absent_link.hpp"
-#include "link/nic/nic_link.hpp"
 #include "link/ofi/ofi.hpp"
 #include "link/self/self_link.hpp"
 #include "link/shm/shm_link.hpp"
+#include "link/stream/nic_link.hpp"
 #include "link/tcp/tcp_link.hpp"
 
 #ifndef SENNIT_WITHOUT_VERBS
-#include "link/verbs/rc.hpp"
+#include "link/verbs/rc/rc.hpp"
 #include "link/verbs/ud.hpp"
 #endif
 

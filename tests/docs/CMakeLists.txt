@@ -2,7 +2,7 @@
 set(tools TEST_CC=${CMAKE_C_COMPILER} TEST_CXX=${CMAKE_CXX_COMPILER} TEST_LIBRARIES=$<TARGET_FILE_DIR:sennit>)
 set(suites Coverage Cpp)
 if(SENNIT_BUILD_SHMEM)
-  list(APPEND tools TEST_SHMEM_HEADERS=${PROJECT_BINARY_DIR}/shmem/include)
+  list(APPEND tools TEST_SHMEM_HEADERS=${PROJECT_BINARY_DIR}/faces/shmem/include)
   list(APPEND suites C)
 endif()
 if(SENNIT_HAS_CUDA)

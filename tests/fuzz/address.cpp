@@ -1,10 +1,10 @@
 // Addresses and settings as text, and addresses as bytes. Address::resolve() is left out, as it asks the
 // network.
 
-#include "base/settings.hpp"
-#include "engine/directory.hpp"
+#include "base/settings/settings.hpp"
+#include "engine/peer/directory.hpp"
 #include "fuzz/fuzz.hpp"
-#include "link/tcp/interfaces.hpp"
+#include "link/net/interfaces.hpp"
 
 void sennit::detail::fuzz(Bytes input) {
   const std::string text(reinterpret_cast<const char*>(input.data()), input.size());

@@ -1,7 +1,7 @@
 // A peer that sends anything, through TCP's framing, to an engine that has one of each operation waiting.
 
 #include "fuzz/fuzz.hpp"
-#include "link/tcp/framing.hpp"
+#include "link/stream/framing.hpp"
 #include "support/scripted.hpp"
 
 namespace sennit::detail {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "fuzz/fuzz.hpp"
-#include "link/shm/depot.hpp"
-#include "link/shm/inlet.hpp"
+#include "link/shm/ring/depot.hpp"
+#include "link/shm/ring/inlet.hpp"
 
 namespace sennit::detail {
 namespace {

@@ -1,4 +1,4 @@
-/* The shared-memory ring (src/link/shm/ring.hpp) and its sleep and wake (wake_if in doorway.hpp, ShmLink::arm
+/* The shared-memory ring (src/link/shm/ring/ring.hpp) and its sleep and wake (wake_if in doorway.hpp, ShmLink::arm
  * and Driver::sleep), on memory that reorders whatever the code does not forbid.
  *
  * A store waits in its side's buffer, and buffered stores land in any order. Spin checks that every record is

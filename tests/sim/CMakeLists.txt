@@ -1,5 +1,6 @@
 add_executable(sim
-  audit.cpp datagram_world.cpp heap.cpp job.cpp main.cpp model.cpp network.cpp program.cpp records.cpp sim_link.cpp sim_nic.cpp workload.cpp world.cpp)
+  audit.cpp datagram_world.cpp heap.cpp main.cpp network.cpp records.cpp sim_link.cpp sim_nic.cpp workload.cpp world.cpp
+  programs/job.cpp programs/model.cpp programs/program.cpp)
 set_target_properties(sim PROPERTIES OUTPUT_NAME sennit-sim)
 target_include_directories(sim PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(sim PRIVATE sennit_core sennit_warnings fmt::fmt-header-only)

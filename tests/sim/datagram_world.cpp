@@ -1,6 +1,6 @@
 #include "sim/datagram_world.hpp"
 
-#include "link/nic/datagrams.hpp"
+#include "link/datagram/datagrams.hpp"
 #include "sim/dice.hpp"
 
 namespace sennit::sim {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "sim/datagram_world.hpp"
-#include "sim/job.hpp"
+#include "sim/programs/job.hpp"
 #include "sim/world.hpp"
 
 namespace {

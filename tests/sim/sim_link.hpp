@@ -1,6 +1,6 @@
 #pragma once
 
-#include "link/tcp/framing.hpp"
+#include "link/stream/framing.hpp"
 #include "sim/sim_nic.hpp"
 
 namespace sennit::sim {

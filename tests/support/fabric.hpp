@@ -9,7 +9,7 @@
 
 #include "support/data.hpp"
 
-#include "../../provider/libfabric1.hpp"
+#include "../../faces/libfabric/libfabric1.hpp"
 
 namespace sennit::test {
 

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "engine/directory.hpp"
+#include "engine/peer/directory.hpp"
 #include "link/hello.hpp"
-#include "link/tcp/interfaces.hpp"
+#include "link/net/interfaces.hpp"
 #include "support/data.hpp"
 
 namespace sennit::detail {

@@ -5,8 +5,8 @@
 #include <deque>
 #include <random>
 
-#include "link/shm/inlet.hpp"
-#include "link/shm/outlet.hpp"
+#include "link/shm/ring/inlet.hpp"
+#include "link/shm/ring/outlet.hpp"
 #include "support/data.hpp"
 
 namespace sennit::detail::shm {

@@ -1,4 +1,4 @@
-#include "link/tcp/framing.hpp"
+#include "link/stream/framing.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "link/verbs/ports.hpp"
-#include "link/verbs/rc_credit.hpp"
+#include "link/verbs/rc/rc_credit.hpp"
 
 namespace sennit::detail::verbs {
 namespace {

@@ -1,4 +1,4 @@
-#include "link/shm/ring.hpp"
+#include "link/shm/ring/ring.hpp"
 
 #include <sys/mman.h>
 

@@ -5,7 +5,7 @@
 // They lie in the link's own buffers at both ends. libfabric can neither stop a read nor take back memory
 // that is being read (fi_mr(3)), so it is never given the user's.
 
-#include "link/nic/datagrams.hpp"
+#include "link/datagram/datagrams.hpp"
 #include "link/ofi/fabric.hpp"
 
 namespace sennit::detail::ofi {

@@ -11,7 +11,7 @@
 #include <tuple>
 
 #include "base/crypto.hpp"
-#include "base/shared_library.hpp"
+#include "base/os/shared_library.hpp"
 
 namespace sennit::detail::ofi {
 namespace {

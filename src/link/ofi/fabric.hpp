@@ -5,9 +5,9 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
-#include "base/settings.hpp"
-#include "link/nic/carrier.hpp"
-#include "link/nic/packets.hpp"
+#include "base/settings/settings.hpp"
+#include "link/datagram/packets.hpp"
+#include "link/path.hpp"
 
 namespace sennit::detail::ofi {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "link/host.hpp"
-#include "link/nic/carrier.hpp"
+#include "link/path.hpp"
 
 namespace sennit::detail::ofi {
 

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <memory>
 
-#include "base/unix_socket.hpp"
+#include "base/os/unix_socket.hpp"
 #include "link/hello.hpp"
 
 namespace sennit::detail::shm {

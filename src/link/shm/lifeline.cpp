@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "base/thread.hpp"
+#include "base/os/thread.hpp"
 
 namespace sennit::detail::shm {
 

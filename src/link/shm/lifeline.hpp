@@ -5,7 +5,7 @@
 #include <latch>
 #include <thread>
 
-#include "base/shared_memory.hpp"
+#include "base/os/shared_memory.hpp"
 
 namespace sennit::detail::shm {
 

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/fd.hpp"
+#include "base/os/fd.hpp"
 #include "link/link.hpp"
 
 namespace sennit::detail::shm {

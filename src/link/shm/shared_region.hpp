@@ -2,7 +2,7 @@
 
 // A region in a file of its own: a page that describes it, and then its bytes.
 
-#include "base/shared_memory.hpp"
+#include "base/os/shared_memory.hpp"
 #include "link/window.hpp"
 
 namespace sennit::detail::shm {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "link/listener.hpp"
-#include "link/shm/inlet.hpp"
-#include "link/shm/outlet.hpp"
+#include "link/shm/ring/inlet.hpp"
+#include "link/shm/ring/outlet.hpp"
 
 namespace sennit::detail::shm {
 

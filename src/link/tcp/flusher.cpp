@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "base/thread.hpp"
+#include "base/os/thread.hpp"
 #include "link/tcp/outlet.hpp"
 
 namespace sennit::detail::tcp {

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "link/tcp/framing.hpp"
+#include "link/stream/framing.hpp"
 
 namespace sennit::detail::tcp {
 

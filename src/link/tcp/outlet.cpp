@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "link/tcp/framing.hpp"
+#include "link/stream/framing.hpp"
 
 namespace sennit::detail::tcp {
 namespace {

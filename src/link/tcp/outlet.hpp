@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "link/link.hpp"
-#include "link/tcp/dial.hpp"
+#include "link/net/dial.hpp"
 #include "link/tcp/flusher.hpp"
 
 namespace sennit::detail::tcp {

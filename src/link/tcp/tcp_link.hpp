@@ -3,12 +3,12 @@
 #include <list>
 #include <map>
 
-#include "link/tcp/farewells.hpp"
-#include "link/tcp/framing.hpp"
-#include "link/tcp/inquiries.hpp"
+#include "link/net/farewells.hpp"
+#include "link/net/inquiries.hpp"
+#include "link/net/porch.hpp"
+#include "link/net/port.hpp"
+#include "link/stream/framing.hpp"
 #include "link/tcp/outlet.hpp"
-#include "link/tcp/porch.hpp"
-#include "link/tcp/port.hpp"
 
 namespace sennit::detail::tcp {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <bit>
 
-#include "link/tcp/peer_user.hpp"
+#include "link/net/peer_user.hpp"
 #include "link/tcp/tcp_link.hpp"
 
 namespace sennit::detail::tcp {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "link/nic/packets.hpp"
+#include "link/datagram/packets.hpp"
 #include "link/verbs/library.hpp"
 #include "link/verbs/ports.hpp"
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "base/fd.hpp"
-#include "base/shared_library.hpp"
+#include "base/os/fd.hpp"
+#include "base/os/shared_library.hpp"
 
 namespace sennit::detail::verbs {
 

@@ -4,7 +4,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "base/settings.hpp"
+#include "base/settings/settings.hpp"
 
 namespace sennit::detail::verbs {
 

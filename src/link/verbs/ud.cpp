@@ -1,7 +1,7 @@
 #include "link/verbs/ud.hpp"
 
 #include "base/crypto.hpp"
-#include "link/nic/datagrams.hpp"
+#include "link/datagram/datagrams.hpp"
 
 namespace sennit::detail::verbs {
 namespace {

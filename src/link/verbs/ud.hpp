@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/log.hpp"
-#include "link/nic/carrier.hpp"
+#include "link/path.hpp"
 #include "link/verbs/device.hpp"
 
 namespace sennit::detail::verbs {

@@ -1,0 +1,171 @@
+// Sets a device up for its kernels' calls.
+
+#include <fmt/format.h>
+
+#include "collective/collectives.hpp"
+#include "collective/reductions.hpp"
+#include "device/memory.hpp"
+#include "device/proxy.hpp"
+#include "memory/heap.hpp"
+
+namespace sennit::shmem {
+namespace {
+
+using device::ring::Shared;
+using device::ring::Target;
+
+constexpr Outcome unwritable{SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
+
+struct Offer {
+  DeviceMemory::Handle handle;
+  std::uint64_t heap_size;  ///< 0 if it could not be made.
+};
+
+class Service final : public DeviceService {
+ public:
+  explicit Service(Job& job) : job_(job) {}
+
+  Outcome open(int kind, std::size_t heap_size) {
+    Offer own{};
+    const Status prepared = prepare(kind, heap_size, own);
+    if (!prepared)
+      log(LogLevel::error, fmt::format("shmemx_device_init on PE {}: {}", job_.me, prepared.message()));
+    std::vector<Offer> offers(job_.pes.size());
+    if (const Outcome told = collect_equal(job_.world, offers.data(), &own, sizeof own); !told) return told;
+    for (int pe = 0; pe < job_.size; ++pe) {
+      const std::uint64_t size = offers[static_cast<std::size_t>(pe)].heap_size;
+      if (size == 0)
+        return {SHMEMX_NO_RESOURCES, pe, "a PE cannot set its device up; its own message says why"};
+      if (size != offers[0].heap_size) return invalid("the PEs have asked for heaps of different sizes", pe);
+    }
+    int all_direct = map_heaps(offers) ? 1 : 0;
+    if (const Outcome told = reduce(job_.world, &all_direct, &all_direct, 1, sizeof(int), combine<And, int>);
+        !told)
+      return told;
+    state_.all_direct = all_direct != 0;
+    if (!write_targets() || !memory_->write(handle, std::as_bytes(std::span(&state_, 1)))) return unwritable;
+    job_.device_heap = heap_;
+    allocator = Allocator(heap_.memory);
+    proxy_.emplace(job_, *state_.shared, failed_, heap_.memory.size());
+    return {};
+  }
+
+  void stop() override {
+    proxy_.reset();
+    memory_->unmap_heaps();
+  }
+  void on_acknowledged() override { proxy_->publish_failures(); }
+  void stop_device() { proxy_->stop_device(); }
+
+  Outcome clear_error() {
+    std::atomic_ref(state_.shared->error).store(0);
+    return write_targets() ? Outcome() : unwritable;
+  }
+
+  Outcome clear(void* block, std::size_t size) {
+    return memory_->clear(block, size) ? Outcome() : unwritable;
+  }
+
+  Allocator allocator;
+  shmemx_device_t handle = nullptr;
+
+ private:
+  template <typename T>
+  static Status into(T*& pointer, const Result<std::byte*>& memory) {
+    if (memory) pointer = reinterpret_cast<T*>(*memory);
+    return memory.status();
+  }
+
+  Status prepare(int kind, std::size_t heap_size, Offer& offer) {
+    if (heap_size == 0 || heap_size > PTRDIFF_MAX ||
+        (kind != SHMEMX_DEVICE_CUDA && kind != SHMEMX_DEVICE_HOST_THREADS))
+      return {Errc::invalid_argument,
+              "it needs one of the SHMEMX_DEVICE_ kinds, and a heap that is not empty"};
+    auto opened = kind == SHMEMX_DEVICE_CUDA ? open_cuda_memory(job_) : open_host_memory(job_);
+    if (!opened) return opened.status();
+    memory_ = std::move(*opened);
+    Status status = into(handle, memory_->on_device(sizeof state_));
+    if (status) status = into(state_.targets, memory_->on_device(job_.pes.size() * sizeof(Target)));
+    if (status) status = into(state_.shared, memory_->on_both(sizeof(Shared)));
+    if (status) status = into(failed_, memory_->on_both(job_.pes.size() * sizeof *failed_));
+    if (!status) return status;
+    const Result<Segment> heap = memory_->make_heap(Allocator::in_grains(heap_size), offer.handle);
+    if (!heap) return heap.status();
+    heap_ = *heap;
+    state_.me = job_.me;
+    state_.n_pes = job_.size;
+    state_.heap = reinterpret_cast<unsigned char*>(heap_.memory.data());
+    state_.heap_size = offer.heap_size = heap_.memory.size();
+    return {};
+  }
+
+  /// Returns whether atomics work on them all. A heap is used directly only if its owner's death can be seen
+  /// as directly.
+  bool map_heaps(const std::vector<Offer>& offers) {
+    bool atomics = true;
+    for (int pe = 0; pe < job_.size; ++pe) {
+      Target& target =
+          targets_.emplace_back(Target{pe == job_.me ? state_.heap : nullptr, &failed_[pe], 0, 0, 0});
+      if (pe == job_.me || job_.pe(pe).heap == nullptr) continue;
+      const Mapped::Latch owner = job_.pe(pe).mapping.owner;
+      std::uint32_t* const life = memory_->show(owner.word);
+      const DeviceMemory::Handle& theirs = offers[static_cast<std::size_t>(pe)].handle;
+      if (std::byte* const heap = life != nullptr ? memory_->map_heap(pe, theirs) : nullptr) {
+        target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0};
+        atomics = atomics && memory_->has_atomics_on(theirs);
+      } else {
+        log(LogLevel::info, fmt::format("kernels cannot map the heap of PE {}, and will use the proxy", pe));
+      }
+    }
+    return atomics && std::ranges::count(targets_, nullptr, &Target::heap) == 0;
+  }
+
+  Status write_targets() { return memory_->write(state_.targets, std::as_bytes(std::span(targets_))); }
+
+  Job& job_;
+  std::unique_ptr<DeviceMemory> memory_;
+  Segment heap_;
+  shmemx_device state_{};
+  std::vector<Target> targets_;
+  std::uint32_t* failed_ = nullptr;
+  std::optional<Proxy> proxy_;
+};
+
+Service& service(const char* routine) {
+  if (job().device == nullptr) fail(invalid("it needs shmemx_device_init first"), routine);
+  return static_cast<Service&>(*job().device);
+}
+
+}  // namespace
+}  // namespace sennit::shmem
+
+int shmemx_device_init(int kind, size_t heap_size, shmemx_device_t* device) {
+  using namespace sennit::shmem;
+  *device = nullptr;
+  if (job().device != nullptr) return report(invalid("it has been called already"), __func__);
+  auto made = std::make_unique<Service>(job());
+  if (const Outcome opened = made->open(kind, heap_size); !opened) return report(opened, __func__);
+  *device = made->handle;
+  job().device = std::move(made);
+  return SHMEMX_OK;
+}
+
+void* shmemx_device_malloc(size_t size) {
+  using namespace sennit::shmem;
+  if (size == 0) return nullptr;
+  std::byte* const block = service(__func__).allocator.take(size, 0);
+  if (block != nullptr) must(service(__func__).clear(block, size), __func__);
+  if (block == nullptr && job().me == 0)
+    explain(invalid("there is no room; give shmemx_device_init a larger heap"), __func__);
+  must(barrier_all(), __func__);
+  return block;
+}
+
+void shmemx_device_free(void* memory) {
+  using namespace sennit::shmem;
+  must(release(service(__func__).allocator, memory), __func__);
+}
+
+void shmemx_device_clear_error() { must(sennit::shmem::service(__func__).clear_error(), __func__); }
+
+void shmemx_device_stop() { sennit::shmem::service(__func__).stop_device(); }

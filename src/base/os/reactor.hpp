@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/os/fd.hpp"
+#include "sennit/operation.hpp"
+
+namespace sennit::detail {
+
+/// The one epoll set of an endpoint, which all of its links share.
+class Reactor {
+ public:
+  class Handler {
+   public:
+    /// Notes the readiness for the link's next poll. It must not destroy any handler.
+    virtual void on_ready(std::uint32_t events) = 0;
+
+   protected:
+    ~Handler() = default;
+  };
+
+  /// A handler that remembers that it was called.
+  struct Flag final : Handler {
+    bool raised = false;
+    void on_ready(std::uint32_t /*events*/) override { raised = true; }
+  };
+
+  static Result<Reactor> create();
+
+  /// Level-triggered. Sets the events if `fd` is there already. False, with errno set, on failure.
+  bool watch(const Fd& fd, std::uint32_t events, Handler& handler);
+  /// Closing is not enough: a forked child can keep the descriptor alive in the set.
+  void forget(const Fd& fd);
+
+  /// Calls the handlers of what is ready, sleeping up to `timeout`. Returns whether anything was.
+  bool poll(Duration timeout);
+  /// Readable when poll() has something to do.
+  [[nodiscard]] int descriptor() const { return epoll_.get(); }
+  /// Nothing will be ready again, so the handlers may go without being forgotten.
+  void shut() { epoll_ = Fd(); }
+  /// Ends the current or the next sleep, from any thread.
+  void wake();
+
+ private:
+  Reactor(Fd epoll, Fd bell) : epoll_(std::move(epoll)), bell_(std::move(bell)) {}
+
+  Fd epoll_;
+  Fd bell_;
+};
+
+}  // namespace sennit::detail

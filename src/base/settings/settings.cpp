@@ -1,0 +1,254 @@
+#include "base/settings/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+
+#include "base/text.hpp"
+
+namespace sennit::detail {
+namespace {
+
+/// Whether a value says "none" in any of the usual ways.
+bool says_none(std::string_view value) { return squeeze(value) == "none" || parse_switch(value) == false; }
+
+bool set_links(std::string_view value, Settings& settings) {
+  const std::map<std::string_view, bool*> links{{"shm", &settings.shm},
+                                                {"rc", &settings.rc},
+                                                {"ud", &settings.ud},
+                                                {"ofi", &settings.ofi},
+                                                {"tcp", &settings.tcp}};
+  Selection words = split_selection(value);
+  if (words.included.empty() && !words.excluded.empty()) words.included = {"all"};
+  for (const std::string& word : words.included) {
+    const bool all = word == "all" || word == "any" || word == "auto" || word == "*";
+    if (!all && word != "self" && !links.contains(word)) return false;
+    for (const auto& [name, used] : links) *used |= all || name == word;
+  }
+  for (const std::string& word : words.excluded) {
+    if (!links.contains(word)) return false;
+    *links.at(word) = false;
+  }
+  return !words.included.empty();
+}
+
+bool set_log(std::string_view value, Settings& settings) {
+  using enum LogLevel;
+  constexpr std::array<std::pair<std::string_view, LogLevel>, 11> levels{{{"off", off},
+                                                                          {"quiet", off},
+                                                                          {"error", error},
+                                                                          {"errors", error},
+                                                                          {"warn", warn},
+                                                                          {"warning", warn},
+                                                                          {"warnings", warn},
+                                                                          {"info", info},
+                                                                          {"verbose", info},
+                                                                          {"debug", debug},
+                                                                          {"trace", debug}}};
+  const std::string word = says_none(value) ? "off" : squeeze(value);
+  const auto* found = std::ranges::find(levels, word, [](const auto& level) { return level.first; });
+  if (found == levels.end()) return false;
+  settings.log = found->second;
+  return true;
+}
+
+bool set_advertised(std::string_view value, Settings& settings) {
+  if (squeeze(value) == "auto" || says_none(value)) return true;
+  const std::vector<std::string> words = split_list(value);
+  if (words.empty() || words.size() > settings.advertised.size()) return false;
+  std::ranges::transform(words, settings.advertised.begin(),
+                         [](const std::string& word) { return Ip::parse(word).value_or(Ip{}); });
+  return std::ranges::none_of(std::span(settings.advertised).first(words.size()),
+                              [](const Ip& ip) { return ip.empty() || ip == Ip::any_v4(); });
+}
+
+bool set_ports(std::string_view value, Settings& settings) {
+  const std::string word = squeeze(value);
+  if (word == "any" || word == "all" || word == "auto" || word == "0") return true;
+  std::string_view first = value;
+  std::string_view last = value;
+  for (const std::string_view dash : {"-", ":", "..", "to"}) {
+    if (const std::size_t at = value.find(dash); at != std::string_view::npos) {
+      first = value.substr(0, at);
+      last = value.substr(at + dash.size());
+    }
+  }
+  settings.ports = {parse_port(trim(first)).value_or(0), parse_port(trim(last)).value_or(0)};
+  return settings.ports[0] != 0 && settings.ports[0] <= settings.ports[1];
+}
+
+/// Whether a text was meant as a switch, is a placeholder, or is a variable that no shell has expanded.
+bool is_no_secret(std::string_view key) {
+  constexpr std::size_t shortest = 8;
+  constexpr std::array<std::string_view, 6> guesses{"password", "changeme",  "undefined",
+                                                    "12345678", "123456789", "1234567890"};
+  const bool variable = key.starts_with("${") || key.starts_with("$(") ||
+                        (key.starts_with('$') &&
+                         key.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_", 1) == std::string_view::npos);
+  return key.size() < shortest || variable || parse_switch(key).has_value() ||
+         key.find_first_not_of(key[0]) == std::string_view::npos ||
+         std::ranges::count(guesses, squeeze(key)) > 0;
+}
+
+bool set_key(std::string_view value, Settings& settings) {
+  if (squeeze(value) == "none") return true;
+  settings.key = value;
+  return !is_no_secret(value);
+}
+
+template <auto member, auto parse>
+bool set_parsed(std::string_view value, Settings& settings) {
+  const auto parsed = parse(value);
+  if (parsed) settings.*member = *parsed;
+  return parsed.has_value();
+}
+
+bool set_unreachable_timeout(std::string_view value, Settings& settings) {
+  return set_parsed<&Settings::unreachable_timeout, parse_duration>(value, settings) &&
+         settings.unreachable_timeout >= std::chrono::seconds(3);
+}
+
+bool set_rdma_device(std::string_view value, Settings& settings) {
+  const std::string device = squeeze(value);
+  if (device == "auto" || device == "any" || device == "all") return true;
+  const std::size_t colon = device.find(':');
+  settings.rdma_device = device.substr(0, colon);
+  if (colon == std::string::npos) return true;
+  const std::uint16_t port = parse_port(device.substr(colon + 1)).value_or(0);
+  settings.rdma_port = static_cast<std::uint8_t>(port);
+  return colon > 0 && port > 0 && port == settings.rdma_port;
+}
+
+bool set_rdma_gid(std::string_view value, Settings& settings) {
+  const std::string index = squeeze(value);
+  return index == "auto" || (settings.rdma_gid = parse_port(index)).value_or(256) < 256;
+}
+
+bool set_rdma_mtu(std::string_view value, Settings& settings) {
+  const std::uint64_t& mtu = settings.rdma_mtu;
+  return squeeze(value) == "auto" || (set_parsed<&Settings::rdma_mtu, parse_size>(value, settings) &&
+                                      std::has_single_bit(mtu) && mtu >= 256 && mtu <= 4096);
+}
+
+bool set_rc_peers(std::string_view value, Settings& settings) {
+  return set_parsed<&Settings::rc_peers, parse_size>(value, settings) && settings.rc_peers >= 1 &&
+         settings.rc_peers <= 16384;
+}
+
+bool set_rc_atomics(std::string_view value, Settings& settings) {
+  return squeeze(value) == "auto" || (settings.rc_atomics = parse_switch(value)).has_value();
+}
+
+bool set_ofi_provider(std::string_view value, Settings& settings) {
+  const std::string name = squeeze(value);
+  if (!says_none(name)) settings.ofi_provider = name;
+  return name.find("sennit") == std::string::npos;
+}
+
+bool set_witness(std::string_view value, Settings& settings) {
+  if (squeeze(value) != "none") settings.witness = "sennit/witness/" + squeeze(value);
+  return true;
+}
+
+constexpr std::string_view a_time = "a time such as 500ms, 30s or inf";
+
+constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or debug",
+                              "What is written to stderr. `info` says which link each peer got, and why.",
+                              set_log};
+
+constexpr std::array declared{
+    Setting{"SENNIT_LINKS", "shm,rc,ud,ofi,tcp", "all, or a comma list of shm, rc, ud, ofi and tcp",
+            "The links that may be used, or after `^` those that may not. `self` is always on, and `ofi` "
+            "needs a provider to be named.",
+            set_links},
+    log_setting,
+    Setting{"SENNIT_INTERFACES", "all", "all, or a comma list such as ib0,eth* or 10.1.0.0/16 or ^docker0",
+            "The network interfaces at which an endpoint listens, and whose addresses it offers to other "
+            "hosts, best first.",
+            set_parsed<&Settings::interfaces, InterfaceFilter::parse>},
+    Setting{"SENNIT_ADVERTISE", "auto", "auto, or one or two IP addresses",
+            "What other hosts are told to dial instead, as behind NAT.", set_advertised},
+    Setting{"SENNIT_PORTS", "any", "any, a port, or a range such as 50000-50099",
+            "The TCP ports at which endpoints may listen. Each takes one.", set_ports},
+    Setting{"SENNIT_KEY", "none", "none, or a random text of 8 characters or more",
+            "The job key. Only endpoints with the same one can talk. Its letter case matters.", set_key},
+    Setting{"SENNIT_LISTEN_WITHOUT_KEY", "off", "on or off",
+            "Whether a server without a key may serve anyone who can reach it: other hosts, and this host's "
+            "other users.",
+            set_parsed<&Settings::listen_without_key, parse_switch>},
+    Setting{"SENNIT_CONNECT_TIMEOUT", "30s", a_time,
+            "How long a peer that is named as host:port has to answer.",
+            set_parsed<&Settings::connect_timeout, parse_duration>},
+    Setting{"SENNIT_SHM_PULL", "on", "on or off",
+            "Whether a receiver may read a large message straight from a local sender's memory.",
+            set_parsed<&Settings::shm_pull, parse_switch>},
+    Setting{"SENNIT_RDMA_DEVICE", "auto", "auto, or a device such as mlx5_0 or mlx5_0:1",
+            "The RDMA device, and its port, for `rc` and `ud`.", set_rdma_device},
+    Setting{"SENNIT_RDMA_GID", "auto", "auto, or an index from 0 to 255", "Which of that port's GIDs to use.",
+            set_rdma_gid},
+    Setting{"SENNIT_RDMA_MTU", "auto", "auto, 256, 512, 1024, 2048 or 4096",
+            "The largest RDMA packet, if the switches take less than the port does.", set_rdma_mtu},
+    Setting{"SENNIT_RC_PEERS", "128", "a number from 1 to 16384",
+            "How many `rc` connections an endpoint keeps. Further peers get the next link.", set_rc_peers},
+    Setting{"SENNIT_RC_TIMEOUT", "250ms", a_time,
+            "How long the NIC waits for an ack on `rc` before it sends again. It tries eight times.",
+            set_parsed<&Settings::rc_timeout, parse_duration>},
+    Setting{"SENNIT_RC_PULL", "on", "on or off",
+            "Whether large buffers and allocated memory are registered, for the peer's NIC to reach.",
+            set_parsed<&Settings::rc_pull, parse_switch>},
+    Setting{"SENNIT_RC_ATOMICS", "auto", "auto, on or off",
+            "Whether the NIC does peers' atomics on allocated memory. They must be atomic with the CPU's, "
+            "which `auto` asks the device.",
+            set_rc_atomics},
+    Setting{"SENNIT_OFI_PROVIDER", "none",
+            "none, or a libfabric provider other than sennit, such as efa, psm3 or cxi",
+            "The provider under the `ofi` link.", set_ofi_provider},
+    Setting{"SENNIT_OFI_RMA", "on", "on or off",
+            "Whether long messages go by that provider's RMA, if it has any.",
+            set_parsed<&Settings::ofi_rma, parse_switch>},
+    Setting{
+        "SENNIT_GPU_BUFFERS", "on", "on or off",
+        "Whether buffers may be in GPU memory. On a host with a CUDA driver, each operation then asks it.",
+        set_parsed<&Settings::gpu_buffers, parse_switch>},
+    Setting{"SENNIT_UNEXPECTED_LIMIT", "1GiB", "a size such as 64k or 2GiB",
+            "The most memory that an endpoint spends on unwanted messages in order to reach a wanted one. It "
+            "also bounds what is taken in from closing senders, and the memory for outstanding operations.",
+            set_parsed<&Settings::unexpected_limit, parse_size>},
+    Setting{"SENNIT_FLOOD_TIMEOUT", "10s", a_time,
+            "How long a receive may stay blocked at that limit before it fails as `flooded`.",
+            set_parsed<&Settings::flood_timeout, parse_duration>},
+    Setting{"SENNIT_CLOSE_TIMEOUT", "inf", a_time,
+            "How long close waits for accepted sends to reach peers that live.",
+            set_parsed<&Settings::close_timeout, parse_duration>},
+    Setting{"SENNIT_STALL_WARNING", "60s", a_time,
+            "How long an endpoint waits without progress before it says, once, what it is waiting for.",
+            set_parsed<&Settings::stall_warning, parse_duration>},
+    Setting{"SENNIT_UNREACHABLE_TIMEOUT", "30s", "a time of at least 3s, or inf",
+            "How long a peer's host may leave packets unanswered before the peer is unreachable.",
+            set_unreachable_timeout},
+    Setting{
+        "SENNIT_REPORT", "off", "on or off",
+        "Whether an endpoint logs its traffic and what is still waiting, as it closes or its process exits.",
+        set_parsed<&Settings::report, parse_switch>},
+    Setting{"SENNIT_INSPECT", "on", "on or off",
+            "Whether an endpoint answers `sennit inspect`, to its own user. That takes one descriptor.",
+            set_parsed<&Settings::inspect, parse_switch>},
+    Setting{"SENNIT_WITNESS", "none", "none, or what `sennit run` sets",
+            "Where an endpoint tells `sennit run` that it has opened.", set_witness},
+};
+
+}  // namespace
+
+std::span<const Setting> setting_table() { return declared; }
+
+LogLevel log_level_from_environment() noexcept try {
+  Settings settings;
+  const char* value = std::getenv(log_setting.name.data());
+  if (value == nullptr || !set_log(unquote(value), settings)) set_log(log_setting.default_value, settings);
+  return settings.log;
+} catch (const std::bad_alloc&) {
+  return LogLevel::warn;
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address/ip.hpp"
+#include "base/settings/interface_filter.hpp"
+#include "sennit/log.hpp"
+#include "sennit/operation.hpp"
+
+namespace sennit::detail {
+
+/// The values of the settings in setting_table(), which also holds their defaults.
+struct Settings {
+  bool shm = false;
+  bool rc = false;
+  bool ud = false;
+  bool ofi = false;
+  bool tcp = false;
+  LogLevel log = LogLevel::off;
+  InterfaceFilter interfaces;
+  std::array<Ip, 2> advertised{};
+  std::array<std::uint16_t, 2> ports{};  ///< The first and the last, or 0 for any.
+  std::string key;
+  bool listen_without_key = false;
+  Duration connect_timeout{};
+  bool shm_pull = false;
+  std::string rdma_device;     ///< Empty for the best.
+  std::uint8_t rdma_port = 0;  ///< 0 for the best.
+  std::optional<std::uint16_t> rdma_gid;
+  std::uint64_t rdma_mtu = 0;  ///< 0 for the port's.
+  std::size_t rc_peers = 0;
+  Duration rc_timeout{};
+  bool rc_pull = false;
+  std::optional<bool> rc_atomics;
+  std::string ofi_provider;
+  bool ofi_rma = false;
+  bool gpu_buffers = false;
+  std::uint64_t unexpected_limit = 0;
+  Duration flood_timeout{};
+  Duration close_timeout{};
+  Duration stall_warning{};
+  Duration unreachable_timeout{};
+  bool report = false;
+  bool inspect = false;
+  std::string witness;
+};
+
+struct Setting {
+  std::string_view name;
+  std::string_view default_value;
+  std::string_view form;  ///< What it accepts, for the docs and for refusals.
+  std::string_view help;
+  bool (*apply)(std::string_view value, Settings& settings);
+};
+
+std::span<const Setting> setting_table();
+
+/// Each setting from `overrides`, else the environment, else its default. An empty value, or "default",
+/// counts as unset.
+Result<Settings> read_settings(const std::map<std::string, std::string>& overrides);
+
+/// SENNIT_LOG alone, for messages that belong to no endpoint. A bad value gives the default.
+LogLevel log_level_from_environment() noexcept;
+
+}  // namespace sennit::detail

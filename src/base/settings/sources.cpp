@@ -1,0 +1,129 @@
+// Where each setting's value comes from, and what to say about a mistake in one.
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/settings/settings.hpp"
+#include "base/settings/spelling.hpp"
+#include "base/text.hpp"
+#include "sennit/settings.hpp"
+
+namespace sennit {
+namespace detail {
+namespace {
+
+using Overrides = std::map<std::string, std::string>;
+using Origin = SettingState::Origin;
+
+constexpr std::string_view setting_prefix = "sennit_";
+
+constexpr std::string_view key_setting = "SENNIT_KEY";
+
+std::pair<std::string, Origin> value_of(const Setting& setting, const Overrides& overrides) {
+  const char* variable = std::getenv(setting.name.data());
+  std::pair<std::string, Origin> found{unquote(variable != nullptr ? variable : ""), Origin::environment};
+  for (const auto& [name, value] : overrides) {
+    if (squeeze(name) == squeeze(setting.name)) found = {unquote(value), Origin::option};
+  }
+  if (found.first.empty() || (squeeze(found.first) == "default" && setting.name != key_setting))
+    return {std::string(setting.default_value), Origin::built_in};
+  return found;
+}
+
+/// "; did you mean SENNIT_LINKS?", or nothing.
+std::string suggest_setting(std::string_view typed) {
+  std::vector<std::string_view> names;
+  for (const Setting& setting : setting_table()) names.push_back(setting.name.substr(setting_prefix.size()));
+  if (squeeze(typed).starts_with(setting_prefix)) typed = trim(typed).substr(setting_prefix.size());
+  const std::string_view meant = nearest(typed, names);
+  return meant.empty() ? "" : fmt::format("; did you mean SENNIT_{}?", meant);
+}
+
+std::string suggest_link(std::string_view list) {
+  // With what other libraries call them.
+  const std::map<std::string_view, std::string_view> links{
+      {"shm", "shm"},   {"rc", "rc"},         {"ud", "ud"},      {"ofi", "ofi"},  {"tcp", "tcp"},
+      {"self", "self"}, {"vader", "shm"},     {"posix", "shm"},  {"verbs", "rc"}, {"rdma", "rc"},
+      {"ib", "rc"},     {"infiniband", "rc"}, {"roce", "rc"},    {"efa", "ofi"},  {"psm3", "ofi"},
+      {"cxi", "ofi"},   {"libfabric", "ofi"}, {"sockets", "tcp"}};
+  std::vector<std::string_view> names;
+  names.reserve(links.size());
+  for (const auto& [name, link] : links) names.push_back(name);
+  const Selection words = split_selection(list);
+  for (const auto& [caret, each] : {std::pair("", &words.included), std::pair("^", &words.excluded)}) {
+    for (const std::string& word : *each) {
+      const std::string_view meant = nearest(word, names);
+      if (!meant.empty() && links.at(meant) != word)
+        return fmt::format("; for {:?}, did you mean {}{}?", caret + word, caret, links.at(meant));
+    }
+  }
+  return {};
+}
+
+Status apply(const Setting& setting, std::string_view value, Settings& settings) {
+  if (setting.apply(value, settings)) return {};
+  // Even a poor key is not for a log to show.
+  if (setting.name == key_setting) {
+    return {Errc::invalid_argument, fmt::format("{} is too short or too easy to guess, and must be {}; make "
+                                                "one with `openssl rand -hex 16`, or unset it to do without",
+                                                setting.name, setting.form)};
+  }
+  return {Errc::invalid_argument,
+          fmt::format("{} is {:?}, but must be {}{}", setting.name, value, setting.form,
+                      setting.name == "SENNIT_LINKS" ? suggest_link(value) : "")};
+}
+
+}  // namespace
+
+Result<Settings> read_settings(const Overrides& overrides) {
+  const auto clean_name = [](const Setting& each) { return squeeze(each.name); };
+  for (const auto& [name, value] : overrides) {
+    if (std::ranges::count(setting_table(), squeeze(name), clean_name) == 0)
+      return Status(Errc::invalid_argument,
+                    fmt::format("there is no setting called {:?}{}", name, suggest_setting(name)));
+  }
+  Settings settings;
+  for (const Setting& setting : setting_table()) {
+    if (Status applied = apply(setting, value_of(setting, overrides).first, settings); !applied)
+      return applied;
+  }
+  return settings;
+}
+
+}  // namespace detail
+
+std::vector<SettingState> v1::list_settings(const detail::Overrides& overrides) {
+  std::vector<SettingState> states;
+  for (const detail::Setting& setting : detail::setting_table()) {
+    const auto [value, origin] = detail::value_of(setting, overrides);
+    detail::Settings alone;
+    const Status applied = detail::apply(setting, value, alone);
+    states.push_back({.name = std::string(setting.name),
+                      .value = alone.key.empty() ? value : "(hidden)",
+                      .origin = origin,
+                      .default_value = std::string(setting.default_value),
+                      .takes = std::string(setting.form),
+                      .help = std::string(setting.help),
+                      .fault = std::string(applied ? "" : applied.message())});
+  }
+  return states;
+}
+
+std::vector<std::string> v1::mistyped_settings() {
+  std::vector<std::string> remarks;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view variable(*entry);
+    const std::string_view name = variable.substr(0, variable.find('='));
+    if (!detail::squeeze(name).starts_with(detail::setting_prefix) ||
+        std::ranges::count(detail::setting_table(), name, &detail::Setting::name) > 0)
+      continue;
+    // One that resembles no setting may be a module file's, such as SENNIT_ROOT.
+    if (const std::string suggestion = detail::suggest_setting(name); !suggestion.empty())
+      remarks.push_back(fmt::format("{:?} is not a setting, and has no effect{}", name, suggestion));
+  }
+  return remarks;
+}
+
+}  // namespace sennit

@@ -1,0 +1,139 @@
+#include "engine/call/handlers.hpp"
+
+namespace sennit::detail {
+
+void Handlers::set(HandlerId id, Handler handler) {
+  if (handler) {
+    handlers_.insert_or_assign(id, std::move(handler));
+  } else {
+    handlers_.erase(id);
+  }
+}
+
+bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
+  // A caller can have all of a reply before this side has heard so.
+  if (++channel.answers_owed > 2 * max_open_calls) return false;
+  if (arrival.on_credit() && channel.inbox.empty()) [[likely]] {
+    holdings_.repay(channel, arrival.payload.size());
+    run(channel, arrival.message, arrival.payload);
+    return true;
+  }
+  core_.channels.enlist(channel, Chore::dispatch);
+  holdings_.hold(arrival, [&](Unexpected& held) {
+    held.is_call = true;
+    channel.inbox.push_back(held);
+  });
+  return true;
+}
+
+[[gnu::noinline]] void Handlers::dispatch() {
+  core_.channels.attend(Chore::dispatch, [&](Channel& channel) { dispatch(channel); });
+  if (!std::exchange(freed_, false)) return;
+  core_.channels.attend(Chore::fetch,
+                        [&](Channel& channel) { core_.channels.enlist(channel, Chore::dispatch); });
+}
+
+void Handlers::dispatch(Channel& channel) {
+  while (Unexpected* held = channel.inbox.front()) {
+    const Message& message = held->message;
+    if (held->transfer == nullptr) {
+      // It stays in the inbox if there is no memory for its answer, and must not run again.
+      const Errc lost = std::exchange(held->lost, Errc::cancelled);
+      if (lost == Errc::ok) run(channel, message, held->payload.bytes());
+      if (lost == Errc::abandoned) (void)answer(channel, message.tag, Errc::abandoned);
+    } else if (held->transfer->moving) {
+      return;
+    } else if (const Errc refusal = objection(message); refusal != Errc::ok) {
+      (void)answer(channel, message.tag, refusal);
+      transfers_.decline(*held->transfer);
+    } else if (charge(message) > core_.limits.unexpected_bytes - fetched_bytes_) {
+      return core_.channels.enlist(channel, Chore::fetch);
+    } else {
+      try {
+        transfers_.take_in(*held->transfer);
+        fetched_bytes_ += channel.inbox_fetched = charge(message);
+        continue;  // A pull has ended already.
+      } catch (const std::bad_alloc&) {
+        (void)answer(channel, message.tag, Errc::no_resources);
+        transfers_.decline(*held->transfer);
+      }
+    }
+    drop_first(channel);
+  }
+}
+
+void Handlers::drop_first(Channel& channel) {
+  Unexpected& held = *channel.inbox.pop_front();
+  freed_ |= channel.inbox_fetched > 0;
+  fetched_bytes_ -= std::exchange(channel.inbox_fetched, 0);
+  holdings_.repay(channel, held.eager ? held.message.size : 0);
+  holdings_.drop(held);
+}
+
+/// Each peer may have a credit's worth of its own, so that one that stalls holds up only longer calls.
+std::uint64_t Handlers::charge(const Message& message) const {
+  return message.size > static_cast<std::uint64_t>(core_.limits.credit_bytes) ? message.size : 0;
+}
+
+Errc Handlers::objection(const Message& message) const {
+  if (!handlers_.contains(HandlerId{message.code})) return Errc::no_handler;
+  return message.size > core_.limits.unexpected_bytes ? Errc::too_large : Errc::ok;
+}
+
+void Handlers::run(Channel& channel, const Message& message, Bytes payload) {
+  if (stopped_) return;
+  const auto handler = handlers_.find(HandlerId{message.code});
+  if (handler == handlers_.end()) return (void)answer(channel, message.tag, Errc::no_handler);
+
+  const std::uint64_t ticket = Pool<Debt>::id_of(debts_.make(Debt{channel.peer, message.tag}));
+  ActiveMessage active{.peer = channel.peer, .bytes = payload, .ticket = Ticket{ticket ^ salt_}};
+  if (message.has_data) active.data = message.data;
+  Errc status = Errc::handler_failed;
+  try {
+    handler->second(active);
+    if (active.deferred) return;
+    status = Errc::ok;
+  } catch (const std::exception& error) {
+    core_.log.warn("handler {} threw: {}", message.code, error.what());
+  } catch (...) {
+    core_.log.warn("handler {} threw", message.code);
+  }
+  if (Debt* debt = debts_.find(ticket)) {
+    debts_.recycle(*debt);
+    (void)answer(channel, message.tag, status);
+  }
+}
+
+Status Handlers::reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options) {
+  Debt* debt = debts_.find(static_cast<std::uint64_t>(ticket) ^ salt_);
+  if (debt == nullptr)
+    return {Errc::invalid_argument, "the call has its reply already, or the ticket is not this endpoint's"};
+  Status sent = answer(*core_.channels.get(debt->peer), debt->call, Errc::ok, pieces, &options);
+  debts_.recycle(*debt);
+  return sent;
+}
+
+Status Handlers::answer(Channel& channel, std::uint64_t call, Errc status, std::span<const Bytes> pieces,
+                        const ReplyOptions* users) {
+  // A caller that cannot be answered would wait for ever, so it is given up instead.
+  if (channel.refusal == Errc::ok && !core_.channels.reach(channel) && !channel.connecting())
+    return channel.suspicion;
+  const ReplyOptions options = users != nullptr ? *users : ReplyOptions{};
+  const SendOptions as_send{
+      .context = options.context, .data = options.data, .quiet = !options.borrow, .timeout = options.timeout};
+  return sender_.submit(channel, Operation::reply, as_send, [&](Send& send) {
+    send.tag = call;
+    send.marks = wire::marks(wire::Header::answer, static_cast<std::uint16_t>(status));
+    options.borrow ? void(send.bytes = Segments<Bytes>(pieces)) : send.keep(core_.memory, pieces);
+    send.orphan = users == nullptr;
+    if (send.orphan) core_.completions.unreserve();
+  });
+}
+
+void Handlers::close() {
+  core_.channels.for_each([&](Channel& channel) {
+    while (!channel.inbox.empty()) drop_first(channel);
+  });
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,242 @@
+#include "engine/peer/channels.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+namespace sennit::detail {
+namespace {
+
+bool write_frame(Connection& connection, Bytes frame, Cargo cargo) {
+  std::byte* room = connection.reserve(frame.size(), cargo);
+  if (room == nullptr) return false;
+  copy_bytes(room, frame.data(), frame.size());
+  connection.commit(frame.size(), cargo);
+  return true;
+}
+
+}  // namespace
+
+Channels::Channels(const Limits& limits, Log& log, const std::vector<std::unique_ptr<Link>>& links,
+                   CompletionQueue& completions)
+    : limits_(limits), log_(log), links_(links), completions_(completions) {
+  for (const auto& link : links) std::ranges::copy(link->names(), std::back_inserter(link_names_));
+  sent_to_buried_.resize(link_names_.size());
+}
+
+std::string Channels::name(Peer peer) const {
+  return fmt::format("peer {} ({})", static_cast<std::uint32_t>(peer), directory_.contact(peer).location());
+}
+
+std::string_view Channels::link_of(Peer peer) const {
+  const Channel* channel = find(peer);
+  return link_names_[channel != nullptr ? channel->link : grave_of(peer).link];
+}
+
+void Channels::name_link(Channel& channel, std::string_view name) {
+  const auto number = static_cast<std::size_t>(std::ranges::find(link_names_, name) - link_names_.begin());
+  channel.link = static_cast<std::uint8_t>(number % link_names_.size());
+}
+
+std::vector<std::pair<std::string_view, std::uint64_t>> Channels::messages_sent() const {
+  std::vector<std::uint64_t> sent = sent_to_buried_;
+  for_each([&](const Channel& channel) { sent[channel.link] += channel.messages_sent; });
+  std::vector<std::pair<std::string_view, std::uint64_t>> named;
+  for (std::size_t i = 1; i < sent.size(); ++i) named.emplace_back(link_names_[i], sent[i]);
+  return named;
+}
+
+PeerState Channels::state_of(const Channel& channel) const {
+  return {.peer = channel.peer,
+          .location = directory_.contact(channel.peer).location(),
+          .link = std::string(link_names_[channel.link]),
+          .fate = channel.fate,
+          .messages_sent = channel.messages_sent,
+          .bytes_sent = channel.credit.spent() + channel.bytes_offered,
+          .messages_received = channel.messages_received,
+          .bytes_received = channel.intake.spent() + channel.bytes_parked,
+          .stalls = channel.stalls};
+}
+
+std::vector<PeerState> Channels::states() const {
+  std::vector<PeerState> states(lately_buried_.begin(), lately_buried_.end());
+  for_each([&](const Channel& channel) {
+    if (grave_of(channel.peer).fate == Errc::ok && find(channel.peer) == &channel)
+      states.push_back(state_of(channel));
+  });
+  std::ranges::sort(states, {}, &PeerState::peer);
+  return states;
+}
+
+void Channels::bury(Channel& channel) {
+  if (channel.aliased) return;
+  graves_.resize(by_peer_.size());
+  if (grave_of(channel.peer).fate == Errc::ok) lately_buried_.push_back(state_of(channel));
+  if (lately_buried_.size() > max_listed) lately_buried_.pop_front();
+  const auto index = static_cast<std::size_t>(channel.peer);
+  graves_[index] = {channel.fate, channel.link, channel.keeps_receives};
+  sent_to_buried_[graves_[index].link] += channel.messages_sent;
+  for (std::size_t chore = 0; chore < chores_.size(); ++chore) {
+    if (channel.listed[chore]) std::erase(chores_[chore], &channel);
+  }
+  by_peer_[index] = nullptr;
+  used_.back()->place = channel.place;
+  std::swap(used_[channel.place], used_.back());
+  used_.pop_back();
+}
+
+[[gnu::noinline]] Channel* Channels::create(Peer peer) {
+  if (!directory_.knows(peer)) return nullptr;
+  const auto index = static_cast<std::size_t>(peer);
+  if (index >= by_peer_.size()) by_peer_.resize(index + 1);
+  const std::size_t room = std::bit_ceil(used_.size() + 1);
+  for (auto& list : chores_) list.reserve(room);
+  attending_.reserve(room);
+  const Grave grave = grave_of(peer);
+  const int events = limits_.peer_events && grave.fate == Errc::ok ? 2 : 0;
+  completions_.make_room(static_cast<std::size_t>(events));
+  Channel& channel = *used_.emplace_back(std::make_unique<Channel>(peer, limits_));
+  for (; channel.events_left < events; ++channel.events_left) completions_.reserve();
+  channel.place = used_.size() - 1;
+  if (grave.fate != Errc::ok) {
+    channel.fate = channel.suspicion = grave.fate;
+    channel.refuse(grave.fate);
+    channel.keeps_receives = grave.keeps_receives;
+    channel.deaf = true;
+    channel.link = grave.link;
+    enlist(channel, Chore::bury);
+  }
+  return by_peer_[index] = &channel;
+}
+
+void Channels::alias(Peer peer, Channel& channel) {
+  const auto index = static_cast<std::size_t>(peer);
+  if (index >= by_peer_.size()) by_peer_.resize(index + 1);
+  if (Channel* former = std::exchange(by_peer_[index], &channel)) former->aliased = true;
+  channel.aliased = true;
+}
+
+void Channels::tell(Channel& channel, Operation event, Errc status) {
+  // `cancelled` is this endpoint's own doing.
+  if (channel.events_left > 0 && status != Errc::cancelled) {
+    --channel.events_left;
+    completions_.complete({}, status, [&](Completion& done) {
+      done.operation = event;
+      done.peer = channel.peer;
+    });
+  }
+  if (event != Operation::peer_left) return;
+  for (; channel.events_left > 0; --channel.events_left) completions_.unreserve();
+}
+
+[[gnu::noinline]] Status Channels::connect(Channel& channel) {
+  if (channel.connection != nullptr || channel.suspicion != Errc::ok || channel.connecting()) return {};
+  const Contact contact = channel.found != nullptr ? *channel.found : directory_.contact(channel.peer);
+  if (contact.names_port()) {
+    channel.looking_up =
+        std::ranges::any_of(links_, [&](const auto& link) { return link->look_up(channel.peer, contact); });
+    if (channel.looking_up) return {};
+    return {Errc::peer_unreachable,
+            fmt::format("{} cannot be looked up: this endpoint has no TCP, or no interface for that address",
+                        name(channel.peer))};
+  }
+  Errc failure = Errc::peer_unreachable;
+  std::string passed_over;
+  for (const auto& link : links_) {
+    Result<Link::Route> route = link->connect(channel.peer, contact);
+    if (route) {
+      name_link(channel, route->name.empty() ? link->name() : route->name);
+      channel.connection = route->connection;
+      log_.info("{} uses {}: {}{}", name(channel.peer), link_of(channel.peer), route->reason, passed_over);
+      return {};
+    }
+    if (route.status() != Errc::peer_unreachable) failure = route.status().code();
+    if (!route.status().message().empty()) {
+      passed_over += fmt::format("; not {}, as {}", link->name(), route.status().message());
+    }
+  }
+  std::string message = fmt::format("no link reaches {}{}", name(channel.peer), passed_over);
+  if (failure != Errc::peer_died) return {failure, std::move(message)};
+  log_.info("{}", message);
+  suspect(channel, failure);
+  return {};
+}
+
+bool Channels::reach(Channel& channel) {
+  if (channel.deaf) return false;
+  if (channel.connection != nullptr) return true;
+  const Status connected = connect(channel);
+  if (connected == Errc::no_resources) {
+    channel.redialling = true;
+    enlist(channel, Chore::redial);
+  } else if (!connected) {
+    expel(channel, connected.code(), connected.message());
+  }
+  return channel.connection != nullptr;
+}
+
+Time Channels::tick(Time now) {
+  constexpr Duration interval = 5ms;
+  constexpr Duration patience = 1s;
+  if (any(Chore::redial) && now >= next_redial_) {
+    next_redial_ = now + interval;
+    attend(Chore::redial, [&](Channel& channel) {
+      channel.redialling = false;
+      channel.redial_deadline = std::min(channel.redial_deadline, now + patience);
+      const Status connected = connect(channel);
+      if (connected == Errc::no_resources && now < channel.redial_deadline) {
+        channel.redialling = true;
+        return enlist(channel, Chore::redial);
+      }
+      if (!connected) expel(channel, connected.code(), connected.message());
+      channel.connection != nullptr ? enlist(channel, Chore::write) : channel.control.clear();
+    });
+  }
+  return any(Chore::redial) ? next_redial_ : never;
+}
+
+void Channels::suspect(Channel& channel, Errc how) {
+  if (channel.suspicion != Errc::ok) return;
+  channel.suspicion = how;
+  enlist(channel, Chore::depart);
+}
+
+[[gnu::noinline]] void Channels::expel(Channel& channel, Errc why, std::string_view what) {
+  if (channel.deaf) return;
+  log_.warn("dropping peer {}: {}", static_cast<std::uint32_t>(channel.peer), what);
+  channel.deaf = true;
+  channel.suspicion = why;
+  enlist(channel, Chore::depart);
+}
+
+[[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
+  if (!reach(channel) && (channel.deaf || !channel.connecting())) return;
+  if (!channel.connecting() && channel.control.empty() && write_frame(*channel.connection, frame, cargo))
+    return;
+  // Far more than the operations that an honest peer can have open.
+  if (channel.control.size() > 8 * max_outstanding_sends)
+    return expel(channel, Errc::protocol_error, "it keeps asking, and reads no answer");
+  Channel::ControlFrame& waiting =
+      channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), cargo});
+  std::ranges::copy(frame, waiting.bytes.begin());
+} catch (const std::bad_alloc&) {
+  expel(channel, Errc::no_resources, "there is no memory to answer it");
+}
+
+void Channels::write_control(Channel& channel) {
+  for (; !channel.control.empty(); channel.control.pop_front()) {
+    const Channel::ControlFrame& frame = channel.control.front();
+    if (!write_frame(*channel.connection, Bytes(frame.bytes).first(frame.size), frame.cargo)) return;
+  }
+  acknowledge(channel);
+  if (channel.intake.due() && channel.told == Channel::Farewell::none)
+    post(channel, channel.intake.grant(), Cargo::receipt);
+}
+
+void Channels::acknowledge(Channel& channel) {
+  if (channel.acks_given == channel.acks_due) return;
+  post(channel, wire::Ack{.count = channel.acks_due}, Cargo::receipt);
+  channel.acks_given = channel.acks_due;
+}
+
+}  // namespace sennit::detail

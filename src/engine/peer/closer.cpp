@@ -1,0 +1,137 @@
+#include "engine/peer/closer.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace sennit::detail {
+namespace {
+
+using Farewell = Channel::Farewell;
+
+// Without its goodbye a peer takes a close for a death, but loses no message: that is worth only a short
+// wait.
+constexpr Duration goodbye_grace = 1s;
+constexpr Duration get_grace = 5s;
+
+bool payload_pending(const Channel& channel) {
+  return channel.refusal == Errc::ok &&
+         (channel.outbox.holds_payload() ||
+          (channel.connection != nullptr && !channel.connection->payload_drained()));
+}
+
+}  // namespace
+
+void Closer::begin(bool buffers_valid, bool aborting) {
+  core_.closing = true;
+  if (!buffers_valid) core_.completions.stop_counting();
+  core_.channels.for_each([&](Channel& channel) {
+    transfers_.fail(channel, Errc::cancelled);
+    // A peer takes in what a closing one sends.
+    if (std::exchange(channel.paused, false)) core_.channels.enlist(channel, Chore::write);
+    if (buffers_valid) return;
+    if (const std::size_t dropped = ledger_.abandon_borrowed(channel); dropped > 0 && !aborting) {
+      core_.log.warn(
+          "exit drops {} sends to peer {} that have not ended, as their buffers may be gone; close the "
+          "endpoint first",
+          dropped, static_cast<std::uint32_t>(channel.peer));
+    }
+    core_.channels.enlist(channel, Chore::write);
+  });
+  receiver_.fail_posted(Errc::cancelled, [](const Receive&) { return true; });
+  receiver_.drop_unexpected();
+}
+
+bool Closer::advance(Time now) {
+  bool done = true;
+  core_.channels.for_each([&](Channel& channel) { done = advance(channel, now) && done; });
+  return done;
+}
+
+bool Closer::advance(Channel& channel, Time now) {
+  if (channel.fate != Errc::ok) return true;
+  if (channel.suspicion != Errc::ok) return false;
+  if (!channel.contacted() && !channel.outbox.holds_payload()) return true;
+
+  // A get is not waited for, so neither must it keep back for long what is queued behind it, unless that
+  // would fail with it.
+  channel.gets_deadline = std::min(channel.gets_deadline, now + get_grace);
+  if (now >= channel.gets_deadline && channel.vouchers.empty() && channel.open(Send::Role::long_get) > 0) {
+    channel.outbox[Stage::reading].for_each([&](Send& get) {
+      if (get.role == Send::Role::long_get) ledger_.disown(get, Errc::cancelled);
+    });
+  }
+  const Farewell due = channel.outbox.holds_payload() ? Farewell::closing : Farewell::goodbye;
+  if (channel.told < due) {
+    core_.channels.acknowledge(channel);
+    if (due == Farewell::closing) {
+      core_.channels.post(channel, wire::Closing{.messages_received = channel.messages_received});
+    } else {
+      core_.channels.post(channel, wire::Goodbye{.messages_received = channel.messages_received});
+    }
+    channel.told = due;
+  }
+  if (channel.connection == nullptr) return false;
+  if (channel.told == Farewell::goodbye && channel.control.empty()) channel.connection->end_stream();
+  if (payload_pending(channel)) return false;
+  channel.goodbye_deadline = std::min(channel.goodbye_deadline, now + goodbye_grace);
+  return (channel.control.empty() && channel.connection->drained()) || now >= channel.goodbye_deadline;
+}
+
+void Closer::log_what_remains(Duration waited) {
+  core_.channels.for_each([&](Channel& channel) {
+    if (!payload_pending(channel)) return;
+    core_.log.warn(
+        "close has waited {} s for {} to {} ({} sends outstanding); SENNIT_CLOSE_TIMEOUT limits this",
+        std::chrono::duration_cast<std::chrono::seconds>(waited).count(), core_.channels.name(channel.peer),
+        channel.looking_up                       ? "answer at its port"
+        : channel.outbox[Stage::offered].empty() ? "read what was sent to it"
+                                                 : "post receives for what was sent to it",
+        channel.outbox.size());
+  });
+}
+
+std::optional<CloseReport> Closer::finish() noexcept {
+  std::optional<CloseReport> report = departures_.take_report();
+  core_.channels.for_each([&](Channel& channel) {
+    const Errc earlier = channel.unconfirmed;
+    const bool late = payload_pending(channel);
+    departures_.sever(channel, late ? Errc::timed_out : Errc::cancelled);
+    try {
+      if (report && (late || earlier != Errc::ok))
+        report->unconfirmed.push_back({channel.peer, late ? Errc::timed_out : earlier});
+    } catch (const std::bad_alloc&) {
+      report.reset();
+    }
+  });
+  try {
+    if (report) log_unconfirmed(*report);
+    log_traffic();
+  } catch (const std::bad_alloc&) {
+    return report;  // It is true without the log.
+  }
+  return report;
+}
+
+void Closer::abort() noexcept {
+  core_.channels.for_each([&](Channel& channel) { departures_.sever(channel, Errc::cancelled); });
+}
+
+void Closer::log_unconfirmed(const CloseReport& report) {
+  for (const auto& [peer, reason] : report.unconfirmed) {
+    core_.log.say(reason == Errc::peer_closed ? LogLevel::info : LogLevel::warn,
+                  "close could not confirm that {} has all its messages: {}", core_.channels.name(peer),
+                  describe(reason));
+  }
+}
+
+void Closer::log_traffic() {
+  std::uint64_t total = 0;
+  std::vector<std::string> parts;
+  for (const auto& [link, sent] : core_.channels.messages_sent()) {
+    parts.push_back(fmt::format("{} {}", link, sent));
+    total += sent;
+  }
+  core_.log.info("closed after sending {} messages: {}", total, fmt::join(parts, ", "));
+}
+
+}  // namespace sennit::detail

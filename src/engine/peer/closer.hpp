@@ -1,0 +1,37 @@
+#pragma once
+
+#include "engine/peer/departures.hpp"
+#include "sennit/endpoint.hpp"
+
+namespace sennit::detail {
+
+/// The close protocol: stop receiving and say so, finish sending, say goodbye, and wait until the link has
+/// got it all to each peer's host. It never waits for an answer, so crossed closes end.
+class Closer {
+ public:
+  Closer(Core& core, Ledger& ledger, Transfers& transfers, Receiver& receiver, Departures& departures)
+      : core_(core), ledger_(ledger), transfers_(transfers), receiver_(receiver), departures_(departures) {}
+
+  /// At exit the user's buffers may be gone, and only what the engine has copied is sent.
+  void begin(bool buffers_valid, bool aborting);
+  /// Call between rounds of progress. True when there is nothing left to wait for.
+  [[nodiscard]] bool advance(Time now);
+  void log_what_remains(Duration waited);
+  /// Ends whatever is left, and lets go of every peer. Gives nothing if there is no memory for the report.
+  std::optional<CloseReport> finish() noexcept;
+  /// In place of the rest, after begin(): peers hear nothing more, and so take it for a death.
+  void abort() noexcept;
+
+ private:
+  bool advance(Channel& channel, Time now);
+  void log_unconfirmed(const CloseReport& report);
+  void log_traffic();
+
+  Core& core_;
+  Ledger& ledger_;
+  Transfers& transfers_;
+  Receiver& receiver_;
+  Departures& departures_;
+};
+
+}  // namespace sennit::detail

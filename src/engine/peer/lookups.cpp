@@ -1,0 +1,48 @@
+#include "engine/peer/lookups.hpp"
+
+#include "sennit/active.hpp"
+
+namespace sennit::detail {
+
+Peer Lookups::add_peer(const Contact& contact) {
+  Directory& directory = core_.channels.directory();
+  const Peer peer = directory.intern(contact);
+  const Channel* channel = core_.channels.get_used(peer);
+  if (channel == nullptr) return peer;
+  // Somebody else may listen there by now.
+  return contact.names_port() && channel->refusal != Errc::ok ? directory.renew(contact) : channel->peer;
+}
+
+void Lookups::on_found(Channel& named, const Contact& contact, const Contact& route) {
+  Channels& channels = core_.channels;
+  if (named.deaf) return;
+  const Peer peer = channels.directory().intern(contact);
+  if (Channel* known = channels.get_used(peer)) return merge(named, *known);
+  named.found = std::make_unique<Contact>(route);
+  channels.alias(peer, named);
+  named.looking_up = false;
+  channels.reach(named) || named.connecting() ? channels.enlist(named, Chore::write) : named.control.clear();
+}
+
+/// The listener is a peer already, and keeps its number.
+void Lookups::merge(Channel& named, Channel& known) {
+  Channels& channels = core_.channels;
+  if (known.refusal != Errc::ok || known.told == Channel::Farewell::goodbye)
+    return channels.suspect(named, known.refusal != Errc::ok ? known.refusal : Errc::closed);
+
+  channels.alias(named.peer, known);
+  named.outbox[Stage::queued].for_each([&](Send& send) {
+    if (send.operation == Operation::call) {
+      if (known.calls_open == max_open_calls) return ledger_.end(send, Errc::too_large);
+      ++known.calls_open;
+    }
+    ledger_.redirect(send, known);
+  });
+  receiver_.redirect(named.peer, known);
+  departures_.redirect(named, known);
+  named.deaf = true;
+  channels.suspect(named, Errc::cancelled);
+  if (channels.reach(known)) channels.enlist(known, Chore::write);
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,174 @@
+#include "engine/receive/overdraft.hpp"
+
+namespace sennit::detail {
+namespace {
+
+constexpr Duration review_interval = 1ms;
+// A receiver that has consumed something this recently is slow, not stuck, and must not be buried.
+constexpr Duration consumer_patience = 10ms;
+// For an endpoint that is getting on with other work, or that only stands ready for more.
+constexpr Duration slow_interval = 100ms;
+
+/// Whether it has a message that cannot even be announced, and so might be the one that is wanted.
+bool is_blocked(const Channel& channel) { return (channel.intake.needs() & ~wire::Starved::for_offers) != 0; }
+
+}  // namespace
+
+void Overdraft::on_starved(Channel& channel, const wire::Starved& starved) {
+  channel.intake.note(starved);
+  channel.unwanted_at.reset();
+  core_.channels.enlist(channel, Chore::overdraft);
+}
+
+void Overdraft::on_closing(Channel& channel) {
+  // Its receives may be just about to be posted, which would spare a copy.
+  if (!channel.closing) channel.next_review = core_.deadlines.after(consumer_patience);
+  channel.closing = true;
+  channel.unwanted_at.reset();
+  core_.channels.enlist(channel, Chore::overdraft);
+}
+
+bool Overdraft::floods_probe(const Channel* source) {
+  if (flooder_ == any_peer || (source != nullptr && source->peer != flooder_)) return false;
+  const Channel* flooder = core_.channels.find(std::exchange(flooder_, any_peer));
+  return flooder != nullptr && is_blocked(*flooder) &&
+         flooder->unexpected_taken == flooder->unexpected_taken_seen;
+}
+
+Time Overdraft::tick(Time now) {
+  Time next = never;
+  tally_.reset();
+  core_.channels.attend(Chore::overdraft, [&](Channel& channel) {
+    if (channel.deaf || channel.told != Channel::Farewell::none ||
+        (channel.intake.needs() == 0 && !channel.closing))
+      return;
+    core_.channels.enlist(channel, Chore::overdraft);
+    if (!channel.closing && core_.away) return;
+    if (core_.away) transfers_.ask_for_put_off(channel);
+    if (channel.intake.needs() == 0 && channel.parked.empty()) return;
+    // Until the program wants something, another review would find the same.
+    if (channel.unwanted_at == core_.posts + waits_.probes_missed() && now < channel.next_review) return;
+    next = std::min(next, now < channel.next_review ? channel.next_review : review(channel, now));
+  });
+  return next;
+}
+
+Time Overdraft::review(Channel& channel, Time now) {
+  channel.unwanted_at.reset();
+  const Time flooded_since = std::exchange(channel.flooded_since, never);
+  if (channel.intake.owes(channel.intake.needs()) ||
+      (channel.intake.needs() == wire::Starved::for_offers && channel.small_parked == 0)) {
+    core_.channels.post(channel, channel.intake.grant());
+    return channel.closing ? now : never;
+  }
+  channel.next_review = now + review_interval;
+  if (std::exchange(channel.unexpected_taken_seen, channel.unexpected_taken) != channel.unexpected_taken) {
+    channel.flood_reported = false;
+    return channel.next_review = now + consumer_patience;
+  }
+  if (channel.closing) {
+    const bool extended = channel.intake.needs() != 0 && extend(channel);
+    if (take_in(channel, UINT64_MAX, 0) || extended) return channel.next_review;
+    if (core_.away || !is_blocked(channel)) return never;
+  }
+  const Pace pace = pace_for(channel);
+  if (pace == Pace::not_at_all) {
+    if (!channel.closing && channel.notices_unpaid == 0 && channel.inbox.empty())
+      channel.unwanted_at = core_.posts + waits_.probes_missed();
+    // A program that probes does so only now and then.
+    if (now < after(channel.last_wanted, core_.limits.flood_timeout)) channel.flooded_since = flooded_since;
+    return never;
+  }
+  if (pace == Pace::slowly && now < channel.next_overdraft) return channel.next_overdraft;
+  if (extend(channel)) {
+    channel.next_overdraft = now + slow_interval;
+    return never;
+  }
+  channel.last_wanted = now;
+  channel.flooded_since = std::min(flooded_since, now);
+  return endure_flood(channel, now);
+}
+
+Overdraft::Pace Overdraft::pace_for(Channel& channel) {
+  if (!tally_) tally_ = waits_.tally();
+  const bool probing =
+      std::exchange(channel.probes_missed_seen, waits_.probes_missed()) != waits_.probes_missed();
+  const bool progressing = std::exchange(channel.consumed_seen, tally_->consumed) != tally_->consumed;
+  if (!probing && !tally_->waiting) {
+    // More credit would only bring more notices to a program that is not collecting them.
+    return tally_->standing && channel.notices_unpaid == 0 ? Pace::slowly : Pace::not_at_all;
+  }
+  const bool wanted = (probing && waits_.last_probe().admits(channel.peer)) ||
+                      !channel.outbox[Stage::calling].empty() ||
+                      receiver_.has_posted([&](const Receive& each) {
+                        return each.many == nullptr && each.pattern.admits(channel.peer);
+                      });
+  return (wanted && is_blocked(channel)) || !progressing ? Pace::at_once : Pace::slowly;
+}
+
+std::uint64_t Overdraft::room(const Channel& channel) const {
+  const std::uint64_t used =
+      holdings_.bytes() + core_.spooled_bytes + channel.notices_unpaid * sizeof(Completion);
+  return core_.limits.unexpected_bytes - std::min(core_.limits.unexpected_bytes, used);
+}
+
+bool Overdraft::extend(Channel& channel) {
+  const Limits& limits = core_.limits;
+  if (room(channel) == 0) return false;
+  std::uint32_t needs = channel.intake.needs();
+  if (!is_blocked(channel)) {
+    // Payloads leave some of the limit to the envelopes, behind which a wanted message could be stuck.
+    const std::uint64_t kept_free = limits.unexpected_bytes / 8;
+    if (!take_in(channel, wire::max_small_offer, kept_free)) return false;
+    // A sender that waits for each send in turn should not have to stall for each.
+    channel.intake_budget = std::min(static_cast<std::uint64_t>(limits.credit_bytes),
+                                     room(channel) - std::min(room(channel), kept_free));
+    if (channel.intake.bytes() < std::min(wire::max_small_offer, channel.intake_budget))
+      needs |= wire::Starved::for_bytes;
+  }
+  wire::Credit credit =
+      channel.intake.grant((needs & wire::Starved::for_bytes) != 0 ? limits.credit_bytes : 0,
+                           (needs & wire::Starved::for_envelopes) != 0 ? limits.credit_envelopes : 0);
+  credit.slots = needs & wire::Starved::for_slots;
+  core_.channels.post(channel, credit);
+  return true;
+}
+
+/// Fetches some of the parked payloads, and returns whether there were any. The latest go first, as a sender
+/// that has gone on to post more was not waiting for the earlier ones.
+bool Overdraft::take_in(Channel& channel, std::uint64_t longest, std::uint64_t kept_free) {
+  std::int64_t budget = 4 * core_.limits.credit_bytes;
+  bool took = false;
+  for (Transfer* next = channel.parked.back(); next != nullptr && budget > 0;) {
+    Transfer& parked = *std::exchange(next, next->previous);
+    const std::uint64_t size = parked.message.size;
+    if (parked.holder == nullptr || size > longest || size > room(channel) ||
+        room(channel) - size < kept_free)
+      continue;
+    budget -= static_cast<std::int64_t>(size + sizeof(Transfer));
+    took |= transfers_.try_take_in(parked);
+  }
+  return took;
+}
+
+Time Overdraft::endure_flood(Channel& channel, Time now) {
+  const Time deadline = after(channel.flooded_since, core_.limits.flood_timeout);
+  if (now < deadline) return deadline;
+  channel.flooded_since = never;
+  if (!std::exchange(channel.flood_reported, true)) {
+    core_.log.warn(
+        "{} waits for this endpoint to receive its messages, but unwanted ones fill {} bytes here. Meanwhile "
+        "{}. "
+        "Receive messages sooner, or raise SENNIT_UNEXPECTED_LIMIT",
+        core_.channels.name(channel.peer), holdings_.bytes(), waits_.describe());
+  }
+  if (!is_blocked(channel)) return never;
+  flooder_ = channel.peer;
+  receiver_.fail_posted(Errc::flooded, [&](const Receive& receive) {
+    return receive.many == nullptr && receive.pattern.admits(channel.peer);
+  });
+  ledger_.fail_calls(channel, Errc::flooded);
+  return never;
+}
+
+}  // namespace sennit::detail

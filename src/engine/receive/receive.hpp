@@ -1,0 +1,104 @@
+#pragma once
+
+#include "base/payload.hpp"
+#include "base/segments.hpp"
+#include "engine/completion_queue.hpp"
+#include "engine/match/posted_queue.hpp"
+#include "engine/match/unexpected_queue.hpp"
+#include "engine/wire.hpp"
+
+namespace sennit::detail {
+
+struct Channel;
+struct Transfer;
+struct Unexpected;
+
+/// Everything about an incoming message but its bytes.
+struct Message {
+  std::uint64_t tag = 0;
+  std::uint64_t size = 0;
+  std::uint64_t data = 0;
+  Peer peer = any_peer;
+  bool tagged = false;
+  bool has_data = false;
+  std::uint16_t code = 0;  ///< For calls and their answers.
+
+  [[nodiscard]] MatchKey key() const { return {tag, peer}; }
+};
+
+/// A message as it comes from a link: with its `payload`, or offered and so with a parked `transfer`.
+struct Arrival {
+  Message message;
+  Bytes payload;
+  Transfer* transfer = nullptr;
+  bool pushed = false;  ///< The transfer's slices are coming unasked.
+  /// An offer that was spooled is held already. Its transfer, if that has not ended, may be moving.
+  Unexpected* held = nullptr;
+
+  [[nodiscard]] bool on_credit() const { return held == nullptr && (transfer == nullptr || pushed); }
+};
+
+struct Receive : ListNode<Receive> {
+  /// What a multi-receive buffer has besides. Each message in it is a Receive of its own.
+  struct Many {
+    std::size_t min_free = 0;
+    std::size_t used = 0;
+    std::size_t messages = 0;
+    std::size_t unfinished = 0;
+    bool retired = false;  ///< It takes no more messages.
+    Errc outcome = Errc::ok;
+  };
+
+  Receive(const Reporting& how, Segments<MutableBytes> into) : reporting(how), buffer(std::move(into)) {}
+
+  Pattern pattern;
+  PostedQueue<Receive>::Node* node = nullptr;
+  Reporting reporting;
+  bool tagged = false;
+  /// It has one buffer and no counter or deadline, and is not quiet, so it differs from the next such only in
+  /// its context, buffer and pattern.
+  bool plain = false;
+  Operation operation = Operation::receive;
+  bool discard = false;  ///< The user has no interest in how it ends.
+  bool has_deadline = false;
+  Segments<MutableBytes> buffer;
+  std::unique_ptr<Many> many;
+  Transfer* transfer = nullptr;  ///< While its message is on its way.
+  Receive* whole = nullptr;      ///< The multi-receive buffer that this is a part of.
+};
+
+/// A message that no receive has matched. It has `payload`, a `transfer`, both while the one fills the
+/// other, or neither if it is `lost`.
+struct Unexpected : ListNode<Unexpected> {
+  Message message;
+  UnexpectedQueue<Unexpected>::Node* nodes = nullptr;
+  Payload payload;
+  Transfer* transfer = nullptr;
+  bool eager = false;  ///< Its bytes were sent on credit.
+  bool claimed = false;
+  bool is_call = false;  ///< It waits in its channel's inbox, for a handler.
+  Errc lost = Errc::ok;
+
+  [[nodiscard]] MatchKey key() const { return message.key(); }
+};
+
+/// The receiving side of an offer.
+struct Transfer : ListNode<Transfer> {
+  [[nodiscard]] bool is_small() const { return offer.size <= wire::max_small_offer; }
+  Channel* channel = nullptr;
+  Message message;
+  wire::Offer offer{};
+  bool prefers_pull = false;
+  bool pushed = false;
+  bool wants_ack = false;
+  bool is_answer = false;  ///< Its call counts as open until it ends.
+  bool moving = false;
+  Pulling put_off = Pulling::no;  ///< Unless `no`, it is moving but neither pulled nor asked for yet.
+  Unexpected* holder = nullptr;   ///< Stands for the message in the queue; once moving, takes the bytes.
+  Receive* receive = nullptr;
+  std::uint64_t wanted = 0;
+  std::uint64_t received = 0;
+  std::unique_ptr<Fetch> fetch;
+};
+
+}  // namespace sennit::detail

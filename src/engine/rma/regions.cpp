@@ -1,0 +1,73 @@
+#include "engine/rma/regions.hpp"
+
+#include <fmt/format.h>
+
+namespace sennit::detail {
+
+Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
+                            std::unique_ptr<Allocation> allocation, GpuMemory* gpu) {
+  Key key = options.key.value_or(Key{});
+  if (!options.key) {
+    do {
+      key = random_.draw<Key>();
+    } while (regions_.contains(key));
+  } else if (regions_.contains(key)) {
+    return Status(Errc::invalid_argument, fmt::format("key {} is in use; revoke it or choose another",
+                                                      static_cast<std::uint64_t>(key)));
+  }
+  const Terms terms{key, options.base, memory.size(), options.readable, options.writable};
+  if (allocation != nullptr) allocation->publish(terms);
+  regions_.emplace(key, Region{reinterpret_cast<std::uintptr_t>(memory.data()),
+                               terms,
+                               ++serial_,
+                               options.reads,
+                               options.writes,
+                               options.changes,
+                               {std::move(allocation), {}, {}},
+                               gpu});
+  return key;
+}
+
+std::optional<std::set<Peer>> Regions::revoke(Key key) {
+  const auto node = regions_.extract(key);
+  if (node.empty()) return std::nullopt;
+  Owned& owned = node.mapped().owned;
+  if (owned.allocation != nullptr) owned.allocation->withdraw();
+  return std::move(owned.guests);
+}
+
+void Regions::close() {
+  std::erase_if(regions_, [](const auto& each) { return each.second.owned.allocation == nullptr; });
+  for (auto& [key, region] : regions_) {
+    region.owned.allocation->withdraw();
+    region.owned.opening.reset();
+    region.terms.readable = region.terms.writable = false;
+    region.serial = 0;
+  }
+}
+
+Grant Regions::grant(Remote at, std::uint64_t size, Use use) {
+  const auto found = regions_.find(at.key);
+  // As on RDMA hardware, an empty operation needs no region: it may be there only for its notice.
+  if (found == regions_.end()) return {size == 0 ? Errc::ok : Errc::bad_key};
+  auto& [start, terms, serial, reads, writes, changes, owned, gpu] = found->second;
+  if (const Errc refusal = terms.allow(at.offset, size, use.reads, use.writes); refusal != Errc::ok)
+    return {refusal};
+  auto* first =
+      reinterpret_cast<std::byte*>(start + (at.offset - terms.base));  // NOLINT(performance-no-int-to-ptr)
+  // What goes through a window is not counted.
+  const bool shareable =
+      owned.allocation != nullptr && reads == nullptr && writes == nullptr && changes == nullptr;
+  return {Errc::ok, {first, size}, {use.reads ? reads : writes, use.writes ? changes : nullptr},
+          at.key,   serial,        shareable ? &owned : nullptr,
+          gpu};
+}
+
+bool Regions::holds(Grant& grant) const {
+  if (grant.status != Errc::ok || grant.serial == 0) return grant.status == Errc::ok;
+  const auto found = regions_.find(grant.key);
+  if (found == regions_.end() || found->second.serial != grant.serial) grant = {Errc::bad_key};
+  return grant.status == Errc::ok;
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/list.hpp"
+#include "base/payload.hpp"
+#include "engine/rma/lending.hpp"
+#include "engine/rma/regions.hpp"
+#include "engine/wire.hpp"
+
+namespace sennit::detail {
+
+/// A peer's put, get or atomic, checked against the regions.
+struct Incoming {
+  wire::Request request{};
+  std::uint64_t data = 0;
+  wire::SignalBody signal{};
+  Grant target;
+  Grant signal_target;
+  std::uint64_t placed = 0;
+  /// A put to a GPU lands here, which the target then names, on its way to `on_gpu`.
+  std::vector<std::byte> staged;
+  std::byte* on_gpu = nullptr;
+  Borrowing borrowing;
+};
+
+/// A reply that is waiting for room in the link. A short one has been copied; a long one is read as it goes.
+struct Response : ListNode<Response> {
+  Grant source;
+  Payload copy;
+  std::uint64_t sent = 0;
+  Lending lending;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/list.hpp"
+#include "base/payload.hpp"
+#include "base/segments.hpp"
+#include "engine/completion_queue.hpp"
+#include "engine/rma/lending.hpp"
+#include "engine/wire.hpp"
+
+namespace sennit::detail {
+
+struct Channel;
+
+/// A send, a call, a flush or a one-sided operation that could not end within the call that posted it.
+struct Send : ListNode<Send> {
+  /// Each stage is a list in the channel's Outbox. A send skips those that do not apply to it.
+  enum class Stage : std::uint8_t {
+    queued,     ///< Waits its turn, for credit or for room in the link.
+    offered,    ///< Waits for the receiver to ask for the payload.
+    streaming,  ///< Is being cut into slices.
+    streamed,   ///< Waits to hear that the receiver has them all.
+    reading,    ///< A get or an atomic, which waits for its reply.
+    calling,    ///< A call, which waits for its answer.
+    flushing,   ///< A flush, which waits for earlier exchanges: offers and reads.
+    unmarked,   ///< A flush, which needs a marker to ask for its ack.
+    unacked,    ///< Waits for an ack.
+    none,
+  };
+  static constexpr std::size_t stages = static_cast<std::size_t>(Stage::none);
+
+  /// What its channel counts it as, from when it is written until later operations need not mind it.
+  enum class Role : std::uint8_t {
+    long_get,   ///< The target reads its bytes as it sends them, so a later write could show in them.
+    long_call,  ///< Its handler cannot run until the target has its bytes.
+    write,      ///< A put or an atomic that may yet be refused.
+    small_offer,
+    none,
+  };
+  static constexpr std::size_t roles = static_cast<std::size_t>(Role::none);
+
+  /// The place in its channel's list of an operation that vouches for those before it: a flush, or one with a
+  /// fence, a signal or a notice.
+  struct Voucher : ListNode<Voucher> {
+    Send* send = nullptr;  ///< Null unless it is in the list.
+  };
+
+  /// What a put, a get or an atomic has besides. A call has `results`.
+  struct Access {
+    wire::Request request;
+    wire::SignalBody signal;
+    Segments<MutableBytes> results;
+    bool started = false;  ///< A put whose request is written and whose slices are not.
+    bool on_errand = false;
+
+    [[nodiscard]] bool fetches() const { return (request.flags & wire::Request::fetches) != 0; }
+  };
+
+  /// Makes `bytes` a copy of the pieces. Once only. Throws std::bad_alloc.
+  void keep(std::pmr::memory_resource& memory, std::span<const Bytes> pieces) {
+    const MutableBytes room = copy.allocate(memory, total_size(pieces));
+    gather(room.data(), pieces);
+    bytes = Segments<Bytes>(room);
+  }
+
+  [[nodiscard]] bool is_message() const {
+    return operation == Operation::send || operation == Operation::call || operation == Operation::reply;
+  }
+
+  Channel* channel = nullptr;
+  Stage stage = Stage::none;
+  Operation operation = Operation::send;
+  Level level = Level::reusable;
+  bool eager_only = false;  ///< The caller has its buffer back, so `bytes` must end up in `copy`.
+  Role role = Role::none;
+  bool fence = false;
+  bool unordered = false;
+  bool after_failure = false;  ///< It vouches for an operation that has failed.
+  bool orphan = false;         ///< Its user has had its completion, and its buffers are not to be touched.
+  unsigned marks = 0;          ///< For the header of a call or a reply.
+  Reporting reporting;
+  Time deadline = never;
+  Tag tag;
+  std::optional<std::uint64_t> data;
+  Segments<Bytes> bytes;
+  Payload copy;
+  Access access;
+
+  /// An exchange or a flush: the exchanges before it. Unacked: the ack count that covers it.
+  std::uint64_t number = 0;
+  /// Streaming: bytes asked for. Flushing: earlier exchanges still open. A whole flush: parts still open.
+  std::uint64_t remaining = 0;
+  std::uint64_t transfer = 0;
+  std::uint64_t offset = 0;
+  /// Not 0 while the receiver, which reads it from outside this process, may pull the bytes.
+  std::atomic<std::uint64_t> guard{0};
+  Lending lending;      ///< Of `bytes`.
+  Borrowing borrowing;  ///< For `results`.
+
+  std::uint64_t sequence = 0;  ///< Its place in program order.
+  Voucher voucher;
+  Send* whole = nullptr;    ///< The flush of all peers that this is a part of.
+  Errc outcome = Errc::ok;  ///< A whole flush: the first failure among its parts.
+};
+
+using Stage = Send::Stage;
+
+}  // namespace sennit::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/peer/channels.hpp"
+
+namespace sennit::detail {
+
+/// One peer's turn at having slices written. A receiver that keeps up would otherwise hold one call for a
+/// whole message, to other peers' cost.
+class SliceTurn {
+ public:
+  SliceTurn(Channels& channels, Channel& channel) : channels_(channels), channel_(channel) {}
+
+  /// Moves `offset` towards `end`, and returns whether it got there. If not, the channel is attended again
+  /// when the link would take more.
+  bool write(std::uint64_t transfer, const Segments<Bytes>& bytes, std::uint64_t& offset, std::uint64_t end) {
+    while (offset < end) {
+      if (channel_.paused) return false;
+      if (slices_left_-- == 0) {
+        channels_.enlist(channel_, Chore::write);
+        return false;
+      }
+      const std::size_t sent =
+          channel_.connection->send_slice({transfer, offset}, bytes.run(offset, end - offset));
+      if (sent == 0) return false;
+      offset += sent;
+    }
+    return true;
+  }
+
+ private:
+  Channels& channels_;
+  Channel& channel_;
+  int slices_left_ = 8;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+
+#include "base/clock.hpp"
+#include "link/hello.hpp"
+#include "link/net/socket.hpp"
+
+namespace sennit::detail::tcp {
+
+/// Reads a Hello, however it is split.
+class HelloReader {
+ public:
+  enum class State : std::uint8_t { incomplete, whole, ended };
+
+  State read(Socket& socket);
+  [[nodiscard]] const Hello& hello() const { return hello_; }
+
+ private:
+  Hello hello_;
+  std::size_t filled_ = 0;
+};
+
+/// Tries a peer's addresses in turn, without blocking, until one is connected and has been sent the hello.
+///
+/// An address with another after it may lead to the wrong endpoint, so nothing more is sent there until the
+/// peer has answered. Only a greeting at the last address skips that, and a farewell.
+class Dial {
+ public:
+  enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };
+
+  Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence,
+       Hello::Kind kind = Hello::Kind::greeting);
+
+  State advance(Time now);
+  [[nodiscard]] State state() const { return state_; }
+  /// When advance() is next worth calling.
+  [[nodiscard]] Time due() const { return due_; }
+
+  [[nodiscard]] const std::shared_ptr<Socket>& socket() const { return socket_; }
+  [[nodiscard]] const Incarnation& peer() const { return peer_; }
+  /// Once it has answered: who, and at which address.
+  [[nodiscard]] const Hello& answer() const { return answer_.hello(); }
+  [[nodiscard]] const Candidate& candidate() const { return candidates_[failures_.size()]; }
+  /// Whether something at one of the addresses has answered, and wrongly.
+  [[nodiscard]] bool refused() const { return refused_; }
+  /// After a failure: how the peer seems to have gone, and what each address said.
+  Status failure() const;
+
+ private:
+  bool step(Time now);
+  int start_connection();
+  [[nodiscard]] bool may_pass(int error) const;
+  void give_up_candidate(int error);
+  void give_up_candidate(Status why);
+
+  const Identity& self_;
+  Hello hello_;
+  Incarnation peer_;
+  std::uint16_t port_;
+  std::vector<Candidate> candidates_;
+  std::vector<Status> failures_;  // One for each candidate that has failed.
+  Duration silence_;
+  State state_ = State::connecting;
+  std::shared_ptr<Socket> socket_;
+  HelloReader answer_;
+  bool refused_ = false;
+  Time started_ = never;  // On the candidate.
+  Time due_{};
+};
+
+}  // namespace sennit::detail::tcp

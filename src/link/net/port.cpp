@@ -1,0 +1,80 @@
+#include "link/net/port.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "link/net/socket.hpp"
+
+namespace sennit::detail::tcp {
+namespace {
+
+/// Where SENNIT_INTERFACES has an endpoint listen.
+std::vector<Candidate> choose_places(const Host& host, const std::vector<Interface>& chosen,
+                                     const std::array<Ip, 2>& offered) {
+  // Each takes a descriptor, so it is done without unless somebody may dial it: by a name, or through NAT.
+  const bool behind_nat = !host.settings.advertised[0].empty();
+  std::vector<Candidate> places;
+  const auto add = [&](const Ip& ip, unsigned scope) {
+    if (std::ranges::none_of(places,
+                             [&](const Candidate& each) { return each.ip == ip && each.scope == scope; }))
+      places.push_back({.ip = ip, .scope = scope, .on_link = true});
+  };
+  for (const Interface& each : chosen) {
+    if (std::ranges::count(offered, each.ip) > 0 ||
+        ((host.listen || behind_nat) && !each.ip.is_link_local_v6()))
+      add(each.ip, each.scope);
+  }
+  // Its address then shows the peers on this host no other way to it.
+  if (behind_nat) add(Ip::loopback_v4(), 0);
+  return places;
+}
+
+}  // namespace
+
+Result<Port> open_port(const Host& host) {
+  const Settings& settings = host.settings;
+  const Contact fixed = host.listen.value_or(Contact{});
+  const Ip& ip = fixed.ips[0];
+  const bool answers_inquiries =
+      host.listen && (ip.is_loopback() || !settings.key.empty() || settings.listen_without_key);
+  if (fixed.port != 0 && !answers_inquiries) {
+    return Status(Errc::invalid_argument,
+                  fmt::format("anyone who can reach {} could use this endpoint; set SENNIT_KEY on it and its "
+                              "clients, or listen at 127.0.0.1, or set SENNIT_LISTEN_WITHOUT_KEY=on",
+                              fixed.location()));
+  }
+  Result<std::vector<Interface>> interfaces = list_interfaces();
+  if (!interfaces) return interfaces.status();
+  const Result<std::vector<Interface>> chosen = choose_interfaces(*interfaces, settings.interfaces);
+  if (!chosen) return chosen.status();
+  for (const std::string& remark : unmatched_interfaces(*interfaces, settings.interfaces))
+    host.log.warn("{}", remark);
+  const std::array<Ip, 2> offered = choose_offered(*chosen);
+  const bool limited = ip.empty() && !settings.interfaces.takes_all();
+  const std::vector<Candidate> places =
+      limited ? choose_places(host, *chosen, offered) : std::vector{Candidate{.ip = ip}};
+
+  auto [port, last] = fixed.port != 0 ? std::array{fixed.port, fixed.port} : settings.ports;
+  std::vector<Fd> sockets = listen_at(places, port, last);
+  if (const int error = errno; sockets.empty()) {
+    if (error != EADDRINUSE || last == 0 || fixed.port != 0)
+      return system_failure(host.listen ? "listen at " + fixed.location() : "listen at a TCP port", error);
+    return Status(
+        Errc::no_resources,
+        fmt::format("every port in SENNIT_PORTS={}-{} is in use; allow one for each endpoint on a host",
+                    settings.ports[0], last));
+  }
+
+  Contact& self = host.self.contact;
+  self.port = port;
+  self.ips = !settings.advertised[0].empty() ? settings.advertised : offered;
+  if (limited && settings.advertised[0].empty()) self.offers |= Contact::bound;
+  if (!ip.empty()) {
+    self.offers |= Contact::bound;
+    self.ips = {ip, settings.advertised[0]};
+  }
+  return Port{std::move(sockets), std::move(*interfaces), answers_inquiries};
+}
+
+}  // namespace sennit::detail::tcp

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "link/host.hpp"
+#include "link/net/interfaces.hpp"
+
+namespace sennit::detail::tcp {
+
+/// The one TCP port at which an endpoint is dialled, whichever link the caller wants.
+struct Port {
+  std::vector<Fd> socket;  ///< One for each address at which it listens.
+  std::vector<Interface> interfaces;
+  bool answers_inquiries = false;
+};
+
+/// Adds the port and the addresses to the endpoint's contact.
+Result<Port> open_port(const Host& host);
+
+}  // namespace sennit::detail::tcp

@@ -1,0 +1,155 @@
+#include "link/shm/ring/inlet.hpp"
+
+#include "link/shm/ring/depot.hpp"
+#include "link/shm/shared_region.hpp"
+
+namespace sennit::detail::shm {
+
+void Inlet::read(Sink& sink) {
+  const RingReader::Record record = ring_.front();
+  if (!is_frame(record) || ring_.is_followed(record)) return read_many(sink);
+  sink.on_frame(peer_, record.bytes);
+  if (ring_.pop(record)) wake_writer();
+}
+
+[[gnu::noinline]] void Inlet::read_many(Sink& sink) {
+  constexpr int most_others = 16;
+  FrameBatch batch;
+  std::span<Bytes> room = batch.frames;
+  for (int others = 0; others < most_others && !room.empty() && ring_.ready();) {
+    if (const RingReader::Record record = ring_.front(); !is_frame(record)) {
+      if (!read_other(sink, record)) return;
+      ++others;
+      continue;
+    }
+    const auto [frames, end] = ring_.gather(room);
+    sink.on_frames(peer_, frames);
+    if (ring_.advance(end)) wake_writer();
+    // Frames that have come meanwhile are left to gather, while the user has the completions of these.
+    if (others == 0 && (!ring_.ready() || is_frame(ring_.front()))) return;
+    room = room.subspan(std::max<std::size_t>(frames.size(), 1));
+  }
+}
+
+/// A file is sent before the record that needs it, unless the kernel has put that off.
+template <typename Arrived>
+bool Inlet::await(Sink& sink, const Arrived& arrived) {
+  // Whatever else the socket holds stays there for the reactor to report.
+  if (!arrived) read_socket(sink);
+  stalled_ = !arrived;
+  return !stalled_;
+}
+
+/// So that a region is mapped by the time that the first operation on it completes.
+bool Inlet::await_windows(Sink& sink, std::uint64_t count) {
+  if (windows_ < count) read_socket(sink);
+  stalled_ = windows_ < count && !socket_ended_;
+  return !stalled_;
+}
+
+bool Inlet::read_other(Sink& sink, const RingReader::Record& record) {
+  const std::size_t size = record.bytes.size();
+  if (record.kind == RecordKind::moved) {
+    if (!await(sink, next_)) return false;
+    next_->control().pulls_denied.store(ring_.control().pulls_denied.load());
+    ring_ = RingReader(*std::exchange(next_, std::nullopt));
+    // The writer now looks here for the slots that the old ring's records have freed.
+    ring_.advance(ring_.position());
+    wake_writer();
+    return true;
+  }
+  const auto padding = static_cast<std::size_t>(*record.bytes.data());
+  const auto parcel = load<Depot::Parcel>(record.bytes.data());
+  const auto ticket = load<Depot::Ticket>(record.bytes.data());
+  if (record.kind == RecordKind::padded && padding <= size && size <= ring_.max_record()) {
+    sink.on_frame(peer_, record.bytes.subspan(padding));
+  } else if (record.kind == RecordKind::parcel && size == sizeof parcel && parcel.size <= Depot::slot_size &&
+             parcel.offset <= Depot::size - parcel.size) {
+    if (!await(sink, depot_)) return false;
+    const Bytes frame(depot_.data() + parcel.offset, parcel.size);
+    fetch_lines(frame.first(std::min(frame.size(), Depot::longest_prefetched)));
+    sink.on_frame(peer_, frame);
+  } else if (record.kind == RecordKind::slice && size >= slice_header_size && size <= ring_.max_record()) {
+    sink.copy_slice(peer_, ticket.slice, record.bytes.subspan(slice_header_size));
+  } else if (record.kind == RecordKind::ticket && size == sizeof ticket && ticket.slot < Depot::slots &&
+             ticket.size <= Depot::slot_size) {
+    if (!await(sink, depot_)) return false;
+    sink.copy_slice(peer_, ticket.slice, {depot_.data() + ticket.slot * Depot::slot_size, ticket.size});
+  } else if (record.kind == RecordKind::window && size == sizeof windows_) {
+    if (!await_windows(sink, load<std::uint64_t>(record.bytes.data()))) return false;
+  } else {
+    stalled_ = true;
+    sink.on_gone(peer_, Errc::protocol_error);
+    return false;
+  }
+  ring_.pop(record);
+  wake_writer();
+  return true;
+}
+
+Status Inlet::adopt(const Knock& knock) try {
+  if (knock.note.purpose == Purpose::depot && !depot_) {
+    Result<Mapping> memory = Mapping::of(knock.file, Depot::size);
+    if (memory) depot_ = std::move(*memory);
+    return memory.status();
+  }
+  if (next_) return Errc::protocol_error;
+  Result<RingMemory> memory = RingMemory::map(knock.file);
+  if (memory) next_ = std::move(*memory);
+  return memory.status();
+} catch (const std::bad_alloc&) {
+  return Errc::no_resources;
+}
+
+Status Inlet::map_window(Sink& sink, const Knock& knock) try {
+  if (knock.kind == Knock::Kind::later) return Errc::no_resources;
+  if (knock.note.purpose == Purpose::region) {
+    Result<std::unique_ptr<Window>> window = open_window(knock.file, lifeline_);
+    if (window) sink.on_window(peer_, std::move(*window));
+    return window.status();
+  }
+  Result<Mapping> memory = Mapping::of(knock.file, page_size(), Rights::read);
+  if (memory) lifeline_ = std::make_shared<Mapping>(std::move(*memory));
+  return memory.status();
+} catch (const std::bad_alloc&) {
+  return Errc::no_resources;
+}
+
+/// Returns whether it has been dealt with. Messages wait meanwhile, and operations work without a window, so
+/// one for which there is lastingly no room is done without.
+bool Inlet::adopt_window(Sink& sink, const Knock& knock) {
+  constexpr int most_tries = 50;
+  if (map_window(sink, knock) == Errc::no_resources && ++window_tries_ < most_tries) return false;
+  window_tries_ = 0;
+  if (knock.note.purpose == Purpose::region) ++windows_;
+  return true;
+}
+
+bool Inlet::discard_knock() {
+  knock_used_ = !take_knock(*socket_);
+  return !knock_used_;
+}
+
+Inlet::News Inlet::read_socket(Sink& sink) {
+  while (!knock_used_ || discard_knock()) {
+    const Knock knock = peek_knock(*socket_);
+    if (knock.kind == Knock::Kind::nothing) return News::none;
+    if (knock.kind == Knock::Kind::end) {
+      if (!std::exchange(socket_ended_, true)) stalled_ = false;
+      return News::ended;
+    }
+    if (knock.note.purpose == Purpose::moved) return News::moved;
+    if (knock.note.purpose == Purpose::lifeline || knock.note.purpose == Purpose::region) {
+      if (!adopt_window(sink, knock)) break;
+    } else if (knock.kind == Knock::Kind::later) {
+      break;
+    } else if (const Status adopted = adopt(knock); !adopted) {
+      return adopted == Errc::protocol_error ? News::corrupt : News::retry_later;
+    }
+    knock_used_ = true;
+    stalled_ = false;
+  }
+  return News::retry_later;
+}
+
+}  // namespace sennit::detail::shm

@@ -1,0 +1,37 @@
+#include "link/verbs/rc/apertures.hpp"
+
+namespace sennit::detail::verbs {
+namespace {
+
+struct Enrolled final : Opening {
+  std::shared_ptr<Device> device;
+  Owned<ibv_mr> region;
+};
+
+}  // namespace
+
+Apertures::Apertures(std::shared_ptr<Device> device, const Settings& settings, Log& log)
+    : device_(std::move(device)),
+      log_(log),
+      atomics_(device_->limits.atomic_cap != IBV_ATOMIC_NONE &&
+               settings.rc_atomics.value_or(device_->limits.atomic_cap == IBV_ATOMIC_GLOB)) {}
+
+std::unique_ptr<Opening> Apertures::open(MutableBytes memory, const Terms& terms) {
+  const bool atomics = atomics_ && terms.readable && terms.writable;
+  const int access = IBV_ACCESS_LOCAL_WRITE | (terms.readable ? IBV_ACCESS_REMOTE_READ : 0) |
+                     (terms.writable ? IBV_ACCESS_REMOTE_WRITE : 0) |
+                     (atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+  auto opening = std::make_unique<Enrolled>();
+  opening->device = device_;
+  std::uint64_t address = 0;
+  opening->region = device_->enrol_apart(memory, access, address);
+  if (opening->region != nullptr) {
+    opening->aperture = {address, opening->region->rkey, atomics ? 1U : 0U};
+  } else {
+    log_.info("{}; peers' operations on it will need this endpoint's progress",
+              verbs_failure("register allocated memory").message());
+  }
+  return opening;
+}
+
+}  // namespace sennit::detail::verbs

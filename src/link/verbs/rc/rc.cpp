@@ -1,0 +1,170 @@
+#include "link/verbs/rc/rc.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "link/verbs/rc/rc_path.hpp"
+
+namespace sennit::detail::verbs {
+namespace {
+
+/// The NIC's timeout is 4.096 us times 2 to this power, and 0 means none.
+std::uint8_t timeout_code(Duration timeout) {
+  if (timeout == forever) return 0;
+  const auto units = static_cast<std::uint64_t>(std::max<Duration::rep>(timeout / 4096ns, 2));
+  return static_cast<std::uint8_t>(std::min(static_cast<int>(std::bit_width(units - 1)), 31));
+}
+
+std::uint8_t reads_at_once(int device_limit) { return static_cast<std::uint8_t>(std::min(device_limit, 16)); }
+
+}  // namespace
+
+Result<std::unique_ptr<RcPair>> RcPair::create(RcCarrier& carrier, Handler* handler, std::size_t depth,
+                                               bool receives) {
+  ibv_qp_init_attr wanted{};
+  wanted.send_cq = wanted.recv_cq = carrier.completions_.queue();
+  wanted.srq = receives ? carrier.receives_.get() : nullptr;
+  wanted.cap = {static_cast<std::uint32_t>(depth), receives ? 0U : 1U, 1, receives ? 0U : 1U, 0};
+  wanted.qp_type = IBV_QPT_RC;
+  Result<Owned<ibv_qp>> made = carrier.device->create_pair(wanted);
+  if (!made) return made.status();
+  auto pair = std::make_unique<RcPair>(carrier, std::move(*made), wanted.cap.max_inline_data);
+  if (handler != nullptr) carrier.handlers_[pair->address_.pair] = handler;
+  return pair;
+}
+
+RcPair::RcPair(RcCarrier& carrier, Owned<ibv_qp> pair, std::size_t most_inline)
+    : carrier_(carrier),
+      pair_(std::move(pair)),
+      most_inline_(most_inline),
+      // Random, so that a late packet for an earlier pair of the same number is out of sequence.
+      address_{carrier.device->choice.address, pair_->qp_num,
+               carrier.random_.draw<std::uint32_t>() & 0xffffff,
+               reads_at_once(carrier.device->limits.max_qp_rd_atom), 0} {}
+
+RcPair::~RcPair() { carrier_.handlers_.erase(address_.pair); }
+
+Status RcPair::connect(const RcAddress& to) {
+  const Device& device = *carrier_.device;
+  const Result<ibv_ah_attr> path = route(device.choice, to.port);
+  if (!path) return path.status();
+  ibv_qp_attr wanted{};
+  wanted.port_num = device.choice.port;
+  wanted.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+  if (device.limits.atomic_cap != IBV_ATOMIC_NONE) wanted.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
+  wanted.ah_attr = *path;
+  wanted.path_mtu = static_cast<ibv_mtu>(std::min(to.port.mtu, address_.port.mtu));
+  wanted.dest_qp_num = to.pair;
+  wanted.rq_psn = to.first_packet;
+  wanted.sq_psn = address_.first_packet;
+  wanted.max_dest_rd_atomic = static_cast<std::uint8_t>(address_.reads);
+  wanted.max_rd_atomic = static_cast<std::uint8_t>(
+      std::min<std::uint32_t>(to.reads, reads_at_once(device.limits.max_qp_init_rd_atom)));
+  wanted.min_rnr_timer = 12;
+  wanted.timeout = timeout_code(carrier_.settings.rc_timeout);
+  wanted.rnr_retry = 7;
+  // A side pair must give up, and Soft-RoCE takes 7 for never.
+  wanted.retry_cnt = pair_->srq != nullptr ? 7 : 6;
+  constexpr std::array<std::pair<ibv_qp_state, int>, 3> steps{
+      {{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
+       {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER},
+       {IBV_QPS_RTS,
+        IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC}}};
+  for (const auto& [state, mask] : steps) {
+    wanted.qp_state = state;
+    if (const int error = ibv().modify_qp(pair_.get(), &wanted, mask | IBV_QP_STATE); error != 0)
+      return verbs_failure(state == IBV_QPS_RTR ? "find a route" : "connect a queue pair", error);
+  }
+  return {};
+}
+
+Status RcPair::post(ibv_send_wr& chain) {
+  ibv_send_wr* refused = nullptr;
+  const int error = ibv_post_send(pair_.get(), &chain, &refused);
+  return error == 0 ? Status() : verbs_failure("post a send", error);
+}
+
+void RcPair::stop() {
+  ibv_qp_attr wanted{};
+  wanted.qp_state = IBV_QPS_ERR;
+  ibv().modify_qp(pair_.get(), &wanted, IBV_QP_STATE);
+  carrier_.handlers_.erase(address_.pair);
+}
+
+Result<std::unique_ptr<nic::Carrier>> RcCarrier::open(std::shared_ptr<Device> device, const Host& host) {
+  auto carrier = std::make_unique<RcCarrier>(std::move(device), host);
+  if (Status started = carrier->start(); !started) return started;
+  return std::unique_ptr<nic::Carrier>(std::move(carrier));
+}
+
+Status RcCarrier::start() {
+  constexpr std::size_t shared = pooled_buffers + Completions::batch;
+  // A side pair that has been replaced may have left its completions behind.
+  constexpr std::size_t completions_each = RcCredit::buffers + send_depth + 2 * (read_depth + errand_depth);
+  const auto most = [&](int limit, std::size_t each) {
+    return (std::max(static_cast<std::size_t>(limit), shared) - shared) / each;
+  };
+  const std::size_t most_peers = std::min(most(device->limits.max_cqe, completions_each),
+                                          most(device->limits.max_srq_wr, RcCredit::buffers));
+  if (settings.rc_peers > most_peers) {
+    return {Errc::no_resources, fmt::format("SENNIT_RC_PEERS is {}, but the queues of {} have room for {}",
+                                            settings.rc_peers, device->choice.device, most_peers)};
+  }
+  if (Status opened = completions_.open(*device, shared + settings.rc_peers * completions_each); !opened)
+    return opened;
+  ibv_srq_init_attr wanted{};
+  wanted.attr = {static_cast<std::uint32_t>(shared + settings.rc_peers * RcCredit::buffers), 1, 0};
+  receives_.reset(ibv().create_srq(device->domain.get(), &wanted));
+  if (receives_ == nullptr) return verbs_failure("create a shared receive queue");
+  remains_.reserve(settings.rc_peers);
+  if (Status started = loans.start(); !started) return started;
+  return post_buffers(1);
+}
+
+/// A batch more than there is credit for, since credit is given back before that batch is posted again.
+Status RcCarrier::post_buffers(std::size_t for_connections) {
+  constexpr std::size_t for_sending = 8;
+  const std::size_t count = pooled_buffers + Completions::batch + for_connections * RcCredit::buffers;
+  if (count > buffers_.size()) {
+    if (Status reserved = packets.reserve(count - buffers_.size() + for_sending); !reserved) return reserved;
+    if (Status grown = buffers_.grow(packets, count); !grown) return grown;
+  }
+  const int error = buffers_.repost(
+      [&](auto* chain, auto** refused) { return ibv_post_srq_recv(receives_.get(), chain, refused); });
+  return error == 0 ? Status() : verbs_failure("post a receive", error);
+}
+
+Result<std::unique_ptr<nic::Path>> RcCarrier::open_path(nic::Path::Owner& owner) {
+  if (crowded()) return Status(Errc::no_resources, "it is at its SENNIT_RC_PEERS");
+  if (Status posted = post_buffers(connections + 1); !posted) return posted;
+  return RcPath::create(owner, *this);
+}
+
+bool RcCarrier::poll() {
+  if (connections == 0) return false;
+  const auto polled = completions_.poll();
+  // What cannot be polled is never acknowledged, which is how the streams find out.
+  if (!polled || polled->empty()) return false;
+  for (const ibv_wc& done : *polled) {
+    const bool received = (done.wr_id & is_send) == 0;
+    const bool has_bytes = received && done.status == IBV_WC_SUCCESS;
+    if (const auto found = handlers_.find(done.qp_num); found != handlers_.end())
+      found->second->on_completion(done,
+                                   has_bytes ? buffers_.bytes(done.wr_id).first(done.byte_len) : Bytes());
+    if (received) buffers_.recycle(done.wr_id);
+  }
+  if (const Status posted = post_buffers(0); !posted)
+    log.warn("rc is short of buffers: {}", posted.message());
+  return true;
+}
+
+Time RcCarrier::tick(Time now) {
+  constexpr Duration flushing = 50ms;
+  for (const auto& each : remains_) each->since = std::min(each->since, now);
+  std::erase_if(remains_, [&](const auto& each) { return now >= each->since + flushing; });
+  return remains_.empty() ? never : remains_.front()->since + flushing;
+}
+
+}  // namespace sennit::detail::verbs

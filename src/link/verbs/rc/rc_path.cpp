@@ -1,0 +1,187 @@
+#include "link/verbs/rc/rc_path.hpp"
+
+#include <endian.h>
+
+namespace sennit::detail::verbs {
+namespace {
+
+constexpr std::size_t most_unsignalled = 16;
+constexpr std::size_t slots_for_control = 2;
+
+}  // namespace
+
+/// Work requests that are posted together, with one doorbell.
+class RcPath::Chain {
+ public:
+  static constexpr std::size_t longest = 16;
+
+  explicit Chain(RcPath& path) : path_(path) {}
+
+  [[nodiscard]] bool full() const { return size_ == longest; }
+
+  ibv_send_wr& add(ibv_wr_opcode opcode, nic::Packet packet = {}) {
+    ibv_send_wr& work = works_[size_] = {};
+    work.wr_id = is_send | path_.posted_;
+    work.opcode = opcode;
+    if (packet) {
+      work.sg_list = &(pieces_[size_] = piece_of(packet));
+      work.num_sge = 1;
+      if (work.sg_list->length <= path_.queue_->pair->most_inline()) work.send_flags = IBV_SEND_INLINE;
+      awaited_ |= work.send_flags == 0;
+    }
+    slot(work) = {std::move(packet), path_.written_};
+    ++path_.posted_;
+    if (size_++ > 0) works_[size_ - 2].next = &work;
+    return work;
+  }
+
+  /// Only the last may complete, and it need not unless it is `awaited` or the NIC has been lent a packet.
+  void post(bool awaited = false) {
+    if (size_ == 0) return;
+    if (std::exchange(awaited_, false) || awaited || path_.posted_ - path_.signalled_ >= most_unsignalled) {
+      works_[size_ - 1].send_flags |= IBV_SEND_SIGNALED;
+      path_.signalled_ = path_.posted_;
+    }
+    if (const Status posted = path_.queue_->pair->post(works_[0]); !posted)
+      path_.fail(Errc::peer_unreachable, std::string(posted.message()));
+    for (const ibv_send_wr& work : std::span(works_).first(std::exchange(size_, 0))) {
+      if ((work.send_flags & IBV_SEND_INLINE) != 0) slot(work).packet = {};
+    }
+  }
+
+ private:
+  Slot& slot(const ibv_send_wr& work) { return path_.queue_->slots[work.wr_id % RcCarrier::send_depth]; }
+
+  RcPath& path_;
+  std::array<ibv_send_wr, longest> works_;
+  std::array<ibv_sge, longest> pieces_;
+  std::size_t size_ = 0;
+  bool awaited_ = false;
+};
+
+Result<std::unique_ptr<nic::Path>> RcPath::create(Owner& owner, RcCarrier& carrier) {
+  auto path = std::make_unique<RcPath>(owner, carrier);
+  Result<std::unique_ptr<RcPair>> pair = RcPair::create(carrier, path.get(), RcCarrier::send_depth, true);
+  if (!pair) return pair.status();
+  path->queue_->pair = std::move(*pair);
+  return std::unique_ptr<nic::Path>(std::move(path));
+}
+
+RcPath::RcPath(Owner& owner, RcCarrier& carrier)
+    : Path(owner), carrier_(carrier), queue_(std::make_unique<Queue>(carrier)) {}
+
+RcPath::~RcPath() {
+  if (!connected_) return;
+  queue_->pair->stop();
+  carrier_.bury(std::move(queue_));
+}
+
+nic::Card RcPath::card() const {
+  const Bytes address = bytes_of(queue_->pair->address());
+  return {address.begin(), address.end()};
+}
+
+Status RcPath::connect(Bytes card) {
+  RcAddress theirs{};
+  if (!take(card, theirs)) return Errc::protocol_error;
+  Status status = queue_->pair->connect(theirs);
+  connected_ = status.ok();
+  return status;
+}
+
+std::size_t RcPath::free_slots() const {
+  return connected_ && health() ? RcCarrier::send_depth - (posted_ - completed_) : 0;
+}
+
+std::size_t RcPath::packets_allowed() const {
+  return std::min<std::size_t>(queue_->credit.available(),
+                               std::max(free_slots(), slots_for_control) - slots_for_control);
+}
+
+std::size_t RcPath::write(std::span<const Bytes> pieces) {
+  const std::uint64_t before = written_;
+  nic::Gatherer bytes(pieces);
+  Chain chain(*this);
+  for (std::size_t allowed = packets_allowed(); allowed > 0 && bytes.left() > 0; --allowed) {
+    nic::Packet packet = carrier_.packets.take();
+    lacked_packet_ |= !packet;
+    if (!packet) break;
+    packet.cut(bytes.fill(packet.bytes()));
+    written_ += packet.bytes().size();
+    chain.add(IBV_WR_SEND_WITH_IMM, std::move(packet)).imm_data =
+        htobe32(queue_->credit.spend(!owner_.full()));
+    if (chain.full()) chain.post();
+  }
+  chain.post();
+  return written_ - before;
+}
+
+void RcPath::send_empty(std::uint32_t word) {
+  Chain chain(*this);
+  chain.add(IBV_WR_SEND_WITH_IMM).imm_data = htobe32(word);
+  chain.post();
+}
+
+void RcPath::seek_confirmation() {
+  if (signalled_ == posted_) return;
+  confirmation_wanted_ = true;
+  owner_.stir();
+}
+
+Time RcPath::tend() { return std::min(tend_credit(), fetcher_.tend()); }
+
+Time RcPath::tend_credit() {
+  RcCredit& credit = queue_->credit;
+  if (const auto word = free_slots() > 0 ? credit.grant(!owner_.full()) : std::nullopt) send_empty(*word);
+  if (free_slots() > 0 && std::exchange(confirmation_wanted_, false) && signalled_ < posted_) {
+    // An empty write needs no key and no buffer, and completes after all that is before it.
+    Chain chain(*this);
+    chain.add(IBV_WR_RDMA_WRITE);
+    chain.post(true);
+  }
+  if (!lacked_packet_ && !credit.has_surplus()) return next_check_ = never;
+
+  const Time now = SystemClock().now();
+  if (now >= next_check_ || next_check_ == never) {
+    const bool idle = std::exchange(written_at_check_, written_) == written_ && next_check_ != never;
+    if (idle && credit.has_surplus() && free_slots() > 0) send_empty(credit.waive(!owner_.full()));
+    next_check_ = now + 100ms;
+  }
+  return std::exchange(lacked_packet_, false) ? now + 100us : next_check_;
+}
+
+void RcPath::on_note(Bytes note) {
+  fetcher_.on_note(note);
+  runner_.on_note(note);
+}
+
+bool RcPath::open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) {
+  if (!carrier_.loans.allowed()) return false;
+  if (opening == nullptr) opening = carrier_.apertures.open(memory, terms);
+  return true;
+}
+
+void RcPath::report(Sink& sink, Peer peer) {
+  fetcher_.report(sink, peer);
+  runner_.report(sink, peer);
+}
+
+void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
+  owner_.stir();
+  if (done.status != IBV_WC_SUCCESS) return fail(Errc::peer_unreachable, ibv().wc_status_str(done.status));
+  if (!health()) return;
+  if ((done.wr_id & is_send) == 0) {
+    if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 ||
+        !queue_->credit.receive(be32toh(done.imm_data), !bytes.empty()))
+      return fail(Errc::protocol_error, "it sent a packet without credit");
+    return owner_.on_bytes(bytes);
+  }
+  for (; completed_ <= (done.wr_id & ~is_send); ++completed_) {
+    Slot& slot = queue_->slots[completed_ % RcCarrier::send_depth];
+    slot.packet = {};
+    confirmed_ = slot.written;
+  }
+  note_progress();
+}
+
+}  // namespace sennit::detail::verbs

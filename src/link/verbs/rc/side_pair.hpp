@@ -1,0 +1,44 @@
+#pragma once
+
+#include "link/verbs/rc/rc.hpp"
+
+namespace sennit::detail::verbs {
+
+/// A queue pair for work on the peer's memory, and the other end of the peer's own.
+///
+/// A key that has been taken back breaks the pair that uses it, and destroying a pair is the only way to stop
+/// its work. So such work has pairs of its own, made through the lifeline when one is needed, and the stream
+/// never suffers.
+class SidePair {
+ public:
+  enum class Lane : std::uint16_t { fetches, errands };
+  enum class News : std::uint8_t { none, connected, refused };
+
+  SidePair(RcCarrier& carrier, nic::Path::Owner& owner, Lane lane)
+      : carrier_(carrier), owner_(owner), lane_(lane) {}
+
+  /// Does nothing if it has asked already. Throws std::bad_alloc.
+  Status ask(RcPair::Handler& handler, std::size_t depth);
+  /// Ignores the notes of other lanes. Throws std::bad_alloc.
+  News on_note(Bytes bytes);
+  /// Null until it is connected.
+  [[nodiscard]] RcPair* get() const { return connected_ ? own_.get() : nullptr; }
+  void reset() {
+    own_.reset();
+    connected_ = false;
+  }
+  /// Of the peer's Loans.
+  [[nodiscard]] std::uint32_t guard_key() const { return guard_key_; }
+
+ private:
+  RcCarrier& carrier_;
+  nic::Path::Owner& owner_;
+  std::unique_ptr<RcPair> own_;
+  std::unique_ptr<RcPair> serving_;
+  std::uint64_t generation_ = 0;
+  std::uint32_t guard_key_ = 0;
+  Lane lane_;
+  bool connected_ = false;
+};
+
+}  // namespace sennit::detail::verbs

@@ -1,0 +1,81 @@
+#include "runtime/gpu/staging.hpp"
+
+#include "base/bytes.hpp"
+
+namespace sennit::detail {
+namespace {
+
+Status unreadable() { return {Errc::no_resources, "CUDA cannot copy the buffer; the log has its error"}; }
+
+}  // namespace
+
+bool Staging::gather(std::byte* to, Sources pieces) {
+  for (const Bytes piece : pieces) {
+    if (!gpu_.holds(piece.data())) {
+      copy_bytes(to, piece.data(), piece.size());
+    } else if (!gpu_.read(to, piece)) {
+      return false;
+    }
+    to += piece.size();
+  }
+  return true;
+}
+
+bool Staging::scatter(Targets pieces, Bytes bytes) {
+  for (const MutableBytes piece : pieces) {
+    const Bytes part = bytes.first(std::min(bytes.size(), piece.size()));
+    if (!gpu_.holds(piece.data())) {
+      copy_bytes(piece.data(), part.data(), part.size());
+    } else if (!gpu_.write(piece.data(), part)) {
+      return false;
+    }
+    bytes = bytes.subspan(part.size());
+  }
+  return true;
+}
+
+[[gnu::noinline]] Status Staging::run(Sources from, Targets into, Counter* counter, const Post& post) {
+  auto staged = std::make_unique<Staged>();
+  staged->counter = counter;
+  Bytes source;
+  MutableBytes landing;
+  if (any_on_gpu(from)) {
+    const std::size_t size = total_size(from);
+    staged->source.reset(new std::byte[size]);
+    if (!gather(staged->source.get(), from)) return unreadable();
+    source = {staged->source.get(), size};
+    from = {&source, 1};
+  }
+  if (any_on_gpu(into)) {
+    const std::size_t size = total_size(into);
+    staged->landing.reset(new std::byte[size]);
+    staged->targets.assign(into.begin(), into.end());
+    landing = {staged->landing.get(), size};
+    into = {&landing, 1};
+  }
+  const auto forget = [this](Counter* stand_in) { staged_.erase(stand_in); };
+  std::unique_ptr<Counter, decltype(forget)> unposted(&staged->stand_in, forget);
+  staged_.emplace(unposted.get(), std::move(staged));
+  Status posted = post(from, into, unposted.get());
+  if (posted) (void)unposted.release();
+  return posted;
+}
+
+[[gnu::noinline]] Status Staging::bring(Bytes& bytes, std::vector<std::byte>& room) {
+  if (!any_on_gpu(Sources(&bytes, 1))) return {};
+  room.resize(bytes.size());
+  return gpu_.read(room.data(), std::exchange(bytes, room)) ? Status() : unreadable();
+}
+
+Counter* Staging::finish(Counter* counter, Completion& done) {
+  const auto node = staged_.extract(counter);
+  if (node.empty()) return counter;
+  const Staged& staged = *node.mapped();
+  if (staged.targets.empty()) return staged.counter;
+  if (done.buffer != nullptr) done.buffer = staged.targets[0].data();
+  const bool landed = done.status == Errc::ok || done.status == Errc::truncated;
+  if (landed && !scatter(staged.targets, {staged.landing.get(), done.size})) done.status = Errc::no_resources;
+  return staged.counter;
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,16 @@
+#include "runtime/inspection/witness.hpp"
+
+#include <sys/socket.h>
+
+#include "base/os/unix_socket.hpp"
+
+namespace sennit::detail {
+
+void tell_witness(std::string_view name) noexcept {
+  if (name.empty()) return;
+  // If its queue is full, it knows already.
+  const Fd witness(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (connect_name(witness, name) == 0) send(witness.get(), "", 1, MSG_NOSIGNAL);
+}
+
+}  // namespace sennit::detail
