@@ -135,14 +135,14 @@ def under_mpich(name: str, ranks: int) -> list[Contender]:
     ]
 
 
-def crowded_mpich(ranks: int) -> list[Contender]:
+def oversubscribed_mpich(ranks: int) -> list[Contender]:
     # It yields after every poll, but not within its own shared-memory collectives.
     yielding = {"MPIR_CVAR_DEVICE_COLLECTIVES": "none"}
-    return [replace(one, settings={**one.settings, **yielding}) for one in under_mpich("crowd", ranks)]
+    return [replace(one, settings={**one.settings, **yielding}) for one in under_mpich("stencil", ranks)]
 
 
-def crowded_open_mpi(ranks: int) -> list[Contender]:
-    command = open_mpi_command("crowd", ranks)
+def oversubscribed_open_mpi(ranks: int) -> list[Contender]:
+    command = open_mpi_command("stencil", ranks)
     yielding = UCX_START | {"OMPI_MCA_mpi_yield_when_idle": "1"}
     on_ucx = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
     return [

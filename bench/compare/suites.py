@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from .contenders import (
     Contender,
     Role,
-    crowded_mpich,
-    crowded_open_mpi,
+    oversubscribed_mpich,
+    oversubscribed_open_mpi,
     limit,
     on_link,
     sennit,
@@ -78,7 +78,7 @@ def sweep(link: str, case: str) -> Row:
     return row(link, f"{link} {case} sweep", case, SWEEP_SIZES, None, [*on_link(link), bare])
 
 
-def crowd(mpi: str, contenders: list[Contender]) -> Row:
+def oversubscribed(mpi: str, contenders: list[Contender]) -> Row:
     name = f"{mpi}, 8 ranks on 2 cores"
     return Row(name, "shm", tuple(contenders), ("exchange",), (8, 64 * KIB), NO_WORSE, probes_itself=False)
 
@@ -123,8 +123,8 @@ TARGETS = (
 
 PROGRAMS = (
     Row("hpcc", "shm", tuple(under_hpcc()), goal=NO_WORSE, probes_itself=False),
-    crowd("MPICH", crowded_mpich(8)),
-    crowd("Open MPI", crowded_open_mpi(8)),
+    oversubscribed("MPICH", oversubscribed_mpich(8)),
+    oversubscribed("Open MPI", oversubscribed_open_mpi(8)),
     pair("shm", "1 MiB, sender computes 20 ms", "overlap", MIB, Goal("within 10 ms", most_ns=10e6)),
     pair("tcp", "1 MiB, sender computes 20 ms", "overlap", MIB, None),
     idle_peers("shm"),

@@ -13,7 +13,7 @@ namespace {
 
 std::vector<std::uint64_t> each_size(const Plan& plan) { return plan.sizes; }
 std::vector<std::uint64_t> each_depth(const Plan& plan) { return plan.depths; }
-std::vector<std::uint64_t> each_crowd(const Plan& plan) { return plan.senders; }
+std::vector<std::uint64_t> each_sender_count(const Plan& plan) { return plan.senders; }
 std::vector<std::uint64_t> one_word(const Plan& /*plan*/) { return {sizeof(std::uint64_t)}; }
 
 template <bench::Case kWhich>
@@ -63,7 +63,7 @@ std::span<const Case> all_cases() {
       {blank("matching", "Each message, when receives are matched in reverse.", "depth", "ns"), each_depth,
        pattern<reverse>},
       {blank("many-to-one", "8-byte messages from many processes to one.", "senders", "M/s", {"total"}),
-       each_crowd, many_to_one},
+       each_sender_count, many_to_one},
   };
   return cases;
 }

@@ -10,13 +10,13 @@ bool Canceller::is_unique(void* context) try {
     return false;
   }
   if (contexts_.empty()) {
-    ledger_.for_each([&](const Send& send) { contexts_.push_back(send.reporting.context); });
+    sends_.for_each([&](const Send& send) { contexts_.push_back(send.reporting.context); });
     const auto list = [&](const Receive& receive) {
       contexts_.push_back(receive.reporting.context);
       return false;
     };
     (void)receiver_.find_posted(list);
-    (void)transfers_.find_moving(list);
+    (void)rendezvous_receiver_.find_moving(list);
     std::ranges::sort(contexts_);
   }
   return std::ranges::upper_bound(contexts_, context) - std::ranges::lower_bound(contexts_, context) <= 1;
@@ -32,7 +32,7 @@ bool Canceller::cancel(void* context, CancelOptions options) {
     options.even_if_matched ? end(receive, Errc::cancelled) : receiver_.retract(receive, Errc::cancelled);
   };
   const auto find_moving = [&] {
-    return transfers_.find_moving([&](const Receive& each) {
+    return rendezvous_receiver_.find_moving([&](const Receive& each) {
       return named(each) && !each.discard && (options.even_if_matched || each.operation == Operation::call);
     });
   };
@@ -43,12 +43,12 @@ bool Canceller::cancel(void* context, CancelOptions options) {
   }
   // Injects have no context, and are nobody's to cancel.
   bool found = false;
-  if (Send* send = context != nullptr && options.only_one ? ledger_.find(context) : nullptr) {
+  if (Send* send = context != nullptr && options.only_one ? sends_.find(context) : nullptr) {
     end(*send, Errc::cancelled);
     return true;
   }
   if (context != nullptr && !options.only_one) {
-    ledger_.for_each([&](Send& send) {
+    sends_.for_each([&](Send& send) {
       if (send.reporting.context != context || send.orphan) return;
       end(send, Errc::cancelled);
       found = true;
@@ -76,12 +76,12 @@ Time Canceller::tick(Time now) {
   Deadlines& deadlines = core_.deadlines;
   while (deadlines.next() <= now) {
     const Deadlines::Entry due = deadlines.pop();
-    if (Send* send = due.is_send ? ledger_.find(due.id) : nullptr) end(*send, Errc::timed_out);
-    if (Receive* receive = due.is_send ? nullptr : deliveries_.find(due.id)) end(*receive, Errc::timed_out);
+    if (Send* send = due.is_send ? sends_.find(due.id) : nullptr) end(*send, Errc::timed_out);
+    if (Receive* receive = due.is_send ? nullptr : receives_.find(due.id)) end(*receive, Errc::timed_out);
   }
-  if (deadlines.size() > 2 * (ledger_.size() + deliveries_.size()) + 16) {
+  if (deadlines.size() > 2 * (sends_.size() + receives_.size()) + 16) {
     deadlines.drop_if([&](const Deadlines::Entry& each) {
-      return each.is_send ? ledger_.find(each.id) == nullptr : deliveries_.find(each.id) == nullptr;
+      return each.is_send ? sends_.find(each.id) == nullptr : receives_.find(each.id) == nullptr;
     });
   }
   return deadlines.next();
@@ -91,35 +91,35 @@ void Canceller::end(Send& send, Errc why) {
   if (send.orphan) return;
   switch (send.stage) {
     case Stage::queued:
-      core_.channels.enlist(*send.channel, Chore::write);
+      core_.channels.schedule(*send.channel, Task::write);
       if (send.operation == Operation::reply) {  // Its caller must still be answered.
         send.bytes = {};
         send.marks = wire::marks(wire::Header::answer, static_cast<std::uint16_t>(Errc::abandoned));
       }
-      if (send.access.started || send.access.on_errand || send.operation == Operation::reply)
-        return ledger_.disown(send, why);
+      if (send.access.started || send.access.on_rdma_op || send.operation == Operation::reply)
+        return sends_.disown(send, why);
       if (send.operation == Operation::call) --send.channel->calls_open;
-      return ledger_.end(send, why);
-    case Stage::offered:
+      return sends_.end(send, why);
+    case Stage::awaiting_cts:
     case Stage::streaming:
-      core_.channels.post(*send.channel, wire::Withdrawn{.send = Ledger::id_of(send)});
-      return ledger_.close_exchange(send, why);
+      core_.channels.post(*send.channel, wire::RtsCancel{.send = SendTable::id_of(send)});
+      return sends_.close_exchange(send, why);
     // What comes later must still find these before it, and a flush of all peers has its parts.
     case Stage::reading:
     case Stage::unacked:
-    case Stage::none: return ledger_.disown(send, why);
-    default: return ledger_.end(send, why);
+    case Stage::none: return sends_.disown(send, why);
+    default: return sends_.end(send, why);
   }
 }
 
 void Canceller::end(Receive& receive, Errc why) {
-  if (receive.transfer != nullptr) return transfers_.abandon(*receive.transfer, why);
+  if (receive.transfer != nullptr) return rendezvous_receiver_.abandon(*receive.transfer, why);
   // A multi-receive buffer goes with its last part.
   std::size_t parts = receive.many != nullptr ? receive.many->unfinished : 0;
   if (receive.many == nullptr || !receive.many->retired) receiver_.retract(receive, why);
   for (; parts > 0; --parts)
-    transfers_.abandon(*transfers_.find_moving([&](const Receive& each) { return each.whole == &receive; }),
-                       why);
+    rendezvous_receiver_.abandon(
+        *rendezvous_receiver_.find_moving([&](const Receive& each) { return each.whole == &receive; }), why);
 }
 
 }  // namespace sennit::detail

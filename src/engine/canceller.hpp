@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/receive/receiver.hpp"
-#include "engine/send/ledger.hpp"
+#include "engine/send/send_table.hpp"
 
 namespace sennit::detail {
 
@@ -9,8 +9,13 @@ namespace sennit::detail {
 /// the peer may be why they have not ended.
 class Canceller {
  public:
-  Canceller(Core& core, Ledger& ledger, Deliveries& deliveries, Transfers& transfers, Receiver& receiver)
-      : core_(core), ledger_(ledger), deliveries_(deliveries), transfers_(transfers), receiver_(receiver) {}
+  Canceller(Core& core, SendTable& sends, ReceiveTable& receives, RendezvousReceiver& rendezvous,
+            Receiver& receiver)
+      : core_(core),
+        sends_(sends),
+        receives_(receives),
+        rendezvous_receiver_(rendezvous),
+        receiver_(receiver) {}
 
   /// Returns whether there was such an operation.
   [[nodiscard]] bool cancel(void* context, CancelOptions options);
@@ -22,9 +27,9 @@ class Canceller {
   void end(Receive& receive, Errc why);
 
   Core& core_;
-  Ledger& ledger_;
-  Deliveries& deliveries_;
-  Transfers& transfers_;
+  SendTable& sends_;
+  ReceiveTable& receives_;
+  RendezvousReceiver& rendezvous_receiver_;
   Receiver& receiver_;
   std::uint64_t posts_seen_ = 0;
   std::vector<void*> contexts_;  // Sorted. All that were outstanding at that count, or none.

@@ -24,9 +24,9 @@ struct Core {
   Deadlines deadlines;
   /// By Level: how a peer went whose sends never reached it, until a flush of all peers has reported that.
   std::array<Errc, 3> missed{};
-  bool relieved = false;  ///< Credit, room or a slot has come free since a send was last `busy`.
-  bool crowded = false;   ///< Other processes want this core.
-  bool away = false;      ///< The engine is working without its program. See Spool.
+  bool relieved = false;        ///< Credit, room or a slot has come free since a send was last `busy`.
+  bool oversubscribed = false;  ///< Other processes want this core.
+  bool away = false;            ///< The engine is working without its program. See Spool.
   std::uint64_t spooled_bytes = 0;
   bool closing = false;
   /// Grows whenever the program posts or sets up something that can wait.

@@ -7,20 +7,20 @@ namespace sennit::detail {
 Engine::Engine(const Limits& limits, Log& log, Random& random, const Clock& clock,
                std::vector<std::unique_ptr<Link>> links)
     : core_(limits, log, clock, std::move(links)),
-      offers_(core_, ledger_, random.draw<std::uint64_t>()),
+      rendezvous_sender_(core_, sends_, random.draw<std::uint64_t>()),
       regions_(random),
-      handlers_(core_, sender_, holdings_, transfers_, random.draw<std::uint64_t>()) {}
+      handlers_(core_, sender_, unexpected_, rendezvous_receiver_, random.draw<std::uint64_t>()) {}
 
 bool Engine::progress() {
   bool worked = false;
-  if (spool_.engaged() || core_.channels.any(Chore::dispatch)) [[unlikely]] {
+  if (spool_.engaged() || core_.channels.any(Task::dispatch)) [[unlikely]] {
     worked = catch_up();
   } else {
     for (const auto& link : core_.links) {
       if (!link->dormant()) worked |= link->poll();
     }
   }
-  if (core_.channels.any(Chore::write)) {
+  if (core_.channels.any(Task::write)) {
     write();
     worked = true;
   }
@@ -29,10 +29,10 @@ bool Engine::progress() {
 
 /// Reads the links, after what came from them earlier.
 [[gnu::noinline]] bool Engine::catch_up() {
-  bool worked = core_.channels.any(Chore::dispatch);
+  bool worked = core_.channels.any(Task::dispatch);
   dispatch();
   if (std::exchange(stood_in_, false))
-    core_.channels.for_each([&](Channel& channel) { core_.channels.enlist(channel, Chore::write); });
+    core_.channels.for_each([&](Channel& channel) { core_.channels.schedule(channel, Task::write); });
   if (spool_.engaged()) worked |= spool_.replay();
   for (const auto& link : core_.links) {
     if (!link->dormant() && !spool_.full()) worked |= link->poll();
@@ -53,28 +53,28 @@ Engine::Round Engine::stand_in(Time now) {
   }
   round.next = overdraft_.tick(now);
   round.next = std::min(round.next, core_.channels.tick(now));
-  core_.channels.attend(Chore::write, [&](Channel& channel) {
+  core_.channels.run(Task::write, [&](Channel& channel) {
     if (channel.deaf || channel.connecting()) return;
     core_.channels.write_control(channel);
-    responder_.advance(channel);
+    target_.advance(channel);
   });
   for (const auto& link : core_.links) {
     if (link->dormant()) continue;
     link->flush();
     round.next = std::min(round.next, link->tick(now));
   }
-  round.worked |= core_.channels.any(Chore::write);
+  round.worked |= core_.channels.any(Task::write);
   round.full = spool_.full();
   return round;
 }
 
 [[gnu::noinline]] void Engine::write() {
-  core_.channels.attend(Chore::write, [&](Channel& channel) {
+  core_.channels.run(Task::write, [&](Channel& channel) {
     if (channel.deaf || channel.connecting()) return;
     core_.channels.write_control(channel);
-    responder_.advance(channel);
+    target_.advance(channel);
     sender_.advance(channel);
-    transfers_.advance(channel);
+    rendezvous_receiver_.advance(channel);
   });
   core_.relieved = true;
   for (const auto& link : core_.links) {
@@ -83,19 +83,19 @@ Engine::Round Engine::stand_in(Time now) {
 }
 
 Time Engine::tick(Time now) {
-  responder_.tick();
-  Time next = std::min({core_.channels.tick(now), canceller_.tick(now), ledger_.tick(now), sender_.tick(now),
-                        overdraft_.tick(now), transfers_.tick(now), departures_.tick(now), spool_.tick(now),
-                        closed_ ? never : waits_.tick(now)});
+  target_.tick();
+  Time next = std::min({core_.channels.tick(now), canceller_.tick(now), sends_.tick(now), sender_.tick(now),
+                        overdraft_.tick(now), rendezvous_receiver_.tick(now), monitor_.tick(now),
+                        spool_.tick(now), closed_ ? never : stalls_.tick(now)});
   // The links come last, since the parts above may have started a connection that has timers of its own.
   for (const auto& link : core_.links) {
     if (!link->dormant()) next = std::min(next, link->tick(now));
   }
-  return core_.channels.any(Chore::depart) ? std::min(next, now + 1ms) : next;
+  return core_.channels.any(Task::depart) ? std::min(next, now + 1ms) : next;
 }
 
 bool Engine::arm() {
-  return !core_.channels.any(Chore::write) && !core_.channels.any(Chore::dispatch) && !stood_in_ &&
+  return !core_.channels.any(Task::write) && !core_.channels.any(Task::dispatch) && !stood_in_ &&
          !spool_.can_replay() && arm_links();
 }
 
@@ -131,7 +131,7 @@ bool Engine::take_news() {
 void Engine::stop_taking(bool buffers_valid, bool aborting) {
   closed_ = true;
   regions_.close();
-  core_.channels.for_each([&](Channel& channel) { responder_.drop(channel); });
+  core_.channels.for_each([&](Channel& channel) { target_.drop(channel); });
   closer_.begin(buffers_valid, aborting);
   handlers_.close();
   spool_.release_calls();

@@ -5,10 +5,10 @@
 #include "engine/canceller.hpp"
 #include "engine/peer/closer.hpp"
 #include "engine/peer/lookups.hpp"
-#include "engine/peer/survey.hpp"
+#include "engine/peer/snapshot.hpp"
 #include "engine/receive/overdraft.hpp"
 #include "engine/receive/spool.hpp"
-#include "engine/rma/responder.hpp"
+#include "engine/rma/target.hpp"
 #include "engine/rma/windows.hpp"
 #include "engine/send/sender.hpp"
 
@@ -51,7 +51,7 @@ class Engine final : private Sink {
   Result<Mapped> map(Peer peer, Key key);
   Result<Allocated> allocate(std::size_t size, const RegionOptions& options);
   Status revoke(Key key);
-  void hold_notices(bool on) { responder_.hold_notices(on); }
+  void hold_notices(bool on) { target_.hold_notices(on); }
   Status put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options);
   Status get(Peer from, Remote at, std::span<const MutableBytes> pieces, const RemoteOptions& options);
   /// `results` is null unless it fetches.
@@ -70,10 +70,10 @@ class Engine final : private Sink {
     std::uint64_t held_bytes;  ///< For messages and calls that nothing has taken yet.
   };
   [[nodiscard]] Load load() const {
-    return {ledger_.size(), deliveries_.size(), holdings_.bytes() + core_.spooled_bytes};
+    return {sends_.size(), receives_.size(), unexpected_.bytes() + core_.spooled_bytes};
   }
   /// Without the links and the location. Throws std::bad_alloc.
-  [[nodiscard]] Snapshot snapshot() const { return survey(core_.channels, receiver_); }
+  [[nodiscard]] Snapshot snapshot() const { return take_snapshot(core_.channels, receiver_); }
 
   CompletionQueue& completions() { return core_.completions; }
   /// Whether a send that was `busy` may now succeed. Asking forgets it.
@@ -102,7 +102,7 @@ class Engine final : private Sink {
   [[nodiscard]] Urgency urgency() const;
   /// Has the next progress() miss nothing that has arrived.
   void look_closely();
-  void set_crowded(bool crowded) { core_.crowded = crowded; }
+  void set_oversubscribed(bool oversubscribed) { core_.oversubscribed = oversubscribed; }
 
   /// Close is about to begin.
   void stop_handlers() {
@@ -126,8 +126,8 @@ class Engine final : private Sink {
   void on_frames(Peer peer, std::span<const Bytes> frames) override;
   Placement place(Peer peer, Slice slice, std::size_t size) override;
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
-  void on_fetched(Peer peer, std::uint64_t transfer, bool whole) override;
-  void on_errand(Peer peer, std::uint64_t id, Errand::End end, Bytes result) override;
+  void on_rdma_read(Peer peer, std::uint64_t transfer, bool whole) override;
+  void on_rdma_op(Peer peer, std::uint64_t id, RdmaOp::End end, Bytes result) override;
   void on_window(Peer peer, std::unique_ptr<Window> window) override;
   void on_found(Peer peer, const Contact& contact, const Contact& route) override;
   void on_moved(Peer peer, std::string_view name) override;
@@ -136,7 +136,7 @@ class Engine final : private Sink {
   void on_any_frame(Channel& channel, Bytes frame);
   bool on_message(Channel& channel, Bytes frame);
   bool route(Channel& channel, std::uint8_t flags, const Arrival& arrival);
-  void spool_offer(const Arrival& arrival);
+  void spool_rts(const Arrival& arrival);
   void route_spooled(Unexpected& held, std::uint8_t flags);
   template <std::size_t extent>
   std::size_t on_other_frames(Channel& channel, std::span<const Bytes, extent> frames);
@@ -160,29 +160,30 @@ class Engine final : private Sink {
   bool refused_busy_ = false;
   bool relief_told_ = false;
   Core core_;
-  Ledger ledger_{core_};
-  Offers offers_;
-  Requests requests_{core_, ledger_};
-  Errands errands_{core_, ledger_};
-  Sender sender_{core_, ledger_, offers_, requests_, errands_};
+  SendTable sends_{core_};
+  RendezvousSender rendezvous_sender_;
+  RmaInitiator initiator_{core_, sends_};
+  Offload offload_{core_, sends_};
+  Sender sender_{core_, sends_, rendezvous_sender_, initiator_, offload_};
   Regions regions_;
-  Responder responder_{core_, regions_};
-  Deliveries deliveries_{core_};
-  Holdings holdings_{core_, deliveries_};
-  Transfers transfers_{core_, deliveries_, holdings_};
-  Receiver receiver_{core_, deliveries_, holdings_, transfers_};
-  Canceller canceller_{core_, ledger_, deliveries_, transfers_, receiver_};
+  RmaTarget target_{core_, regions_};
+  ReceiveTable receives_{core_};
+  UnexpectedPool unexpected_{core_, receives_};
+  RendezvousReceiver rendezvous_receiver_{core_, receives_, unexpected_};
+  Receiver receiver_{core_, receives_, unexpected_, rendezvous_receiver_};
+  Canceller canceller_{core_, sends_, receives_, rendezvous_receiver_, receiver_};
   Windows windows_{core_};
-  Calls calls_{core_, ledger_, deliveries_, holdings_, transfers_};
+  Calls calls_{core_, sends_, receives_, unexpected_, rendezvous_receiver_};
   Handlers handlers_;
 
-  Departures departures_{core_, ledger_, transfers_, receiver_, responder_};
-  Waits waits_{core_, ledger_, deliveries_, holdings_, receiver_, handlers_, regions_, departures_};
-  Overdraft overdraft_{core_, holdings_, transfers_, receiver_, ledger_, waits_};
-  Spool spool_{core_,      *this,      handlers_,
-               responder_, transfers_, [this](Channel& channel) { overdraft_.on_closing(channel); }};
-  Lookups lookups_{core_, ledger_, receiver_, departures_};
-  Closer closer_{core_, ledger_, transfers_, receiver_, departures_};
+  PeerMonitor monitor_{core_, sends_, rendezvous_receiver_, receiver_, target_};
+  StallDetector stalls_{core_, sends_, receives_, unexpected_, receiver_, handlers_, regions_, monitor_};
+  Overdraft overdraft_{core_, unexpected_, rendezvous_receiver_, receiver_, sends_, stalls_};
+  Spool spool_{core_, *this, handlers_, target_, rendezvous_receiver_, [this](Channel& channel) {
+                 overdraft_.on_closing(channel);
+               }};
+  Lookups lookups_{core_, sends_, receiver_, monitor_};
+  Closer closer_{core_, sends_, rendezvous_receiver_, receiver_, monitor_};
 };
 
 }  // namespace sennit::detail

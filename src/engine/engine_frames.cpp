@@ -61,7 +61,7 @@ template <std::size_t extent>
 
 /// Comes after whatever may have made a call whole, so that nothing which its caller sent later passes it.
 void Engine::dispatch() {
-  if (core_.channels.any(Chore::dispatch) && !core_.away) [[unlikely]]
+  if (core_.channels.any(Task::dispatch) && !core_.away) [[unlikely]]
     handlers_.dispatch();
 }
 
@@ -69,7 +69,7 @@ void Engine::dispatch() {
   if (channel.deaf) return;
   try {
     const auto kind = frame.empty() ? wire::Kind{} : static_cast<wire::Kind>(frame[0]);
-    const bool understood = kind == wire::Kind::message || kind == wire::Kind::offer
+    const bool understood = kind == wire::Kind::message || kind == wire::Kind::rts
                                 ? on_message(channel, frame)
                                 : on_control(channel, kind, frame);
     if (!understood) core_.channels.expel(channel, Errc::protocol_error, "it sent a bad frame");
@@ -86,15 +86,15 @@ void Engine::dispatch() {
   const bool eager = header.kind == wire::Kind::message;
   const bool active = (header.flags & (wire::Header::call | wire::Header::answer)) != 0;
   Arrival arrival{message_of(channel.peer, header, data, frame.size()), frame};
-  wire::Offer offer{};
+  wire::Rts rts{};
   if (!eager) {
-    if (!take(arrival.payload, offer) || !arrival.payload.empty()) return false;
-    arrival.message.size = offer.size;
+    if (!take(arrival.payload, rts) || !arrival.payload.empty()) return false;
+    arrival.message.size = rts.size;
     arrival.pushed = (header.flags & wire::Header::pushed) != 0;
   }
   const std::size_t cost = eager || arrival.pushed ? arrival.message.size : 0;
-  if (!channel.intake.covers(cost) || (active && arrival.pushed)) return false;
-  channel.intake.spend(cost);
+  if (!channel.receive_credit.covers(cost) || (active && arrival.pushed)) return false;
+  channel.receive_credit.spend(cost);
   channel.bytes_parked += arrival.message.size - cost;
   if (closed_) return true;
 
@@ -103,10 +103,10 @@ void Engine::dispatch() {
     arrival.message.code = header.code;
     arrival.message.tagged = false;
   }
-  if (!eager) arrival.transfer = &transfers_.park(channel, arrival.message, offer, header.flags);
+  if (!eager) arrival.transfer = &rendezvous_receiver_.park(channel, arrival.message, rts, header.flags);
   ++channel.messages_received;
-  if (!eager && spool_.keeps_offer()) [[unlikely]] {
-    spool_offer(arrival);
+  if (!eager && spool_.keeps_rts()) [[unlikely]] {
+    spool_rts(arrival);
     return true;
   }
   if (!route(channel, header.flags, arrival)) return false;
@@ -121,11 +121,11 @@ bool Engine::route(Channel& channel, std::uint8_t flags, const Arrival& arrival)
   return true;
 }
 
-/// Holds an offer where no receive or handler finds it, until the spool comes to it.
-[[gnu::noinline]] void Engine::spool_offer(const Arrival& arrival) {
-  holdings_.hold(arrival, [](Unexpected&) {});
+/// Holds an RTS where no receive or handler finds it, until the spool comes to it.
+[[gnu::noinline]] void Engine::spool_rts(const Arrival& arrival) {
+  unexpected_.hold(arrival, [](Unexpected&) {});
   // So small a function needs no memory.
-  spool_.keep_offer([this, held = arrival.transfer->holder](Bytes frame) {
+  spool_.keep_rts([this, held = arrival.transfer->holder](Bytes frame) {
     route_spooled(*held, detail::load<wire::Header>(frame.data()).flags);
   });
 }
@@ -133,7 +133,7 @@ bool Engine::route(Channel& channel, std::uint8_t flags, const Arrival& arrival)
 void Engine::route_spooled(Unexpected& held, std::uint8_t flags) {
   Channel& channel = core_.channels.at(held.message.peer);
   try {
-    if (closed_ || channel.deaf) return holdings_.drop(held);
+    if (closed_ || channel.deaf) return unexpected_.drop(held);
     if (route(channel, flags,
               {.message = held.message, .payload = {}, .transfer = held.transfer, .held = &held}))
       return dispatch();
@@ -141,20 +141,20 @@ void Engine::route_spooled(Unexpected& held, std::uint8_t flags) {
   } catch (const std::bad_alloc&) {
     core_.channels.expel(channel, Errc::no_resources, "there is no memory for its message");
   }
-  transfers_.fail(channel, channel.suspicion);
-  holdings_.drop(held);
+  rendezvous_receiver_.fail(channel, channel.suspicion);
+  unexpected_.drop(held);
 }
 
 bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
   using namespace wire;
   switch (kind) {
-    case Kind::clear:
-      return with<Clear>(frame, [&](const auto& it) { return offers_.on_clear(channel, it); });
-    case Kind::taken:
-      return with<Taken>(frame, [&](const auto& it) { return offers_.on_taken(channel, it); });
-    case Kind::withdrawn:
-      return with<Withdrawn>(frame, [&](const auto& it) { receiver_.on_withdrawn(channel, it); });
-    case Kind::ack: return with<Ack>(frame, [&](const auto& it) { return ledger_.on_ack(channel, it); });
+    case Kind::cts:
+      return with<Cts>(frame, [&](const auto& it) { return rendezvous_sender_.on_cts(channel, it); });
+    case Kind::fin:
+      return with<Fin>(frame, [&](const auto& it) { return rendezvous_sender_.on_fin(channel, it); });
+    case Kind::rts_cancel:
+      return with<RtsCancel>(frame, [&](const auto& it) { receiver_.on_rts_cancel(channel, it); });
+    case Kind::ack: return with<Ack>(frame, [&](const auto& it) { return sends_.on_ack(channel, it); });
     case Kind::credit:
       return with<Credit>(frame, [&](const auto& it) { return sender_.on_credit(channel, it); });
     case Kind::starved:
@@ -162,40 +162,39 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
     case Kind::pause:
       return with<Pause>(frame, [&](const auto& it) {
         channel.paused = it.on != 0 && !closed_;
-        core_.channels.enlist(channel, Chore::write);
+        core_.channels.schedule(channel, Task::write);
       });
     case Kind::closing:
       return with<Closing>(frame, [&](const auto& it) {
         overdraft_.on_closing(channel);
-        departures_.on_closing(channel, it.messages_received);
+        monitor_.on_closing(channel, it.messages_received);
       });
     case Kind::goodbye:
       return with<Goodbye>(frame,
-                           [&](const auto& it) { departures_.on_goodbye(channel, it.messages_received); });
+                           [&](const auto& it) { monitor_.on_goodbye(channel, it.messages_received); });
     // What a closing endpoint drops, its farewell does not vouch for.
     case Kind::marker:
       return closed_ || with<Marker>(frame, [&](const auto&) { core_.channels.owe_ack(channel); });
-    case Kind::request: return closed_ || responder_.on_request(channel, frame);
+    case Kind::request: return closed_ || target_.on_request(channel, frame);
     case Kind::put_end:
-      return closed_ ||
-             with<PutEnd>(frame, [&](const auto& it) { return responder_.on_put_end(channel, it); });
+      return closed_ || with<PutEnd>(frame, [&](const auto& it) { return target_.on_put_end(channel, it); });
     case Kind::refused:
-      return with<Refused>(frame, [&](const auto& it) { return requests_.on_refused(channel, it); });
-    case Kind::reply: return requests_.on_reply(channel, frame);
-    case Kind::lent:
-      return with<Lent>(frame, [&](const auto& it) {
-        it.transfer == put_transfer ? responder_.on_lent(channel, it) : requests_.on_lent(channel, it);
+      return with<Refused>(frame, [&](const auto& it) { return initiator_.on_refused(channel, it); });
+    case Kind::reply: return initiator_.on_reply(channel, frame);
+    case Kind::rma_rts:
+      return with<RmaRts>(frame, [&](const auto& it) {
+        it.transfer == put_transfer ? target_.on_rts(channel, it) : initiator_.on_rts(channel, it);
       });
-    case Kind::returned:
-      return with<Returned>(frame, [&](const auto& it) {
-        it.transfer == put_transfer ? Requests::on_returned(channel, it)
-                                    : Responder::on_returned(channel, it);
-        core_.channels.enlist(channel, Chore::write);
+    case Kind::rma_fin:
+      return with<RmaFin>(frame, [&](const auto& it) {
+        it.transfer == put_transfer ? RmaInitiator::on_fin(channel, it) : RmaTarget::on_fin(channel, it);
+        core_.channels.schedule(channel, Task::write);
       });
-    case Kind::opened: return with<Opened>(frame, [&](const auto& it) { Errands::on_opened(channel, it); });
+    case Kind::key_grant:
+      return with<KeyGrant>(frame, [&](const auto& it) { Offload::on_key_grant(channel, it); });
     case Kind::revoked:
       return with<Revoked>(frame, [&](const auto& it) {
-        channel.apertures.erase(it.key);
+        channel.remote_keys.erase(it.key);
         Windows::sweep(channel);
       });
     default: return false;
@@ -206,9 +205,9 @@ Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
   Channel& channel = core_.channels.at(peer);
   if (channel.deaf) return {nullptr, size};
   switch (slice.transfer) {
-    case wire::put_transfer: return responder_.place(channel, slice, size);
-    case wire::reply_transfer: return requests_.place(channel, slice, size);
-    default: return transfers_.place(channel, slice, size);
+    case wire::put_transfer: return target_.place(channel, slice, size);
+    case wire::reply_transfer: return initiator_.place(channel, slice, size);
+    default: return rendezvous_receiver_.place(channel, slice, size);
   }
 }
 
@@ -216,26 +215,26 @@ void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
   Channel& channel = core_.channels.at(peer);
   ++channel.slices_received;
   switch (slice.transfer) {
-    case wire::put_transfer: return Responder::on_placed(channel, size);
-    case wire::reply_transfer: return Requests::on_placed(channel, size);
-    default: transfers_.on_placed(channel, slice, size);
+    case wire::put_transfer: return RmaTarget::on_placed(channel, size);
+    case wire::reply_transfer: return RmaInitiator::on_placed(channel, size);
+    default: rendezvous_receiver_.on_placed(channel, slice, size);
   }
   dispatch();
 }
 
-void Engine::on_fetched(Peer peer, std::uint64_t transfer, bool whole) {
+void Engine::on_rdma_read(Peer peer, std::uint64_t transfer, bool whole) {
   Channel& channel = core_.channels.at(peer);
   if (channel.deaf) return;
   switch (transfer) {
-    case wire::put_transfer: return responder_.on_fetched(channel, whole);
-    case wire::reply_transfer: return requests_.on_fetched(channel, whole);
-    default: transfers_.on_fetched(channel, transfer, whole);
+    case wire::put_transfer: return target_.on_rdma_read(channel, whole);
+    case wire::reply_transfer: return initiator_.on_rdma_read(channel, whole);
+    default: rendezvous_receiver_.on_rdma_read(channel, transfer, whole);
   }
   dispatch();
 }
 
-void Engine::on_errand(Peer peer, std::uint64_t id, Errand::End end, Bytes result) {
-  errands_.on_end(core_.channels.at(peer), id, end, result);
+void Engine::on_rdma_op(Peer peer, std::uint64_t id, RdmaOp::End end, Bytes result) {
+  offload_.on_end(core_.channels.at(peer), id, end, result);
 }
 
 void Engine::on_window(Peer peer, std::unique_ptr<Window> window) {
@@ -252,7 +251,7 @@ void Engine::on_moved(Peer peer, std::string_view name) {
   core_.channels.name_link(core_.channels.at(peer), name);
 }
 
-void Engine::on_writable(Peer peer) { core_.channels.enlist(core_.channels.at(peer), Chore::write); }
+void Engine::on_writable(Peer peer) { core_.channels.schedule(core_.channels.at(peer), Task::write); }
 
 void Engine::on_gone(Peer peer, Errc how) {
   Channel& channel = core_.channels.at(peer);

@@ -15,9 +15,9 @@ namespace sennit::detail::wire {
 /// The first byte of every frame.
 enum class Kind : std::uint8_t {
   message = 1,
-  offer,
-  clear,
-  taken,
+  rts,
+  cts,
+  fin,
   marker,
   ack,
   credit,
@@ -29,24 +29,24 @@ enum class Kind : std::uint8_t {
   refused,
   reply,
   revoked,
-  withdrawn,
-  lent,
-  returned,
-  opened,
+  rts_cancel,
+  rma_rts,
+  rma_fin,
+  key_grant,
   pause,
 };
 
-/// Starts a message, which the payload follows, and an offer, which an Offer follows.
+/// Starts a message, which the payload follows, and an RTS, which an Rts follows.
 struct Header {
   static constexpr std::uint8_t tagged = 1;
   static constexpr std::uint8_t has_data = 2;
   static constexpr std::uint8_t wide_data = 4;  ///< The upper half of the data comes next.
-  static constexpr std::uint8_t wants_ack = 8;  ///< An Ack for a message, a Taken for an offer.
+  static constexpr std::uint8_t wants_ack = 8;  ///< An Ack for a message, a Fin for an RTS.
   static constexpr std::uint8_t prefers_pull = 16;
   static constexpr std::uint8_t call =
       32;  ///< An active message. The tag names the call, and `code` its handler.
   static constexpr std::uint8_t answer = 64;   ///< Its reply. The tag is the call's, and `code` is an Errc.
-  static constexpr std::uint8_t pushed = 128;  ///< An offer on credit, whose slices follow unasked.
+  static constexpr std::uint8_t pushed = 128;  ///< An RTS on credit, whose slices follow unasked.
 
   Kind kind;
   std::uint8_t flags;
@@ -57,7 +57,7 @@ struct Header {
 inline constexpr std::size_t max_header_size = sizeof(Header) + sizeof(std::uint32_t);
 
 /// A message whose payload stays with the sender until it is asked for.
-struct Offer {
+struct Rts {
   std::uint64_t size;
   std::uint64_t send;
   RemoteBuffer buffer;
@@ -69,24 +69,24 @@ struct Control {
   std::array<std::uint8_t, 7> unused{};
 };
 
-/// Answers an offer: send its first `size` bytes as slices of `transfer`.
-struct Clear {
-  Control<Kind::clear> head{};
+/// Answers an RTS: send its first `size` bytes as slices of `transfer`.
+struct Cts {
+  Control<Kind::cts> head{};
   std::uint64_t send = 0;
   std::uint64_t transfer = 0;
   std::uint64_t size = 0;
 };
 
-/// Answers an offer: the receiver has all that it wants.
-struct Taken {
-  Control<Kind::taken> head{};
+/// Answers an RTS: the receiver has all that it wants.
+struct Fin {
+  Control<Kind::fin> head{};
   std::uint64_t send = 0;
   std::uint64_t abandoned = 0;  ///< Not 0 if its receive has been cancelled instead.
 };
 
-/// The sender has cancelled an offer, and sends no more of it.
-struct Withdrawn {
-  Control<Kind::withdrawn> head{};
+/// The sender has cancelled an RTS, and sends no more of it.
+struct RtsCancel {
+  Control<Kind::rts_cancel> head{};
   std::uint64_t send = 0;
 };
 
@@ -110,14 +110,14 @@ struct Credit {
 
 /// MPIs send messages of up to this size eagerly, so programs count on such a send ending before its receive
 /// is posted.
-inline constexpr std::uint64_t max_small_offer = 64 << 10;
+inline constexpr std::uint64_t max_small_rts = 64 << 10;
 
 /// The sender has a message that it cannot send.
 struct Starved {
   static constexpr std::uint32_t for_bytes = 1;
   static constexpr std::uint32_t for_envelopes = 2;
-  static constexpr std::uint32_t for_slots = 4;   ///< Its table of outstanding sends is full.
-  static constexpr std::uint32_t for_offers = 8;  ///< It may be waiting for its small offers to be taken.
+  static constexpr std::uint32_t for_slots = 4;  ///< Its table of outstanding sends is full.
+  static constexpr std::uint32_t for_fins = 8;   ///< It may be waiting for its small RTSs to be taken.
 
   Control<Kind::starved> head{};
   std::uint32_t needs = 0;
@@ -193,36 +193,36 @@ struct Reply {
 };
 
 /// Instead of the slices of a put, or of a reply: fetch its bytes. Nothing more of it comes until the answer.
-struct Lent {
-  Control<Kind::lent> head{};
+struct RmaRts {
+  Control<Kind::rma_rts> head{};
   std::uint64_t transfer = 0;
   RemoteBuffer buffer{};
 };
 
-struct Returned {
-  Control<Kind::returned> head{};
+struct RmaFin {
+  Control<Kind::rma_fin> head{};
   std::uint64_t transfer = 0;
   std::uint64_t guard = 0;  ///< Which loan.
   std::uint64_t done = 0;   ///< If 0, the slices are wanted after all.
 };
 
-inline Returned returning(const Lent& lent, bool done) {
-  return {.transfer = lent.transfer, .guard = lent.buffer.guard, .done = done ? 1U : 0U};
+inline RmaFin fin_for(const RmaRts& rts, bool done) {
+  return {.transfer = rts.transfer, .guard = rts.buffer.guard, .done = done ? 1U : 0U};
 }
 
-/// The receiver's NIC may run errands on a region.
-struct Opened {
-  Kind kind = Kind::opened;
+/// The receiver's NIC may run RDMA operations on a region.
+struct KeyGrant {
+  Kind kind = Kind::key_grant;
   std::uint8_t readable = 0;
   std::uint8_t writable = 0;
   std::array<std::uint8_t, 5> unused{};
   Key key{};
   std::uint64_t base = 0;
   std::uint64_t size = 0;
-  Aperture aperture{};
+  RemoteKey remote_key{};
 };
 
-/// A region on which the receiver has a window or an aperture is no more.
+/// A region on which the receiver has a window or a remote key is no more.
 struct Revoked {
   Control<Kind::revoked> head{};
   Key key{};
@@ -247,9 +247,9 @@ inline constexpr std::size_t max_open_reads = 256;
 /// What slices name instead of a Transfer, whose ids are larger.
 inline constexpr std::uint64_t put_transfer = 0;
 inline constexpr std::uint64_t reply_transfer = 1;
-inline constexpr std::uint64_t pushed_transfer = 2;  ///< That of the latest pushed offer.
+inline constexpr std::uint64_t pushed_transfer = 2;  ///< That of the latest pushed RTS.
 
-inline constexpr std::size_t max_control_size = sizeof(Opened);
+inline constexpr std::size_t max_control_size = sizeof(KeyGrant);
 
 // A Header's first word, its `lead`, holds all but the tag.
 

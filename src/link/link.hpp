@@ -14,7 +14,7 @@
 #include "base/bulk_copy.hpp"
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
-#include "link/errand.hpp"
+#include "link/rdma_op.hpp"
 
 namespace sennit::detail {
 
@@ -22,7 +22,7 @@ namespace sennit::detail {
 inline constexpr std::size_t max_reserved_frame = max_inject_size + 192;
 
 /// What a frame is worth to the sender.
-enum class Cargo : std::uint8_t {
+enum class FrameClass : std::uint8_t {
   payload,  ///< The user's: close must see it arrive.
   control,  ///< The protocol's, and the peer is waiting for it.
   receipt,  ///< The protocol's, and it may wait briefly for company.
@@ -39,18 +39,18 @@ struct RemoteBuffer {
   std::uint64_t address = 0;  ///< 0 if the bytes cannot be pulled.
   std::uint64_t guard_address = 0;
   std::uint64_t guard = 0;
-  std::uint64_t key = 0;  ///< Not 0 for a Loan.
+  std::uint64_t key = 0;  ///< Not 0 for a PinnedBuffer.
 };
 
 /// Bytes that the peer's NIC may read. Once this is destroyed they are read no more.
-struct Loan {
-  virtual ~Loan() = default;
+struct PinnedBuffer {
+  virtual ~PinnedBuffer() = default;
   RemoteBuffer buffer;
 };
 
-/// A read of a peer's Loan. Once this is destroyed it writes no more, and its end is not reported.
-struct Fetch {
-  virtual ~Fetch() = default;
+/// A read of a peer's PinnedBuffer. Once this is destroyed it writes no more, and its end is not reported.
+struct RdmaRead {
+  virtual ~RdmaRead() = default;
 };
 
 /// Whether to read a peer's message from its memory. The second holds while payload waits to go to that peer.
@@ -72,16 +72,16 @@ class Connection {
 
   /// Room for one frame, or null. commit() must follow, with the same arguments. Payload leaves some
   /// room for the other cargoes, so that an ack need not wait for the user's next call.
-  virtual std::byte* reserve(std::size_t size, Cargo cargo) = 0;
-  virtual void commit(std::size_t size, Cargo cargo) = 0;
+  virtual std::byte* reserve(std::size_t size, FrameClass frame_class) = 0;
+  virtual void commit(std::size_t size, FrameClass frame_class) = 0;
   /// Writes one payload frame whose body has up to `eager_limit` bytes.
   virtual bool send(Bytes header, std::span<const Bytes> body) {
     const std::size_t size = header.size() + total_size(body);
-    std::byte* frame = reserve(size, Cargo::payload);
+    std::byte* frame = reserve(size, FrameClass::payload);
     if (frame == nullptr) return false;
     gather(frame + header.size(), body);
     copy_bytes(frame, header.data(), header.size());
-    commit(size, Cargo::payload);
+    commit(size, FrameClass::payload);
     return true;
   }
   /// The common case of send(): a header of two words, and a body of a size that has_short_room(). It cannot
@@ -101,22 +101,23 @@ class Connection {
 
   /// These two move bytes without a copy. They give null if the link cannot, or if slices would be faster.
   /// What they give must go before Link::disconnect().
-  virtual std::unique_ptr<Loan> lend(Bytes /*bytes*/) noexcept { return nullptr; }
-  /// Sink::on_fetched() follows, with `transfer`.
-  virtual std::unique_ptr<Fetch> fetch(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
-                                       std::uint64_t /*transfer*/) noexcept {
+  virtual std::unique_ptr<PinnedBuffer> pin(Bytes /*bytes*/) noexcept { return nullptr; }
+  /// Sink::on_rdma_read() follows, with `transfer`.
+  virtual std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
+                                               std::uint64_t /*transfer*/) noexcept {
     return nullptr;
   }
 
   /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
   virtual bool share(const Allocation& /*memory*/) { return false; }
-  /// Opens memory to NICs, unless `opening` has done so for another peer. False if this link cannot, or
+  /// Opens memory to NICs, unless `memory_region` has done so for another peer. False if this link cannot, or
   /// cannot now. Throws std::bad_alloc.
-  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/, std::unique_ptr<Opening>& /*opening*/) {
+  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/,
+                    std::unique_ptr<MemoryRegion>& /*memory_region*/) {
     return false;
   }
-  /// False if it cannot, or cannot now. Errands are done in order, and Sink::on_errand() follows for each.
-  virtual bool run(const Errand& /*errand*/) noexcept { return false; }
+  /// False if it cannot, or cannot now. Errands are done in order, and Sink::on_rdma_op() follows for each.
+  virtual bool run(const RdmaOp& /*op*/) noexcept { return false; }
 
   /// No frame follows that the peer needs, and any that does may be dropped. Some kernels say that bytes have
   /// arrived only once their stream has ended.
@@ -140,7 +141,7 @@ union FrameBatch {
   std::array<Bytes, 64> frames;
 };
 
-/// The engine, as links see it. on_frame(), on_frames(), on_placed(), on_fetched() and on_found() may call
+/// The engine, as links see it. on_frame(), on_frames(), on_placed(), on_rdma_read() and on_found() may call
 /// Link::connect() and write to connections. The others only take note, so a link may call them under its
 /// lock. None calls Link::disconnect().
 class Sink {
@@ -162,9 +163,9 @@ class Sink {
   virtual Placement place(Peer peer, Slice slice, std::size_t size) = 0;
   virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
   /// After a failure, what the fetch has left in its buffer means nothing.
-  virtual void on_fetched(Peer /*peer*/, std::uint64_t /*transfer*/, bool /*whole*/) {}
+  virtual void on_rdma_read(Peer /*peer*/, std::uint64_t /*transfer*/, bool /*whole*/) {}
   /// `result` is what a read or an atomic has found.
-  virtual void on_errand(Peer /*peer*/, std::uint64_t /*id*/, Errand::End /*end*/, Bytes /*result*/) {}
+  virtual void on_rdma_op(Peer /*peer*/, std::uint64_t /*id*/, RdmaOp::End /*end*/, Bytes /*result*/) {}
   /// Throws std::bad_alloc.
   virtual void on_window(Peer peer, std::unique_ptr<Window> window) = 0;
   /// Link::look_up() has found `contact`, which `route` reaches from here.

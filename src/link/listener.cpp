@@ -21,7 +21,7 @@ Status Listener::listen(Fd socket) {
 }
 
 void Listener::on_ready(std::uint32_t /*events*/) {
-  knocked_ = true;
+  has_pending_ = true;
   dormant_ = false;
 }
 
@@ -31,7 +31,7 @@ Fd Listener::accept() {
   for (const Fd& socket : sockets_) {
     if (Fd accepted = accept_from(socket)) return accepted;
   }
-  knocked_ = false;
+  has_pending_ = false;
   return {};
 }
 

@@ -18,7 +18,7 @@ class Listener final : Reactor::Handler {
 
   /// Adds a bound socket.
   Status listen(Fd socket);
-  [[nodiscard]] bool knocked() const { return knocked_; }
+  [[nodiscard]] bool has_pending() const { return has_pending_; }
   [[nodiscard]] bool resting() const { return resting_; }
   /// The next connection, non-blocking. Empty if there is none.
   Fd accept();
@@ -32,7 +32,7 @@ class Listener final : Reactor::Handler {
   Host host_;
   bool& dormant_;
   std::vector<Fd> sockets_;
-  bool knocked_ = false;
+  bool has_pending_ = false;
   bool resting_ = false;
   bool complained_ = false;
   Time rest_until_ = never;

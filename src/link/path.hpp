@@ -13,9 +13,9 @@ namespace sennit::detail::nic {
 inline constexpr std::size_t grain = 32;
 
 /// A hardware address, and whatever else one end of a path must know of the other.
-using Card = std::vector<std::byte>;
+using PathAddress = std::vector<std::byte>;
 
-/// The way to one peer through one carrier.
+/// The way to one peer through one transport.
 class Path {
  public:
   class Owner {
@@ -24,10 +24,10 @@ class Path {
     virtual void on_bytes(Bytes bytes) = 0;
     /// Whether the peer is to be given no more room for now.
     [[nodiscard]] virtual bool full() const = 0;
-    /// Asks for a call of tend().
-    virtual void stir() = 0;
-    /// Sends a few bytes through the lifeline, to the other end's on_note().
-    virtual void tell(Bytes note) = 0;
+    /// Asks for a call of advance().
+    virtual void schedule() = 0;
+    /// Sends a few bytes through the lifeline, to the other end's on_control().
+    virtual void send_control(Bytes note) = 0;
     /// Asks for a call of report().
     virtual void raise() = 0;
 
@@ -40,33 +40,34 @@ class Path {
   Path& operator=(const Path&) = delete;
   virtual ~Path() = default;
 
-  [[nodiscard]] virtual Card card() const = 0;
+  [[nodiscard]] virtual PathAddress local_address() const = 0;
   /// Comes before the rest.
-  virtual Status connect(Bytes card) = 0;
+  virtual Status connect(Bytes local_address) = 0;
 
   /// About how many bytes write() would take now.
   [[nodiscard]] virtual std::size_t room() const = 0;
-  /// Sends as much of the front of the pieces as it can, and returns how much. tend() is asked for when it
+  /// Sends as much of the front of the pieces as it can, and returns how much. advance() is asked for when it
   /// is worth another try.
   virtual std::size_t write(std::span<const Bytes> pieces) = 0;
   /// Makes sure that confirmed() will come to cover all that has been written.
   virtual void seek_confirmation() {}
   /// Sends the acks, credit and repeats that are due. Returns when it is next needed.
-  virtual Time tend() = 0;
-  virtual void on_note(Bytes /*note*/) {}
+  virtual Time advance() = 0;
+  virtual void on_control(Bytes /*note*/) {}
   /// Whether something has been sent that the peer's host has yet to acknowledge.
   [[nodiscard]] virtual bool waiting() const = 0;
 
   // As in Connection, but they may throw std::bad_alloc.
-  virtual std::unique_ptr<Loan> lend(Bytes /*bytes*/) { return nullptr; }
-  virtual std::unique_ptr<Fetch> fetch(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
-                                       std::uint64_t /*transfer*/) {
+  virtual std::unique_ptr<PinnedBuffer> pin(Bytes /*bytes*/) { return nullptr; }
+  virtual std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
+                                               std::uint64_t /*transfer*/) {
     return nullptr;
   }
-  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/, std::unique_ptr<Opening>& /*opening*/) {
+  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/,
+                    std::unique_ptr<MemoryRegion>& /*memory_region*/) {
     return false;
   }
-  virtual bool run(const Errand& /*errand*/) { return false; }
+  virtual bool run(const RdmaOp& /*op*/) { return false; }
   /// Tells the engine, on its own thread, which of those have ended.
   virtual void report(Sink& /*sink*/, Peer /*peer*/) {}
 
@@ -80,7 +81,7 @@ class Path {
   void note_progress() { ++progress_; }
   void fail(Errc how, std::string why) {
     if (health_) health_ = Status(how, std::move(why));
-    owner_.stir();
+    owner_.schedule();
   }
 
  protected:
@@ -93,15 +94,15 @@ class Path {
 };
 
 /// A device's queues, which all of its paths share.
-class Carrier {
+class Transport {
  public:
-  virtual ~Carrier() = default;
+  virtual ~Transport() = default;
 
   /// "rxe0:1, RoCE v2 192.0.2.1, MTU 4096".
   [[nodiscard]] virtual std::string describe() const = 0;
   virtual Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) = 0;
   /// Whether open_path() is sure to refuse, for want of room.
-  [[nodiscard]] virtual bool crowded() const { return false; }
+  [[nodiscard]] virtual bool at_capacity() const { return false; }
 
   /// Hands the paths a bounded amount of what has happened. Returns whether anything had.
   virtual bool poll() = 0;

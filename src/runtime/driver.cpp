@@ -24,12 +24,12 @@ void Driver::read_clock() {
   // A caller that computes between its polls is using the core, and must keep it. One that yields needs no
   // help. The time that a poll itself spends in the kernel is not the caller's.
   const bool spinning = counted && idle > Duration::zero() &&
-                        now_ - before < stride() * (Crowd::yield_to_somebody + empty_look_);
+                        now_ - before < stride() * (Oversubscription::yield_to_somebody + empty_look_);
   const bool tick_due = now_ - last_tick_ >= tick_interval;
-  const bool yield_due = crowd_.present() || (tick_due && idle >= tick_interval);
-  if (spinning && yield_due && crowd_.has_waited(now_, last_work_)) give_way();
-  crowd_.age(now_);
-  engine_.set_crowded(crowd_.present());
+  const bool yield_due = oversubscription_.present() || (tick_due && idle >= tick_interval);
+  if (spinning && yield_due && oversubscription_.has_waited(now_, last_work_)) give_way();
+  oversubscription_.age(now_);
+  engine_.set_oversubscribed(oversubscription_.present());
   steps_to_glance_ = stride();
   if (now_ - last_tick_ < tick_interval) return;
   if (urgency_ == Urgency::rarely && idle < tick_interval && now_ - last_look_ < rare_look_interval)
@@ -43,7 +43,7 @@ void Driver::give_way() {
   const Time before = now_;
   sched_yield();
   read_clock();
-  crowd_.note_yield(before, now_);
+  oversubscription_.note_yield(before, now_);
 }
 
 void Driver::look() {
@@ -61,7 +61,7 @@ Engine::Round Driver::stand_in() {
 }
 
 void Driver::tick() {
-  exit_drain_.claim();
+  exit_drain_.note_user();
   next_tick_ = engine_.tick(now_);
   last_tick_ = now_;
   urgency_ = engine_.urgency();

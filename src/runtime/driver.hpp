@@ -5,8 +5,8 @@
 
 #include "base/os/reactor.hpp"
 #include "engine/engine.hpp"
-#include "runtime/crowd.hpp"
 #include "runtime/exit_drain.hpp"
+#include "runtime/oversubscription.hpp"
 
 namespace sennit::detail {
 
@@ -101,7 +101,7 @@ class Driver {
   }
   /// The steps from one glance to the next. In a crowd, another process may hold what this one is waiting
   /// for.
-  [[nodiscard]] int stride() const { return crowd_.present() ? 2 : steps_per_glance; }
+  [[nodiscard]] int stride() const { return oversubscription_.present() ? 2 : steps_per_glance; }
   void read_clock();
   void glance();
   void tick();
@@ -115,7 +115,7 @@ class Driver {
   bool worked_ = false;  // Since the clock was last read.
   int steps_to_glance_ = 1;
   std::uint64_t glances_ = 0;
-  Crowd crowd_{spin_before_sleep};
+  Oversubscription oversubscription_{spin_before_sleep};
   long coarse_time_ = 0;
   Time now_{};  // As last read.
   Time last_work_{};

@@ -380,14 +380,14 @@ Result<Snapshot> Endpoint::snapshot() const {
 
 void Endpoint::interrupt() noexcept {
   impl_->driver().interrupt();
-  if (impl_->shared()) impl_->locked([&] { impl_->attendant().wake_waiters(); });
+  if (impl_->shared()) impl_->locked([&] { impl_->progress_thread().wake_waiters(); });
 }
 
 Result<int> Endpoint::descriptor() {
   return guarded(*impl_, [&]() -> Result<int> {
     if (impl_->engine().closed()) return Errc::closed;
     if (impl_->in_handler() && !impl_->shared()) return not_from_a_handler();
-    Result<int> descriptor = impl_->attendant().descriptor();
+    Result<int> descriptor = impl_->progress_thread().descriptor();
     if (descriptor) impl_->gate().raise(detail::Gate::shared);
     return descriptor;
   });
@@ -395,7 +395,7 @@ Result<int> Endpoint::descriptor() {
 
 bool Endpoint::arm() {
   return impl_->shared() && impl_->locked([&] {
-    return !impl_->engine().closed() && !impl_->in_handler() && impl_->attendant().arm();
+    return !impl_->engine().closed() && !impl_->in_handler() && impl_->progress_thread().arm();
   });
 }
 

@@ -63,15 +63,15 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   it.exit_drain_.emplace(it.gate_, [&it](detail::ExitDrain::Exit exit) { it.leave_at_exit(exit); });
   it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);
   if (it.settings_.inspect) {
-    it.hatch_.emplace(it.reactor_, [&it] { return it.snapshot(); });
-    if (const Status opened = it.hatch_->open(random.draw<std::uint64_t>()); !opened)
+    it.inspect_socket_.emplace(it.reactor_, [&it] { return it.snapshot(); });
+    if (const Status opened = it.inspect_socket_->open(random.draw<std::uint64_t>()); !opened)
       it.log_.info("`sennit inspect` will not find this endpoint: {}", opened.message());
   }
   if (options.thread_safe || options.background_progress) it.gate_.raise(detail::Gate::shared);
-  auto attendant =
-      detail::Attendant::start(*it.engine_, *it.driver_, it.reactor_, it.gate_, options.background_progress);
-  if (!attendant) return attendant.status();
-  it.attendant_ = std::move(*attendant);
+  auto progress_thread = detail::ProgressThread::start(*it.engine_, *it.driver_, it.reactor_, it.gate_,
+                                                       options.background_progress);
+  if (!progress_thread) return progress_thread.status();
+  it.progress_thread_ = std::move(*progress_thread);
   it.opened_ = true;
   it.log_.info("version {} opened an endpoint at {}", version(), it.address_.location());
   detail::tell_witness(it.settings_.witness);
@@ -98,9 +98,9 @@ Snapshot Endpoint::Impl::snapshot() const {
   if (shared() && on_handlers_thread()) return true;
   const bool asked = gate_.has(detail::Gate::asked);
   const bool locks = !gate_.answer();
-  if (locks) attendant_->lock();
+  if (locks) progress_thread_->lock();
   if (asked && std::exchange(steps_when_asked_, driver_->steps()) == driver_->steps()) stand_in_briefly();
-  if (locks) shared() ? void(hold.attendant = attendant_.get()) : attendant_->unlock();
+  if (locks) shared() ? void(hold.progress_thread = progress_thread_.get()) : progress_thread_->unlock();
   return true;
 }
 
@@ -118,8 +118,8 @@ void Endpoint::Impl::stand_in_briefly() {
 void Endpoint::Impl::end_wait() {
   gate_.stay(detail::Gate::Stay::none);
   if (!gate_.has(detail::Gate::asked) || gate_.answer()) return;
-  attendant_->lock();
-  attendant_->unlock();
+  progress_thread_->lock();
+  progress_thread_->unlock();
 }
 
 [[gnu::noinline]] bool Endpoint::Impl::ask_gpu(const void* address) {
@@ -150,8 +150,8 @@ bool Endpoint::Impl::prepare_to_leave(bool buffers_valid) {
     log_.warn("a handler cannot close its endpoint; call interrupt(), and close when the wait returns");
     return false;
   }
-  if (!buffers_valid && !attendant_->lock_is_free()) return false;
-  attendant_->stop();
+  if (!buffers_valid && !progress_thread_->lock_is_free()) return false;
+  progress_thread_->stop();
   return true;
 }
 
@@ -181,7 +181,7 @@ CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
   if (in_forked_child()) return {};
   if (!prepare_to_leave(buffers_valid)) return {{{any_peer, Errc::invalid_argument}}};
   return locked([&] {
-    attendant_->wake_waiters();
+    progress_thread_->wake_waiters();
     if (!engine_->closed()) drain(timeout, buffers_valid);
     return copy_report();
   });
@@ -190,7 +190,7 @@ CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
 void Endpoint::Impl::abort(bool buffers_valid) noexcept {
   if (in_forked_child() || !prepare_to_leave(buffers_valid)) return;
   locked([&] {
-    attendant_->wake_waiters();
+    progress_thread_->wake_waiters();
     if (engine_->closed()) return;
     engine_->abort(buffers_valid);
     unreported_ = Errc::cancelled;
@@ -238,7 +238,7 @@ void Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
 }
 
 void Endpoint::Impl::shut() {
-  hatch_.reset();
+  inspect_socket_.reset();
   reactor_.shut();
 }
 

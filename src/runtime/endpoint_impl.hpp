@@ -5,11 +5,11 @@
 #include "base/crypto.hpp"
 #include "base/settings/settings.hpp"
 #include "link/hello.hpp"
-#include "runtime/attendant.hpp"
 #include "runtime/exit_drain.hpp"
 #include "runtime/gpu/host_memory.hpp"
 #include "runtime/gpu/staging.hpp"
-#include "runtime/inspection/hatch.hpp"
+#include "runtime/inspection/inspect_socket.hpp"
+#include "runtime/progress_thread.hpp"
 #include "runtime/tolerating.hpp"
 #include "sennit/endpoint.hpp"
 
@@ -49,7 +49,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   }
 
   detail::Gate& gate() { return gate_; }
-  detail::Attendant& attendant() { return *attendant_; }
+  detail::ProgressThread& progress_thread() { return *progress_thread_; }
   [[nodiscard]] bool shared() const { return gate_.has(detail::Gate::shared); }
 
   /// Both are null unless buffers may be on a GPU.
@@ -91,7 +91,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
 
   template <typename Condition>
   Errc wait_until(Duration timeout, Condition done) {
-    if (shared()) return attendant_->wait_until(timeout, done);
+    if (shared()) return progress_thread_->wait_until(timeout, done);
     const auto leave = [](Impl* impl) { impl->end_wait(); };
     const std::unique_ptr<Impl, decltype(leave)> waiting(this, leave);
     gate_.stay(detail::Gate::Stay::waiting);
@@ -122,10 +122,10 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold() {
-      if (attendant != nullptr) [[unlikely]]
-        attendant->unlock();
+      if (progress_thread != nullptr) [[unlikely]]
+        progress_thread->unlock();
     }
-    detail::Attendant* attendant = nullptr;
+    detail::ProgressThread* progress_thread = nullptr;
   };
 
   /// False if the call is refused.
@@ -157,8 +157,8 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   // These need the links, which need the above.
   std::optional<detail::Engine> engine_;
   std::optional<detail::Driver> driver_;
-  std::optional<detail::Hatch> hatch_;
-  std::unique_ptr<detail::Attendant> attendant_;
+  std::optional<detail::InspectSocket> inspect_socket_;
+  std::unique_ptr<detail::ProgressThread> progress_thread_;
   std::optional<detail::ExitDrain> exit_drain_;
   std::optional<CloseReport> report_;  // Nothing after an abort, or if there was no memory for it.
   CloseReport out_of_memory_{{{any_peer, Errc::no_resources}}};

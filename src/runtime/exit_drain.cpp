@@ -53,7 +53,7 @@ ExitDrain::~ExitDrain() {
 /// The destructor of a static endpoint is registered after the endpoint has opened, and so would close it
 /// before run_all() could see that the exit is a failing one. By its first use, that is done.
 void ExitDrain::get_ahead_of_destructors() {
-  claimed_ = true;
+  used_ = true;
   // A handler cannot be taken back, so a program that opens endpoints for ever must stop adding them.
   static std::atomic<int> left = 4096;
   if (left <= 0 || left-- <= 0) return;

@@ -14,7 +14,7 @@ class ExitDrain {
  public:
   struct Exit {
     bool failing;  ///< Its status is not 0.
-    /// Another thread that is still running was the last to claim() it, and could be inside the endpoint.
+    /// Another thread that is still running was the last to note_user() it, and could be inside the endpoint.
     bool from_elsewhere;
   };
 
@@ -24,9 +24,9 @@ class ExitDrain {
   ~ExitDrain();
 
   /// Notes that the calling thread is the user now.
-  void claim() {
+  void note_user() {
     thread_.store(this_thread(), std::memory_order_relaxed);
-    if (!claimed_) [[unlikely]]
+    if (!used_) [[unlikely]]
       get_ahead_of_destructors();
   }
   [[nodiscard]] bool in_forked_child() const;
@@ -40,7 +40,7 @@ class ExitDrain {
   std::function<void(Exit)> drain_;
   pid_t process_;
   std::atomic<pid_t> thread_{this_thread()};
-  bool claimed_ = false;
+  bool used_ = false;
 };
 
 }  // namespace sennit::detail

@@ -71,8 +71,8 @@ class Opener {
     state.detail = detail;
   }
   Status do_without(std::string_view name, Status why);
-  Status open_carriers(nic::Carriers& carriers);
-  Status open_network(nic::Carriers carriers);
+  Status open_transports(nic::Transports& transports);
+  Status open_network(nic::Transports transports);
 
   const Host& host_;
   Status failure_;                                                 // The latest.
@@ -94,9 +94,9 @@ Status Opener::do_without(std::string_view name, Status why) {
   return {};
 }
 
-Status Opener::open_carriers(nic::Carriers& carriers) {
+Status Opener::open_transports(nic::Transports& transports) {
   const Settings& settings = host_.settings;
-  std::vector<std::pair<std::size_t, Result<std::unique_ptr<nic::Carrier>>>> tried;
+  std::vector<std::pair<std::size_t, Result<std::unique_ptr<nic::Transport>>>> tried;
 #ifdef SENNIT_WITHOUT_VERBS
   const Status no_verbs(Errc::not_found,
                         "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
@@ -105,7 +105,8 @@ Status Opener::open_carriers(nic::Carriers& carriers) {
 #else
   if (settings.rc || settings.ud) {
     const Result<std::shared_ptr<verbs::Device>> device = verbs::Device::open(settings);
-    if (settings.rc) tried.emplace_back(0, device ? verbs::RcCarrier::open(*device, host_) : device.status());
+    if (settings.rc)
+      tried.emplace_back(0, device ? verbs::RcTransport::open(*device, host_) : device.status());
     if (settings.ud) tried.emplace_back(1, device ? verbs::open_ud(*device, host_.log) : device.status());
   }
 #endif
@@ -121,13 +122,13 @@ Status Opener::open_carriers(nic::Carriers& carriers) {
             "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider"};
   }
   if (settings.ofi) note("ofi", false, "SENNIT_OFI_PROVIDER names no provider");
-  for (auto& [index, carrier] : tried) {
-    const std::string_view name = nic::carrier_kinds[index].name;
-    if (carrier) {
-      host_.log.info("{} goes through {}", name, (*carrier)->describe());
-      note(name, true, (*carrier)->describe());
-      carriers[index] = std::move(*carrier);
-    } else if (Status noted = do_without(name, carrier.status()); !noted) {
+  for (auto& [index, transport] : tried) {
+    const std::string_view name = nic::transport_kinds[index].name;
+    if (transport) {
+      host_.log.info("{} goes through {}", name, (*transport)->describe());
+      note(name, true, (*transport)->describe());
+      transports[index] = std::move(*transport);
+    } else if (Status noted = do_without(name, transport.status()); !noted) {
       return noted;
     }
   }
@@ -135,14 +136,15 @@ Status Opener::open_carriers(nic::Carriers& carriers) {
 }
 
 /// Opens the links that need the TCP port.
-Status Opener::open_network(nic::Carriers carriers) {
-  const bool any_carrier = std::ranges::any_of(carriers, [](const auto& each) { return each != nullptr; });
+Status Opener::open_network(nic::Transports transports) {
+  const bool any_transport =
+      std::ranges::any_of(transports, [](const auto& each) { return each != nullptr; });
   Result<tcp::Port> port =
-      host_.settings.tcp || host_.listen || any_carrier ? tcp::open_port(host_) : tcp::Port{};
+      host_.settings.tcp || host_.listen || any_transport ? tcp::open_port(host_) : tcp::Port{};
   if (!port) return port.status();
   std::unique_ptr<nic::NicLink> nic;
-  if (any_carrier) {
-    auto opened = nic::NicLink::open(host_, std::move(carriers), std::move(port->socket), port->interfaces);
+  if (any_transport) {
+    auto opened = nic::NicLink::open(host_, std::move(transports), std::move(port->socket), port->interfaces);
     if (!opened) return opened.status();
     nic = std::move(*opened);
   }
@@ -169,10 +171,10 @@ Status Opener::open_all() {
   } else if (Status noted = do_without("shm", shm.status()); !noted) {
     return noted;
   }
-  nic::Carriers carriers;
-  if (Status opened = open_carriers(carriers); !opened) return opened;
+  nic::Transports transports;
+  if (Status opened = open_transports(transports); !opened) return opened;
   const Contact without_network = self;
-  if (Status opened = open_network(std::move(carriers)); !opened) {
+  if (Status opened = open_network(std::move(transports)); !opened) {
     if (host_.listen || host_.settings.ports[0] != 0) return opened;
     self = without_network;
     for (LinkState& state : std::span(states).subspan(2)) {
@@ -180,7 +182,7 @@ Status Opener::open_all() {
     }
     if (Status noted = do_without("tcp", std::move(opened)); !noted) return noted;
   }
-  if (!failure_ && (self.offers & Contact::offers_any) == 0) return failure_;
+  if (!failure_ && (self.links & Contact::has_any_link) == 0) return failure_;
   for (const auto& [why, names] : warnings_)
     host_.log.warn("{} cannot be used: {}", fmt::join(names, " and "), why);
   return {};

@@ -1,4 +1,4 @@
-// A local peer that writes anything into its ring. The reader must stay within the ring and the depot.
+// A local peer that writes anything into its ring. The reader must stay within the ring and the bounce pool.
 
 #include <sys/socket.h>
 
@@ -6,17 +6,17 @@
 #include <vector>
 
 #include "fuzz/fuzz.hpp"
-#include "link/shm/ring/depot.hpp"
-#include "link/shm/ring/inlet.hpp"
+#include "link/shm/ring/bounce_pool.hpp"
+#include "link/shm/ring/inbound.hpp"
 
 namespace sennit::detail {
 namespace {
 
-constexpr std::byte depot_mark{0xd5};
+constexpr std::byte pool_mark{0xd5};
 
-Fd marked_depot() {
-  Fd file = create_shared_file("depot", shm::Depot::size).value();
-  std::fill_n(Mapping::of(file, shm::Depot::size).value().data(), shm::Depot::size, depot_mark);
+Fd marked_pool() {
+  Fd file = create_shared_file("depot", shm::BouncePool::size).value();
+  std::fill_n(Mapping::of(file, shm::BouncePool::size).value().data(), shm::BouncePool::size, pool_mark);
   return file;
 }
 
@@ -25,7 +25,7 @@ struct Inspector final : Sink {
   void on_frame(Peer /*peer*/, Bytes frame) override {
     const bool in_ring =
         frame.data() >= ring.data() && frame.data() + frame.size() <= ring.data() + ring.size();
-    require(in_ring || frame.empty() || (frame.front() == depot_mark && frame.back() == depot_mark));
+    require(in_ring || frame.empty() || (frame.front() == pool_mark && frame.back() == pool_mark));
   }
   Placement place(Peer /*peer*/, Slice /*slice*/, std::size_t size) override {
     require(size <= room.size());
@@ -38,14 +38,14 @@ struct Inspector final : Sink {
   void on_gone(Peer /*peer*/, Errc /*how*/) override {}
 
   Bytes ring;
-  std::vector<std::byte> room = std::vector<std::byte>(shm::Depot::slot_size);
+  std::vector<std::byte> room = std::vector<std::byte>(shm::BouncePool::slot_size);
 };
 
 }  // namespace
 
 void fuzz(Bytes input) {
   using namespace shm;
-  static const Fd depot = marked_depot();
+  static const Fd bounce_pool = marked_pool();
   const Fd file = RingMemory::create(page_size()).value();
   const RingMemory mine = RingMemory::map(file).value();
   std::uint64_t position = 0;
@@ -55,20 +55,20 @@ void fuzz(Bytes input) {
   std::array<int, 2> ends{};
   require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()) == 0);
   const Fd socket(ends[0]);
-  require(pass_file(socket, {.purpose = Purpose::depot}, depot) == 0);
+  require(pass_file(socket, {.purpose = Purpose::bounce_pool}, bounce_pool) == 0);
   RingMemory theirs = RingMemory::map(file).value();
   Inspector sink;
   sink.ring = {theirs.records(), 2 * theirs.capacity()};
   bool unsettled = false;
-  Inlet inlet(Peer{}, std::make_shared<Fd>(ends[1]), std::move(theirs), unsettled);
+  Inbound inbound(Peer{}, std::make_shared<Fd>(ends[1]), std::move(theirs), unsettled);
 
   // Each record has the serial number that is due, and the rest of its stamp and its body from the input.
   for (std::uint32_t word = 0; take(input, word);) {
     const Bytes body = take_piece(input);
-    const std::uint64_t serial = inlet.position() / RingSide::alignment | 0x80000000;
-    copy_bytes(store(mine.records() + inlet.position() % mine.capacity(), serial << 32 | word), body.data(),
+    const std::uint64_t serial = inbound.position() / RingSide::alignment | 0x80000000;
+    copy_bytes(store(mine.records() + inbound.position() % mine.capacity(), serial << 32 | word), body.data(),
                body.size());
-    if (inlet.ready()) inlet.read(sink);
+    if (inbound.ready()) inbound.read(sink);
   }
 }
 

@@ -196,7 +196,7 @@ void Audit::check_failure(const Op& op, Errc status, const Process* other) {
       caused = of_other([&](const Process& it) {
         const Pipe& way = records_.network.pipe(owner.number, it.number);
         return way.ended != Errc::ok ||
-               (way.lost_errands && op.zone != nullptr && status == Errc::peer_unreachable);
+               (way.lost_rdma_ops && op.zone != nullptr && status == Errc::peer_unreachable);
       });
       break;
     case Errc::no_resources:

@@ -1,6 +1,6 @@
 #include "sim/datagram_world.hpp"
 
-#include "link/datagram/datagrams.hpp"
+#include "link/datagram/datagram_path.hpp"
 #include "sim/dice.hpp"
 
 namespace sennit::sim {
@@ -56,21 +56,21 @@ class Switch final : public Clock {
 };
 
 struct Host {
-  Host(const Clock& clock, Dice& dice) : board(pool, clock, dice, true) {}
+  Host(const Clock& clock, Dice& dice) : demux(pool, clock, dice, true) {}
 
   nic::PacketPool pool{packet_size, [](MutableBytes) { return nic::PacketPool::Registration(); }};
-  nic::Switchboard board;
+  nic::Demux demux;
 };
 
 /// One end of a stream, with the program that writes and reads it.
 class End final : nic::Path::Owner, public nic::DatagramPath {
  public:
   End(Switch& wire, Dice& dice, Host& host, std::size_t to, std::uint64_t length, bool moody)
-      : DatagramPath(*this, host.board), wire_(wire), dice_(dice), to_(to), length_(length), moody_(moody) {}
+      : DatagramPath(*this, host.demux), wire_(wire), dice_(dice), to_(to), length_(length), moody_(moody) {}
 
   void join(End& other) {
     other_ = &other;
-    connect(other.card()).check();
+    connect(other.local_address()).check();
   }
   [[nodiscard]] bool finished() const { return confirmed() == length_; }
 
@@ -86,7 +86,7 @@ class End final : nic::Path::Owner, public nic::DatagramPath {
       for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = byte_at(token(), written_ + i);
       taken = write(std::array{Bytes(bytes)});
     }
-    due_ = std::min(tend(), full() ? full_until_ : never);
+    due_ = std::min(advance(), full() ? full_until_ : never);
     stirred_ = false;
     require(confirmed() <= other_->received_, "bytes were confirmed that have not arrived");
     return due_;
@@ -108,8 +108,8 @@ class End final : nic::Path::Owner, public nic::DatagramPath {
     if (wire_.now() >= full_until_) while_full_ = 0;
     return wire_.now() < full_until_;
   }
-  void stir() override { stirred_ = true; }
-  void tell(Bytes /*note*/) override {}
+  void schedule() override { stirred_ = true; }
+  void send_control(Bytes /*note*/) override {}
   void raise() override {}
 
   [[nodiscard]] Bytes address() const override { return {}; }
@@ -164,7 +164,7 @@ std::uint64_t run_datagrams(std::uint64_t seed, bool verbose) {
     if (std::ranges::all_of(ends, &End::finished)) break;
     next = std::min(next, wire.next_arrival());
     require(next < start + 600s, "a stream has stalled");
-    wire.advance_to(next, [&](std::size_t host, Bytes datagram) { hosts[host].board.dispatch(datagram); });
+    wire.advance_to(next, [&](std::size_t host, Bytes datagram) { hosts[host].demux.dispatch(datagram); });
   }
 
   std::size_t sent = 0;

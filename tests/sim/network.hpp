@@ -19,7 +19,7 @@ struct Pipe {
   bool announced = false;  ///< Its hello has arrived.
   Errc ended = Errc::ok;   ///< Nothing more will arrive, and this is what both ends come to see.
   Time held_until{};
-  bool lost_errands = false;
+  bool lost_rdma_ops = false;
 
   [[nodiscard]] Bytes unread() const { return Bytes(bytes).last(accepted - read).first(arrived - read); }
 };
@@ -30,7 +30,7 @@ class Network final : public Clock {
   struct Character {
     bool shared_memory;  ///< Bytes arrive when they are written, and may be pulled.
     bool prefers_pull;
-    bool has_nic;  ///< There are loans and errands.
+    bool has_nic;  ///< There are loans and RDMA operations.
     std::size_t eager_limit;
     std::size_t slice_limit;
     std::size_t send_buffer;
@@ -67,7 +67,7 @@ class Network final : public Clock {
   std::map<std::uint64_t, MutableBytes> registered;  ///< What NICs may touch, by key.
   std::uint64_t registrations = 0;
   std::uint64_t short_sends = 0;
-  bool faultless = false;  ///< No NIC loses an errand.
+  bool faultless = false;  ///< No NIC loses an RDMA operation.
 
  private:
   struct Member {

@@ -15,38 +15,38 @@ SimLink::Remote::Remote(Network& network, std::size_t self, std::size_t other, P
   frame_.resize(it.eager_limit + 128);
 }
 
-bool SimLink::Remote::has_room(Cargo cargo) const {
+bool SimLink::Remote::has_room(FrameClass frame_class) const {
   const Network::Character& it = network_.character;
   return out.accepted - (it.shared_memory ? out.read : out.arrived) <
-         it.send_buffer + (cargo == Cargo::payload ? 0 : 100);
+         it.send_buffer + (frame_class == FrameClass::payload ? 0 : 100);
 }
 
-std::byte* SimLink::Remote::reserve(std::size_t /*size*/, Cargo cargo) {
-  if (has_room(cargo)) return frame_.data();
+std::byte* SimLink::Remote::reserve(std::size_t /*size*/, FrameClass frame_class) {
+  if (has_room(frame_class)) return frame_.data();
   blocked = true;
   return nullptr;
 }
 
 void SimLink::Remote::renew_short_room() {
-  short_room_ = has_room(Cargo::payload)
+  short_room_ = has_room(FrameClass::payload)
                     ? network_.dice.pick<std::size_t>({0, 100, max_inject_size, max_inject_size})
                     : 0;
 }
 
 void SimLink::Remote::send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
   std::ranges::copy(body, store(store(frame_.data(), first), second));
-  commit(sizeof first + sizeof second + body.size(), Cargo::payload);
+  commit(sizeof first + sizeof second + body.size(), FrameClass::payload);
   ++network_.short_sends;
 }
 
 std::size_t SimLink::Remote::send_slice(Slice slice, Bytes bytes) {
-  if (reserve(0, Cargo::payload) == nullptr) return 0;
+  if (reserve(0, FrameClass::payload) == nullptr) return 0;
   bytes = bytes.first(std::min(bytes.size(), network_.character.slice_limit));
-  write(&slice, bytes, Cargo::payload);
+  write(&slice, bytes, FrameClass::payload);
   return bytes.size();
 }
 
-void SimLink::Remote::write(const Slice* slice, Bytes body, Cargo cargo) {
+void SimLink::Remote::write(const Slice* slice, Bytes body, FrameClass frame_class) {
   const Heap::Scope own;
   // The padding follows an address, which must not be one that differs from run to run.
   alignas(tcp::record_alignment) static constexpr std::array<std::byte, tcp::record_alignment> anchor{};
@@ -56,7 +56,7 @@ void SimLink::Remote::write(const Slice* slice, Bytes body, Cargo cargo) {
     out.bytes.insert(out.bytes.end(), piece.begin(), piece.end());
     out.accepted += piece.size();
   }
-  if (cargo == Cargo::payload) out.payload_end = out.accepted;
+  if (frame_class == FrameClass::payload) out.payload_end = out.accepted;
   if (traits_.arrives_on_commit && out.ended == Errc::ok) out.arrived = out.accepted;
   renew_short_room();
 }
@@ -169,7 +169,7 @@ bool SimLink::poll() {
     remote.nic.work(*sink_, remote.peer, paused);
     if (remote.greeted && !remote.finished && (paused || !network_.dice.one_in(3))) read(remote);
     remote.renew_short_room();
-    if (remote.blocked && remote.has_room(Cargo::payload)) {
+    if (remote.blocked && remote.has_room(FrameClass::payload)) {
       remote.blocked = false;
       sink_->on_writable(remote.peer);
     }

@@ -34,8 +34,10 @@ class SimLink final : public Link {
    public:
     Remote(Network& network, std::size_t self, std::size_t other, Peer name);
 
-    std::byte* reserve(std::size_t size, Cargo cargo) override;
-    void commit(std::size_t size, Cargo cargo) override { write(nullptr, Bytes(frame_).first(size), cargo); }
+    std::byte* reserve(std::size_t size, FrameClass frame_class) override;
+    void commit(std::size_t size, FrameClass frame_class) override {
+      write(nullptr, Bytes(frame_).first(size), frame_class);
+    }
     void send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept override;
     std::size_t send_slice(Slice slice, Bytes bytes) override;
     bool takes_at_once(std::size_t /*size*/) override { return network_.dice.one_in(3); }
@@ -43,18 +45,19 @@ class SimLink final : public Link {
       using enum detail::Pulling;
       return network_.dice.one_in(2) ? no : network_.dice.one_in(3) ? yes : if_sending_too;
     }
-    std::unique_ptr<Loan> lend(Bytes bytes) noexcept override { return nic.lend(bytes); }
-    std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into,
-                                 std::uint64_t transfer) noexcept override {
-      return nic.fetch(from, into, transfer);
+    std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept override { return nic.pin(bytes); }
+    std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+                                         std::uint64_t transfer) noexcept override {
+      return nic.start_read(from, into, transfer);
     }
-    bool open(MutableBytes memory, const Terms& /*terms*/, std::unique_ptr<Opening>& opening) override {
-      return nic.open(memory, opening);
+    bool open(MutableBytes memory, const Terms& /*terms*/,
+              std::unique_ptr<MemoryRegion>& memory_region) override {
+      return nic.open(memory, memory_region);
     }
-    bool run(const Errand& errand) noexcept override { return nic.run(errand); }
+    bool run(const RdmaOp& op) noexcept override { return nic.run(op); }
     bool payload_drained() override { return out.arrived >= out.payload_end; }
     bool drained() override { return out.arrived == out.accepted; }
-    [[nodiscard]] bool has_room(Cargo cargo) const;
+    [[nodiscard]] bool has_room(FrameClass frame_class) const;
     void renew_short_room();
 
     Peer peer;
@@ -67,7 +70,7 @@ class SimLink final : public Link {
     bool finished = false;  ///< It is read no more.
 
    private:
-    void write(const Slice* slice, Bytes body, Cargo cargo);
+    void write(const Slice* slice, Bytes body, FrameClass frame_class);
 
     Network& network_;
     std::vector<std::byte> frame_;

@@ -17,7 +17,7 @@ struct SimNic::Registered final : Handle {
   std::uint64_t number;
 };
 
-struct SimNic::Reading final : Fetch {
+struct SimNic::Reading final : RdmaRead {
   Reading(SimNic& its, const Read& read) : nic(its), number(++nic.network_.registrations) {
     nic.reads_[number] = read;
   }
@@ -29,85 +29,85 @@ struct SimNic::Reading final : Fetch {
   std::uint64_t number;
 };
 
-std::unique_ptr<Loan> SimNic::lend(Bytes bytes) noexcept {
+std::unique_ptr<PinnedBuffer> SimNic::pin(Bytes bytes) noexcept {
   if (!network_.character.has_nic || network_.dice.one_in(4)) return nullptr;
   const Heap::Scope own;
-  auto loan = std::make_unique<Registered<Loan>>(
+  auto pinned = std::make_unique<Registered<PinnedBuffer>>(
       network_, MutableBytes(const_cast<std::byte*>(bytes.data()), bytes.size()));
-  loan->buffer = {.address = 1, .guard = loan->number, .key = loan->number};
-  return loan;
+  pinned->buffer = {.address = 1, .guard = pinned->number, .key = pinned->number};
+  return pinned;
 }
 
-std::unique_ptr<Fetch> SimNic::fetch(const RemoteBuffer& from, MutableBytes into,
-                                     std::uint64_t transfer) noexcept {
+std::unique_ptr<RdmaRead> SimNic::start_read(const RemoteBuffer& from, MutableBytes into,
+                                             std::uint64_t transfer) noexcept {
   if (from.key == 0 || network_.dice.one_in(4)) return nullptr;
   const Heap::Scope own;
   return std::make_unique<Reading>(*this, Read{from.key, into, transfer});
 }
 
-bool SimNic::open(MutableBytes memory, std::unique_ptr<Opening>& opening) {
+bool SimNic::open(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region) {
   if (!network_.character.has_nic || network_.dice.one_in(4)) return false;
-  if (opening != nullptr) return true;
+  if (memory_region != nullptr) return true;
   const Heap::Scope own;
-  auto made = std::make_unique<Registered<Opening>>(network_, memory);
-  made->aperture = {1ULL << 32, static_cast<std::uint32_t>(made->number), network_.dice.one_in(4) ? 0U : 1U};
-  opening = std::move(made);
+  auto made = std::make_unique<Registered<MemoryRegion>>(network_, memory);
+  made->remote_key = {1ULL << 32, static_cast<std::uint32_t>(made->number),
+                      network_.dice.one_in(4) ? 0U : 1U};
+  memory_region = std::move(made);
   return true;
 }
 
-bool SimNic::run(const Errand& errand) noexcept {
-  if (errand.size > network_.character.eager_limit || network_.dice.one_in(8)) return false;
+bool SimNic::run(const RdmaOp& op) noexcept {
+  if (op.size > network_.character.eager_limit || network_.dice.one_in(8)) return false;
   const Heap::Scope own;
-  std::vector<std::byte> bytes(errand.size);
-  if (errand.kind == Errand::Kind::write) gather(bytes.data(), errand.bytes);
-  errands_.emplace_back(errand, std::move(bytes));
+  std::vector<std::byte> bytes(op.size);
+  if (op.kind == RdmaOp::Kind::write) gather(bytes.data(), op.bytes);
+  errands_.emplace_back(op, std::move(bytes));
   return true;
 }
 
-Errand::End SimNic::perform(const Errand& errand, std::vector<std::byte>& bytes) {
-  const auto region = network_.registered.find(errand.key);
-  if (region == network_.registered.end()) return Errand::End::refused;
-  const std::size_t offset = errand.address - (1ULL << 32);
-  if (offset > region->second.size() || errand.size > region->second.size() - offset) std::abort();
-  const MutableBytes target = region->second.subspan(offset, errand.size);
-  errand.kind == Errand::Kind::write ? void(std::ranges::copy(bytes, target.begin()))
-                                     : void(std::ranges::copy(target, bytes.begin()));
-  if (errand.kind == Errand::Kind::add)
-    store(target.data(), load<std::uint64_t>(target.data()) + errand.operand);
-  return Errand::End::done;
+RdmaOp::End SimNic::perform(const RdmaOp& op, std::vector<std::byte>& bytes) {
+  const auto region = network_.registered.find(op.key);
+  if (region == network_.registered.end()) return RdmaOp::End::refused;
+  const std::size_t offset = op.address - (1ULL << 32);
+  if (offset > region->second.size() || op.size > region->second.size() - offset) std::abort();
+  const MutableBytes target = region->second.subspan(offset, op.size);
+  op.kind == RdmaOp::Kind::write ? void(std::ranges::copy(bytes, target.begin()))
+                                 : void(std::ranges::copy(target, bytes.begin()));
+  if (op.kind == RdmaOp::Kind::add) store(target.data(), load<std::uint64_t>(target.data()) + op.operand);
+  return RdmaOp::End::done;
 }
 
 /// None is answered, though the first few may be done.
-void SimNic::lose_errands(Sink& sink, Peer peer) {
+void SimNic::lose_rdma_ops(Sink& sink, Peer peer) {
   if (network_.faultless) return;
-  way_.lost_errands = true;
+  way_.lost_rdma_ops = true;
   for (bool arrives = true; !errands_.empty(); errands_.pop_front()) {
-    auto& [errand, bytes] = errands_.front();
-    arrives = arrives && network_.dice.one_in(2) && perform(errand, bytes) == Errand::End::done;
-    sink.on_errand(peer, errand.id, Errand::End::lost, {});
+    auto& [op, bytes] = errands_.front();
+    arrives = arrives && network_.dice.one_in(2) && perform(op, bytes) == RdmaOp::End::done;
+    sink.on_rdma_op(peer, op.id, RdmaOp::End::lost, {});
   }
 }
 
 void SimNic::work(Sink& sink, Peer peer, bool all) {
   if (way_.ended != Errc::ok || network_.now() < way_.held_until) return;
   Dice& dice = network_.dice;
-  if (!errands_.empty() && dice.one_in(10)) lose_errands(sink, peer);
+  if (!errands_.empty() && dice.one_in(10)) lose_rdma_ops(sink, peer);
   for (bool broken = false; !errands_.empty() && (all || broken || dice.one_in(2)); errands_.pop_front()) {
-    auto& [errand, bytes] = errands_.front();
-    const Errand::End end = broken ? Errand::End::skipped : perform(errand, bytes);
-    broken = end != Errand::End::done;
-    sink.on_errand(peer, errand.id, end, bytes);
+    auto& [op, bytes] = errands_.front();
+    const RdmaOp::End end = broken ? RdmaOp::End::skipped : perform(op, bytes);
+    broken = end != RdmaOp::End::done;
+    sink.on_rdma_op(peer, op.id, end, bytes);
   }
   while (!reads_.empty() && (all || dice.one_in(2))) {
     Read& read = reads_.begin()->second;
-    const auto loan = network_.registered.find(read.loan);
-    const bool failed = loan == network_.registered.end() || dice.one_in(20);
+    const auto pinned = network_.registered.find(read.pinned);
+    const bool failed = pinned == network_.registered.end() || dice.one_in(20);
     if (!failed) {
       const std::size_t size = std::min(read.into.size() - read.done, 1 + dice.below(5000));
-      std::ranges::copy(loan->second.subspan(read.done, size), read.into.subspan(read.done).begin());
+      std::ranges::copy(pinned->second.subspan(read.done, size), read.into.subspan(read.done).begin());
       if ((read.done += size) < read.into.size()) continue;
     }
-    sink.on_fetched(peer, reads_.extract(reads_.begin()).mapped().transfer, !failed);
+    sink.on_rdma_read(peer, reads_.extract(reads_.begin()).mapped().transfer, !failed);
   }
 }
 

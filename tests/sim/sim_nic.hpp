@@ -11,16 +11,17 @@ class SimNic {
  public:
   SimNic(Network& network, Pipe& way) : network_(network), way_(way) {}
 
-  std::unique_ptr<Loan> lend(Bytes bytes) noexcept;
-  std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer) noexcept;
-  bool open(MutableBytes memory, std::unique_ptr<Opening>& opening);
-  bool run(const Errand& errand) noexcept;
+  std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept;
+  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+                                       std::uint64_t transfer) noexcept;
+  bool open(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region);
+  bool run(const RdmaOp& op) noexcept;
   /// Does some of what is under way, or all.
   void work(Sink& sink, Peer peer, bool all);
 
  private:
   struct Read {
-    std::uint64_t loan;
+    std::uint64_t pinned;
     MutableBytes into;
     std::uint64_t transfer;
     std::size_t done = 0;
@@ -29,13 +30,13 @@ class SimNic {
   template <typename Handle>
   struct Registered;
 
-  Errand::End perform(const Errand& errand, std::vector<std::byte>& bytes);
-  void lose_errands(Sink& sink, Peer peer);
+  RdmaOp::End perform(const RdmaOp& op, std::vector<std::byte>& bytes);
+  void lose_rdma_ops(Sink& sink, Peer peer);
 
   Network& network_;
   Pipe& way_;
   std::map<std::uint64_t, Read> reads_;
-  std::deque<std::pair<Errand, std::vector<std::byte>>> errands_;
+  std::deque<std::pair<RdmaOp, std::vector<std::byte>>> errands_;
 };
 
 }  // namespace sennit::sim

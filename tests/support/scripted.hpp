@@ -24,8 +24,10 @@ class ScriptedLink final : public Link, public Connection {
   [[nodiscard]] bool receiving_from(Peer /*peer*/) const override { return false; }
   bool poll() override { return false; }
   bool arm() override { return true; }
-  std::byte* reserve(std::size_t size, Cargo /*cargo*/) override { return written.emplace_back(size).data(); }
-  void commit(std::size_t /*size*/, Cargo /*cargo*/) override {}
+  std::byte* reserve(std::size_t size, FrameClass /*frame_class*/) override {
+    return written.emplace_back(size).data();
+  }
+  void commit(std::size_t /*size*/, FrameClass /*frame_class*/) override {}
   std::size_t send_slice(Slice /*slice*/, Bytes bytes) override { return bytes.size(); }
   bool payload_drained() override { return true; }
   bool drained() override { return true; }

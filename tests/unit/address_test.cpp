@@ -17,7 +17,7 @@ const std::string stored =
 
 TEST(Address, KeepsItsStoredForm) {
   const Contact contact = Contact::of(Address::parse(stored).value());
-  EXPECT_EQ(contact.offers, Contact::offers_shm | Contact::offers_tcp);
+  EXPECT_EQ(contact.links, Contact::has_shm | Contact::has_tcp);
   EXPECT_EQ(contact.place, 0x0102030405060708U);
   EXPECT_EQ(contact.incarnation, (Incarnation{0x11, 0x22}));
   EXPECT_EQ(contact.location(), "192.0.2.1:41002");
@@ -90,8 +90,7 @@ TEST(Address, ResolvesAPortAsPeopleTypeIt) {
 TEST(Directory, GivesEachAddressOnePeerAndGivesItBack) {
   Directory directory;
   const auto contact = [](std::uint32_t i) {
-    return Contact{
-        .offers = 3, .port = static_cast<std::uint16_t>(i), .place = i / 64, .incarnation = {i, 7}};
+    return Contact{.links = 3, .port = static_cast<std::uint16_t>(i), .place = i / 64, .incarnation = {i, 7}};
   };
   for (int pass = 0; pass < 2; ++pass) {
     for (std::uint32_t i = 0; i < 5000; ++i) ASSERT_EQ(directory.intern(contact(i)), Peer{i});
@@ -110,7 +109,7 @@ const std::vector host{interface("lo", {127, 0, 0, 1}), interface("docker0", {20
 InterfaceFilter filter(const char* text) { return InterfaceFilter::parse(text).value(); }
 
 std::array<Ip, 2> offered(const char* text) {
-  return tcp::choose_offered(tcp::choose_interfaces(host, filter(text)).value());
+  return tcp::choose_advertised(tcp::choose_interfaces(host, filter(text)).value());
 }
 
 TEST(Interfaces, RealOnesAreOfferedUnlessOthersAreNamed) {

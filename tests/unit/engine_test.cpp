@@ -22,9 +22,9 @@ struct Rig : Scripted {
     give(frame);
   }
   void give_pushed_offer(std::uint64_t tag, std::uint64_t size) {
-    Buffer frame(sizeof(wire::Header) + sizeof(wire::Offer));
-    store(wire::write_header(frame.data(), wire::Kind::offer, wire::Header::pushed, tag, {}),
-          wire::Offer{size, 0, {}});
+    Buffer frame(sizeof(wire::Header) + sizeof(wire::Rts));
+    store(wire::write_header(frame.data(), wire::Kind::rts, wire::Header::pushed, tag, {}),
+          wire::Rts{size, 0, {}});
     give(frame);
   }
   /// The one frame written since the last call.
@@ -102,10 +102,10 @@ TEST(Exit, LeavesNoBufferThatAReceiverCouldStillPull) {
   Rig rig;
   const Buffer message(10'000);
   ASSERT_OK(rig.engine.send(rig.peer, 1, message, {.level = Level::delivered}));
-  const auto offer = load<wire::Offer>(&rig.link->written.back()[sizeof(wire::Header)]);
+  const auto offer = load<wire::Rts>(&rig.link->written.back()[sizeof(wire::Header)]);
   const auto* guard = std::bit_cast<const std::byte*>(offer.buffer.guard_address);
   ASSERT_EQ(load<std::uint64_t>(guard), offer.buffer.guard);
-  rig.give(bytes_of(wire::Clear{.send = offer.send, .size = message.size()}));
+  rig.give(bytes_of(wire::Cts{.send = offer.send, .size = message.size()}));
   (void)rig.engine.begin_close(false);
   EXPECT_NE(load<std::uint64_t>(guard), offer.buffer.guard);
 }
@@ -125,8 +125,8 @@ TEST(Frames, APeerThatBreaksTheProtocolIsDroppedAndItsOperationsFail) {
       [](Rig& rig) {
         static const Buffer message(10'000);
         ASSERT_OK(rig.engine.send(rig.peer, 1, message, {}));
-        const auto offer = load<wire::Offer>(&rig.link->written.back()[sizeof(wire::Header)]);
-        rig.give(bytes_of(wire::Clear{.send = offer.send, .size = message.size() + 1}));
+        const auto offer = load<wire::Rts>(&rig.link->written.back()[sizeof(wire::Header)]);
+        rig.give(bytes_of(wire::Cts{.send = offer.send, .size = message.size() + 1}));
       }};
   for (std::size_t i = 0; i < offences.size(); ++i) {
     Rig rig;

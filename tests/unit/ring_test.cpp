@@ -6,7 +6,7 @@
 
 #include "base/bulk_copy.hpp"
 #include "base/bytes.hpp"
-#include "link/shm/process.hpp"
+#include "link/shm/cma.hpp"
 #include "support/data.hpp"
 
 namespace sennit::detail::shm {
@@ -90,17 +90,17 @@ TEST(Ring, AFileThatCouldShrinkIsRefused) {
   EXPECT_EQ(RingMemory::map(file).status(), Errc::protocol_error);
 }
 
-TEST(Pull, CountsOnlyIfTheGuardStillStands) {
+TEST(CmaResult, CountsOnlyIfTheGuardStillStands) {
   const Buffer message = pattern(5000);
   std::uint64_t guard = 41;
   const RemoteBuffer from{reinterpret_cast<std::uintptr_t>(message.data()),
                           reinterpret_cast<std::uintptr_t>(&guard), guard};
   Buffer buffer(4000);
-  ASSERT_EQ(pull_from(getpid(), from, 1000, buffer), Pull::done);
+  ASSERT_EQ(cma_read(getpid(), from, 1000, buffer), CmaResult::done);
   EXPECT_TRUE(same(buffer, Bytes(message).subspan(1000)));
-  EXPECT_EQ(pull_from(getpid(), {from.address, 8, guard}, 1000, buffer), Pull::stale);  // It is unmapped.
+  EXPECT_EQ(cma_read(getpid(), {from.address, 8, guard}, 1000, buffer), CmaResult::stale);  // It is unmapped.
   guard = 0;
-  EXPECT_EQ(pull_from(getpid(), from, 1000, buffer), Pull::stale);
+  EXPECT_EQ(cma_read(getpid(), from, 1000, buffer), CmaResult::stale);
 }
 
 TEST(BulkCopy, CopiesExactlyTheBytesGiven) {

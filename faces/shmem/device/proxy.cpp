@@ -27,7 +27,7 @@ MutableBytes room_in(void* start, std::size_t size) { return {static_cast<std::b
 
 Proxy::Proxy(Job& job, Shared& shared, std::uint32_t* failed, std::size_t heap_size)
     : job_(job), shared_(shared), failed_(failed), heap_size_(heap_size) {
-  for (std::uint64_t ticket = 0; ticket < slot_count; ++ticket) shared.slots[ticket].sequence = 2 * ticket;
+  for (std::uint64_t serial = 0; serial < slot_count; ++serial) shared.slots[serial].sequence = 2 * serial;
   thread_ = start_thread("sennit-proxy", [this] { run(); }).value();
 }
 
@@ -79,25 +79,25 @@ void Proxy::run() {
 }
 
 bool Proxy::take_commands() {
-  const std::uint64_t first = next_ticket_;
-  for (; backlog_ < most_backlog && next_ticket_ - first < slot_count; ++next_ticket_) {
-    Slot& slot = shared_.slots[next_ticket_ % slot_count];
-    if (std::atomic_ref(slot.sequence).load(std::memory_order_acquire) != 2 * next_ticket_ + 1) break;
+  const std::uint64_t first = next_serial_;
+  for (; backlog_ < most_backlog && next_serial_ - first < slot_count; ++next_serial_) {
+    Slot& slot = shared_.slots[next_serial_ % slot_count];
+    if (std::atomic_ref(slot.sequence).load(std::memory_order_acquire) != 2 * next_serial_ + 1) break;
     Command command = slot.command;
-    publish(slot.sequence, 2 * (next_ticket_ + slot_count));
+    publish(slot.sequence, 2 * (next_serial_ + slot_count));
     if (!is_sound(command)) {
       publish(shared_.error, SHMEMX_INVALID);
       answer(command, SHMEMX_INVALID);
     } else if (command.action == Action::quiet) {
-      quiets_.emplace_back(next_ticket_, command);
+      quiets_.emplace_back(next_serial_, command);
     } else {
       Task& task = lines_[command.pe].tasks.emplace_back();
-      task.ticket = next_ticket_;
+      task.serial = next_serial_;
       task.command = command;
       ++backlog_;
     }
   }
-  return next_ticket_ != first;
+  return next_serial_ != first;
 }
 
 bool Proxy::is_sound(const Command& command) const {
@@ -174,8 +174,8 @@ bool Proxy::advance(Line& line) {
 
 bool Proxy::answer_quiets() {
   if (quiets_.empty()) return false;
-  std::uint64_t oldest = next_ticket_;
-  for (const auto& [pe, line] : lines_) oldest = std::min(oldest, line.tasks.front().ticket);
+  std::uint64_t oldest = next_serial_;
+  for (const auto& [pe, line] : lines_) oldest = std::min(oldest, line.tasks.front().serial);
   const std::size_t before = quiets_.size();
   for (; !quiets_.empty() && quiets_.front().first < oldest; quiets_.pop_front())
     answer(quiets_.front().second, SHMEMX_OK);

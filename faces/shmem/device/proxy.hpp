@@ -26,7 +26,7 @@ class Proxy {
 
  private:
   struct Task {
-    std::uint64_t ticket = 0;
+    std::uint64_t serial = 0;
     device::ring::Command command{};
     Batch batch;
     Outcome admitted;  ///< A failure if the endpoint never had it, or has been made to give it up.
@@ -52,7 +52,7 @@ class Proxy {
   device::ring::Shared& shared_;
   std::uint32_t* failed_;
   std::size_t heap_size_;
-  std::uint64_t next_ticket_ = 0;
+  std::uint64_t next_serial_ = 0;
   std::size_t backlog_ = 0;
   std::map<int, Line> lines_;  // None is empty.
   std::deque<std::pair<std::uint64_t, device::ring::Command>> quiets_;

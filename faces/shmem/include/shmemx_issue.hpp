@@ -79,16 +79,16 @@ SENNIT_DEVICE void copy(Group group, void* to, const void* from, std::size_t siz
     copy_as<unsigned char>(group, out, in, size);
 }
 
-/// A ticket is always used, unless the proxy has stopped for good.
+/// A serial number is always used, unless the proxy has stopped for good.
 SENNIT_DEVICE inline int post(shmemx_device_t device, const Command& command) {
-  const std::uint64_t ticket =
-      DeviceWord<std::uint64_t>(device->next_ticket).fetch_add(1, memory_order_relaxed);
-  Slot& slot = device->shared->slots[ticket % slot_count];
-  for (; load(slot.sequence) != 2 * ticket; platform::pause()) {
+  const std::uint64_t serial =
+      DeviceWord<std::uint64_t>(device->next_serial).fetch_add(1, memory_order_relaxed);
+  Slot& slot = device->shared->slots[serial % slot_count];
+  for (; load(slot.sequence) != 2 * serial; platform::pause()) {
     if (is_stopped(device)) return SHMEMX_STOPPED;
   }
   slot.command = command;
-  store(slot.sequence, 2 * ticket + 1);
+  store(slot.sequence, 2 * serial + 1);
   return is_stopped(device) ? SHMEMX_STOPPED : SHMEMX_OK;
 }
 

@@ -32,8 +32,8 @@ struct Command {
   std::uint16_t cell;  ///< For the answer.
 };
 
-/// Ticket t has slot t % slot_count, whose sequence is 2t while it is free for that ticket and 2t + 1 once
-/// posted.
+/// Serial number t has slot t % slot_count, whose sequence is 2t while it is free for that serial number and
+/// 2t + 1 once posted.
 struct alignas(64) Slot {
   std::uint64_t sequence;
   Command command;
@@ -81,7 +81,7 @@ struct shmemx_device {
   bool all_direct;
   sennit::device::ring::Shared* shared;
   sennit::device::ring::Target* targets;
-  std::uint64_t next_ticket;
+  std::uint64_t next_serial;
   std::uint32_t next_cell;
   std::uint32_t cell_taken[sennit::device::ring::cell_count];
 };

@@ -15,18 +15,18 @@ using Incarnation = std::array<std::uint64_t, 2>;
 /// The fields of an Address, as they lie in its 64 bytes.
 struct Contact {
   static constexpr std::uint8_t current_version = 1;
-  static constexpr std::uint8_t offers_shm = 1;
-  static constexpr std::uint8_t offers_tcp = 2;
+  static constexpr std::uint8_t has_shm = 1;
+  static constexpr std::uint8_t has_tcp = 2;
   static constexpr std::uint8_t bound =
       4;  ///< It listens only at its `ips`, so loopback does not lead to it.
   static constexpr std::uint8_t dial_as_given = 8;  ///< The `ips` are as seen from here.
-  static constexpr std::uint8_t offers_rc = 16;
-  static constexpr std::uint8_t offers_ud = 32;
-  static constexpr std::uint8_t offers_ofi = 64;
-  static constexpr std::uint8_t offers_any = offers_shm | offers_tcp | offers_rc | offers_ud | offers_ofi;
+  static constexpr std::uint8_t has_rc = 16;
+  static constexpr std::uint8_t has_ud = 32;
+  static constexpr std::uint8_t has_ofi = 64;
+  static constexpr std::uint8_t has_any_link = has_shm | has_tcp | has_rc | has_ud | has_ofi;
 
   std::uint8_t version = current_version;
-  std::uint8_t offers = 0;
+  std::uint8_t links = 0;
   std::uint16_t port = 0;
   std::uint16_t key_hint = 0;  ///< A little of the job key's hash, to name a mismatch early. 0 for no key.
   std::uint16_t reserved = 0;

@@ -29,8 +29,7 @@ Result<Address> Address::resolve(std::string_view text) try {
     return bad("write it as host:port, with an IPv6 address in brackets");
   }
 
-  detail::Contact contact{.offers = detail::Contact::offers_tcp | detail::Contact::dial_as_given,
-                          .port = *port};
+  detail::Contact contact{.links = detail::Contact::has_tcp | detail::Contact::dial_as_given, .port = *port};
   if (host.empty()) return contact.address();
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;

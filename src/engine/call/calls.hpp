@@ -1,15 +1,20 @@
 #pragma once
 
-#include "engine/receive/transfers.hpp"
-#include "engine/send/ledger.hpp"
+#include "engine/receive/rendezvous_receiver.hpp"
+#include "engine/send/send_table.hpp"
 
 namespace sennit::detail {
 
 /// The caller's side of active messages. A call is a Send until its answer comes, and then a Receive.
 class Calls {
  public:
-  Calls(Core& core, Ledger& ledger, Deliveries& deliveries, Holdings& holdings, Transfers& transfers)
-      : core_(core), ledger_(ledger), deliveries_(deliveries), holdings_(holdings), transfers_(transfers) {}
+  Calls(Core& core, SendTable& sends, ReceiveTable& receives, UnexpectedPool& unexpected,
+        RendezvousReceiver& rendezvous)
+      : core_(core),
+        sends_(sends),
+        receives_(receives),
+        unexpected_(unexpected),
+        rendezvous_receiver_(rendezvous) {}
 
   /// False if it breaks the protocol. Throws std::bad_alloc.
   [[nodiscard]] bool on_answer(Channel& channel, const Arrival& arrival);
@@ -18,10 +23,10 @@ class Calls {
   void deliver(const Arrival& arrival, Receive& receive, Errc status);
 
   Core& core_;
-  Ledger& ledger_;
-  Deliveries& deliveries_;
-  Holdings& holdings_;
-  Transfers& transfers_;
+  SendTable& sends_;
+  ReceiveTable& receives_;
+  UnexpectedPool& unexpected_;
+  RendezvousReceiver& rendezvous_receiver_;
 };
 
 }  // namespace sennit::detail

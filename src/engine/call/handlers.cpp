@@ -14,12 +14,12 @@ bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
   // A caller can have all of a reply before this side has heard so.
   if (++channel.answers_owed > 2 * max_open_calls) return false;
   if (arrival.on_credit() && channel.inbox.empty()) [[likely]] {
-    holdings_.repay(channel, arrival.payload.size());
+    unexpected_.repay(channel, arrival.payload.size());
     run(channel, arrival.message, arrival.payload);
     return true;
   }
-  core_.channels.enlist(channel, Chore::dispatch);
-  holdings_.hold(arrival, [&](Unexpected& held) {
+  core_.channels.schedule(channel, Task::dispatch);
+  unexpected_.hold(arrival, [&](Unexpected& held) {
     held.is_call = true;
     channel.inbox.push_back(held);
   });
@@ -27,10 +27,10 @@ bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
 }
 
 [[gnu::noinline]] void Handlers::dispatch() {
-  core_.channels.attend(Chore::dispatch, [&](Channel& channel) { dispatch(channel); });
+  core_.channels.run(Task::dispatch, [&](Channel& channel) { dispatch(channel); });
   if (!std::exchange(freed_, false)) return;
-  core_.channels.attend(Chore::fetch,
-                        [&](Channel& channel) { core_.channels.enlist(channel, Chore::dispatch); });
+  core_.channels.run(Task::await_memory,
+                     [&](Channel& channel) { core_.channels.schedule(channel, Task::dispatch); });
 }
 
 void Handlers::dispatch(Channel& channel) {
@@ -45,17 +45,17 @@ void Handlers::dispatch(Channel& channel) {
       return;
     } else if (const Errc refusal = objection(message); refusal != Errc::ok) {
       (void)answer(channel, message.tag, refusal);
-      transfers_.decline(*held->transfer);
-    } else if (charge(message) > core_.limits.unexpected_bytes - fetched_bytes_) {
-      return core_.channels.enlist(channel, Chore::fetch);
+      rendezvous_receiver_.decline(*held->transfer);
+    } else if (charge(message) > core_.limits.unexpected_bytes - charged_bytes_) {
+      return core_.channels.schedule(channel, Task::await_memory);
     } else {
       try {
-        transfers_.take_in(*held->transfer);
-        fetched_bytes_ += channel.inbox_fetched = charge(message);
+        rendezvous_receiver_.take_in(*held->transfer);
+        charged_bytes_ += channel.inbox_charge = charge(message);
         continue;  // A pull has ended already.
       } catch (const std::bad_alloc&) {
         (void)answer(channel, message.tag, Errc::no_resources);
-        transfers_.decline(*held->transfer);
+        rendezvous_receiver_.decline(*held->transfer);
       }
     }
     drop_first(channel);
@@ -64,10 +64,10 @@ void Handlers::dispatch(Channel& channel) {
 
 void Handlers::drop_first(Channel& channel) {
   Unexpected& held = *channel.inbox.pop_front();
-  freed_ |= channel.inbox_fetched > 0;
-  fetched_bytes_ -= std::exchange(channel.inbox_fetched, 0);
-  holdings_.repay(channel, held.eager ? held.message.size : 0);
-  holdings_.drop(held);
+  freed_ |= channel.inbox_charge > 0;
+  charged_bytes_ -= std::exchange(channel.inbox_charge, 0);
+  unexpected_.repay(channel, held.eager ? held.message.size : 0);
+  unexpected_.drop(held);
 }
 
 /// Each peer may have a credit's worth of its own, so that one that stalls holds up only longer calls.

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "engine/receive/transfers.hpp"
+#include "engine/receive/rendezvous_receiver.hpp"
 #include "engine/send/sender.hpp"
 #include "sennit/active.hpp"
 
@@ -15,8 +15,13 @@ namespace sennit::detail {
 class Handlers {
  public:
   /// `salt` is random, so that no other endpoint's ticket is good here.
-  Handlers(Core& core, Sender& sender, Holdings& holdings, Transfers& transfers, std::uint64_t salt)
-      : core_(core), sender_(sender), holdings_(holdings), transfers_(transfers), salt_(salt) {}
+  Handlers(Core& core, Sender& sender, UnexpectedPool& unexpected, RendezvousReceiver& rendezvous,
+           std::uint64_t salt)
+      : core_(core),
+        sender_(sender),
+        unexpected_(unexpected),
+        rendezvous_receiver_(rendezvous),
+        salt_(salt) {}
 
   /// These throw std::bad_alloc.
   void set(HandlerId id, Handler handler);
@@ -28,7 +33,7 @@ class Handlers {
   [[nodiscard]] bool has(HandlerId id) const { return handlers_.contains(id); }
 
   /// Handles the calls in the inboxes that are whole, and fetches those that are next. A caller sends on once
-  /// a call's bytes have left, so this must come before the next frame whenever there is such a chore.
+  /// a call's bytes have left, so this must come before the next frame whenever there is such a task.
   void dispatch();
   /// No handler runs from now on. The callers will hear of the close.
   void stop() { stopped_ = true; }
@@ -53,13 +58,13 @@ class Handlers {
 
   Core& core_;
   Sender& sender_;
-  Holdings& holdings_;
-  Transfers& transfers_;
+  UnexpectedPool& unexpected_;
+  RendezvousReceiver& rendezvous_receiver_;
   std::uint64_t salt_;
   bool stopped_ = false;
   std::map<HandlerId, Handler> handlers_;
   Pool<Debt> debts_;
-  std::uint64_t fetched_bytes_ = 0;
+  std::uint64_t charged_bytes_ = 0;
   bool freed_ = false;  // Some of them, which others may be waiting for.
 };
 

@@ -52,7 +52,7 @@ class Outbox {
   [[nodiscard]] std::size_t size() const { return size_; }
   /// Whether some payload has yet to be handed to the link.
   [[nodiscard]] bool holds_payload() const {
-    return !(*this)[Stage::queued].empty() || !(*this)[Stage::offered].empty() ||
+    return !(*this)[Stage::queued].empty() || !(*this)[Stage::awaiting_cts].empty() ||
            !(*this)[Stage::streaming].empty();
   }
 
@@ -62,19 +62,19 @@ class Outbox {
 };
 
 /// The lists in which a channel waits for attention, so that no work is in proportion to all the peers.
-enum class Chore : std::uint8_t {
+enum class Task : std::uint8_t {
   write,
   dispatch,
-  fetch,
+  await_memory,
   confirm,
   pull,
   redial,
-  offer,
+  watch_rts,
   overdraft,
   notice,
   expect,
   depart,
-  bury,
+  release,
   count
 };
 
@@ -90,11 +90,11 @@ struct Channel {
   struct ControlFrame {
     std::array<std::byte, wire::max_control_size> bytes;
     std::size_t size;
-    Cargo cargo;
+    FrameClass frame_class;
   };
   enum class Farewell : std::uint8_t { none, closing, goodbye };
 
-  Channel(Peer name, const Limits& limits) : peer(name), credit(limits), intake(limits) {
+  Channel(Peer name, const Limits& limits) : peer(name), credit(limits), receive_credit(limits) {
     acks_asked = acks_due = acks_given = exchanges_begun = limits.first_count;
   }
 
@@ -128,20 +128,20 @@ struct Channel {
   SendCredit credit;
   std::uint64_t messages_sent = 0;
   Outbox outbox;
-  ReceiveCredit intake;
+  ReceiveCredit receive_credit;
   std::uint64_t messages_received = 0;
 
   std::uint8_t link = 0;            ///< Among the links' names, of which the first is blank.
   std::size_t place = 0;            ///< Among the channels in use.
   std::list<ControlFrame> control;  ///< Waiting for room in the link.
-  std::array<bool, static_cast<std::size_t>(Chore::count)> listed{};
+  std::array<bool, static_cast<std::size_t>(Task::count)> scheduled{};
 
   // Acks.
   std::uint64_t acks_asked = 0;
   std::uint64_t acks_due = 0;
   std::uint64_t acks_given = 0;
 
-  // Offers and reads, which end with an answer of their own.
+  // RTSs and reads, which end with an answer of their own.
   std::uint64_t exchanges_begun = 0;
   std::uint64_t exchanges_open = 0;
   std::size_t reads_open = 0;
@@ -156,9 +156,9 @@ struct Channel {
   bool slots_stuck = false;  ///< No send to it has ended since it was told of a lack of slots.
   bool paused = false;       ///< Its program is away, and it has asked for no more puts or slices.
 
-  // Small offers sent.
-  std::uint64_t offers_seen = 0;
-  Time offers_quiet_since = never;
+  // Small RTSs sent.
+  std::uint64_t rts_activity_seen = 0;
+  Time rts_quiet_since = never;
 
   // The spool.
   std::list<Spooled> spool;
@@ -167,9 +167,9 @@ struct Channel {
   std::uint64_t spooled_without_credit = 0;
   bool told_to_pause = false;
 
-  // Offers received.
+  // RTSs received.
   std::size_t small_parked = 0;
-  std::uint64_t intake_budget = 0;  ///< Bytes of small offers that are taken in as they come.
+  std::uint64_t take_in_budget = 0;  ///< Bytes of small RTSs that are taken in as they come.
   List<Transfer> parked;
   List<Transfer> moving;
   std::size_t put_off = 0;            ///< How many of `moving` are put off.
@@ -185,13 +185,13 @@ struct Channel {
   std::uint64_t notices_unpaid = 0;
 
   std::map<Key, std::shared_ptr<Window>> windows;
-  std::map<Key, std::pair<Terms, Aperture>> apertures;
+  std::map<Key, std::pair<Terms, RemoteKey>> remote_keys;
 
   // Active messages.
   std::size_t calls_open = 0;
   std::size_t answers_owed = 0;
   List<Unexpected> inbox;
-  std::uint64_t inbox_fetched = 0;  ///< The memory that was taken for the first in the inbox.
+  std::uint64_t inbox_charge = 0;  ///< The memory that was taken for the first in the inbox.
 
   // A peer that was named by its port.
   bool looking_up = false;
@@ -215,7 +215,7 @@ struct Channel {
   Time flooded_since = never;
 
   // For snapshots. The bytes that go on credit are counted there.
-  std::uint64_t bytes_offered = 0;
+  std::uint64_t bytes_by_rendezvous = 0;
   std::uint64_t bytes_parked = 0;
   std::uint64_t stalls = 0;
 

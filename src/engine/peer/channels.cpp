@@ -7,11 +7,11 @@
 namespace sennit::detail {
 namespace {
 
-bool write_frame(Connection& connection, Bytes frame, Cargo cargo) {
-  std::byte* room = connection.reserve(frame.size(), cargo);
+bool write_frame(Connection& connection, Bytes frame, FrameClass frame_class) {
+  std::byte* room = connection.reserve(frame.size(), frame_class);
   if (room == nullptr) return false;
   copy_bytes(room, frame.data(), frame.size());
-  connection.commit(frame.size(), cargo);
+  connection.commit(frame.size(), frame_class);
   return true;
 }
 
@@ -21,7 +21,7 @@ Channels::Channels(const Limits& limits, Log& log, const std::vector<std::unique
                    CompletionQueue& completions)
     : limits_(limits), log_(log), links_(links), completions_(completions) {
   for (const auto& link : links) std::ranges::copy(link->names(), std::back_inserter(link_names_));
-  sent_to_buried_.resize(link_names_.size());
+  sent_to_released_.resize(link_names_.size());
 }
 
 std::string Channels::name(Peer peer) const {
@@ -30,7 +30,7 @@ std::string Channels::name(Peer peer) const {
 
 std::string_view Channels::link_of(Peer peer) const {
   const Channel* channel = find(peer);
-  return link_names_[channel != nullptr ? channel->link : grave_of(peer).link];
+  return link_names_[channel != nullptr ? channel->link : tombstone_of(peer).link];
 }
 
 void Channels::name_link(Channel& channel, std::string_view name) {
@@ -39,7 +39,7 @@ void Channels::name_link(Channel& channel, std::string_view name) {
 }
 
 std::vector<std::pair<std::string_view, std::uint64_t>> Channels::messages_sent() const {
-  std::vector<std::uint64_t> sent = sent_to_buried_;
+  std::vector<std::uint64_t> sent = sent_to_released_;
   for_each([&](const Channel& channel) { sent[channel.link] += channel.messages_sent; });
   std::vector<std::pair<std::string_view, std::uint64_t>> named;
   for (std::size_t i = 1; i < sent.size(); ++i) named.emplace_back(link_names_[i], sent[i]);
@@ -52,32 +52,32 @@ PeerState Channels::state_of(const Channel& channel) const {
           .link = std::string(link_names_[channel.link]),
           .fate = channel.fate,
           .messages_sent = channel.messages_sent,
-          .bytes_sent = channel.credit.spent() + channel.bytes_offered,
+          .bytes_sent = channel.credit.spent() + channel.bytes_by_rendezvous,
           .messages_received = channel.messages_received,
-          .bytes_received = channel.intake.spent() + channel.bytes_parked,
+          .bytes_received = channel.receive_credit.spent() + channel.bytes_parked,
           .stalls = channel.stalls};
 }
 
 std::vector<PeerState> Channels::states() const {
-  std::vector<PeerState> states(lately_buried_.begin(), lately_buried_.end());
+  std::vector<PeerState> states(lately_released_.begin(), lately_released_.end());
   for_each([&](const Channel& channel) {
-    if (grave_of(channel.peer).fate == Errc::ok && find(channel.peer) == &channel)
+    if (tombstone_of(channel.peer).fate == Errc::ok && find(channel.peer) == &channel)
       states.push_back(state_of(channel));
   });
   std::ranges::sort(states, {}, &PeerState::peer);
   return states;
 }
 
-void Channels::bury(Channel& channel) {
+void Channels::release(Channel& channel) {
   if (channel.aliased) return;
-  graves_.resize(by_peer_.size());
-  if (grave_of(channel.peer).fate == Errc::ok) lately_buried_.push_back(state_of(channel));
-  if (lately_buried_.size() > max_listed) lately_buried_.pop_front();
+  tombstones_.resize(by_peer_.size());
+  if (tombstone_of(channel.peer).fate == Errc::ok) lately_released_.push_back(state_of(channel));
+  if (lately_released_.size() > max_listed) lately_released_.pop_front();
   const auto index = static_cast<std::size_t>(channel.peer);
-  graves_[index] = {channel.fate, channel.link, channel.keeps_receives};
-  sent_to_buried_[graves_[index].link] += channel.messages_sent;
-  for (std::size_t chore = 0; chore < chores_.size(); ++chore) {
-    if (channel.listed[chore]) std::erase(chores_[chore], &channel);
+  tombstones_[index] = {channel.fate, channel.link, channel.keeps_receives};
+  sent_to_released_[tombstones_[index].link] += channel.messages_sent;
+  for (std::size_t task = 0; task < tasks_.size(); ++task) {
+    if (channel.scheduled[task]) std::erase(tasks_[task], &channel);
   }
   by_peer_[index] = nullptr;
   used_.back()->place = channel.place;
@@ -90,21 +90,21 @@ void Channels::bury(Channel& channel) {
   const auto index = static_cast<std::size_t>(peer);
   if (index >= by_peer_.size()) by_peer_.resize(index + 1);
   const std::size_t room = std::bit_ceil(used_.size() + 1);
-  for (auto& list : chores_) list.reserve(room);
-  attending_.reserve(room);
-  const Grave grave = grave_of(peer);
-  const int events = limits_.peer_events && grave.fate == Errc::ok ? 2 : 0;
+  for (auto& list : tasks_) list.reserve(room);
+  running_.reserve(room);
+  const Tombstone tombstone = tombstone_of(peer);
+  const int events = limits_.peer_events && tombstone.fate == Errc::ok ? 2 : 0;
   completions_.make_room(static_cast<std::size_t>(events));
   Channel& channel = *used_.emplace_back(std::make_unique<Channel>(peer, limits_));
   for (; channel.events_left < events; ++channel.events_left) completions_.reserve();
   channel.place = used_.size() - 1;
-  if (grave.fate != Errc::ok) {
-    channel.fate = channel.suspicion = grave.fate;
-    channel.refuse(grave.fate);
-    channel.keeps_receives = grave.keeps_receives;
+  if (tombstone.fate != Errc::ok) {
+    channel.fate = channel.suspicion = tombstone.fate;
+    channel.refuse(tombstone.fate);
+    channel.keeps_receives = tombstone.keeps_receives;
     channel.deaf = true;
-    channel.link = grave.link;
-    enlist(channel, Chore::bury);
+    channel.link = tombstone.link;
+    schedule(channel, Task::release);
   }
   return by_peer_[index] = &channel;
 }
@@ -168,7 +168,7 @@ bool Channels::reach(Channel& channel) {
   const Status connected = connect(channel);
   if (connected == Errc::no_resources) {
     channel.redialling = true;
-    enlist(channel, Chore::redial);
+    schedule(channel, Task::redial);
   } else if (!connected) {
     expel(channel, connected.code(), connected.message());
   }
@@ -178,27 +178,27 @@ bool Channels::reach(Channel& channel) {
 Time Channels::tick(Time now) {
   constexpr Duration interval = 5ms;
   constexpr Duration patience = 1s;
-  if (any(Chore::redial) && now >= next_redial_) {
+  if (any(Task::redial) && now >= next_redial_) {
     next_redial_ = now + interval;
-    attend(Chore::redial, [&](Channel& channel) {
+    run(Task::redial, [&](Channel& channel) {
       channel.redialling = false;
       channel.redial_deadline = std::min(channel.redial_deadline, now + patience);
       const Status connected = connect(channel);
       if (connected == Errc::no_resources && now < channel.redial_deadline) {
         channel.redialling = true;
-        return enlist(channel, Chore::redial);
+        return schedule(channel, Task::redial);
       }
       if (!connected) expel(channel, connected.code(), connected.message());
-      channel.connection != nullptr ? enlist(channel, Chore::write) : channel.control.clear();
+      channel.connection != nullptr ? schedule(channel, Task::write) : channel.control.clear();
     });
   }
-  return any(Chore::redial) ? next_redial_ : never;
+  return any(Task::redial) ? next_redial_ : never;
 }
 
 void Channels::suspect(Channel& channel, Errc how) {
   if (channel.suspicion != Errc::ok) return;
   channel.suspicion = how;
-  enlist(channel, Chore::depart);
+  schedule(channel, Task::depart);
 }
 
 [[gnu::noinline]] void Channels::expel(Channel& channel, Errc why, std::string_view what) {
@@ -206,18 +206,20 @@ void Channels::suspect(Channel& channel, Errc how) {
   log_.warn("dropping peer {}: {}", static_cast<std::uint32_t>(channel.peer), what);
   channel.deaf = true;
   channel.suspicion = why;
-  enlist(channel, Chore::depart);
+  schedule(channel, Task::depart);
 }
 
-[[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept try {
+[[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, FrameClass frame_class) noexcept
+    try {
   if (!reach(channel) && (channel.deaf || !channel.connecting())) return;
-  if (!channel.connecting() && channel.control.empty() && write_frame(*channel.connection, frame, cargo))
+  if (!channel.connecting() && channel.control.empty() &&
+      write_frame(*channel.connection, frame, frame_class))
     return;
   // Far more than the operations that an honest peer can have open.
   if (channel.control.size() > 8 * max_outstanding_sends)
     return expel(channel, Errc::protocol_error, "it keeps asking, and reads no answer");
   Channel::ControlFrame& waiting =
-      channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), cargo});
+      channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), frame_class});
   std::ranges::copy(frame, waiting.bytes.begin());
 } catch (const std::bad_alloc&) {
   expel(channel, Errc::no_resources, "there is no memory to answer it");
@@ -226,16 +228,16 @@ void Channels::suspect(Channel& channel, Errc how) {
 void Channels::write_control(Channel& channel) {
   for (; !channel.control.empty(); channel.control.pop_front()) {
     const Channel::ControlFrame& frame = channel.control.front();
-    if (!write_frame(*channel.connection, Bytes(frame.bytes).first(frame.size), frame.cargo)) return;
+    if (!write_frame(*channel.connection, Bytes(frame.bytes).first(frame.size), frame.frame_class)) return;
   }
   acknowledge(channel);
-  if (channel.intake.due() && channel.told == Channel::Farewell::none)
-    post(channel, channel.intake.grant(), Cargo::receipt);
+  if (channel.receive_credit.due() && channel.told == Channel::Farewell::none)
+    post(channel, channel.receive_credit.grant(), FrameClass::receipt);
 }
 
 void Channels::acknowledge(Channel& channel) {
   if (channel.acks_given == channel.acks_due) return;
-  post(channel, wire::Ack{.count = channel.acks_due}, Cargo::receipt);
+  post(channel, wire::Ack{.count = channel.acks_due}, FrameClass::receipt);
   channel.acks_given = channel.acks_due;
 }
 

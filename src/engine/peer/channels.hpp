@@ -24,7 +24,7 @@ class Channels {
   [[nodiscard]] std::string_view link_of(Peer peer) const;
   void name_link(Channel& channel, std::string_view name);
 
-  /// Null if the peer is unused, unknown or buried.
+  /// Null if the peer is unused, unknown or released.
   [[nodiscard]] Channel* find(Peer peer) const {
     const auto index = static_cast<std::size_t>(peer);
     return index < by_peer_.size() ? by_peer_[index] : nullptr;
@@ -38,17 +38,17 @@ class Channels {
   }
 
   /// Null if the peer is unused or unknown. Throws std::bad_alloc.
-  Channel* get_used(Peer peer) { return grave_of(peer).fate != Errc::ok ? get(peer) : find(peer); }
+  Channel* get_used(Peer peer) { return tombstone_of(peer).fate != Errc::ok ? get(peer) : find(peer); }
   /// Frees the channel of a peer that has gone, to which nothing may point. Only its fate and its link are
   /// kept, from which get() makes it again. Throws std::bad_alloc.
-  void bury(Channel& channel);
-  /// By link, for the peers that have been buried and the rest.
+  void release(Channel& channel);
+  /// By link, for the peers that have been released and the rest.
   [[nodiscard]] std::vector<std::pair<std::string_view, std::uint64_t>> messages_sent() const;
-  /// The peers in use and the latest to be buried, by number. Throws std::bad_alloc.
+  /// The peers in use and the latest to be released, by number. Throws std::bad_alloc.
   [[nodiscard]] std::vector<PeerState> states() const;
   [[nodiscard]] Errc fate_of(Peer peer) const {
     const Channel* channel = find(peer);
-    return channel != nullptr ? channel->fate : grave_of(peer).fate;
+    return channel != nullptr ? channel->fate : tombstone_of(peer).fate;
   }
 
   /// Makes `peer` another name for the channel's. Throws std::bad_alloc.
@@ -78,60 +78,60 @@ class Channels {
 
   /// Sends a control frame, now or when there is room. Control frames keep their order and need no credit.
   template <typename Frame>
-  void post(Channel& channel, const Frame& frame, Cargo cargo = Cargo::control) {
+  void post(Channel& channel, const Frame& frame, FrameClass frame_class = FrameClass::control) {
     static_assert(sizeof frame <= wire::max_control_size);
-    post_bytes(channel, bytes_of(frame), cargo);
+    post_bytes(channel, bytes_of(frame), frame_class);
   }
   /// Writes the control frames that are waiting, and any ack or credit that is due.
   void write_control(Channel& channel);
   /// Notes a frame that asks for an ack.
   void owe_ack(Channel& channel) {
     ++channel.acks_due;
-    enlist(channel, Chore::write);
+    schedule(channel, Task::write);
   }
   /// Sends an ack for every frame that has asked for one.
   void acknowledge(Channel& channel);
 
   /// Never allocates.
-  void enlist(Channel& channel, Chore chore) {
-    const auto index = static_cast<std::size_t>(chore);
-    if (!std::exchange(channel.listed[index], true)) chores_[index].push_back(&channel);
+  void schedule(Channel& channel, Task task) {
+    const auto index = static_cast<std::size_t>(task);
+    if (!std::exchange(channel.scheduled[index], true)) tasks_[index].push_back(&channel);
   }
-  [[nodiscard]] bool any(Chore chore) const { return !chores_[static_cast<std::size_t>(chore)].empty(); }
+  [[nodiscard]] bool any(Task task) const { return !tasks_[static_cast<std::size_t>(task)].empty(); }
 
-  /// Takes each channel off the chore's list and visits it. The visitor may enlist it for the next round.
+  /// Takes each channel off the task's list and visits it. The visitor may schedule it for the next round.
   template <typename Visitor>
-  void attend(Chore chore, Visitor visit) {
-    const auto index = static_cast<std::size_t>(chore);
-    if (chores_[index].empty()) return;
-    attending_.swap(chores_[index]);
+  void run(Task task, Visitor visit) {
+    const auto index = static_cast<std::size_t>(task);
+    if (tasks_[index].empty()) return;
+    running_.swap(tasks_[index]);
     // NOLINTNEXTLINE(modernize-loop-convert): a visit that creates a channel moves the vector
-    for (std::size_t i = 0; i < attending_.size(); ++i) {
-      Channel* channel = attending_[i];
-      channel->listed[index] = false;
+    for (std::size_t i = 0; i < running_.size(); ++i) {
+      Channel* channel = running_[i];
+      channel->scheduled[index] = false;
       try {
         visit(*channel);
       } catch (const std::bad_alloc&) {
         expel(*channel, Errc::no_resources, "there is no memory to serve it");
       }
     }
-    attending_.clear();
+    running_.clear();
   }
 
  private:
-  struct Grave {
+  struct Tombstone {
     Errc fate = Errc::ok;
     std::uint8_t link = 0;
     bool keeps_receives = false;
   };
 
-  [[nodiscard]] Grave grave_of(Peer peer) const {
+  [[nodiscard]] Tombstone tombstone_of(Peer peer) const {
     const auto index = static_cast<std::size_t>(peer);
-    return index < graves_.size() ? graves_[index] : Grave{};
+    return index < tombstones_.size() ? tombstones_[index] : Tombstone{};
   }
   [[nodiscard]] PeerState state_of(const Channel& channel) const;
   Channel* create(Peer peer);
-  void post_bytes(Channel& channel, Bytes frame, Cargo cargo) noexcept;
+  void post_bytes(Channel& channel, Bytes frame, FrameClass frame_class) noexcept;
 
   const Limits& limits_;
   Log& log_;
@@ -140,12 +140,12 @@ class Channels {
   Directory directory_;
   std::vector<Channel*> by_peer_;
   std::vector<std::unique_ptr<Channel>> used_;
-  std::vector<Grave> graves_;
-  std::list<PeerState> lately_buried_;
+  std::vector<Tombstone> tombstones_;
+  std::list<PeerState> lately_released_;
   std::vector<std::string_view> link_names_{""};
-  std::vector<std::uint64_t> sent_to_buried_;
-  std::array<std::vector<Channel*>, static_cast<std::size_t>(Chore::count)> chores_;
-  std::vector<Channel*> attending_;
+  std::vector<std::uint64_t> sent_to_released_;
+  std::array<std::vector<Channel*>, static_cast<std::size_t>(Task::count)> tasks_;
+  std::vector<Channel*> running_;
   Time next_redial_{};
 };
 

@@ -25,17 +25,17 @@ void Closer::begin(bool buffers_valid, bool aborting) {
   core_.closing = true;
   if (!buffers_valid) core_.completions.stop_counting();
   core_.channels.for_each([&](Channel& channel) {
-    transfers_.fail(channel, Errc::cancelled);
+    rendezvous_receiver_.fail(channel, Errc::cancelled);
     // A peer takes in what a closing one sends.
-    if (std::exchange(channel.paused, false)) core_.channels.enlist(channel, Chore::write);
+    if (std::exchange(channel.paused, false)) core_.channels.schedule(channel, Task::write);
     if (buffers_valid) return;
-    if (const std::size_t dropped = ledger_.abandon_borrowed(channel); dropped > 0 && !aborting) {
+    if (const std::size_t dropped = sends_.abandon_borrowed(channel); dropped > 0 && !aborting) {
       core_.log.warn(
           "exit drops {} sends to peer {} that have not ended, as their buffers may be gone; close the "
           "endpoint first",
           dropped, static_cast<std::uint32_t>(channel.peer));
     }
-    core_.channels.enlist(channel, Chore::write);
+    core_.channels.schedule(channel, Task::write);
   });
   receiver_.fail_posted(Errc::cancelled, [](const Receive&) { return true; });
   receiver_.drop_unexpected();
@@ -57,7 +57,7 @@ bool Closer::advance(Channel& channel, Time now) {
   channel.gets_deadline = std::min(channel.gets_deadline, now + get_grace);
   if (now >= channel.gets_deadline && channel.vouchers.empty() && channel.open(Send::Role::long_get) > 0) {
     channel.outbox[Stage::reading].for_each([&](Send& get) {
-      if (get.role == Send::Role::long_get) ledger_.disown(get, Errc::cancelled);
+      if (get.role == Send::Role::long_get) sends_.disown(get, Errc::cancelled);
     });
   }
   const Farewell due = channel.outbox.holds_payload() ? Farewell::closing : Farewell::goodbye;
@@ -83,19 +83,19 @@ void Closer::log_what_remains(Duration waited) {
     core_.log.warn(
         "close has waited {} s for {} to {} ({} sends outstanding); SENNIT_CLOSE_TIMEOUT limits this",
         std::chrono::duration_cast<std::chrono::seconds>(waited).count(), core_.channels.name(channel.peer),
-        channel.looking_up                       ? "answer at its port"
-        : channel.outbox[Stage::offered].empty() ? "read what was sent to it"
-                                                 : "post receives for what was sent to it",
+        channel.looking_up                            ? "answer at its port"
+        : channel.outbox[Stage::awaiting_cts].empty() ? "read what was sent to it"
+                                                      : "post receives for what was sent to it",
         channel.outbox.size());
   });
 }
 
 std::optional<CloseReport> Closer::finish() noexcept {
-  std::optional<CloseReport> report = departures_.take_report();
+  std::optional<CloseReport> report = monitor_.take_report();
   core_.channels.for_each([&](Channel& channel) {
     const Errc earlier = channel.unconfirmed;
     const bool late = payload_pending(channel);
-    departures_.sever(channel, late ? Errc::timed_out : Errc::cancelled);
+    monitor_.declare_gone(channel, late ? Errc::timed_out : Errc::cancelled);
     try {
       if (report && (late || earlier != Errc::ok))
         report->unconfirmed.push_back({channel.peer, late ? Errc::timed_out : earlier});
@@ -113,7 +113,7 @@ std::optional<CloseReport> Closer::finish() noexcept {
 }
 
 void Closer::abort() noexcept {
-  core_.channels.for_each([&](Channel& channel) { departures_.sever(channel, Errc::cancelled); });
+  core_.channels.for_each([&](Channel& channel) { monitor_.declare_gone(channel, Errc::cancelled); });
 }
 
 void Closer::log_unconfirmed(const CloseReport& report) {

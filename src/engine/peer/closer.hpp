@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/peer/departures.hpp"
+#include "engine/peer/peer_monitor.hpp"
 #include "sennit/endpoint.hpp"
 
 namespace sennit::detail {
@@ -9,8 +9,13 @@ namespace sennit::detail {
 /// got it all to each peer's host. It never waits for an answer, so crossed closes end.
 class Closer {
  public:
-  Closer(Core& core, Ledger& ledger, Transfers& transfers, Receiver& receiver, Departures& departures)
-      : core_(core), ledger_(ledger), transfers_(transfers), receiver_(receiver), departures_(departures) {}
+  Closer(Core& core, SendTable& sends, RendezvousReceiver& rendezvous, Receiver& receiver,
+         PeerMonitor& monitor)
+      : core_(core),
+        sends_(sends),
+        rendezvous_receiver_(rendezvous),
+        receiver_(receiver),
+        monitor_(monitor) {}
 
   /// At exit the user's buffers may be gone, and only what the engine has copied is sent.
   void begin(bool buffers_valid, bool aborting);
@@ -28,10 +33,10 @@ class Closer {
   void log_traffic();
 
   Core& core_;
-  Ledger& ledger_;
-  Transfers& transfers_;
+  SendTable& sends_;
+  RendezvousReceiver& rendezvous_receiver_;
   Receiver& receiver_;
-  Departures& departures_;
+  PeerMonitor& monitor_;
 };
 
 }  // namespace sennit::detail

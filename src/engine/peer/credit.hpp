@@ -50,7 +50,7 @@ class SendCredit {
     told_ |= need;
     return wire::Starved{.needs = told_, .grants_seen = grants_};
   }
-  [[nodiscard]] bool starved() const { return (told_ & ~wire::Starved::for_offers) != 0; }
+  [[nodiscard]] bool starved() const { return (told_ & ~wire::Starved::for_fins) != 0; }
   /// All the bytes so far. Deriving this spares each message a count of its own.
   [[nodiscard]] std::uint64_t spent() const { return granted_ - static_cast<std::uint64_t>(bytes_); }
 

@@ -47,14 +47,14 @@ Peer Directory::renew(const Contact& port) { return ports_[{port.ips, port.port}
 
 Peer Directory::add(const Contact& contact) {
   entries_.push_back({contact.incarnation, intern(Host{contact.place, contact.ips, contact.key_hint}),
-                      contact.port, contact.offers});
+                      contact.port, contact.links});
   return static_cast<Peer>(entries_.size() - 1);
 }
 
 Contact Directory::contact(Peer peer) const {
   const Entry& entry = entries_[static_cast<std::size_t>(peer)];
   const Host& host = hosts_[entry.host];
-  return {.offers = entry.offers,
+  return {.links = entry.links,
           .port = entry.port,
           .key_hint = host.key_hint,
           .place = host.place,

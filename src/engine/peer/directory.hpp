@@ -33,7 +33,7 @@ class Directory {
     Incarnation incarnation;
     std::uint32_t host;
     std::uint16_t port;
-    std::uint8_t offers;
+    std::uint8_t links;
   };
 
   Peer add(const Contact& contact);

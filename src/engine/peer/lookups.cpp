@@ -21,7 +21,7 @@ void Lookups::on_found(Channel& named, const Contact& contact, const Contact& ro
   named.found = std::make_unique<Contact>(route);
   channels.alias(peer, named);
   named.looking_up = false;
-  channels.reach(named) || named.connecting() ? channels.enlist(named, Chore::write) : named.control.clear();
+  channels.reach(named) || named.connecting() ? channels.schedule(named, Task::write) : named.control.clear();
 }
 
 /// The listener is a peer already, and keeps its number.
@@ -33,16 +33,16 @@ void Lookups::merge(Channel& named, Channel& known) {
   channels.alias(named.peer, known);
   named.outbox[Stage::queued].for_each([&](Send& send) {
     if (send.operation == Operation::call) {
-      if (known.calls_open == max_open_calls) return ledger_.end(send, Errc::too_large);
+      if (known.calls_open == max_open_calls) return sends_.end(send, Errc::too_large);
       ++known.calls_open;
     }
-    ledger_.redirect(send, known);
+    sends_.redirect(send, known);
   });
   receiver_.redirect(named.peer, known);
-  departures_.redirect(named, known);
+  monitor_.redirect(named, known);
   named.deaf = true;
   channels.suspect(named, Errc::cancelled);
-  if (channels.reach(known)) channels.enlist(known, Chore::write);
+  if (channels.reach(known)) channels.schedule(known, Task::write);
 }
 
 }  // namespace sennit::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/peer/departures.hpp"
+#include "engine/peer/peer_monitor.hpp"
 
 namespace sennit::detail {
 
@@ -8,8 +8,8 @@ namespace sennit::detail {
 /// listens there. From then on the port and the address name one channel.
 class Lookups {
  public:
-  Lookups(Core& core, Ledger& ledger, Receiver& receiver, Departures& departures)
-      : core_(core), ledger_(ledger), receiver_(receiver), departures_(departures) {}
+  Lookups(Core& core, SendTable& sends, Receiver& receiver, PeerMonitor& monitor)
+      : core_(core), sends_(sends), receiver_(receiver), monitor_(monitor) {}
 
   /// These throw std::bad_alloc.
   Peer add_peer(const Contact& contact);
@@ -19,9 +19,9 @@ class Lookups {
   void merge(Channel& named, Channel& known);
 
   Core& core_;
-  Ledger& ledger_;
+  SendTable& sends_;
   Receiver& receiver_;
-  Departures& departures_;
+  PeerMonitor& monitor_;
 };
 
 }  // namespace sennit::detail

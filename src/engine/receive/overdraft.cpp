@@ -4,20 +4,22 @@ namespace sennit::detail {
 namespace {
 
 constexpr Duration review_interval = 1ms;
-// A receiver that has consumed something this recently is slow, not stuck, and must not be buried.
+// A receiver that has consumed something this recently is slow, not stuck, and must not be released.
 constexpr Duration consumer_patience = 10ms;
 // For an endpoint that is getting on with other work, or that only stands ready for more.
 constexpr Duration slow_interval = 100ms;
 
 /// Whether it has a message that cannot even be announced, and so might be the one that is wanted.
-bool is_blocked(const Channel& channel) { return (channel.intake.needs() & ~wire::Starved::for_offers) != 0; }
+bool is_blocked(const Channel& channel) {
+  return (channel.receive_credit.needs() & ~wire::Starved::for_fins) != 0;
+}
 
 }  // namespace
 
 void Overdraft::on_starved(Channel& channel, const wire::Starved& starved) {
-  channel.intake.note(starved);
+  channel.receive_credit.note(starved);
   channel.unwanted_at.reset();
-  core_.channels.enlist(channel, Chore::overdraft);
+  core_.channels.schedule(channel, Task::overdraft);
 }
 
 void Overdraft::on_closing(Channel& channel) {
@@ -25,7 +27,7 @@ void Overdraft::on_closing(Channel& channel) {
   if (!channel.closing) channel.next_review = core_.deadlines.after(consumer_patience);
   channel.closing = true;
   channel.unwanted_at.reset();
-  core_.channels.enlist(channel, Chore::overdraft);
+  core_.channels.schedule(channel, Task::overdraft);
 }
 
 bool Overdraft::floods_probe(const Channel* source) {
@@ -38,16 +40,16 @@ bool Overdraft::floods_probe(const Channel* source) {
 Time Overdraft::tick(Time now) {
   Time next = never;
   tally_.reset();
-  core_.channels.attend(Chore::overdraft, [&](Channel& channel) {
+  core_.channels.run(Task::overdraft, [&](Channel& channel) {
     if (channel.deaf || channel.told != Channel::Farewell::none ||
-        (channel.intake.needs() == 0 && !channel.closing))
+        (channel.receive_credit.needs() == 0 && !channel.closing))
       return;
-    core_.channels.enlist(channel, Chore::overdraft);
+    core_.channels.schedule(channel, Task::overdraft);
     if (!channel.closing && core_.away) return;
-    if (core_.away) transfers_.ask_for_put_off(channel);
-    if (channel.intake.needs() == 0 && channel.parked.empty()) return;
+    if (core_.away) rendezvous_receiver_.ask_for_put_off(channel);
+    if (channel.receive_credit.needs() == 0 && channel.parked.empty()) return;
     // Until the program wants something, another review would find the same.
-    if (channel.unwanted_at == core_.posts + waits_.probes_missed() && now < channel.next_review) return;
+    if (channel.unwanted_at == core_.posts + stalls_.probes_missed() && now < channel.next_review) return;
     next = std::min(next, now < channel.next_review ? channel.next_review : review(channel, now));
   });
   return next;
@@ -56,9 +58,9 @@ Time Overdraft::tick(Time now) {
 Time Overdraft::review(Channel& channel, Time now) {
   channel.unwanted_at.reset();
   const Time flooded_since = std::exchange(channel.flooded_since, never);
-  if (channel.intake.owes(channel.intake.needs()) ||
-      (channel.intake.needs() == wire::Starved::for_offers && channel.small_parked == 0)) {
-    core_.channels.post(channel, channel.intake.grant());
+  if (channel.receive_credit.owes(channel.receive_credit.needs()) ||
+      (channel.receive_credit.needs() == wire::Starved::for_fins && channel.small_parked == 0)) {
+    core_.channels.post(channel, channel.receive_credit.grant());
     return channel.closing ? now : never;
   }
   channel.next_review = now + review_interval;
@@ -67,14 +69,14 @@ Time Overdraft::review(Channel& channel, Time now) {
     return channel.next_review = now + consumer_patience;
   }
   if (channel.closing) {
-    const bool extended = channel.intake.needs() != 0 && extend(channel);
+    const bool extended = channel.receive_credit.needs() != 0 && extend(channel);
     if (take_in(channel, UINT64_MAX, 0) || extended) return channel.next_review;
     if (core_.away || !is_blocked(channel)) return never;
   }
   const Pace pace = pace_for(channel);
   if (pace == Pace::not_at_all) {
     if (!channel.closing && channel.notices_unpaid == 0 && channel.inbox.empty())
-      channel.unwanted_at = core_.posts + waits_.probes_missed();
+      channel.unwanted_at = core_.posts + stalls_.probes_missed();
     // A program that probes does so only now and then.
     if (now < after(channel.last_wanted, core_.limits.flood_timeout)) channel.flooded_since = flooded_since;
     return never;
@@ -90,15 +92,15 @@ Time Overdraft::review(Channel& channel, Time now) {
 }
 
 Overdraft::Pace Overdraft::pace_for(Channel& channel) {
-  if (!tally_) tally_ = waits_.tally();
+  if (!tally_) tally_ = stalls_.tally();
   const bool probing =
-      std::exchange(channel.probes_missed_seen, waits_.probes_missed()) != waits_.probes_missed();
+      std::exchange(channel.probes_missed_seen, stalls_.probes_missed()) != stalls_.probes_missed();
   const bool progressing = std::exchange(channel.consumed_seen, tally_->consumed) != tally_->consumed;
   if (!probing && !tally_->waiting) {
     // More credit would only bring more notices to a program that is not collecting them.
     return tally_->standing && channel.notices_unpaid == 0 ? Pace::slowly : Pace::not_at_all;
   }
-  const bool wanted = (probing && waits_.last_probe().admits(channel.peer)) ||
+  const bool wanted = (probing && stalls_.last_probe().admits(channel.peer)) ||
                       !channel.outbox[Stage::calling].empty() ||
                       receiver_.has_posted([&](const Receive& each) {
                         return each.many == nullptr && each.pattern.admits(channel.peer);
@@ -108,27 +110,27 @@ Overdraft::Pace Overdraft::pace_for(Channel& channel) {
 
 std::uint64_t Overdraft::room(const Channel& channel) const {
   const std::uint64_t used =
-      holdings_.bytes() + core_.spooled_bytes + channel.notices_unpaid * sizeof(Completion);
+      unexpected_.bytes() + core_.spooled_bytes + channel.notices_unpaid * sizeof(Completion);
   return core_.limits.unexpected_bytes - std::min(core_.limits.unexpected_bytes, used);
 }
 
 bool Overdraft::extend(Channel& channel) {
   const Limits& limits = core_.limits;
   if (room(channel) == 0) return false;
-  std::uint32_t needs = channel.intake.needs();
+  std::uint32_t needs = channel.receive_credit.needs();
   if (!is_blocked(channel)) {
     // Payloads leave some of the limit to the envelopes, behind which a wanted message could be stuck.
     const std::uint64_t kept_free = limits.unexpected_bytes / 8;
-    if (!take_in(channel, wire::max_small_offer, kept_free)) return false;
+    if (!take_in(channel, wire::max_small_rts, kept_free)) return false;
     // A sender that waits for each send in turn should not have to stall for each.
-    channel.intake_budget = std::min(static_cast<std::uint64_t>(limits.credit_bytes),
-                                     room(channel) - std::min(room(channel), kept_free));
-    if (channel.intake.bytes() < std::min(wire::max_small_offer, channel.intake_budget))
+    channel.take_in_budget = std::min(static_cast<std::uint64_t>(limits.credit_bytes),
+                                      room(channel) - std::min(room(channel), kept_free));
+    if (channel.receive_credit.bytes() < std::min(wire::max_small_rts, channel.take_in_budget))
       needs |= wire::Starved::for_bytes;
   }
   wire::Credit credit =
-      channel.intake.grant((needs & wire::Starved::for_bytes) != 0 ? limits.credit_bytes : 0,
-                           (needs & wire::Starved::for_envelopes) != 0 ? limits.credit_envelopes : 0);
+      channel.receive_credit.grant((needs & wire::Starved::for_bytes) != 0 ? limits.credit_bytes : 0,
+                                   (needs & wire::Starved::for_envelopes) != 0 ? limits.credit_envelopes : 0);
   credit.slots = needs & wire::Starved::for_slots;
   core_.channels.post(channel, credit);
   return true;
@@ -146,7 +148,7 @@ bool Overdraft::take_in(Channel& channel, std::uint64_t longest, std::uint64_t k
         room(channel) - size < kept_free)
       continue;
     budget -= static_cast<std::int64_t>(size + sizeof(Transfer));
-    took |= transfers_.try_take_in(parked);
+    took |= rendezvous_receiver_.try_take_in(parked);
   }
   return took;
 }
@@ -160,14 +162,14 @@ Time Overdraft::endure_flood(Channel& channel, Time now) {
         "{} waits for this endpoint to receive its messages, but unwanted ones fill {} bytes here. Meanwhile "
         "{}. "
         "Receive messages sooner, or raise SENNIT_UNEXPECTED_LIMIT",
-        core_.channels.name(channel.peer), holdings_.bytes(), waits_.describe());
+        core_.channels.name(channel.peer), unexpected_.bytes(), stalls_.describe());
   }
   if (!is_blocked(channel)) return never;
   flooder_ = channel.peer;
   receiver_.fail_posted(Errc::flooded, [&](const Receive& receive) {
     return receive.many == nullptr && receive.pattern.admits(channel.peer);
   });
-  ledger_.fail_calls(channel, Errc::flooded);
+  sends_.fail_calls(channel, Errc::flooded);
   return never;
 }
 

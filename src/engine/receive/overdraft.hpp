@@ -1,26 +1,26 @@
 #pragma once
 
-#include "engine/peer/waits.hpp"
+#include "engine/peer/stall_detector.hpp"
 #include "engine/receive/receiver.hpp"
-#include "engine/send/ledger.hpp"
+#include "engine/send/send_table.hpp"
 
 namespace sennit::detail {
 
-/// Decides what to do for a sender that is stalled: for credit, for slots, or until its offers are taken.
+/// Decides what to do for a sender that is stalled: for credit, for slots, or until its RTSs are taken.
 ///
 /// Holding it back bounds memory. But whatever this endpoint waits for, from anybody, may depend on that
 /// sender getting further, and a sender that is closing can do nothing else. So it gets more while none of
 /// its messages is being consumed, up to a hard limit at which the receives that wait for it fail.
 class Overdraft {
  public:
-  Overdraft(Core& core, Holdings& holdings, Transfers& transfers, Receiver& receiver, Ledger& ledger,
-            Waits& waits)
+  Overdraft(Core& core, UnexpectedPool& unexpected, RendezvousReceiver& rendezvous, Receiver& receiver,
+            SendTable& sends, StallDetector& stalls)
       : core_(core),
-        holdings_(holdings),
-        transfers_(transfers),
+        unexpected_(unexpected),
+        rendezvous_receiver_(rendezvous),
         receiver_(receiver),
-        ledger_(ledger),
-        waits_(waits) {}
+        sends_(sends),
+        stalls_(stalls) {}
 
   void on_starved(Channel& channel, const wire::Starved& starved);
   void on_closing(Channel& channel);
@@ -41,13 +41,13 @@ class Overdraft {
   Time endure_flood(Channel& channel, Time now);
 
   Core& core_;
-  Holdings& holdings_;
-  Transfers& transfers_;
+  UnexpectedPool& unexpected_;
+  RendezvousReceiver& rendezvous_receiver_;
   Receiver& receiver_;
-  Ledger& ledger_;
-  Waits& waits_;
-  std::optional<Waits::Tally> tally_;  // Made once in a tick, if it is needed.
-  Peer flooder_ = any_peer;            // The next probe that could match this peer fails.
+  SendTable& sends_;
+  StallDetector& stalls_;
+  std::optional<StallDetector::Tally> tally_;  // Made once in a tick, if it is needed.
+  Peer flooder_ = any_peer;                    // The next probe that could match this peer fails.
 };
 
 }  // namespace sennit::detail

@@ -32,7 +32,7 @@ struct Arrival {
   Bytes payload;
   Transfer* transfer = nullptr;
   bool pushed = false;  ///< The transfer's slices are coming unasked.
-  /// An offer that was spooled is held already. Its transfer, if that has not ended, may be moving.
+  /// An RTS that was spooled is held already. Its transfer, if that has not ended, may be moving.
   Unexpected* held = nullptr;
 
   [[nodiscard]] bool on_credit() const { return held == nullptr && (transfer == nullptr || pushed); }
@@ -82,12 +82,12 @@ struct Unexpected : ListNode<Unexpected> {
   [[nodiscard]] MatchKey key() const { return message.key(); }
 };
 
-/// The receiving side of an offer.
+/// The receiving side of an RTS.
 struct Transfer : ListNode<Transfer> {
-  [[nodiscard]] bool is_small() const { return offer.size <= wire::max_small_offer; }
+  [[nodiscard]] bool is_small() const { return rts.size <= wire::max_small_rts; }
   Channel* channel = nullptr;
   Message message;
-  wire::Offer offer{};
+  wire::Rts rts{};
   bool prefers_pull = false;
   bool pushed = false;
   bool wants_ack = false;
@@ -98,7 +98,7 @@ struct Transfer : ListNode<Transfer> {
   Receive* receive = nullptr;
   std::uint64_t wanted = 0;
   std::uint64_t received = 0;
-  std::unique_ptr<Fetch> fetch;
+  std::unique_ptr<RdmaRead> read;
 };
 
 }  // namespace sennit::detail

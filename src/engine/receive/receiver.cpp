@@ -22,7 +22,7 @@ static_assert(offsetof(Completion, peer) + 2 * sizeof(std::uint64_t) == sizeof(C
   try {
     held = queues.unexpected.find(receive.pattern);
   } catch (const std::bad_alloc&) {
-    return deliveries_.end_unmatched(receive, Errc::no_resources);
+    return receives_.end_unmatched(receive, Errc::no_resources);
   }
   if (held == nullptr) return queue(receive, source);
   set_aside(*held);
@@ -32,23 +32,23 @@ static_assert(offsetof(Completion, peer) + 2 * sizeof(std::uint64_t) == sizeof(C
 [[gnu::noinline]] void Receiver::post_many(Receive& whole, Channel* source) {
   try {
     while (Unexpected* held = queues_[whole.tagged].unexpected.find(whole.pattern)) {
-      if (!Deliveries::fits(whole, held->message.size)) return deliveries_.end_unmatched(whole, Errc::ok);
-      Receive& part = deliveries_.carve(whole, held->message.size);
+      if (!ReceiveTable::fits(whole, held->message.size)) return receives_.end_unmatched(whole, Errc::ok);
+      Receive& part = receives_.carve(whole, held->message.size);
       const bool last = whole.many->retired;  // Then `whole` ends with its parts.
       set_aside(*held);
       hand_over(*held, part);
       if (last) return;
     }
   } catch (const std::bad_alloc&) {
-    return deliveries_.end_unmatched(whole, Errc::no_resources);
+    return receives_.end_unmatched(whole, Errc::no_resources);
   }
   queue(whole, source);
 }
 
 void Receiver::queue(Receive& receive, Channel* source) {
   if (source != nullptr && !source->in_touch()) [[unlikely]] {
-    if (source->lost()) return deliveries_.end_unmatched(receive, source->fate);
-    core_.channels.enlist(*source, Chore::expect);
+    if (source->lost()) return receives_.end_unmatched(receive, source->fate);
+    core_.channels.schedule(*source, Task::expect);
   }
   queues_[receive.tagged].posted.push(receive);
 }
@@ -66,7 +66,7 @@ void Receiver::redirect(Peer from, Channel& to) {
 
 [[gnu::noinline]] void Receiver::retract(Receive& receive, Errc reason) {
   queues_[receive.tagged].posted.remove(receive);
-  deliveries_.end_unmatched(receive, reason);
+  receives_.end_unmatched(receive, reason);
 }
 
 void Receiver::set_aside(Unexpected& held) {
@@ -74,13 +74,14 @@ void Receiver::set_aside(Unexpected& held) {
   Channel* channel = core_.channels.find(held.message.peer);
   if (channel == nullptr) return;  // It has gone.
   ++channel->unexpected_taken;
-  channel->intake_budget = 0;
-  holdings_.repay(*channel, held.eager ? held.message.size : 0);
+  channel->take_in_budget = 0;
+  unexpected_.repay(*channel, held.eager ? held.message.size : 0);
 }
 
 [[gnu::noinline]] void Receiver::hand_over(Unexpected& held, Receive& receive) {
   held.claimed = false;
-  held.transfer != nullptr ? transfers_.start(*held.transfer, receive) : holdings_.deliver(held, receive);
+  held.transfer != nullptr ? rendezvous_receiver_.start(*held.transfer, receive)
+                           : unexpected_.deliver(held, receive);
 }
 
 Receive* Receiver::match(const Message& message) {
@@ -90,8 +91,8 @@ Receive* Receiver::match(const Message& message) {
       posted.remove(*receive);
       return receive;
     }
-    if (Deliveries::fits(*receive, message.size)) {
-      Receive& part = deliveries_.carve(*receive, message.size);
+    if (ReceiveTable::fits(*receive, message.size)) {
+      Receive& part = receives_.carve(*receive, message.size);
       if (receive->many->retired) posted.remove(*receive);
       return &part;
     }
@@ -123,14 +124,14 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
 
   // All that changes is in locals until the end, since the compiler must assume that a payload is anywhere.
   const Peer peer = channel.peer;
-  const std::uint64_t credit = channel.intake.bytes();
+  const std::uint64_t credit = channel.receive_credit.bytes();
   std::uint64_t credit_left = credit;
   const std::uint64_t traits = static_cast<std::uint64_t>(peer) | is_receive | (tagged ? with_tag : 0);
   const std::uint64_t plain = wire::lead_of(wire::Kind::message, 0, tagged ? Tag(0) : untagged, {});
   Receive* last = nullptr;
   Receive* receive = first;
   Completion* done = room.data();
-  const std::size_t most = std::min({frames.size(), room.size(), channel.intake.envelopes()});
+  const std::size_t most = std::min({frames.size(), room.size(), channel.receive_credit.envelopes()});
   if (most == 0) [[unlikely]]
     return 0;
   for (const Bytes frame : frames.first(extent == 1 ? 1 : most)) {
@@ -162,10 +163,10 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
   const auto count = extent == 1 ? 1 : static_cast<std::size_t>(done - room.data());
   core_.completions.filled(count);
   skipping ? posted.remove_run(*first, *last) : posted.remove_through(*last);
-  deliveries_.shelve(*first, *last, count);
+  receives_.shelve(*first, *last, count);
   channel.messages_received += count;
-  channel.intake.spend(credit - credit_left, count);
-  holdings_.repay(channel, credit - credit_left, count);
+  channel.receive_credit.spend(credit - credit_left, count);
+  unexpected_.repay(channel, credit - credit_left, count);
   return count;
 }
 template std::size_t Receiver::deliver_in_order<false>(Channel&, std::span<const Bytes>);
@@ -177,35 +178,35 @@ template std::size_t Receiver::deliver_in_order<true>(Channel&, std::span<const 
   const auto& [message, payload, transfer, pushed, spooled] = arrival;
   Receive* receive = match(message);
   if (receive == nullptr) {
-    holdings_.hold(arrival, [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
+    unexpected_.hold(arrival, [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
     if (pushed) {
-      transfers_.take_in(*transfer);
+      rendezvous_receiver_.take_in(*transfer);
     } else if (spooled == nullptr && transfer != nullptr && transfer->is_small() &&
-               message.size < channel.intake_budget) {
-      channel.intake_budget -= message.size + 1;
-      transfers_.try_take_in(*transfer);
+               message.size < channel.take_in_budget) {
+      channel.take_in_budget -= message.size + 1;
+      rendezvous_receiver_.try_take_in(*transfer);
     }
     return;
   }
-  holdings_.repay(channel, arrival.on_credit() ? message.size : 0);
+  unexpected_.repay(channel, arrival.on_credit() ? message.size : 0);
   if (spooled != nullptr) return hand_over(*spooled, *receive);
-  if (transfer != nullptr) return transfers_.start(*transfer, *receive);
+  if (transfer != nullptr) return rendezvous_receiver_.start(*transfer, *receive);
   receive->buffer.fill(payload);
-  deliveries_.end(*receive, message, Errc::ok);
+  receives_.end(*receive, message, Errc::ok);
 }
 
-void Receiver::on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn) {
-  Unexpected* held = transfers_.on_withdrawn(channel, withdrawn);
+void Receiver::on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel) {
+  Unexpected* held = rendezvous_receiver_.on_rts_cancel(channel, rts_cancel);
   if (held == nullptr || held->claimed || held->is_call) return;
   set_aside(*held);
-  holdings_.drop(*held);
+  unexpected_.drop(*held);
 }
 
 void Receiver::drop_unexpected() {
   for (Queues& queues : queues_) {
     queues.unexpected.items().for_each([&](Unexpected& held) {
       queues.unexpected.remove(held);
-      holdings_.drop(held);
+      unexpected_.drop(held);
     });
   }
 }

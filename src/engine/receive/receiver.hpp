@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/receive/transfers.hpp"
+#include "engine/receive/rendezvous_receiver.hpp"
 
 namespace sennit::detail {
 
@@ -11,8 +11,8 @@ inline Pattern pattern_of(const Channel* source, Tag tag, std::uint64_t ignore) 
 /// Matches messages with receives, whichever comes first.
 class Receiver {
  public:
-  Receiver(Core& core, Deliveries& deliveries, Holdings& holdings, Transfers& transfers)
-      : core_(core), deliveries_(deliveries), holdings_(holdings), transfers_(transfers) {}
+  Receiver(Core& core, ReceiveTable& receives, UnexpectedPool& unexpected, RendezvousReceiver& rendezvous)
+      : core_(core), receives_(receives), unexpected_(unexpected), rendezvous_receiver_(rendezvous) {}
 
   /// Matches a receive or queues it. `source` is its peer's channel, or null for any_peer.
   void post(Receive& receive, Channel* source);
@@ -43,7 +43,7 @@ class Receiver {
   void on_message(Channel& channel, const Arrival& arrival);
 
   /// A cancelled message that nothing has matched leaves no trace.
-  void on_withdrawn(Channel& channel, const wire::Withdrawn& withdrawn);
+  void on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel);
 
   [[nodiscard]] const List<Receive>& posted(bool tagged) const { return queues_[tagged].posted.items(); }
   [[nodiscard]] const List<Unexpected>& unexpected(bool tagged) const {
@@ -82,9 +82,9 @@ class Receiver {
   void queue(Receive& receive, Channel* source);
 
   Core& core_;
-  Deliveries& deliveries_;
-  Holdings& holdings_;
-  Transfers& transfers_;
+  ReceiveTable& receives_;
+  UnexpectedPool& unexpected_;
+  RendezvousReceiver& rendezvous_receiver_;
   std::array<Queues, 2> queues_;  // Untagged, tagged.
 };
 

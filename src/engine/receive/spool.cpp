@@ -12,13 +12,13 @@ std::uint64_t cost_of(const Spooled& spooled) { return sizeof spooled + spooled.
 
 }  // namespace
 
-Spool::Spool(Core& core, Sink& engine, const Handlers& handlers, const Responder& responder,
-             const Transfers& transfers, std::function<void(Channel&)> on_closing)
+Spool::Spool(Core& core, Sink& engine, const Handlers& handlers, const RmaTarget& target,
+             const RendezvousReceiver& rendezvous, std::function<void(Channel&)> on_closing)
     : core_(core),
       engine_(engine),
       handlers_(handlers),
-      responder_(responder),
-      transfers_(transfers),
+      target_(target),
+      rendezvous_receiver_(rendezvous),
       on_closing_(std::move(on_closing)),
       holding_calls_(core.limits.hold_calls),
       grace_ends_(core.limits.handler_grace > Duration::zero()
@@ -55,7 +55,7 @@ bool Spool::must_wait(const std::optional<HandlerId>& handler) const {
 
 bool Spool::is_ready(const Channel& channel) const {
   if (channel.spool.empty()) return false;
-  // What a dropped peer has left is thrown away, but an offer only once its transfer has ended.
+  // What a dropped peer has left is thrown away, but an RTS only once its transfer has ended.
   return channel.deaf ? channel.fate != Errc::ok : !must_wait(channel.spool.front().handler);
 }
 
@@ -119,19 +119,19 @@ bool Spool::passes(const Channel& channel, Kind kind, Bytes frame) const {
   const bool in_turn = !channel.spool_blocks_requests && channel.inbox.empty();
   switch (kind) {
     case Kind::request:
-      return in_turn && !responder_.needs_program(frame) &&
+      return in_turn && !target_.needs_program(frame) &&
              !(channel.spool_has_messages &&
                (load<wire::Request>(frame.data()).flags & wire::Request::fenced) != 0);
     case Kind::marker: return in_turn && !channel.spool_has_messages;
     case Kind::put_end: return passes_bytes(channel, wire::put_transfer);
-    case Kind::lent: {
-      wire::Lent lent;
-      return take(frame, lent) && lent.transfer == wire::put_transfer &&
+    case Kind::rma_rts: {
+      wire::RmaRts rts;
+      return take(frame, rts) && rts.transfer == wire::put_transfer &&
              passes_bytes(channel, wire::put_transfer);
     }
-    case Kind::returned: {
-      wire::Returned returned;
-      return take(frame, returned) && returned.transfer == wire::reply_transfer;
+    case Kind::rma_fin: {
+      wire::RmaFin fin;
+      return take(frame, fin) && fin.transfer == wire::reply_transfer;
     }
     default: return false;
   }
@@ -140,15 +140,15 @@ bool Spool::passes(const Channel& channel, Kind kind, Bytes frame) const {
 bool Spool::passes_bytes(const Channel& channel, std::uint64_t transfer) const {
   if (is_clear(channel) || channel.deaf) return true;
   if (transfer != wire::put_transfer)
-    return transfer > wire::pushed_transfer && transfers_.is_taken_in(transfer);
+    return transfer > wire::pushed_transfer && rendezvous_receiver_.is_taken_in(transfer);
   return !channel.spool_blocks_requests && channel.incoming_put != nullptr &&
-         !Responder::needs_program(*channel.incoming_put);
+         !RmaTarget::needs_program(*channel.incoming_put);
 }
 
 void Spool::on_frame(Peer peer, Bytes frame) {
   Channel& channel = core_.channels.at(peer);
   const Kind kind = frame.empty() ? Kind{} : static_cast<Kind>(frame[0]);
-  if ((kind == Kind::message || kind == Kind::offer) && frame.size() >= sizeof(Header)) {
+  if ((kind == Kind::message || kind == Kind::rts) && frame.size() >= sizeof(Header)) {
     const auto header = load<Header>(frame.data());
     const auto handler =
         (header.flags & Header::call) != 0 ? std::optional(HandlerId{header.code}) : std::nullopt;
@@ -175,13 +175,13 @@ void Spool::keep_message(Channel& channel, const Header& header, std::optional<H
       keep(channel, frame, true, [this, peer = channel.peer](Bytes bytes) { engine_.on_frame(peer, bytes); });
   if (kept == nullptr) return;
   kept->handler = handler;
-  if (header.kind != Kind::offer || (header.flags & Header::pushed) != 0) return;
+  if (header.kind != Kind::rts || (header.flags & Header::pushed) != 0) return;
   // The link's copy could still be changed by the peer.
   kept->replay = nullptr;
   store(kept->bytes.data(), header);
-  offer_ = kept;
+  rts_ = kept;
   engine_.on_frame(channel.peer, kept->bytes);
-  offer_ = nullptr;
+  rts_ = nullptr;
 }
 
 Sink::Placement Spool::place(Peer peer, Slice slice, std::size_t size) {
@@ -205,18 +205,19 @@ void Spool::on_placed(Peer peer, Slice slice, std::size_t size) {
   if (slice.transfer != wire::pushed_transfer) slow_down(channel);
 }
 
-void Spool::on_fetched(Peer peer, std::uint64_t transfer, bool whole) {
+void Spool::on_rdma_read(Peer peer, std::uint64_t transfer, bool whole) {
   Channel& channel = core_.channels.at(peer);
-  if (passes_bytes(channel, transfer)) return engine_.on_fetched(peer, transfer, whole);
-  if (whole && transfer > wire::pushed_transfer) transfers_.release_sender(transfer);
+  if (passes_bytes(channel, transfer)) return engine_.on_rdma_read(peer, transfer, whole);
+  if (whole && transfer > wire::pushed_transfer) rendezvous_receiver_.release_sender(transfer);
   keep(channel, {}, true,
-       [this, peer, transfer, whole](Bytes) { engine_.on_fetched(peer, transfer, whole); });
+       [this, peer, transfer, whole](Bytes) { engine_.on_rdma_read(peer, transfer, whole); });
 }
 
-void Spool::on_errand(Peer peer, std::uint64_t id, Errand::End end, Bytes result) {
+void Spool::on_rdma_op(Peer peer, std::uint64_t id, RdmaOp::End end, Bytes result) {
   Channel& channel = core_.channels.at(peer);
-  if (is_clear(channel)) return engine_.on_errand(peer, id, end, result);
-  keep(channel, result, false, [this, peer, id, end](Bytes kept) { engine_.on_errand(peer, id, end, kept); });
+  if (is_clear(channel)) return engine_.on_rdma_op(peer, id, end, result);
+  keep(channel, result, false,
+       [this, peer, id, end](Bytes kept) { engine_.on_rdma_op(peer, id, end, kept); });
 }
 
 void Spool::on_found(Peer peer, const Contact& contact, const Contact& route) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/call/handlers.hpp"
-#include "engine/rma/responder.hpp"
+#include "engine/rma/target.hpp"
 
 namespace sennit::detail {
 
@@ -10,7 +10,7 @@ namespace sennit::detail {
 ///
 /// That is so while the program is away, making no calls. Its buffers, counters and handlers must not be
 /// touched then, since it may be about to free them. But a closing peer must get rid of its messages, and
-/// allocated memory is Sennit's own. So requests for allocated memory are served, offers are held where
+/// allocated memory is Sennit's own. So requests for allocated memory are served, RTSs are held where
 /// Overdraft can take them in, and all else is kept as it came. It is also so for a call whose handler is not
 /// yet set, and what follows it.
 ///
@@ -18,8 +18,8 @@ namespace sennit::detail {
 class Spool final : private Sink {
  public:
   /// `on_closing` hears at once of a peer whose close is still in the spool.
-  Spool(Core& core, Sink& engine, const Handlers& handlers, const Responder& responder,
-        const Transfers& transfers, std::function<void(Channel&)> on_closing);
+  Spool(Core& core, Sink& engine, const Handlers& handlers, const RmaTarget& target,
+        const RendezvousReceiver& rendezvous, std::function<void(Channel&)> on_closing);
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
   ~Spool() = default;
@@ -38,18 +38,18 @@ class Spool final : private Sink {
   void release_calls();
   Time tick(Time now);
 
-  /// Whether the offer that the engine is parking is to go no further than keep_offer().
-  [[nodiscard]] bool keeps_offer() const { return offer_ != nullptr; }
-  /// `file` will take the offer on from there.
-  void keep_offer(std::function<void(Bytes)> file) { offer_->replay = std::move(file); }
+  /// Whether the RTS that the engine is parking is to go no further than keep_rts().
+  [[nodiscard]] bool keeps_rts() const { return rts_ != nullptr; }
+  /// `file` will take the RTS on from there.
+  void keep_rts(std::function<void(Bytes)> file) { rts_->replay = std::move(file); }
 
  private:
   std::optional<Peer> on_hello(const Contact& contact) override { return engine_.on_hello(contact); }
   void on_frame(Peer peer, Bytes frame) override;
   Placement place(Peer peer, Slice slice, std::size_t size) override;
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
-  void on_fetched(Peer peer, std::uint64_t transfer, bool whole) override;
-  void on_errand(Peer peer, std::uint64_t id, Errand::End end, Bytes result) override;
+  void on_rdma_read(Peer peer, std::uint64_t transfer, bool whole) override;
+  void on_rdma_op(Peer peer, std::uint64_t id, RdmaOp::End end, Bytes result) override;
   void on_window(Peer peer, std::unique_ptr<Window> window) override {
     engine_.on_window(peer, std::move(window));
   }
@@ -73,14 +73,14 @@ class Spool final : private Sink {
   Core& core_;
   Sink& engine_;
   const Handlers& handlers_;
-  const Responder& responder_;
-  const Transfers& transfers_;
+  const RmaTarget& target_;
+  const RendezvousReceiver& rendezvous_receiver_;
   std::function<void(Channel&)> on_closing_;
   bool engaged_ = false;
   bool holding_calls_;
   Time grace_ends_;  // `never` once it has.
   std::uint64_t without_credit_ = 0;
-  Spooled* offer_ = nullptr;
+  Spooled* rts_ = nullptr;
   std::vector<std::byte> landing_;  // For a piece of a slice.
   bool placed_directly_ = false;
 };

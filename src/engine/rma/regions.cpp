@@ -40,7 +40,7 @@ void Regions::close() {
   std::erase_if(regions_, [](const auto& each) { return each.second.owned.allocation == nullptr; });
   for (auto& [key, region] : regions_) {
     region.owned.allocation->withdraw();
-    region.owned.opening.reset();
+    region.owned.memory_region.reset();
     region.terms.readable = region.terms.writable = false;
     region.serial = 0;
   }

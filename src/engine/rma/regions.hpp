@@ -6,14 +6,14 @@
 
 #include "base/random.hpp"
 #include "engine/gpu_memory.hpp"
-#include "link/errand.hpp"
+#include "link/rdma_op.hpp"
 
 namespace sennit::detail {
 
-/// Memory that is the endpoint's own, and the peers that have been given a window or an aperture on it.
+/// Memory that is the endpoint's own, and the peers that have been given a window or a remote key on it.
 struct Owned {
   std::unique_ptr<Allocation> allocation;
-  std::unique_ptr<Opening> opening;
+  std::unique_ptr<MemoryRegion> memory_region;
   std::set<Peer> guests;
 };
 

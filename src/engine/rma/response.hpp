@@ -2,8 +2,8 @@
 
 #include "base/list.hpp"
 #include "base/payload.hpp"
-#include "engine/rma/lending.hpp"
 #include "engine/rma/regions.hpp"
+#include "engine/rma/zero_copy.hpp"
 #include "engine/wire.hpp"
 
 namespace sennit::detail {
@@ -19,7 +19,7 @@ struct Incoming {
   /// A put to a GPU lands here, which the target then names, on its way to `on_gpu`.
   std::vector<std::byte> staged;
   std::byte* on_gpu = nullptr;
-  Borrowing borrowing;
+  ZeroCopyTarget target_read;
 };
 
 /// A reply that is waiting for room in the link. A short one has been copied; a long one is read as it goes.
@@ -27,7 +27,7 @@ struct Response : ListNode<Response> {
   Grant source;
   Payload copy;
   std::uint64_t sent = 0;
-  Lending lending;
+  ZeroCopySource source_pin;
 };
 
 }  // namespace sennit::detail

@@ -6,7 +6,7 @@
 #include "base/payload.hpp"
 #include "base/segments.hpp"
 #include "engine/completion_queue.hpp"
-#include "engine/rma/lending.hpp"
+#include "engine/rma/zero_copy.hpp"
 #include "engine/wire.hpp"
 
 namespace sennit::detail {
@@ -17,15 +17,15 @@ struct Channel;
 struct Send : ListNode<Send> {
   /// Each stage is a list in the channel's Outbox. A send skips those that do not apply to it.
   enum class Stage : std::uint8_t {
-    queued,     ///< Waits its turn, for credit or for room in the link.
-    offered,    ///< Waits for the receiver to ask for the payload.
-    streaming,  ///< Is being cut into slices.
-    streamed,   ///< Waits to hear that the receiver has them all.
-    reading,    ///< A get or an atomic, which waits for its reply.
-    calling,    ///< A call, which waits for its answer.
-    flushing,   ///< A flush, which waits for earlier exchanges: offers and reads.
-    unmarked,   ///< A flush, which needs a marker to ask for its ack.
-    unacked,    ///< Waits for an ack.
+    queued,        ///< Waits its turn, for credit or for room in the link.
+    awaiting_cts,  ///< Waits for the receiver to ask for the payload.
+    streaming,     ///< Is being cut into slices.
+    streamed,      ///< Waits to hear that the receiver has them all.
+    reading,       ///< A get or an atomic, which waits for its reply.
+    calling,       ///< A call, which waits for its answer.
+    flushing,      ///< A flush, which waits for earlier exchanges: RTSs and reads.
+    unmarked,      ///< A flush, which needs a marker to ask for its ack.
+    unacked,       ///< Waits for an ack.
     none,
   };
   static constexpr std::size_t stages = static_cast<std::size_t>(Stage::none);
@@ -35,7 +35,7 @@ struct Send : ListNode<Send> {
     long_get,   ///< The target reads its bytes as it sends them, so a later write could show in them.
     long_call,  ///< Its handler cannot run until the target has its bytes.
     write,      ///< A put or an atomic that may yet be refused.
-    small_offer,
+    small_rts,
     none,
   };
   static constexpr std::size_t roles = static_cast<std::size_t>(Role::none);
@@ -52,7 +52,7 @@ struct Send : ListNode<Send> {
     wire::SignalBody signal;
     Segments<MutableBytes> results;
     bool started = false;  ///< A put whose request is written and whose slices are not.
-    bool on_errand = false;
+    bool on_rdma_op = false;
 
     [[nodiscard]] bool fetches() const { return (request.flags & wire::Request::fetches) != 0; }
   };
@@ -95,8 +95,8 @@ struct Send : ListNode<Send> {
   std::uint64_t offset = 0;
   /// Not 0 while the receiver, which reads it from outside this process, may pull the bytes.
   std::atomic<std::uint64_t> guard{0};
-  Lending lending;      ///< Of `bytes`.
-  Borrowing borrowing;  ///< For `results`.
+  ZeroCopySource source_pin;   ///< Of `bytes`.
+  ZeroCopyTarget target_read;  ///< For `results`.
 
   std::uint64_t sequence = 0;  ///< Its place in program order.
   Voucher voucher;

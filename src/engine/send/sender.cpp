@@ -7,7 +7,7 @@ namespace sennit::detail {
 namespace {
 
 // Most receives are posted sooner, and then the message is copied only once.
-constexpr Duration offer_patience = 1ms;
+constexpr Duration rts_patience = 1ms;
 // A receiver that waits asks for more sends at once. This is for one that does not, and slows a runaway
 // sender.
 constexpr Duration slot_patience = 1s;
@@ -31,7 +31,7 @@ Status Sender::admit(Channel& channel, Operation operation) {
 /// Writes the send or queues it. False if it can do neither.
 bool Sender::start(Send& send) {
   Channel& channel = *send.channel;
-  const bool launched = errands_.launch(send);
+  const bool launched = offload_.launch(send);
   if (!launched && channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send))
     return true;
   if (!launched && send.eager_only) {
@@ -46,7 +46,7 @@ bool Sender::start(Send& send) {
 
 bool Sender::full(Channel& channel) {
   if (core_.completions.size() >= core_.limits.sends) return true;
-  if (ledger_.size() < slots_ || channel.outbox.size() < core_.limits.sends_per_peer) return false;
+  if (sends_.size() < slots_ || channel.outbox.size() < core_.limits.sends_per_peer) return false;
   out_of_slots_ = true;
   complain(channel, wire::Starved::for_slots);
   return true;
@@ -54,14 +54,14 @@ bool Sender::full(Channel& channel) {
 
 Status Sender::flush(Channel& channel, const FlushOptions& options) {
   if (Status admitted = admit(channel, Operation::flush); !admitted) return admitted;
-  queue_flush(ledger_.open(&channel, Operation::flush, options.level, {options.context}, options.timeout));
+  queue_flush(sends_.open(&channel, Operation::flush, options.level, {options.context}, options.timeout));
   return {};
 }
 
 Status Sender::flush_all(const FlushOptions& options) {
-  out_of_slots_ |= ledger_.size() >= slots_;
-  if (core_.completions.size() >= core_.limits.sends || ledger_.size() >= slots_) return Errc::busy;
-  Send& whole = ledger_.open(nullptr, Operation::flush, options.level, {options.context}, options.timeout);
+  out_of_slots_ |= sends_.size() >= slots_;
+  if (core_.completions.size() >= core_.limits.sends || sends_.size() >= slots_) return Errc::busy;
+  Send& whole = sends_.open(nullptr, Operation::flush, options.level, {options.context}, options.timeout);
   whole.remaining = 1;  // Keeps it open until every part has been made.
   for (Errc& missed : std::span(core_.missed).first(static_cast<std::size_t>(options.level) + 1)) {
     if (missed != Errc::ok) whole.outcome = std::exchange(missed, Errc::ok);
@@ -69,7 +69,7 @@ Status Sender::flush_all(const FlushOptions& options) {
   core_.channels.for_each([&](Channel& channel) {
     if (channel.refusal != Errc::ok) return;
     try {
-      Send& part = ledger_.open(&channel, Operation::flush, options.level, {});
+      Send& part = sends_.open(&channel, Operation::flush, options.level, {});
       part.whole = &whole;
       ++whole.remaining;
       queue_flush(part);
@@ -77,7 +77,7 @@ Status Sender::flush_all(const FlushOptions& options) {
       whole.outcome = Errc::no_resources;
     }
   });
-  if (--whole.remaining == 0) ledger_.end(whole, whole.outcome);
+  if (--whole.remaining == 0) sends_.end(whole, whole.outcome);
   return {};
 }
 
@@ -85,13 +85,13 @@ void Sender::queue_flush(Send& flush) {
   Channel& channel = *flush.channel;
   order::vouch(flush, core_.completions);
   if (!channel.outbox[Stage::queued].empty()) return channel.outbox.move(flush, Stage::queued);
-  if (channel.messages_sent == 0) return ledger_.end(flush, Errc::ok);
-  ledger_.start_flush(flush);
+  if (channel.messages_sent == 0) return sends_.end(flush, Errc::ok);
+  sends_.start_flush(flush);
 }
 
 bool Sender::on_credit(Channel& channel, const wire::Credit& credit) {
-  core_.channels.enlist(channel, Chore::write);
-  if (credit.slots != 0 && std::exchange(channel.slots_stuck, false) && ledger_.size() >= slots_ &&
+  core_.channels.schedule(channel, Task::write);
+  if (credit.slots != 0 && std::exchange(channel.slots_stuck, false) && sends_.size() >= slots_ &&
       slots_ < core_.limits.most_sends)
     slots_ += core_.limits.sends;
   return channel.credit.add(credit);
@@ -99,18 +99,18 @@ bool Sender::on_credit(Channel& channel, const wire::Credit& credit) {
 
 Time Sender::tick(Time now) {
   Time next = watch_slots(now);
-  core_.channels.attend(Chore::offer,
-                        [&](Channel& channel) { next = std::min(next, watch_offers(channel, now)); });
+  core_.channels.run(Task::watch_rts,
+                     [&](Channel& channel) { next = std::min(next, watch_small_rts(channel, now)); });
   return next;
 }
 
 /// What the outstanding sends wait for may itself wait for a send that is busy.
 Time Sender::watch_slots(Time now) {
-  if (ledger_.size() < core_.limits.sends / 2) slots_ = core_.limits.sends;
+  if (sends_.size() < core_.limits.sends / 2) slots_ = core_.limits.sends;
   out_of_slots_ =
-      out_of_slots_ && ledger_.size() >= slots_ && slots_ * sizeof(Send) < core_.limits.unexpected_bytes;
+      out_of_slots_ && sends_.size() >= slots_ && slots_ * sizeof(Send) < core_.limits.unexpected_bytes;
   if (!out_of_slots_) return stalled_since_ = never;
-  if (std::exchange(ended_seen_, ledger_.ended()) != ledger_.ended() || stalled_since_ == never)
+  if (std::exchange(ended_seen_, sends_.ended()) != sends_.ended() || stalled_since_ == never)
     stalled_since_ = now;
   if (now < stalled_since_ + slot_patience) return stalled_since_ + slot_patience;
   slots_ += core_.limits.sends;
@@ -118,18 +118,18 @@ Time Sender::watch_slots(Time now) {
   return stalled_since_ = never;
 }
 
-/// A program that posts nothing more while a small offer is open may be waiting for it to end.
-Time Sender::watch_offers(Channel& channel, Time now) {
-  if (channel.open(Send::Role::small_offer) == 0) return channel.offers_quiet_since = never;
-  core_.channels.enlist(channel, Chore::offer);
+/// A program that posts nothing more while a small RTS is open may be waiting for it to end.
+Time Sender::watch_small_rts(Channel& channel, Time now) {
+  if (channel.open(Send::Role::small_rts) == 0) return channel.rts_quiet_since = never;
+  core_.channels.schedule(channel, Task::watch_rts);
   const std::uint64_t activity = channel.messages_sent + channel.exchanges_begun - channel.exchanges_open;
-  if (std::exchange(channel.offers_seen, activity) != activity || channel.offers_quiet_since == never)
-    channel.offers_quiet_since = now;
-  if (now < channel.offers_quiet_since + offer_patience) return channel.offers_quiet_since + offer_patience;
-  if (channel.outbox[Stage::offered].empty()) return never;
-  if (const std::optional<wire::Starved> starved = channel.credit.complain(wire::Starved::for_offers)) {
+  if (std::exchange(channel.rts_activity_seen, activity) != activity || channel.rts_quiet_since == never)
+    channel.rts_quiet_since = now;
+  if (now < channel.rts_quiet_since + rts_patience) return channel.rts_quiet_since + rts_patience;
+  if (channel.outbox[Stage::awaiting_cts].empty()) return never;
+  if (const std::optional<wire::Starved> starved = channel.credit.complain(wire::Starved::for_fins)) {
     core_.channels.post(channel, *starved);
-    channel.offers_quiet_since = now;
+    channel.rts_quiet_since = now;
   }
   return never;
 }
@@ -138,29 +138,29 @@ void Sender::advance(Channel& channel) {
   if (channel.connection == nullptr || channel.outbox.size() == 0) return;
   const List<Send>& queue = channel.outbox[Stage::queued];
   for (Send* send = queue.front(); send != nullptr; send = queue.front()) {
-    while (send != nullptr && (send->access.on_errand || errands_.launch(*send))) send = send->next;
+    while (send != nullptr && (send->access.on_rdma_op || offload_.launch(*send))) send = send->next;
     if (send != queue.front()) break;
     if (send->operation == Operation::flush) {
-      ledger_.start_flush(*send);
+      sends_.start_flush(*send);
     } else if (!write(*send)) {
       break;
     }
   }
-  offers_.stream(channel);
-  ledger_.write_markers(channel);
+  rendezvous_sender_.stream(channel);
+  sends_.write_markers(channel);
 }
 
 bool Sender::write(Send& send) {
   Channel& channel = *send.channel;
   if (!send.access.started) {
     if (send.after_failure) {
-      ledger_.end(send, Errc::after_failure);
+      sends_.end(send, Errc::after_failure);
       return true;
     }
     if (order::must_wait(send)) return false;
   }
   if (!send.is_message()) {
-    if (!send.data || send.access.started || channel.credit.covers(0)) return requests_.write(send);
+    if (!send.data || send.access.started || channel.credit.covers(0)) return initiator_.write(send);
     complain(channel, channel.credit.lack());
     return false;
   }
@@ -170,16 +170,16 @@ bool Sender::write(Send& send) {
     complain(channel, channel.credit.lack());
     return false;
   }
-  const bool pushed = !eager && offers_.can_push(send);
-  if (!(eager ? write_eagerly(send) : offers_.make(send, pushed))) return false;
+  const bool pushed = !eager && rendezvous_sender_.can_push(send);
+  if (!(eager ? write_eagerly(send) : rendezvous_sender_.make(send, pushed))) return false;
   charge(channel, eager || pushed ? size : 0);
-  if (!eager && !pushed) channel.bytes_offered += size;
+  if (!eager && !pushed) channel.bytes_by_rendezvous += size;
   return true;
 }
 
 bool Sender::write_eagerly(Send& send) {
   Channel& channel = *send.channel;
-  const bool wants_ack = Ledger::needs_ack(send);
+  const bool wants_ack = SendTable::needs_ack(send);
   std::array<std::byte, wire::max_header_size> header{};
   const std::byte* end =
       wire::write_header(header.data(), wire::Kind::message,
@@ -187,9 +187,9 @@ bool Sender::write_eagerly(Send& send) {
   if (!channel.connection->send(Bytes(header.cbegin(), end), send.bytes.pieces())) return false;
   if (wants_ack) {
     ++channel.acks_asked;
-    ledger_.await_ack(send);
+    sends_.await_ack(send);
   } else {
-    ledger_.end(send, Errc::ok);
+    sends_.end(send, Errc::ok);
   }
   return true;
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/rma/errands.hpp"
-#include "engine/rma/requests.hpp"
-#include "engine/send/offers.hpp"
+#include "engine/rma/initiator.hpp"
+#include "engine/rma/offload.hpp"
 #include "engine/send/order.hpp"
+#include "engine/send/rendezvous_sender.hpp"
 
 namespace sennit::detail {
 
@@ -11,8 +11,13 @@ namespace sennit::detail {
 /// allow.
 class Sender {
  public:
-  Sender(Core& core, Ledger& ledger, Offers& offers, Requests& requests, Errands& errands)
-      : core_(core), ledger_(ledger), offers_(offers), requests_(requests), errands_(errands) {}
+  Sender(Core& core, SendTable& sends, RendezvousSender& rendezvous, RmaInitiator& initiator,
+         Offload& offload)
+      : core_(core),
+        sends_(sends),
+        rendezvous_sender_(rendezvous),
+        initiator_(initiator),
+        offload_(offload) {}
 
   /// The common case: an eager message that is written and done within the call. If false, nothing happened.
   /// Throws std::bad_alloc.
@@ -44,8 +49,8 @@ class Sender {
   template <typename Prepare>
   Status submit(Channel& channel, Operation operation, const SendOptions& options, Prepare prepare) {
     if (Status admitted = admit(channel, operation); !admitted) return admitted;
-    Send& send = ledger_.open(&channel, operation, options.level,
-                              {options.context, options.counter, options.quiet}, options.timeout);
+    Send& send = sends_.open(&channel, operation, options.level,
+                             {options.context, options.counter, options.quiet}, options.timeout);
     try {
       send.eager_only = options.copy;
       send.fence = options.fence;
@@ -56,10 +61,10 @@ class Sender {
         vouch(send);
       if (start(send)) return {};
     } catch (const std::bad_alloc&) {
-      ledger_.withdraw(send);
+      sends_.withdraw(send);
       throw;
     }
-    ledger_.withdraw(send);
+    sends_.withdraw(send);
     return Errc::busy;
   }
   Status flush(Channel& channel, const FlushOptions& options);
@@ -91,7 +96,7 @@ class Sender {
   }
 
   void vouch(Send& send);
-  Time watch_offers(Channel& channel, Time now);
+  Time watch_small_rts(Channel& channel, Time now);
   Time watch_slots(Time now);
   Status admit(Channel& channel, Operation operation);
   bool start(Send& send);
@@ -102,10 +107,10 @@ class Sender {
   void complain(Channel& channel, std::uint32_t need);
 
   Core& core_;
-  Ledger& ledger_;
-  Offers& offers_;
-  Requests& requests_;
-  Errands& errands_;
+  SendTable& sends_;
+  RendezvousSender& rendezvous_sender_;
+  RmaInitiator& initiator_;
+  Offload& offload_;
   std::size_t slots_ = core_.limits.sends;  // Outstanding sends, past which a send is busy.
   bool out_of_slots_ = false;
   std::uint64_t ended_seen_ = 0;

@@ -16,7 +16,7 @@ class SliceTurn {
     while (offset < end) {
       if (channel_.paused) return false;
       if (slices_left_-- == 0) {
-        channels_.enlist(channel_, Chore::write);
+        channels_.schedule(channel_, Task::write);
         return false;
       }
       const std::size_t sent =

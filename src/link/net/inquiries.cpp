@@ -28,7 +28,7 @@ bool Inquiries::advance(Peer peer, Inquiry& inquiry, Time now, Sink& sink) {
   const Dial::State state = dial.advance(now);
   if (state == Dial::State::answered) {
     Contact route = dial.answer().from;
-    route.offers |= Contact::dial_as_given;
+    route.links |= Contact::dial_as_given;
     route.ips = {dial.candidate().ip};
     route.port = inquiry.port.port;
     sink.on_found(peer, dial.answer().from, route);

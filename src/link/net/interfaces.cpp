@@ -51,7 +51,7 @@ void add_candidates(const std::vector<Interface>& interfaces, const Ip& ip,
 
 /// Where the peer listens if it is on this host. Nothing if that is an address that this host lacks.
 std::optional<Candidate> local_candidate(const std::vector<Interface>& interfaces, const Contact& peer) {
-  if ((peer.offers & Contact::bound) == 0) return Candidate{.ip = Ip::loopback_v4(), .on_link = true};
+  if ((peer.links & Contact::bound) == 0) return Candidate{.ip = Ip::loopback_v4(), .on_link = true};
   const auto mine = std::ranges::find(interfaces, peer.ips[0], &Interface::ip);
   if (mine == interfaces.end() && !peer.ips[0].is_loopback()) return std::nullopt;
   return Candidate{.ip = peer.ips[0], .scope = mine != interfaces.end() ? mine->scope : 0, .on_link = true};
@@ -122,24 +122,24 @@ std::vector<std::string> unmatched_interfaces(const std::vector<Interface>& inte
   return remarks;
 }
 
-std::array<Ip, 2> choose_offered(const std::vector<Interface>& chosen) {
-  std::array<Ip, 2> offered{};
+std::array<Ip, 2> choose_advertised(const std::vector<Interface>& chosen) {
+  std::array<Ip, 2> advertised{};
   for (const Interface& each : chosen) {
-    if (offered[0].empty()) {
-      offered[0] = each.ip;
+    if (advertised[0].empty()) {
+      advertised[0] = each.ip;
     } else if (!each.ip.is_link_local_v6() && !each.loopback) {
-      offered[1] = each.ip;
+      advertised[1] = each.ip;
       break;
-    } else if (offered[0].is_link_local_v6() && offered[1].empty() && !each.loopback) {
-      offered[1] = each.ip;  // A last resort: the dialler must guess the interface.
+    } else if (advertised[0].is_link_local_v6() && advertised[1].empty() && !each.loopback) {
+      advertised[1] = each.ip;  // A last resort: the dialler must guess the interface.
     }
   }
-  return offered;
+  return advertised;
 }
 
 std::vector<Candidate> choose_candidates(const std::vector<Interface>& interfaces, const Contact& self,
                                          const Contact& peer) {
-  const bool as_given = (peer.offers & Contact::dial_as_given) != 0;
+  const bool as_given = (peer.links & Contact::dial_as_given) != 0;
   const bool same_place = !as_given && peer.place == self.place;
   // An address that this host has too leads here, and so does one that both advertise from one place.
   const auto leads_here = [&](const Ip& ip) {

@@ -29,7 +29,7 @@ Result<std::vector<Interface>> choose_interfaces(const std::vector<Interface>& i
 std::vector<std::string> unmatched_interfaces(const std::vector<Interface>& interfaces,
                                               const InterfaceFilter& filter);
 /// The two of those chosen that other hosts are told to dial.
-std::array<Ip, 2> choose_offered(const std::vector<Interface>& chosen);
+std::array<Ip, 2> choose_advertised(const std::vector<Interface>& chosen);
 
 struct Candidate {
   Ip ip;

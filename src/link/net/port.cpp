@@ -11,7 +11,7 @@ namespace {
 
 /// Where SENNIT_INTERFACES has an endpoint listen.
 std::vector<Candidate> choose_places(const Host& host, const std::vector<Interface>& chosen,
-                                     const std::array<Ip, 2>& offered) {
+                                     const std::array<Ip, 2>& advertised) {
   // Each takes a descriptor, so it is done without unless somebody may dial it: by a name, or through NAT.
   const bool behind_nat = !host.settings.advertised[0].empty();
   std::vector<Candidate> places;
@@ -21,7 +21,7 @@ std::vector<Candidate> choose_places(const Host& host, const std::vector<Interfa
       places.push_back({.ip = ip, .scope = scope, .on_link = true});
   };
   for (const Interface& each : chosen) {
-    if (std::ranges::count(offered, each.ip) > 0 ||
+    if (std::ranges::count(advertised, each.ip) > 0 ||
         ((host.listen || behind_nat) && !each.ip.is_link_local_v6()))
       add(each.ip, each.scope);
   }
@@ -50,10 +50,10 @@ Result<Port> open_port(const Host& host) {
   if (!chosen) return chosen.status();
   for (const std::string& remark : unmatched_interfaces(*interfaces, settings.interfaces))
     host.log.warn("{}", remark);
-  const std::array<Ip, 2> offered = choose_offered(*chosen);
+  const std::array<Ip, 2> advertised = choose_advertised(*chosen);
   const bool limited = ip.empty() && !settings.interfaces.takes_all();
   const std::vector<Candidate> places =
-      limited ? choose_places(host, *chosen, offered) : std::vector{Candidate{.ip = ip}};
+      limited ? choose_places(host, *chosen, advertised) : std::vector{Candidate{.ip = ip}};
 
   auto [port, last] = fixed.port != 0 ? std::array{fixed.port, fixed.port} : settings.ports;
   std::vector<Fd> sockets = listen_at(places, port, last);
@@ -68,10 +68,10 @@ Result<Port> open_port(const Host& host) {
 
   Contact& self = host.self.contact;
   self.port = port;
-  self.ips = !settings.advertised[0].empty() ? settings.advertised : offered;
-  if (limited && settings.advertised[0].empty()) self.offers |= Contact::bound;
+  self.ips = !settings.advertised[0].empty() ? settings.advertised : advertised;
+  if (limited && settings.advertised[0].empty()) self.links |= Contact::bound;
   if (!ip.empty()) {
-    self.offers |= Contact::bound;
+    self.links |= Contact::bound;
     self.ips = {ip, settings.advertised[0]};
   }
   return Port{std::move(sockets), std::move(*interfaces), answers_inquiries};

@@ -5,7 +5,7 @@
 // They lie in the link's own buffers at both ends. libfabric can neither stop a read nor take back memory
 // that is being read (fi_mr(3)), so it is never given the user's.
 
-#include "link/datagram/datagrams.hpp"
+#include "link/datagram/datagram_path.hpp"
 #include "link/ofi/fabric.hpp"
 
 namespace sennit::detail::ofi {
@@ -25,18 +25,18 @@ class Bulk {
 
   explicit Bulk(Fabric& fabric)
       : fabric_(fabric),
-        offered_(packet_size, fabric.registrar(FI_REMOTE_READ)),
+        exposed_(packet_size, fabric.registrar(FI_REMOTE_READ)),
         read_(packet_size, fabric.registrar(FI_READ)) {}
 
   /// False if there is no memory to read even one into.
   bool prepare() { return read_.reserve(1).ok(); }
   void deregister() {
-    offered_.deregister();
+    exposed_.deregister();
     read_.deregister();
   }
 
   /// Empty if all are in use, or memory is short.
-  nic::Packet take_to_offer() { return offered_.in_use() < most_for_all ? offered_.take() : nic::Packet(); }
+  nic::Packet take_to_expose() { return exposed_.in_use() < most_for_all ? exposed_.take() : nic::Packet(); }
   /// A peer's `first` is past the limit, so that stopped peers hold up no other.
   nic::Packet take_to_read(bool first) {
     return first || read_.in_use() < most_for_all ? read_.take() : nic::Packet();
@@ -56,7 +56,7 @@ class Bulk {
 
  private:
   Fabric& fabric_;
-  nic::PacketPool offered_;
+  nic::PacketPool exposed_;
   nic::PacketPool read_;
   std::array<nic::Packet, most_for_all> retired_;
 };

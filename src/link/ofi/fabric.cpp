@@ -100,12 +100,12 @@ Status ofi_failure(std::string_view doing, long error) {
 }
 
 Status Fabric::find(const Settings& settings) {
-  Owned<fi_info> offered;
+  Owned<fi_info> found;
   for (const std::uint64_t flags : {std::uint64_t{0}, hidden_too}) {
-    if (offered == nullptr && settings.ofi_rma)
-      offered =
+    if (found == nullptr && settings.ofi_rma)
+      found =
           ask(settings.ofi_provider, flags, FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ);
-    if (offered == nullptr) offered = ask(settings.ofi_provider, flags);
+    if (found == nullptr) found = ask(settings.ofi_provider, flags);
   }
   // The providers over IP have a domain for each interface.
   const auto rank = [&](const fi_info* each) {
@@ -115,7 +115,7 @@ Status Fabric::find(const Settings& settings) {
     return std::tuple(!preference, layered, preference);
   };
   const fi_info* best = nullptr;
-  for (const fi_info* each = offered.get(); each != nullptr; each = each->next) {
+  for (const fi_info* each = found.get(); each != nullptr; each = each->next) {
     if (std::string_view(each->fabric_attr->prov_name).find("sennit") != std::string_view::npos) continue;
     // It sends no message longer than about 8 KiB, whatever its max_msg_size says.
     if (std::string_view(each->fabric_attr->name) == "efa-direct") continue;
@@ -126,8 +126,8 @@ Status Fabric::find(const Settings& settings) {
     return info != nullptr ? Status() : Errc::no_resources;
   }
   std::set<std::string> names;
-  offered = ask("", 0);
-  for (const fi_info* each = offered.get(); each != nullptr; each = each->next)
+  found = ask("", 0);
+  for (const fi_info* each = found.get(); each != nullptr; each = each->next)
     names.insert(each->fabric_attr->prov_name);
   names.erase("sennit");
   return {

@@ -40,7 +40,7 @@ class Fabric {
   Owned<fid_av> addresses;
   Owned<fid_cq> queue;
   Owned<fid_ep> endpoint;
-  nic::Card address;
+  nic::PathAddress address;
   int descriptor = -1;  ///< If the provider has one that can be trusted to wake a sleeper.
 
  private:

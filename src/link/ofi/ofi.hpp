@@ -7,6 +7,6 @@ namespace sennit::detail::ofi {
 
 /// One reliable-datagram endpoint of SENNIT_OFI_PROVIDER for all peers, under nic::DatagramPath. That puts
 /// packets in order and acknowledges them, so nothing is assumed of the provider's ordering or completions.
-Result<std::unique_ptr<nic::Carrier>> open_ofi(const Host& host);
+Result<std::unique_ptr<nic::Transport>> open_ofi(const Host& host);
 
 }  // namespace sennit::detail::ofi

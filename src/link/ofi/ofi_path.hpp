@@ -4,18 +4,18 @@
 
 namespace sennit::detail::ofi {
 
-class OfiCarrier;
+class OfiTransport;
 
 /// An entry in the provider's address vector.
 using Entry = std::shared_ptr<const fi_addr_t>;
 
 class OfiPath final : public nic::DatagramPath {
  public:
-  OfiPath(Owner& owner, OfiCarrier& carrier);
+  OfiPath(Owner& owner, OfiTransport& transport);
   ~OfiPath() override;
 
   [[nodiscard]] std::size_t room() const override;
-  Time tend() override;
+  Time advance() override;
 
   void on_reference(const nic::DatagramHeader& header, Bytes body) override;
   void on_read(Bytes datagram);
@@ -25,11 +25,11 @@ class OfiPath final : public nic::DatagramPath {
   Status reach(Bytes address) override;
   nic::Packet take_long() override;
   bool post(const nic::Packet& packet) override;
-  [[nodiscard]] bool may_offer() const;
+  [[nodiscard]] bool may_expose() const;
 
-  OfiCarrier& carrier_;
+  OfiTransport& transport_;
   Entry to_;
-  std::array<nic::Packet, Bulk::most_for_a_peer> offered_;  // Each is in use while it is shared.
+  std::array<nic::Packet, Bulk::most_for_a_peer> exposed_;  // Each is in use while it is shared.
   std::vector<Reference> unread_;
   std::size_t reading_ = 0;
   bool has_bulk_ = false;

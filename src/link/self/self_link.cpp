@@ -69,19 +69,21 @@ class SelfLink final : public Link, Connection {
     std::size_t size = 0;
   };
 
-  std::byte* reserve(std::size_t size, Cargo /*cargo*/) override {
+  std::byte* reserve(std::size_t size, FrameClass /*frame_class*/) override {
     if (written_.size + sizeof(Record) + size <= capacity)
       return &written_.bytes[written_.size] + sizeof(Record);
     blocked_ = true;
     return nullptr;
   }
 
-  void commit(std::size_t size, Cargo /*cargo*/) override { publish({static_cast<std::uint32_t>(size), 0}); }
+  void commit(std::size_t size, FrameClass /*frame_class*/) override {
+    publish({static_cast<std::uint32_t>(size), 0});
+  }
 
   std::size_t send_slice(Slice slice, Bytes bytes) override {
     bytes = bytes.first(std::min<std::size_t>(bytes.size(), 32 << 10));
     const std::size_t size = sizeof slice + bytes.size();
-    std::byte* room = reserve(size, Cargo::payload);
+    std::byte* room = reserve(size, FrameClass::payload);
     if (room == nullptr) return 0;
     copy_bytes(store(room, slice), bytes.data(), bytes.size());
     publish({static_cast<std::uint32_t>(size), 1});

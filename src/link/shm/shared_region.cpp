@@ -1,6 +1,6 @@
 #include "link/shm/shared_region.hpp"
 
-#include "link/shm/lifeline.hpp"
+#include "link/shm/liveness_word.hpp"
 
 namespace sennit::detail::shm {
 namespace {
@@ -15,8 +15,8 @@ Label& label_of(const Mapping& memory) { return *reinterpret_cast<Label*>(memory
 
 class MappedWindow final : public Window {
  public:
-  MappedWindow(Mapping memory, SealedFile file, std::shared_ptr<const Mapping> lifeline, Latch owner)
-      : memory_(std::move(memory)), lifeline_(std::move(lifeline)) {
+  MappedWindow(Mapping memory, SealedFile file, std::shared_ptr<const Mapping> liveness, Latch owner)
+      : memory_(std::move(memory)), liveness_(std::move(liveness)) {
     const Label& label = label_of(memory_);
     const std::size_t size = file.size - page_size();
     terms = {label.key, label.base, size, true, file.rights == Rights::read_write};
@@ -25,7 +25,7 @@ class MappedWindow final : public Window {
 
  private:
   Mapping memory_;
-  std::shared_ptr<const Mapping> lifeline_;
+  std::shared_ptr<const Mapping> liveness_;
 };
 
 }  // namespace
@@ -50,17 +50,17 @@ void SharedRegion::publish(const Terms& terms) {
 
 void SharedRegion::withdraw() { label_of(memory_).open.store(0); }
 
-Result<std::unique_ptr<Window>> open_window(const Fd& file, std::shared_ptr<const Mapping> lifeline) {
+Result<std::unique_ptr<Window>> open_window(const Fd& file, std::shared_ptr<const Mapping> liveness) {
   const Result<SealedFile> sealed = examine(file);
   if (!sealed) return sealed.status();
-  if (lifeline == nullptr || sealed->size < page_size()) return Errc::protocol_error;
-  const auto* word = reinterpret_cast<const std::atomic<std::uint32_t>*>(lifeline->data());
+  if (liveness == nullptr || sealed->size < page_size()) return Errc::protocol_error;
+  const auto* word = reinterpret_cast<const std::atomic<std::uint32_t>*>(liveness->data());
   const Window::Latch owner{word, word->load()};
-  if (!Lifeline::is_alive(owner.open)) return Errc::peer_died;
+  if (!LivenessWord::is_alive(owner.open)) return Errc::peer_died;
   Result<Mapping> memory = Mapping::of(file, sealed->size, sealed->rights);
   if (!memory) return memory.status();
   return std::unique_ptr<Window>(
-      std::make_unique<MappedWindow>(std::move(*memory), *sealed, std::move(lifeline), owner));
+      std::make_unique<MappedWindow>(std::move(*memory), *sealed, std::move(liveness), owner));
 }
 
 }  // namespace sennit::detail::shm

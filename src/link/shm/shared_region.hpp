@@ -24,7 +24,7 @@ class SharedRegion final : public Allocation {
   Mapping memory_;
 };
 
-/// Maps a peer's SharedRegion, given its Lifeline. Only `no_resources` is worth another try.
-Result<std::unique_ptr<Window>> open_window(const Fd& file, std::shared_ptr<const Mapping> lifeline);
+/// Maps a peer's SharedRegion, given its LivenessWord. Only `no_resources` is worth another try.
+Result<std::unique_ptr<Window>> open_window(const Fd& file, std::shared_ptr<const Mapping> liveness);
 
 }  // namespace sennit::detail::shm

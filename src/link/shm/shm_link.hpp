@@ -4,8 +4,8 @@
 #include <map>
 
 #include "link/listener.hpp"
-#include "link/shm/ring/inlet.hpp"
-#include "link/shm/ring/outlet.hpp"
+#include "link/shm/ring/inbound.hpp"
+#include "link/shm/ring/outbound.hpp"
 
 namespace sennit::detail::shm {
 
@@ -32,44 +32,44 @@ class ShmLink final : public Link {
  private:
   static constexpr std::size_t rings_always_scanned = 8;
 
-  struct Neighbour;
+  struct LocalPeer;
 
-  /// One of a neighbour's descriptors.
+  /// One of a local peer's descriptors.
   struct Signal final : Reactor::Handler {
-    explicit Signal(Neighbour& whose) : neighbour(whose) {}
+    explicit Signal(LocalPeer& whose) : local(whose) {}
     void on_ready(std::uint32_t events) override;
 
-    Neighbour& neighbour;
+    LocalPeer& local;
     bool raised = false;
   };
 
-  /// Scanning a ring costs every poll a little, so with many rings the quiet ones are left to the bell.
+  /// Scanning a ring costs every poll a little, so with many rings the quiet ones are left to the doorbell.
   enum class Scan : std::uint8_t {
     active,
-    dozing,  ///< The bell has been asked for, but the writer may not have seen that yet.
+    dozing,  ///< The doorbell has been asked for, but the writer may not have seen that yet.
     parked,
   };
 
-  struct Neighbour {
-    Neighbour(ShmLink& owner, Peer name) : link(owner), peer(name) {}
+  struct LocalPeer {
+    LocalPeer(ShmLink& owner, Peer name) : link(owner), peer(name) {}
 
     ShmLink& link;
     Peer peer;
-    std::unique_ptr<Outlet> outlet;
-    std::optional<Incarnation> calling;  ///< The outlet's socket has yet to be connected to this.
-    std::unique_ptr<Inlet> inlet;
+    std::unique_ptr<Outbound> outbound;
+    std::optional<Incarnation> calling;  ///< The outbound ring's socket has yet to be connected to this.
+    std::unique_ptr<Inbound> inbound;
     Scan scan = Scan::active;
     std::uint64_t position_seen = 0;
     pid_t pid = 0;
     Fd process;  ///< Only while descriptors are plentiful.
-    Signal outlet_signal{*this};
-    Signal inlet_signal{*this};
+    Signal outbound_signal{*this};
+    Signal inbound_signal{*this};
     Signal process_signal{*this};
-    bool stirred = false;
-    bool retry_inlet = false;  ///< These two sockets are out of the reactor until the next retry.
-    bool retry_outlet = false;
+    bool scheduled = false;
+    bool retry_inbound = false;  ///< These two sockets are out of the reactor until the next retry.
+    bool retry_outbound = false;
     bool ended = false;
-    bool dismissed = false;  ///< What is left on the outlet's socket is of no use.
+    bool dismissed = false;  ///< What is left on the outbound ring's socket is of no use.
     bool pull_denied = false;
     bool gives_way = false;  ///< If both have dialled, it is this endpoint that gives up its socket.
   };
@@ -86,37 +86,37 @@ class ShmLink final : public Link {
     bool due = true;
   };
 
-  Neighbour& neighbour(Peer peer);
-  void stir(Neighbour& neighbour);
-  void watch_inlet(Neighbour& neighbour);
-  void watch_outlet(Neighbour& neighbour);
-  void watch_process_of(Neighbour& neighbour, pid_t pid);
+  LocalPeer& local(Peer peer);
+  void schedule(LocalPeer& local);
+  void watch_inbound(LocalPeer& local);
+  void watch_outbound(LocalPeer& local);
+  void watch_process_of(LocalPeer& local, pid_t pid);
   void check_processes();
   Status call(const Fd& socket, const Incarnation& peer, std::optional<pid_t>& answered);
-  void on_answered(Neighbour& neighbour, pid_t pid);
+  void on_answered(LocalPeer& local, pid_t pid);
   void accept_callers();
   void greet_callers();
   void greet_all_callers();
   bool greet(Caller& caller);
   void dismiss(Caller& caller);
   SharedSocket socket_from(Peer peer, const Incarnation& incarnation) const;
-  void give_up_spare_socket(Neighbour& neighbour);
-  void read_outlet_socket(Neighbour& neighbour);
-  void attend();
-  void attend(Neighbour& neighbour);
-  void read_inlet_socket(Neighbour& neighbour);
-  void drop_inlet(Neighbour& neighbour);
+  void give_up_spare_socket(LocalPeer& local);
+  void read_outbound_socket(LocalPeer& local);
+  void serve();
+  void serve(LocalPeer& local);
+  void read_inbound_socket(LocalPeer& local);
+  void drop_inbound(LocalPeer& local);
   void postpone(const Fd& socket);
   void retry();
-  void retry(Neighbour& neighbour);
+  void retry(LocalPeer& local);
   void note_congestion(Time now);
-  void set_scan(Neighbour& neighbour, Scan scan);
+  void set_scan(LocalPeer& local, Scan scan);
   [[nodiscard]] bool needs_attention() const {
-    return listener_.knocked() || callers_due_ || !stirred_.empty();
+    return listener_.has_pending() || callers_due_ || !scheduled_.empty();
   }
-  std::span<Inlet*> hot_rings() { return std::span(scanned_).first(scanned_.size() - cool_); }
+  std::span<Inbound*> hot_rings() { return std::span(scanned_).first(scanned_.size() - cool_); }
   bool poll_fully();
-  bool read(std::span<Inlet*> inlets);
+  bool read(std::span<Inbound*> inbounds);
   void try_a_cool_ring();
   void cool_rings(Time now);
   void park_quiet_rings();
@@ -124,14 +124,14 @@ class ShmLink final : public Link {
 
   Host host_;
   Listener listener_;
-  Outlets outlets_;
-  std::map<Peer, Neighbour> neighbours_;
-  std::vector<Inlet*> scanned_;
+  OutboundSet outbounds_;
+  std::map<Peer, LocalPeer> peers_;
+  std::vector<Inbound*> scanned_;
   std::size_t cool_ = 0;  // So many at the end of those have had no record of late, and take turns.
   std::size_t next_cool_ = 0;
   std::uint64_t polls_ = 0;  // Since they were last cooled.
   Time last_cooling_{};
-  std::vector<Neighbour*> stirred_;
+  std::vector<LocalPeer*> scheduled_;
   std::list<Caller> callers_;
   bool callers_due_ = false;
   std::size_t parked_ = 0;

@@ -1,11 +1,11 @@
-// How the shared-memory link meets its neighbours: calling, answering, and retrying what the kernel put off.
+// How the shared-memory link meets its local peers: calling, answering, and retrying what the kernel put off.
 
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
 #include <bit>
 
-#include "link/shm/process.hpp"
+#include "link/shm/cma.hpp"
 #include "link/shm/shared_region.hpp"
 #include "link/shm/shm_link.hpp"
 
@@ -27,30 +27,30 @@ Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
     return system_failure("bind a Unix socket", error);
   auto link = std::make_unique<ShmLink>(host);
   if (Status listening = link->listener_.listen(std::move(*socket)); !listening) return listening;
-  host.self.contact.offers |= Contact::offers_shm;
+  host.self.contact.links |= Contact::has_shm;
   return std::unique_ptr<Link>(std::move(link));
 }
 
 Result<std::unique_ptr<Allocation>> ShmLink::allocate(std::size_t size, bool sparse) {
-  if (outlets_.lifeline == nullptr) {
-    Result<std::unique_ptr<Lifeline>> lifeline = Lifeline::start();
+  if (outbounds_.liveness == nullptr) {
+    Result<std::unique_ptr<LivenessWord>> liveness = LivenessWord::start();
     // The memory is then private, and peers reach it through this endpoint.
-    if (lifeline.status() == Errc::not_found) return std::unique_ptr<Allocation>();
-    if (!lifeline) return lifeline.status();
-    outlets_.lifeline = std::move(*lifeline);
+    if (liveness.status() == Errc::not_found) return std::unique_ptr<Allocation>();
+    if (!liveness) return liveness.status();
+    outbounds_.liveness = std::move(*liveness);
   }
   return SharedRegion::create(size, sparse);
 }
 
-ShmLink::Neighbour& ShmLink::neighbour(Peer peer) {
+ShmLink::LocalPeer& ShmLink::local(Peer peer) {
   // The reactor's handlers cannot report a failed allocation, so the room is made here.
-  stirred_.reserve(2 * std::bit_ceil(neighbours_.size() + 1));
+  scheduled_.reserve(2 * std::bit_ceil(peers_.size() + 1));
   dormant_ = false;
-  return neighbours_.try_emplace(peer, *this, peer).first->second;
+  return peers_.try_emplace(peer, *this, peer).first->second;
 }
 
 Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
-  if ((contact.offers & Contact::offers_shm) == 0) {
+  if ((contact.links & Contact::has_shm) == 0) {
     return Status(Errc::peer_unreachable, "the peer does not offer it (see its SENNIT_LINKS)");
   }
   if (contact.place != host_.self.contact.place) {
@@ -67,13 +67,14 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
   } else {
     answered = 0;  // The process is learnt with its ring.
   }
-  auto outlet = Outlet::create(outlets_, peer, std::move(socket), host_.self.hello_to(contact.incarnation));
-  if (!outlet) return outlet.status();
+  auto outbound =
+      Outbound::create(outbounds_, peer, std::move(socket), host_.self.hello_to(contact.incarnation));
+  if (!outbound) return outbound.status();
 
   // Nothing may fail once the peer has the ring, since it would take the socket's end for a death.
-  Route route{outlet->get(), "it is on this host, in this network namespace, and has the same user"};
-  Neighbour& called = neighbour(peer);
-  called.outlet = std::move(*outlet);
+  Route route{outbound->get(), "it is on this host, in this network namespace, and has the same user"};
+  LocalPeer& called = local(peer);
+  called.outbound = std::move(*outbound);
   called.calling = contact.incarnation;
   if (answered) on_answered(called, *answered);
   return route;
@@ -81,21 +82,21 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
 
 /// The socket that the peer has dialled, if there is one.
 SharedSocket ShmLink::socket_from(Peer peer, const Incarnation& incarnation) const {
-  const auto known = neighbours_.find(peer);
-  if (known != neighbours_.end() && known->second.inlet != nullptr)
-    return known->second.ended ? nullptr : known->second.inlet->shared_socket();
+  const auto known = peers_.find(peer);
+  if (known != peers_.end() && known->second.inbound != nullptr)
+    return known->second.ended ? nullptr : known->second.inbound->shared_socket();
   const auto caller = std::ranges::find(callers_, incarnation, &Caller::from);
   return caller != callers_.end() ? caller->socket : nullptr;
 }
 
 /// When both have dialled at once, one socket is enough from the moment that both rings have been passed.
-void ShmLink::give_up_spare_socket(Neighbour& neighbour) {
-  Outlet* outlet = neighbour.outlet.get();
-  if (!neighbour.gives_way || neighbour.inlet == nullptr || outlet == nullptr || outlet->shares_socket() ||
-      !outlet->drained() || !outlet->announce_move())
+void ShmLink::give_up_spare_socket(LocalPeer& local) {
+  Outbound* outbound = local.outbound.get();
+  if (!local.gives_way || local.inbound == nullptr || outbound == nullptr || outbound->shares_socket() ||
+      !outbound->drained() || !outbound->announce_move())
     return;
-  host_.reactor.forget(outlet->socket());
-  outlet->move_to(neighbour.inlet->shared_socket());
+  host_.reactor.forget(outbound->socket());
+  outbound->move_to(local.inbound->shared_socket());
 }
 
 /// It is neither answered nor a failure when the kernel puts it off, as it does if the peer's backlog is
@@ -111,33 +112,33 @@ Status ShmLink::call(const Fd& socket, const Incarnation& peer, std::optional<pi
                                              : Status();
 }
 
-void ShmLink::on_answered(Neighbour& neighbour, pid_t pid) {
-  neighbour.calling.reset();
-  watch_outlet(neighbour);
-  watch_process_of(neighbour, pid);
-  neighbour.outlet->hand_over();
-  give_up_spare_socket(neighbour);
+void ShmLink::on_answered(LocalPeer& local, pid_t pid) {
+  local.calling.reset();
+  watch_outbound(local);
+  watch_process_of(local, pid);
+  local.outbound->hand_over();
+  give_up_spare_socket(local);
 }
 
-void ShmLink::watch_inlet(Neighbour& neighbour) {
-  neighbour.retry_inlet = !host_.reactor.watch(neighbour.inlet->socket(), EPOLLIN, neighbour.inlet_signal);
-  postponed_ |= neighbour.retry_inlet;
+void ShmLink::watch_inbound(LocalPeer& local) {
+  local.retry_inbound = !host_.reactor.watch(local.inbound->socket(), EPOLLIN, local.inbound_signal);
+  postponed_ |= local.retry_inbound;
 }
 
-void ShmLink::watch_outlet(Neighbour& neighbour) {
-  neighbour.retry_outlet = !neighbour.outlet->shares_socket() &&
-                           !host_.reactor.watch(neighbour.outlet->socket(), EPOLLIN, neighbour.outlet_signal);
-  postponed_ |= neighbour.retry_outlet;
+void ShmLink::watch_outbound(LocalPeer& local) {
+  local.retry_outbound = !local.outbound->shares_socket() &&
+                         !host_.reactor.watch(local.outbound->socket(), EPOLLIN, local.outbound_signal);
+  postponed_ |= local.retry_outbound;
 }
 
-void ShmLink::watch_process_of(Neighbour& neighbour, pid_t pid) {
-  if (pid == 0 || std::exchange(neighbour.pid, pid) != 0 || pid == getpid()) return;
+void ShmLink::watch_process_of(LocalPeer& local, pid_t pid) {
+  if (pid == 0 || std::exchange(local.pid, pid) != 0 || pid == getpid()) return;
   Fd process = watch_process(pid);
   if (!process && errno == ESRCH) {
-    neighbour.process_signal.on_ready(0);
+    local.process_signal.on_ready(0);
   } else if (process && is_among_plenty(process) &&
-             host_.reactor.watch(process, EPOLLIN, neighbour.process_signal)) {
-    neighbour.process = std::move(process);
+             host_.reactor.watch(process, EPOLLIN, local.process_signal)) {
+    local.process = std::move(process);
   } else {
     unwatched_processes_ = true;
   }
@@ -184,14 +185,14 @@ void ShmLink::greet_callers() {
   });
 }
 
-/// An outlet that has been using its socket ends with it.
+/// An outbound ring that has been using its socket ends with it.
 void ShmLink::dismiss(Caller& caller) {
   host_.reactor.forget(*caller.socket);
   if (caller.socket.use_count() == 1) return;
-  for (auto& [peer, neighbour] : neighbours_) {
-    if (neighbour.outlet == nullptr || neighbour.outlet->shared_socket() != caller.socket) continue;
-    neighbour.ended = neighbour.dismissed = true;
-    stir(neighbour);
+  for (auto& [peer, local] : peers_) {
+    if (local.outbound == nullptr || local.outbound->shared_socket() != caller.socket) continue;
+    local.ended = local.dismissed = true;
+    schedule(local);
   }
 }
 
@@ -201,22 +202,22 @@ bool ShmLink::greet(Caller& caller) {
   const Result<pid_t> pid = trusted_process(socket);
   if (pid.status() == Errc::access_denied) return true;
   if (pid) caller.pid = *pid;
-  const Knock knock = pid ? peek_knock(socket) : Knock{Knock::Kind::later};
-  if (knock.kind == Knock::Kind::end) return true;
-  if (knock.kind == Knock::Kind::nothing) postponed_ |= !host_.reactor.watch(socket, EPOLLIN, caller);
-  if (knock.kind == Knock::Kind::later) postpone(socket);
-  if (knock.kind != Knock::Kind::file) return false;
+  const Peeked message = pid ? peek_message(socket) : Peeked{Peeked::Kind::later};
+  if (message.kind == Peeked::Kind::end) return true;
+  if (message.kind == Peeked::Kind::nothing) postponed_ |= !host_.reactor.watch(socket, EPOLLIN, caller);
+  if (message.kind == Peeked::Kind::later) postpone(socket);
+  if (message.kind != Peeked::Kind::file) return false;
 
-  const Hello& hello = knock.note.hello;
+  const Hello& hello = message.header.hello;
   Status status =
       hello.explain(hello.kind == Hello::Kind::greeting ? host_.self.check(hello) : Hello::Fault::foreign);
-  if (status && knock.note.purpose == Purpose::hello) {
+  if (status && message.header.purpose == Purpose::hello) {
     caller.from = hello.from.incarnation;
-    if (take_knock(socket)) return greet(caller);
+    if (consume_message(socket)) return greet(caller);
     postpone(socket);
     return false;
   }
-  Result<RingMemory> memory = RingMemory::map(knock.file);
+  Result<RingMemory> memory = RingMemory::map(message.file);
   if (status) status = memory.status();
   if (status == Errc::no_resources) {
     postpone(socket);
@@ -229,18 +230,18 @@ bool ShmLink::greet(Caller& caller) {
   const std::optional<Peer> peer = sink_->on_hello(hello.from);
   if (!peer || receiving_from(*peer)) return true;
 
-  Neighbour& met = neighbour(*peer);
-  scanned_.reserve(std::bit_ceil(neighbours_.size()));
+  LocalPeer& met = local(*peer);
+  scanned_.reserve(std::bit_ceil(peers_.size()));
   host_.reactor.forget(socket);
-  met.inlet =
-      std::make_unique<Inlet>(*peer, std::move(caller.socket), std::move(*memory), outlets_.unsettled);
-  scanned_.push_back(met.inlet.get());
+  met.inbound =
+      std::make_unique<Inbound>(*peer, std::move(caller.socket), std::move(*memory), outbounds_.unsettled);
+  scanned_.push_back(met.inbound.get());
   met.gives_way = host_.self.contact.incarnation > hello.from.incarnation;
-  met.inlet->discard_knock();
-  watch_inlet(met);
+  met.inbound->discard_message();
+  watch_inbound(met);
   watch_process_of(met, caller.pid);
   give_up_spare_socket(met);
-  if (met.ended) stir(met);
+  if (met.ended) schedule(met);
   return true;
 }
 
@@ -256,42 +257,42 @@ void ShmLink::postpone(const Fd& socket) {
 
 void ShmLink::retry() {
   const bool postponed = std::exchange(postponed_, false);
-  outlets_.unsettled = outlets_.congested = false;
+  outbounds_.unsettled = outbounds_.congested = false;
   if (postponed) accept_pending();
-  for (auto& [peer, neighbour] : neighbours_) retry(neighbour);
+  for (auto& [peer, local] : peers_) retry(local);
 }
 
-void ShmLink::retry(Neighbour& neighbour) {
-  if (neighbour.retry_inlet && neighbour.inlet != nullptr) {
-    watch_inlet(neighbour);
-    neighbour.inlet_signal.on_ready(0);
+void ShmLink::retry(LocalPeer& local) {
+  if (local.retry_inbound && local.inbound != nullptr) {
+    watch_inbound(local);
+    local.inbound_signal.on_ready(0);
   }
-  // The ring of a peer that has gone may still be on the outlet's socket.
-  if (neighbour.ended && std::exchange(neighbour.retry_outlet, false)) neighbour.outlet_signal.on_ready(0);
-  if (neighbour.ended) return;
-  if (neighbour.inlet != nullptr) neighbour.inlet->settle();
-  if (neighbour.outlet == nullptr) return;
-  if (neighbour.retry_outlet) {
-    watch_outlet(neighbour);
-    neighbour.outlet_signal.on_ready(0);
+  // The ring of a peer that has gone may still be on the outbound ring's socket.
+  if (local.ended && std::exchange(local.retry_outbound, false)) local.outbound_signal.on_ready(0);
+  if (local.ended) return;
+  if (local.inbound != nullptr) local.inbound->settle();
+  if (local.outbound == nullptr) return;
+  if (local.retry_outbound) {
+    watch_outbound(local);
+    local.outbound_signal.on_ready(0);
   }
 
-  outlets_.unsettled |= !neighbour.outlet->drained();
+  outbounds_.unsettled |= !local.outbound->drained();
   std::optional<pid_t> answered;
-  if (!neighbour.calling) {
-    neighbour.outlet->settle();
-    give_up_spare_socket(neighbour);
-  } else if (const Status called = call(neighbour.outlet->socket(), *neighbour.calling, answered); !called) {
-    sink_->on_gone(neighbour.peer, called.code());
+  if (!local.calling) {
+    local.outbound->settle();
+    give_up_spare_socket(local);
+  } else if (const Status called = call(local.outbound->socket(), *local.calling, answered); !called) {
+    sink_->on_gone(local.peer, called.code());
   } else if (answered) {
-    on_answered(neighbour, *answered);
+    on_answered(local, *answered);
   }
 }
 
 void ShmLink::note_congestion(Time now) {
   constexpr Duration patience = 60s;
-  const bool moved = std::exchange(files_passed_seen_, outlets_.files_passed) != outlets_.files_passed;
-  congested_since_ = outlets_.congested && !moved ? std::min(congested_since_, now) : never;
+  const bool moved = std::exchange(files_passed_seen_, outbounds_.files_passed) != outbounds_.files_passed;
+  congested_since_ = outbounds_.congested && !moved ? std::min(congested_since_, now) : never;
   if (now < after(congested_since_, patience) || std::exchange(congestion_logged_, true)) return;
   host_.log.warn(
       "cannot pass shared memory to a peer: this user has more descriptors in flight than `ulimit -n` "

@@ -27,10 +27,10 @@ void Bell::on_ready(std::uint32_t /*events*/) {
   *dormant_ = false;
 }
 
-Hub::Hub(const Host& endpoint, Reactor sockets, Carriers opened)
+Hub::Hub(const Host& endpoint, Reactor sockets, Transports opened)
     : sockets_(std::move(sockets)),
       host{endpoint.settings, endpoint.log, sockets_, endpoint.self},
-      carriers(std::move(opened)) {}
+      transports(std::move(opened)) {}
 
 Stream& Hub::add_stream(const Contact& contact) {
   for (auto* list : {&stirred_, &timed_, &raised_}) list->reserve(std::bit_ceil(streams_.size() + 1));
@@ -48,7 +48,7 @@ void Hub::remove(Stream& stream) {
 
 void Hub::admit() {
   constexpr std::size_t most_inquiries = 1024;  // They need no address, and wait for the program's next poll.
-  std::list<tcp::Caller> admitted = porch_.admit();
+  std::list<tcp::Caller> admitted = acceptor_.admit();
   admitted.remove_if([&](const tcp::Caller& caller) {
     if (caller.hello.kind == Hello::Kind::lifeline) welcome(caller);
     return caller.hello.kind == Hello::Kind::lifeline ||
@@ -71,7 +71,7 @@ void Hub::welcome(const tcp::Caller& caller) try {
 
 void Hub::hear() {
   sockets_.poll(Duration::zero());
-  if (porch_.knocked()) admit();
+  if (acceptor_.has_pending()) admit();
   tend_stirred();
 }
 
@@ -79,7 +79,7 @@ bool Hub::poll_carriers(Sink* sink) {
   sink_ = sink;
   polling_ = true;
   bool worked = false;
-  for (const auto& carrier : carriers) worked |= carrier != nullptr && carrier->poll();
+  for (const auto& transport : transports) worked |= transport != nullptr && transport->poll();
   polling_ = false;
   sink_ = nullptr;
   return worked;
@@ -100,7 +100,7 @@ void Hub::tend_stirred() {
   while (!stirred_.empty()) {
     Stream& stream = *stirred_.back();
     stirred_.pop_back();
-    stream.due = stream.tend();
+    stream.due = stream.advance();
     stream.stirred = false;
     if (stream.due == never) continue;
     next_due_ = std::min(next_due_, stream.due);
@@ -112,15 +112,15 @@ Time Hub::tick(Time now) {
   if (now >= next_due_) {
     next_due_ = never;
     std::erase_if(timed_, [&](Stream* stream) {
-      stream->due <= now ? stir(*stream) : void(next_due_ = std::min(next_due_, stream->due));
+      stream->due <= now ? schedule(*stream) : void(next_due_ = std::min(next_due_, stream->due));
       return !(stream->timed = stream->due > now && stream->due != never);
     });
   }
   tend_stirred();
-  Time next = std::min(next_due_, porch_.tick(now));
-  if (porch_.knocked()) sockets_.wake();
-  for (const auto& carrier : carriers) {
-    if (carrier != nullptr) next = std::min(next, carrier->tick(now));
+  Time next = std::min(next_due_, acceptor_.tick(now));
+  if (acceptor_.has_pending()) sockets_.wake();
+  for (const auto& transport : transports) {
+    if (transport != nullptr) next = std::min(next, transport->tick(now));
   }
   return next;
 }
@@ -132,10 +132,10 @@ Duration Hub::serve(std::span<pollfd, Service::max_descriptors> descriptors) {
   const Time due = due_as_served_ = tick(now);
   if (worked) return Duration::zero();
   Duration span = due == never ? forever : due - now;
-  for (std::size_t i = 0; i < carriers.size(); ++i) {
-    if (carriers[i] == nullptr) continue;
-    span = std::min(span, carriers[i]->arm());
-    descriptors[i].fd = carriers[i]->descriptor();
+  for (std::size_t i = 0; i < transports.size(); ++i) {
+    if (transports[i] == nullptr) continue;
+    span = std::min(span, transports[i]->arm());
+    descriptors[i].fd = transports[i]->descriptor();
   }
   // What came before the arming announces nothing.
   return turn() ? Duration::zero() : span;

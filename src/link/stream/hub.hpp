@@ -3,24 +3,22 @@
 #include <list>
 #include <set>
 
-#include "link/net/porch.hpp"
+#include "link/net/acceptor.hpp"
 #include "link/stream/service.hpp"
 #include "link/stream/stream.hpp"
 
 namespace sennit::detail::nic {
 
-/// The carriers, best first. The lifeline's Notes name them by their places here.
-struct CarrierKind {
+/// The transports, best first. The lifeline's Notes name them by their places here.
+struct TransportKind {
   std::string_view name;
   std::uint8_t offer;
 };
-inline constexpr std::array<CarrierKind, 4> carrier_kinds{{{"rc", Contact::offers_rc},
-                                                           {"ud", Contact::offers_ud},
-                                                           {"ofi", Contact::offers_ofi},
-                                                           {"tcp", Contact::offers_tcp}}};
-inline constexpr std::uint8_t last_resort = carrier_kinds.size() - 1;
+inline constexpr std::array<TransportKind, 4> transport_kinds{
+    {{"rc", Contact::has_rc}, {"ud", Contact::has_ud}, {"ofi", Contact::has_ofi}, {"tcp", Contact::has_tcp}}};
+inline constexpr std::uint8_t last_resort = transport_kinds.size() - 1;
 /// Null where an endpoint has none.
-using Carriers = std::array<std::unique_ptr<Carrier>, carrier_kinds.size()>;
+using Transports = std::array<std::unique_ptr<Transport>, transport_kinds.size()>;
 
 /// Wakes the endpoint, and one of its links, from the service thread.
 class Bell final : Reactor::Handler {
@@ -43,20 +41,20 @@ class Bell final : Reactor::Handler {
   Fd event_;
 };
 
-/// All that the endpoint's thread and the service thread share: the port, the carriers and the streams. Every
-/// function needs the Service's lock.
+/// All that the endpoint's thread and the service thread share: the port, the transports and the streams.
+/// Every function needs the Service's lock.
 class Hub final : Service::Work {
  public:
-  Hub(const Host& endpoint, Reactor sockets, Carriers opened);
+  Hub(const Host& endpoint, Reactor sockets, Transports opened);
 
-  Status listen(std::vector<Fd> sockets) { return porch_.listen(std::move(sockets)); }
-  [[nodiscard]] bool backlogged() const { return porch_.backlogged(); }
+  Status listen(std::vector<Fd> sockets) { return acceptor_.listen(std::move(sockets)); }
+  [[nodiscard]] bool backlogged() const { return acceptor_.backlogged(); }
   Stream& add_stream(const Contact& contact);
   void remove(Stream& stream);
 
   /// Takes in every caller whose hello has come.
   void admit();
-  /// Polls the carriers once, and tends the streams. With a sink, frames go straight to it.
+  /// Polls the transports once, and tends the streams. With a sink, frames go straight to it.
   bool turn(Sink* sink = nullptr);
   /// Polls until all that had come has been seen.
   void drain();
@@ -65,7 +63,7 @@ class Hub final : Service::Work {
   [[nodiscard]] Time due_as_served() const { return due_as_served_; }
 
   /// Has the stream tended in the next turn.
-  void stir(Stream& stream) {
+  void schedule(Stream& stream) {
     if (!std::exchange(stream.stirred, true)) stirred_.push_back(&stream);
   }
   void tend_stirred();
@@ -80,7 +78,7 @@ class Hub final : Service::Work {
   /// Null if there is none.
   Stream* take_raised();
 
-  /// While the carriers are being polled nothing may be written to them.
+  /// While the transports are being polled nothing may be written to them.
   [[nodiscard]] bool polling() const { return polling_; }
   [[nodiscard]] Sink* sink() const { return sink_; }
 
@@ -89,7 +87,7 @@ class Hub final : Service::Work {
 
  public:
   Host host;  ///< Its reactor is the service thread's.
-  Carriers carriers;
+  Transports transports;
   Bell stream_bell;
   Bell caller_bell;
   std::list<tcp::Caller> callers;  ///< For the TCP link.
@@ -104,7 +102,7 @@ class Hub final : Service::Work {
   void welcome(const tcp::Caller& caller);
 
   bool dormant_ = false;  // The porch needs one to clear, but a hub is always served.
-  tcp::Porch porch_{host, dormant_};
+  tcp::Acceptor acceptor_{host, dormant_};
   // Each of these three has room for every stream.
   std::vector<Stream*> stirred_;
   std::vector<Stream*> timed_;

@@ -18,16 +18,17 @@ Lifeline::~Lifeline() {
 
 void Lifeline::on_ready(std::uint32_t /*events*/) {
   ready_ = true;
-  listener_.stir();
+  listener_.schedule();
 }
 
-void Lifeline::send(Note::Kind kind, std::uint8_t carrier, Bytes body) {
+void Lifeline::send(Note::Kind kind, std::uint8_t transport, Bytes body) {
   constexpr std::size_t most_unsent = 4 << 20;  // Far more than a peer that reads would leave.
   if (out_.size() > most_unsent) fate_ = Errc::protocol_error;
   if (fate_ != Errc::ok) return;
   const std::size_t start = out_.size();
   out_.resize(start + sizeof(Note) + body.size());
-  std::ranges::copy(body, store(&out_[start], Note{kind, carrier, static_cast<std::uint16_t>(body.size())}));
+  std::ranges::copy(body,
+                    store(&out_[start], Note{kind, transport, static_cast<std::uint16_t>(body.size())}));
   if (start == 0) write();
 }
 
@@ -42,7 +43,7 @@ void Lifeline::write() {
   const std::uint32_t events = unsent && !starved ? EPOLLIN | EPOLLOUT : EPOLLIN;
   if (events_ != events && reactor_.watch(socket_->fd(), events, *this)) events_ = events;
   const bool retrying = std::exchange(needs_retry_, starved || events_ != events);
-  if (needs_retry_ && !retrying) listener_.stir();
+  if (needs_retry_ && !retrying) listener_.schedule();
 }
 
 void Lifeline::read() {
@@ -55,7 +56,7 @@ void Lifeline::read() {
   Note note{};
   for (Bytes body = rest; take(body, note) && body.size() >= note.size; body = rest) {
     rest = body.subspan(note.size);
-    listener_.on_note(note, body.first(note.size));
+    listener_.on_control(note, body.first(note.size));
   }
   in_.erase(in_.begin(), in_.end() - std::ssize(rest));
 }

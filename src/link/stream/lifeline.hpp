@@ -10,19 +10,19 @@ namespace sennit::detail::nic {
 /// What two ends say to each other outside their path.
 struct Note {
   enum class Kind : std::uint8_t {
-    offer = 1,  ///< The dialler's Card for a carrier.
+    offer = 1,  ///< The dialler's PathAddress for a transport.
     accept,     ///< The other's.
     decline,    ///< With the reason, as text.
     settle,     ///< The dialler's probe has got through, so the stream is to use that path for good.
     ping,
     pong,
-    path,  ///< For Path::on_note().
+    path,  ///< For Path::on_control().
     last,  ///< How many bytes of the stream have come. It is the last ack, which no datagram could be sure to
            ///< bring.
   };
 
   Kind kind;
-  std::uint8_t carrier;
+  std::uint8_t transport;
   std::uint16_t size;
 };
 
@@ -32,9 +32,9 @@ class Lifeline final : Reactor::Handler {
  public:
   class Listener {
    public:
-    virtual void on_note(const Note& note, Bytes body) = 0;
+    virtual void on_control(const Note& note, Bytes body) = 0;
     /// Asks for a call of serve().
-    virtual void stir() = 0;
+    virtual void schedule() = 0;
 
    protected:
     ~Listener() = default;
@@ -46,7 +46,7 @@ class Lifeline final : Reactor::Handler {
   ~Lifeline();
 
   /// These throw std::bad_alloc.
-  void send(Note::Kind kind, std::uint8_t carrier = 0, Bytes body = {});
+  void send(Note::Kind kind, std::uint8_t transport = 0, Bytes body = {});
   /// Reads and writes, if the socket was ready. Returns how the peer went, once it has.
   Errc serve();
   /// Whether serve() is due again soon, as a shortage keeps epoll from saying when.

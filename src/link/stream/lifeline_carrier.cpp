@@ -1,7 +1,7 @@
 #include "link/stream/lifeline_carrier.hpp"
 
 #include "base/crypto.hpp"
-#include "link/datagram/datagrams.hpp"
+#include "link/datagram/datagram_path.hpp"
 
 namespace sennit::detail::nic {
 namespace {
@@ -10,7 +10,7 @@ class LifelinePath final : public DatagramPath {
  public:
   using DatagramPath::DatagramPath;
 
-  void on_note(Bytes note) override {
+  void on_control(Bytes note) override {
     if (DatagramHeader header{}; take(note, header)) receive(header, note);
   }
 
@@ -18,18 +18,18 @@ class LifelinePath final : public DatagramPath {
   [[nodiscard]] Bytes address() const override { return {}; }
   Status reach(Bytes /*address*/) override { return {}; }
   bool post(const Packet& packet) override try {
-    owner_.tell(packet.bytes());
+    owner_.send_control(packet.bytes());
     return true;
   } catch (const std::bad_alloc&) {
     return false;
   }
 };
 
-class LifelineCarrier final : public Carrier {
+class LifelineCarrier final : public Transport {
  public:
   [[nodiscard]] std::string describe() const override { return "the connection that set it up"; }
   Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override {
-    return std::unique_ptr<Path>(std::make_unique<LifelinePath>(owner, board_));
+    return std::unique_ptr<Path>(std::make_unique<LifelinePath>(owner, demux_));
   }
   bool poll() override { return false; }
   Duration arm() override { return forever; }
@@ -38,11 +38,11 @@ class LifelineCarrier final : public Carrier {
   SystemClock clock_;
   SystemRandom random_;
   PacketPool pool_{32 << 10, [](MutableBytes) { return PacketPool::Registration(); }};
-  Switchboard board_{pool_, clock_, random_, false};
+  Demux demux_{pool_, clock_, random_, false};
 };
 
 }  // namespace
 
-std::unique_ptr<Carrier> open_lifeline_carrier() { return std::make_unique<LifelineCarrier>(); }
+std::unique_ptr<Transport> open_lifeline_carrier() { return std::make_unique<LifelineCarrier>(); }
 
 }  // namespace sennit::detail::nic

@@ -5,6 +5,6 @@
 namespace sennit::detail::nic {
 
 /// The last resort, for a peer that no NIC turns out to reach: its datagrams go through the lifeline itself.
-std::unique_ptr<Carrier> open_lifeline_carrier();
+std::unique_ptr<Transport> open_lifeline_carrier();
 
 }  // namespace sennit::detail::nic

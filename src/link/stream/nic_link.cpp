@@ -13,7 +13,7 @@ class SideDoor final : public tcp::Entrance {
  public:
   explicit SideDoor(std::shared_ptr<Hub> hub) : hub_(std::move(hub)) {}
 
-  [[nodiscard]] bool knocked() const override { return hub_->caller_bell.rung; }
+  [[nodiscard]] bool has_pending() const override { return hub_->caller_bell.rung; }
   [[nodiscard]] bool backlogged() const override { return false; }  // The NIC link says so.
   std::list<tcp::Caller> admit() override {
     const std::lock_guard lock(hub_->service);
@@ -30,13 +30,13 @@ class SideDoor final : public tcp::Entrance {
 
 }  // namespace
 
-Result<std::unique_ptr<NicLink>> NicLink::open(const Host& host, Carriers carriers, std::vector<Fd> port,
+Result<std::unique_ptr<NicLink>> NicLink::open(const Host& host, Transports transports, std::vector<Fd> port,
                                                std::vector<tcp::Interface> interfaces) {
   Result<Reactor> sockets = Reactor::create();
   if (!sockets) return sockets.status();
-  if (host.settings.tcp) carriers[last_resort] = open_lifeline_carrier();
+  if (host.settings.tcp) transports[last_resort] = open_lifeline_carrier();
   auto link = std::make_unique<NicLink>();
-  link->hub_ = std::make_shared<Hub>(host, std::move(*sockets), std::move(carriers));
+  link->hub_ = std::make_shared<Hub>(host, std::move(*sockets), std::move(transports));
   link->reactor_ = &host.reactor;
   link->interfaces_ = std::move(interfaces);
   link->name_ = fmt::format("{}", fmt::join(link->names(), " or "));
@@ -44,7 +44,7 @@ Result<std::unique_ptr<NicLink>> NicLink::open(const Host& host, Carriers carrie
   if (Status hung = hub.stream_bell.hang(host.reactor, link->dormant_); !hung) return hung;
   if (Status listening = hub.listen(std::move(port)); !listening) return listening;
   for (std::size_t i = 0; i < last_resort; ++i) {
-    if (hub.carriers[i] != nullptr) host.self.contact.offers |= carrier_kinds[i].offer;
+    if (hub.transports[i] != nullptr) host.self.contact.links |= transport_kinds[i].offer;
   }
   return link;
 }
@@ -59,7 +59,7 @@ tcp::EntranceMaker NicLink::share_port() const {
 std::vector<std::string_view> NicLink::names() const {
   std::vector<std::string_view> names;
   for (std::size_t i = 0; i < last_resort; ++i) {
-    if (hub_->carriers[i] != nullptr) names.push_back(carrier_kinds[i].name);
+    if (hub_->transports[i] != nullptr) names.push_back(transport_kinds[i].name);
   }
   return names;
 }
@@ -67,16 +67,17 @@ std::vector<std::string_view> NicLink::names() const {
 /// The offers of those that are worth a try.
 Result<std::uint8_t> NicLink::choose_carriers(const Contact& contact) const {
   const auto refusal = [](const char* why) { return Status(Errc::peer_unreachable, why); };
-  const std::uint8_t common = contact.offers & hub_->host.self.contact.offers;
+  const std::uint8_t common = contact.links & hub_->host.self.contact.links;
   std::uint8_t chosen = 0;
-  bool crowded = false;
+  bool at_capacity = false;
   for (std::size_t i = 0; i < last_resort; ++i) {
-    if ((common & carrier_kinds[i].offer) == 0) continue;
-    hub_->carriers[i]->crowded() ? void(crowded = true) : void(chosen |= carrier_kinds[i].offer);
+    if ((common & transport_kinds[i].offer) == 0) continue;
+    hub_->transports[i]->at_capacity() ? void(at_capacity = true) : void(chosen |= transport_kinds[i].offer);
   }
-  if (chosen == 0 && crowded) return Status(Errc::no_resources, "this endpoint is at its SENNIT_RC_PEERS");
+  if (chosen == 0 && at_capacity)
+    return Status(Errc::no_resources, "this endpoint is at its SENNIT_RC_PEERS");
   if (chosen == 0) return refusal("the peer does not offer it (see its devices and its SENNIT_LINKS)");
-  const std::uint8_t tcp = common & Contact::offers_tcp;
+  const std::uint8_t tcp = common & Contact::has_tcp;
   if (tcp != 0 && hub_->astray.contains(contact.place))
     return refusal("it has failed to reach that host before");
   return chosen | tcp;
@@ -88,8 +89,8 @@ Result<Link::Route> NicLink::connect(Peer peer, const Contact& contact) {
     if (Stream& theirs = *each->second; !theirs.ended())
       return Route{&theirs.use_outlet(), "it has connected to this endpoint", theirs.name()};
   }
-  const Result<std::uint8_t> offers = choose_carriers(contact);
-  if (!offers) return offers.status();
+  const Result<std::uint8_t> links = choose_carriers(contact);
+  if (!links) return links.status();
   const Host& host = hub_->host;
   if (Status shared = host.check_key(contact); !shared) return shared;
   std::vector<tcp::Candidate> candidates = tcp::choose_candidates(interfaces_, host.self.contact, contact);
@@ -98,7 +99,7 @@ Result<Link::Route> NicLink::connect(Peer peer, const Contact& contact) {
 
   const auto forget = [&](Stream* stream) { hub_->remove(*stream); };
   std::unique_ptr<Stream, decltype(forget)> stream(&hub_->add_stream(contact), forget);
-  if (Status dialling = stream->dial(std::move(candidates), *offers); !dialling) return dialling;
+  if (Status dialling = stream->dial(std::move(candidates), *links); !dialling) return dialling;
   streams_.emplace(stream->peer = peer, stream.get());
   dormant_ = false;
   hub_->service.nudge();
@@ -151,7 +152,7 @@ bool NicLink::introduce(Stream& stream) try {
 bool NicLink::report() {
   if (!hub_->any_raised()) return false;
   // So that an answer to one stream's frames finds any that the same peer has dialled, and so that the
-  // end of an errand comes before a goodbye that followed it.
+  // end of an RDMA operation comes before a goodbye that followed it.
   hub_->for_each_raised([&](Stream& stream) {
     if (introduce(stream)) stream.report_path(*sink_);
   });

@@ -7,14 +7,14 @@
 namespace sennit::detail::nic {
 
 /// The links `rc`, `ud` and `ofi`. Each peer is first dialled at its TCP port, where the two agree on the
-/// best carrier that works between them.
+/// best transport that works between them.
 ///
 /// Either side's stream serves both directions. If both dial at once, both are kept, as over TCP.
 class NicLink final : public Link {
  public:
-  /// At least one of the carriers is there. It takes over the port, since it must answer callers while the
+  /// At least one of the transports is there. It takes over the port, since it must answer callers while the
   /// program makes no calls.
-  static Result<std::unique_ptr<NicLink>> open(const Host& host, Carriers carriers, std::vector<Fd> port,
+  static Result<std::unique_ptr<NicLink>> open(const Host& host, Transports transports, std::vector<Fd> port,
                                                std::vector<tcp::Interface> interfaces);
   /// For the TCP link.
   [[nodiscard]] tcp::EntranceMaker share_port() const;

@@ -72,16 +72,16 @@ bool Outlet::admit(std::size_t size, std::size_t limit) {
   return true;
 }
 
-std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
+std::byte* Outlet::reserve(std::size_t size, FrameClass frame_class) {
   std::unique_lock lock(hub_.service);
-  if (!admit(size, cargo == Cargo::payload ? payload_staging : control_staging)) return nullptr;
+  if (!admit(size, frame_class == FrameClass::payload ? payload_staging : control_staging)) return nullptr;
   lock.release();  // Until commit().
   return store(hub_.scratch.data(), static_cast<Prefix>(size));
 }
 
-void Outlet::commit(std::size_t size, Cargo cargo) {
+void Outlet::commit(std::size_t size, FrameClass frame_class) {
   const std::lock_guard lock(hub_.service, std::adopt_lock);
-  write(Bytes(hub_.scratch).first(sizeof(Prefix) + size), {}, cargo);
+  write(Bytes(hub_.scratch).first(sizeof(Prefix) + size), {}, frame_class);
 }
 
 bool Outlet::send(Bytes header, std::span<const Bytes> body) {
@@ -89,7 +89,7 @@ bool Outlet::send(Bytes header, std::span<const Bytes> body) {
   const std::lock_guard lock(hub_.service);
   if (!admit(size, payload_staging)) return false;
   copy_bytes(store(hub_.scratch.data(), static_cast<Prefix>(size)), header.data(), header.size());
-  write(Bytes(hub_.scratch).first(sizeof(Prefix) + header.size()), body, Cargo::payload);
+  write(Bytes(hub_.scratch).first(sizeof(Prefix) + header.size()), body, FrameClass::payload);
   return true;
 }
 
@@ -104,7 +104,7 @@ std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
   if (bytes.empty() || !admit(bytes.size(), control_staging)) return 0;
   promised_ -= std::min(promised_, bytes.size());
   store(store(hub_.scratch.data(), static_cast<Prefix>(bytes.size()) | tcp::slice_bit), slice);
-  write(Bytes(hub_.scratch).first(head_size), std::span(&bytes, 1), Cargo::payload);
+  write(Bytes(hub_.scratch).first(head_size), std::span(&bytes, 1), FrameClass::payload);
   return bytes.size();
 }
 
@@ -115,21 +115,21 @@ bool Outlet::takes_at_once(std::size_t size) {
   return true;
 }
 
-void Outlet::write(Bytes head, std::span<const Bytes> body, Cargo cargo) {
+void Outlet::write(Bytes head, std::span<const Bytes> body, FrameClass frame_class) {
   static constexpr std::array<std::byte, grain> padding{};
   const std::size_t size = head.size() + total_size(body);
   std::array<Bytes, 3 + max_segments> all{Bytes(), head};
   *std::ranges::copy(body, all.begin() + 2).out = Bytes(padding).first(tcp::padding_after(size));
   const auto pieces = std::span(all).first(3 + body.size());
   accepted_ += size + pieces.back().size();
-  if (cargo == Cargo::payload) payload_end_ = accepted_;
+  if (frame_class == FrameClass::payload) payload_end_ = accepted_;
   const bool gathering = ++burst_ > sent_at_once && staged() + size < eager_limit;
-  if (flowing() && cargo != Cargo::receipt && !hub_.polling() && !gathering) {
+  if (flowing() && frame_class != FrameClass::receipt && !hub_.polling() && !gathering) {
     transmit(pieces);
   } else {
     for (const Bytes piece : pieces) staging_.insert(staging_.end(), piece.begin(), piece.end());
   }
-  stream_.stir();
+  stream_.schedule();
   hub_.service.nudge();
 }
 
@@ -161,24 +161,25 @@ void Outlet::trim() {
   if (staged() == 0 && staging_.capacity() > eager_limit) staging_ = std::vector<std::byte>();
 }
 
-std::unique_ptr<Loan> Outlet::lend(Bytes bytes) noexcept {
-  return make_locked(hub_.service, [&] { return flowing() ? path_->lend(bytes) : nullptr; });
+std::unique_ptr<PinnedBuffer> Outlet::pin(Bytes bytes) noexcept {
+  return make_locked(hub_.service, [&] { return flowing() ? path_->pin(bytes) : nullptr; });
 }
 
-std::unique_ptr<Fetch> Outlet::fetch(const RemoteBuffer& from, MutableBytes into,
-                                     std::uint64_t transfer) noexcept {
-  return make_locked(hub_.service, [&] { return flowing() ? path_->fetch(from, into, transfer) : nullptr; });
+std::unique_ptr<RdmaRead> Outlet::start_read(const RemoteBuffer& from, MutableBytes into,
+                                             std::uint64_t transfer) noexcept {
+  return make_locked(hub_.service,
+                     [&] { return flowing() ? path_->start_read(from, into, transfer) : nullptr; });
 }
 
-bool Outlet::open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) {
+bool Outlet::open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& memory_region) {
   const std::lock_guard lock(hub_.service);
-  return flowing() && path_->open(memory, terms, opening);
+  return flowing() && path_->open(memory, terms, memory_region);
 }
 
-bool Outlet::run(const Errand& errand) noexcept try {
+bool Outlet::run(const RdmaOp& op) noexcept try {
   const std::lock_guard lock(hub_.service);
   hub_.service.nudge();
-  return flowing() && path_->run(errand);
+  return flowing() && path_->run(op);
 } catch (const std::bad_alloc&) {
   return false;
 }

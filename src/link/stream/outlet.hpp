@@ -14,16 +14,16 @@ class Outlet final : public Connection {
  public:
   Outlet(Hub& hub, Path::Owner& stream);
 
-  std::byte* reserve(std::size_t size, Cargo cargo) override;
-  void commit(std::size_t size, Cargo cargo) override;
+  std::byte* reserve(std::size_t size, FrameClass frame_class) override;
+  void commit(std::size_t size, FrameClass frame_class) override;
   bool send(Bytes header, std::span<const Bytes> body) override;
   std::size_t send_slice(Slice slice, Bytes bytes) override;
   bool takes_at_once(std::size_t size) override;
-  std::unique_ptr<Loan> lend(Bytes bytes) noexcept override;
-  std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into,
-                               std::uint64_t transfer) noexcept override;
-  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) override;
-  bool run(const Errand& errand) noexcept override;
+  std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept override;
+  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+                                       std::uint64_t transfer) noexcept override;
+  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& memory_region) override;
+  bool run(const RdmaOp& op) noexcept override;
   bool payload_drained() override;
   bool drained() override;
 
@@ -42,7 +42,7 @@ class Outlet final : public Connection {
   [[nodiscard]] std::size_t staged() const { return staging_.size() - staging_start_; }
   [[nodiscard]] bool flowing() const { return path_ != nullptr && !shut_; }
   bool admit(std::size_t size, std::size_t limit);
-  void write(Bytes head, std::span<const Bytes> body, Cargo cargo);
+  void write(Bytes head, std::span<const Bytes> body, FrameClass frame_class);
   void transmit(std::span<Bytes> pieces);
   bool reached(std::uint64_t end);
 

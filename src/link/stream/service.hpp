@@ -14,7 +14,7 @@ namespace sennit::detail::nic {
 /// The NIC link's lock, and the thread that does for it what the kernel does for TCP: it answers callers,
 /// acknowledges, repeats and flushes while the program makes no calls. It never touches the engine.
 ///
-/// While the program polls, the thread looks in once a millisecond and leaves the carriers alone. Otherwise
+/// While the program polls, the thread looks in once a millisecond and leaves the transports alone. Otherwise
 /// it sleeps on them.
 class Service {
  public:
@@ -24,7 +24,7 @@ class Service {
    public:
     /// Deals with the sockets that are ready.
     virtual void hear() = 0;
-    /// Deals with the carriers and the timers. Returns how long a sleep on `descriptors` may last.
+    /// Deals with the transports and the timers. Returns how long a sleep on `descriptors` may last.
     virtual Duration serve(std::span<pollfd, max_descriptors> descriptors) = 0;
 
    protected:

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t most_backlog = 512 << 10;
 constexpr Duration review_interval = 250ms;
-// How long a probe may go unanswered by a peer that is awake, if there is another carrier to try.
+// How long a probe may go unanswered by a peer that is awake, if there is another transport to try.
 constexpr Duration probe_patience = 1s;
 // A NIC may acknowledge a packet just before it reports it.
 constexpr Duration afterglow = 2ms;
@@ -22,21 +22,21 @@ struct Last {
 
 }  // namespace
 
-std::string_view Stream::name() const { return carrier_kinds[carrier_].name; }
+std::string_view Stream::name() const { return transport_kinds[transport_].name; }
 
 Connection& Stream::use_outlet() {
   name_told_ = name();
   return outlet_;
 }
 
-void Stream::stir() { hub_.stir(*this); }
+void Stream::schedule() { hub_.schedule(*this); }
 
 void Stream::raise() { hub_.raise(*this); }
 
 bool Stream::full() const { return backlog_.size() >= most_backlog; }
 
 void Stream::say(Note::Kind kind, Bytes body) {
-  if (line_) line_->send(kind, carrier_, body);
+  if (line_) line_->send(kind, transport_, body);
 }
 
 void Stream::on_bytes(Bytes bytes) try {
@@ -73,19 +73,19 @@ void Stream::report(Sink& sink) {
   if (!name_told_.empty() && name_told_ != name()) sink.on_moved(peer, name_told_ = name());
   if (!backlog_.empty()) {
     deliver(sink, std::exchange(backlog_, {}));
-    stir();
+    schedule();
   }
   report_path(sink);
   if (std::exchange(writable_, false)) sink.on_writable(peer);
   if (ended() && !std::exchange(end_reported_, true)) sink.on_gone(peer, fate_);
 }
 
-void Stream::on_note(const Note& note, Bytes body) {
+void Stream::on_control(const Note& note, Bytes body) {
   using enum Note::Kind;
   if (ended()) return;
   if (note.kind == ping) return say(pong);
   if (note.kind == pong) return on_pong();
-  if (note.kind == path && path_ != nullptr) return path_->on_note(body);
+  if (note.kind == path && path_ != nullptr) return path_->on_control(body);
   if (Last words{}; note.kind == last && take(body, words)) {
     outlet_.vouch(words.received);
     if (words.closed != 0) fate_ = Errc::peer_closed;
@@ -93,7 +93,7 @@ void Stream::on_note(const Note& note, Bytes body) {
     return;
   }
   if (state_ == State::answering) {
-    if (note.kind == offer) return on_offer(note.carrier, body);
+    if (note.kind == offer) return on_offer(note.transport, body);
     if (note.kind == settle && path_ != nullptr) return this->settle();
   } else if (state_ == State::offering) {
     if (note.kind == accept) return on_accept(body);
@@ -105,10 +105,10 @@ void Stream::on_note(const Note& note, Bytes body) {
   end(Errc::protocol_error);
 }
 
-Time Stream::tend() noexcept {
+Time Stream::advance() noexcept {
   Time next = never;
   try {
-    next = advance();
+    next = step();
   } catch (const std::bad_alloc&) {
     end(Errc::no_resources);
   }
@@ -118,7 +118,7 @@ Time Stream::tend() noexcept {
   return never;
 }
 
-Time Stream::advance() {
+Time Stream::step() {
   if (state_ == State::dialling) [[unlikely]]
     return advance_dial();
   if (const Errc fate = state_ < State::ending ? line_->serve() : Errc::ok; fate != Errc::ok) [[unlikely]] {
@@ -139,7 +139,7 @@ Time Stream::advance() {
     writable_ = true;
     raise();
   }
-  const Time next = path_->tend();
+  const Time next = path_->advance();
   return std::min(next, review());
 }
 
@@ -160,7 +160,7 @@ Time Stream::review() {
   } else {
     path_->seek_confirmation();
     if (!std::exchange(pinged_, true)) say(Note::Kind::ping);
-    return std::min(next_review_, path_->tend());
+    return std::min(next_review_, path_->advance());
   }
   return next_review_;
 }
@@ -185,7 +185,7 @@ void Stream::end(Errc how) {
   if (std::exchange(state_, State::ended) == State::ended) return;
   fate_ = how;
   outlet_.shut();
-  stir();
+  schedule();
   raise();
 }
 

@@ -16,17 +16,17 @@ class Stream final : Path::Owner, Lifeline::Listener {
   Stream(Hub& hub, const Contact& contact) : hub_(hub), contact_(contact) {}
 
   // Wire-up, in stream_wireup.cpp.
-  /// `offers` are the carriers to try. Fails if it is known at once that nothing listens.
-  Status dial(std::vector<tcp::Candidate> candidates, std::uint8_t offers);
+  /// `links` are the transports to try. Fails if it is known at once that nothing listens.
+  Status dial(std::vector<tcp::Candidate> candidates, std::uint8_t links);
   void answer(std::shared_ptr<tcp::Socket> socket);
   /// It is being dialled, and the peer cannot know of it yet.
   [[nodiscard]] bool unheard() const { return dial_ && dial_->state() == tcp::Dial::State::connecting; }
 
   /// Does what is due. Returns when it is next needed.
-  Time tend() noexcept;
+  Time advance() noexcept;
   /// Tells the engine all that has happened, on the engine's thread.
   void report(Sink& sink);
-  /// Only which fetches and errands have ended.
+  /// Only which fetches and RDMA operations have ended.
   void report_path(Sink& sink);
   void hang_up() noexcept;
   /// The engine has given the peer up before.
@@ -40,7 +40,7 @@ class Stream final : Path::Owner, Lifeline::Listener {
   bool take_hello() { return std::exchange(hello_untold_, false); }
   [[nodiscard]] bool ended() const { return state_ == State::ended; }
   [[nodiscard]] bool end_reported() const { return end_reported_; }
-  /// Of the carrier that it has, or is trying.
+  /// Of the transport that it has, or is trying.
   [[nodiscard]] std::string_view name() const;
   /// Makes it the one that the engine writes to.
   Connection& use_outlet();
@@ -69,21 +69,21 @@ class Stream final : Path::Owner, Lifeline::Listener {
 
   void on_bytes(Bytes bytes) override;
   [[nodiscard]] bool full() const override;
-  void stir() override;
-  void tell(Bytes note) override { say(Note::Kind::path, note); }
+  void schedule() override;
+  void send_control(Bytes note) override { say(Note::Kind::path, note); }
   void raise() override;
-  void on_note(const Note& note, Bytes body) override;
+  void on_control(const Note& note, Bytes body) override;
 
   Time advance_dial();
   void offer_next();
   void give_up_carrier(std::string_view why);
-  Status open_path(std::uint8_t carrier);
-  void on_offer(std::uint8_t carrier, Bytes card);
-  void on_accept(Bytes card);
+  Status open_path(std::uint8_t transport);
+  void on_offer(std::uint8_t transport, Bytes local_address);
+  void on_accept(Bytes local_address);
   void prove();
   void settle();
 
-  Time advance();
+  Time step();
   Time review();
   void on_pong();
   void say(Note::Kind kind, Bytes body = {});
@@ -97,7 +97,7 @@ class Stream final : Path::Owner, Lifeline::Listener {
   std::optional<Lifeline> line_;
   std::unique_ptr<Path> path_;
   Outlet outlet_{hub_, *this};
-  std::uint8_t carrier_ = 0;
+  std::uint8_t transport_ = 0;
   std::uint8_t untried_ = 0;
   bool dialled_ = false;
   bool leaving_ = false;

@@ -1,4 +1,4 @@
-// How the two ends of a stream agree on a path. The dialler offers its best carrier, the other accepts or
+// How the two ends of a stream agree on a path. The dialler offers its best transport, the other accepts or
 // declines, and the dialler settles on it once a probe has been acknowledged. Else it offers the next.
 
 #include <fmt/format.h>
@@ -8,25 +8,25 @@
 namespace sennit::detail::nic {
 namespace {
 
-std::uint8_t best_of(std::uint8_t offers) {
+std::uint8_t best_of(std::uint8_t links) {
   return static_cast<std::uint8_t>(
-      std::ranges::find_if(carrier_kinds,
-                           [&](const CarrierKind& kind) { return (kind.offer & offers) != 0; }) -
-      carrier_kinds.begin());
+      std::ranges::find_if(transport_kinds,
+                           [&](const TransportKind& kind) { return (kind.offer & links) != 0; }) -
+      transport_kinds.begin());
 }
 
 }  // namespace
 
-Status Stream::dial(std::vector<tcp::Candidate> candidates, std::uint8_t offers) {
+Status Stream::dial(std::vector<tcp::Candidate> candidates, std::uint8_t links) {
   const Host& host = hub_.host;
   dial_.emplace(host.self, contact_, std::move(candidates), host.settings.unreachable_timeout,
                 Hello::Kind::lifeline);
   if (dial_->advance(SystemClock().now()) == tcp::Dial::State::failed) return dial_->failure();
   state_ = State::dialling;
   dialled_ = true;
-  untried_ = offers;
-  carrier_ = best_of(offers);
-  stir();
+  untried_ = links;
+  transport_ = best_of(links);
+  schedule();
   return {};
 }
 
@@ -54,17 +54,17 @@ void Stream::answer(std::shared_ptr<tcp::Socket> socket) {
   dialled_ = false;
   state_ = State::answering;
   hello_untold_ = true;
-  carrier_ = std::min(best_of(contact_.offers & hub_.host.self.contact.offers), last_resort);
-  stir();
+  transport_ = std::min(best_of(contact_.links & hub_.host.self.contact.links), last_resort);
+  schedule();
   raise();
 }
 
-Status Stream::open_path(std::uint8_t carrier) {
+Status Stream::open_path(std::uint8_t transport) {
   path_.reset();
-  if (carrier >= hub_.carriers.size() || hub_.carriers[carrier] == nullptr)
+  if (transport >= hub_.transports.size() || hub_.transports[transport] == nullptr)
     return {Errc::peer_unreachable, "it is not among this endpoint's links"};
-  carrier_ = carrier;
-  Result<std::unique_ptr<Path>> path = hub_.carriers[carrier]->open_path(*this);
+  transport_ = transport;
+  Result<std::unique_ptr<Path>> path = hub_.transports[transport]->open_path(*this);
   if (!path) return path.status();
   path_ = std::move(*path);
   probe_left_ = probe_size;
@@ -74,11 +74,11 @@ Status Stream::open_path(std::uint8_t carrier) {
 }
 
 void Stream::offer_next() {
-  const std::uint8_t carrier = best_of(untried_);
-  untried_ &= static_cast<std::uint8_t>(~carrier_kinds[carrier].offer);
+  const std::uint8_t transport = best_of(untried_);
+  untried_ &= static_cast<std::uint8_t>(~transport_kinds[transport].offer);
   state_ = State::offering;
-  const Status opened = open_path(carrier);
-  opened ? say(Note::Kind::offer, path_->card()) : give_up_carrier(opened.message());
+  const Status opened = open_path(transport);
+  opened ? say(Note::Kind::offer, path_->local_address()) : give_up_carrier(opened.message());
 }
 
 void Stream::give_up_carrier(std::string_view why) {
@@ -88,16 +88,16 @@ void Stream::give_up_carrier(std::string_view why) {
   end(Errc::peer_unreachable);
 }
 
-void Stream::on_offer(std::uint8_t carrier, Bytes card) {
-  Status status = open_path(carrier);
-  if (status) status = path_->connect(card);
-  if (status) return say(Note::Kind::accept, path_->card());
+void Stream::on_offer(std::uint8_t transport, Bytes local_address) {
+  Status status = open_path(transport);
+  if (status) status = path_->connect(local_address);
+  if (status) return say(Note::Kind::accept, path_->local_address());
   path_.reset();
   say(Note::Kind::decline, std::as_bytes(std::span(status.message())));
 }
 
-void Stream::on_accept(Bytes card) {
-  const Status connected = path_->connect(card);
+void Stream::on_accept(Bytes local_address) {
+  const Status connected = path_->connect(local_address);
   connected ? void(state_ = State::proving) : give_up_carrier(connected.message());
 }
 
@@ -117,7 +117,7 @@ void Stream::settle() {
   outlet_.attach(*path_, dialled_ ? probe_size : 0);
   raise();
   Log& log = hub_.host.log;
-  if (carrier_ != last_resort) {
+  if (transport_ != last_resort) {
     log.info("{} has proved to be within reach of {}{}", contact_.location(), name(), passed_over_);
   } else if (hub_.astray.insert(contact_.place).second && dialled_) {
     log.warn(

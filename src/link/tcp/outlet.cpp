@@ -39,18 +39,18 @@ bool Outlet::admit(std::size_t size, std::size_t limit) {
   return true;
 }
 
-std::byte* Outlet::reserve(std::size_t size, Cargo cargo) {
+std::byte* Outlet::reserve(std::size_t size, FrameClass frame_class) {
   std::unique_lock lock(flusher_.mutex());
-  if (!admit(size, cargo == Cargo::payload ? payload_staging : control_staging)) return nullptr;
+  if (!admit(size, frame_class == FrameClass::payload ? payload_staging : control_staging)) return nullptr;
   lock.release();  // Until commit().
   return store(flusher_.scratch(), static_cast<Prefix>(size));
 }
 
-void Outlet::commit(std::size_t size, Cargo cargo) {
+void Outlet::commit(std::size_t size, FrameClass frame_class) {
   const std::lock_guard lock(flusher_.mutex(), std::adopt_lock);
   size += sizeof(Prefix);
   std::memset(flusher_.scratch() + size, 0, record_alignment);
-  write(std::array{Bytes(flusher_.scratch(), size + padding_after(size))}, cargo);
+  write(std::array{Bytes(flusher_.scratch(), size + padding_after(size))}, frame_class);
 }
 
 bool Outlet::send(Bytes header, std::span<const Bytes> body) {
@@ -61,7 +61,7 @@ bool Outlet::send(Bytes header, std::span<const Bytes> body) {
   const Wrapping wrapping(nullptr, size, header.size(), body[0].data());
   std::array<Bytes, 3 + max_segments> pieces{wrapping.head(), header};
   *std::ranges::copy(body, pieces.begin() + 2).out = wrapping.tail();
-  write(std::span(pieces).first(3 + body.size()), Cargo::payload);
+  write(std::span(pieces).first(3 + body.size()), FrameClass::payload);
   return true;
 }
 
@@ -75,7 +75,7 @@ std::size_t Outlet::send_slice(Slice slice, Bytes bytes) {
   bytes = bytes.first(std::min(bytes.size(), std::clamp(room, least_slice, slice_limit)));
   if (!admit(bytes.size(), flowing ? most_batch : 0)) return 0;
   const Wrapping wrapping(&slice, bytes.size(), 0, bytes.data());
-  write(std::array{wrapping.head(), bytes, wrapping.tail()}, Cargo::payload);
+  write(std::array{wrapping.head(), bytes, wrapping.tail()}, FrameClass::payload);
   return bytes.size();
 }
 
@@ -85,13 +85,13 @@ bool Outlet::takes_at_once(std::size_t size) {
   return socket_ != nullptr && !clogged_ && socket_->room() >= staged() + size + least_slice;
 }
 
-void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
+void Outlet::write(std::span<const Bytes> pieces, FrameClass frame_class) {
   if (ending_) [[unlikely]]
     return;
   const std::size_t size = total_size(pieces);
   accepted_ += size;
-  if (cargo == Cargo::payload) payload_end_ = accepted_;
-  const bool first = cargo != Cargo::receipt && starts_burst();
+  if (frame_class == FrameClass::payload) payload_end_ = accepted_;
+  const bool first = frame_class != FrameClass::receipt && starts_burst();
   // The longer the burst, the less it matters that the peer waits for a batch.
   const std::size_t batch = streaming_ ? most_batch : std::clamp(burst_bytes_, least_batch, most_batch);
   const bool now = first || staged() + size >= batch;
@@ -100,7 +100,7 @@ void Outlet::write(std::span<const Bytes> pieces, Cargo cargo) {
     transmit(pieces);
   } else {
     for (const Bytes piece : pieces) staging_.insert(staging_.end(), piece.begin(), piece.end());
-    urgent_ |= cargo != Cargo::receipt;
+    urgent_ |= frame_class != FrameClass::receipt;
   }
   if (staged() > 0) flusher_.enlist(*this);
 }

@@ -17,8 +17,8 @@ class Outlet final : public Connection {
  public:
   Outlet(Flusher& flusher, Peer peer);
 
-  std::byte* reserve(std::size_t size, Cargo cargo) override;
-  void commit(std::size_t size, Cargo cargo) override;
+  std::byte* reserve(std::size_t size, FrameClass frame_class) override;
+  void commit(std::size_t size, FrameClass frame_class) override;
   bool send(Bytes header, std::span<const Bytes> body) override;
   std::size_t send_slice(Slice slice, Bytes bytes) override;
   bool takes_at_once(std::size_t size) override;
@@ -62,7 +62,7 @@ class Outlet final : public Connection {
  private:
   [[nodiscard]] std::size_t staged() const { return staging_.size() - staging_start_; }
   bool admit(std::size_t size, std::size_t limit);
-  void write(std::span<const Bytes> pieces, Cargo cargo);
+  void write(std::span<const Bytes> pieces, FrameClass frame_class);
   void transmit(std::span<const Bytes> pieces);
   bool starts_burst();
   bool reached(std::uint64_t end);

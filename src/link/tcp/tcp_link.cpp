@@ -15,7 +15,7 @@ void TcpLink::Stream::on_ready(std::uint32_t /*events*/) {
 bool TcpLink::poll() {
   flusher_.end_burst();
   bool worked = !flusher_.idle() && tend_outlets(true);
-  if (entrance_->knocked()) {
+  if (entrance_->has_pending()) {
     accept_pending();
     worked = true;
   }
@@ -120,14 +120,14 @@ bool TcpLink::tend_outlets(bool receipts_too) {
   bool worked = false;
   const std::lock_guard lock(flusher_.mutex());
   flusher_.visit([&](Outlet& outlet) {
-    worked |= tend(outlet, receipts_too);
+    worked |= advance(outlet, receipts_too);
     return outlet.settled() && !outlet.dial;
   });
   return worked;
 }
 
 /// Returns whether a blocked writer can go on.
-bool TcpLink::tend(Outlet& outlet, bool receipts_too) {
+bool TcpLink::advance(Outlet& outlet, bool receipts_too) {
   if (!outlet.clogged() && (receipts_too || outlet.urgent())) outlet.write_staged();
   if (!outlet.unblock()) return false;
   sink_->on_writable(outlet.peer());
@@ -209,12 +209,12 @@ bool TcpLink::watch_again() {
 
 bool TcpLink::arm() {
   reads_ = std::min<std::size_t>(reads_, 1);  // A caller that sleeps needs epoll, however busy it is.
-  if (!watch_again() || !ready_.empty() || entrance_->knocked()) return false;
+  if (!watch_again() || !ready_.empty() || entrance_->has_pending()) return false;
   bool awake = false;
   // Under one lock, or the thread could unclog an outlet between the two looks at it.
   const std::lock_guard lock(flusher_.mutex());
   flusher_.visit([&](Outlet& outlet) {
-    awake |= tend(outlet, true);
+    awake |= advance(outlet, true);
     // A starved socket is writable all the time, so it is a tick that must end the sleep.
     awake |= outlet.starved() && !starved_;
     if (!outlet.clogged() || outlet.starved()) return false;

@@ -3,9 +3,9 @@
 #include <list>
 #include <map>
 
+#include "link/net/acceptor.hpp"
 #include "link/net/farewells.hpp"
 #include "link/net/inquiries.hpp"
-#include "link/net/porch.hpp"
 #include "link/net/port.hpp"
 #include "link/stream/framing.hpp"
 #include "link/tcp/outlet.hpp"
@@ -87,7 +87,7 @@ class TcpLink final : public Link {
   void watch(Stream& stream);
   Time retry(Time now);
   bool tend_outlets(bool receipts_too);
-  bool tend(Outlet& outlet, bool receipts_too);
+  bool advance(Outlet& outlet, bool receipts_too);
   Time push_outlets(Time now);
   Time look_for_silence(Time now);
 

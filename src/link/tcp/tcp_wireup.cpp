@@ -27,11 +27,11 @@ Result<std::unique_ptr<Link>> TcpLink::open(const Host& host, Port port, const E
     if (!entrance) return entrance.status();
     link->entrance_ = std::move(*entrance);
   } else {
-    auto porch = std::make_unique<Porch>(host, link->dormant_);
-    if (Status listening = porch->listen(std::move(port.socket)); !listening) return listening;
-    link->entrance_ = std::move(porch);
+    auto acceptor = std::make_unique<Acceptor>(host, link->dormant_);
+    if (Status listening = acceptor->listen(std::move(port.socket)); !listening) return listening;
+    link->entrance_ = std::move(acceptor);
   }
-  if (host.settings.tcp) host.self.contact.offers |= Contact::offers_tcp;
+  if (host.settings.tcp) host.self.contact.links |= Contact::has_tcp;
   return std::unique_ptr<Link>(std::move(link));
 }
 
@@ -65,7 +65,7 @@ TcpLink::Stream& TcpLink::add_stream(std::list<Stream>& streams, std::shared_ptr
 
 Result<Link::Route> TcpLink::connect(Peer peer, const Contact& contact) {
   if (!host_.settings.tcp) return Status(Errc::peer_unreachable, "SENNIT_LINKS leaves it out");
-  if ((contact.offers & Contact::offers_tcp) == 0) {
+  if ((contact.links & Contact::has_tcp) == 0) {
     return Status(Errc::peer_unreachable, "the peer does not offer it (see its SENNIT_LINKS)");
   }
   if (Status shared = host_.check_key(contact); !shared) return shared;

@@ -60,12 +60,12 @@ Result<std::shared_ptr<Device>> Device::open(const Settings& settings) {
   return device;
 }
 
-Owned<ibv_mr> Device::enrol(Bytes memory, int access) const {
+Owned<ibv_mr> Device::register_memory(Bytes memory, int access) const {
   return Owned<ibv_mr>(
       ibv().reg_mr(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(), access));
 }
 
-Owned<ibv_mr> Device::enrol_apart(Bytes memory, int access, std::uint64_t& address) const {
+Owned<ibv_mr> Device::register_for_peers(Bytes memory, int access, std::uint64_t& address) const {
   constexpr std::uint64_t unit = 1 << 30;  // The largest page, within which the two addresses must agree.
   address = (1 + units_used % (1ULL << 32)) * unit + reinterpret_cast<std::uintptr_t>(memory.data()) % unit;
   units_used += memory.size() / unit + 2;
@@ -75,7 +75,7 @@ Owned<ibv_mr> Device::enrol_apart(Bytes memory, int access, std::uint64_t& addre
 
 nic::PacketPool::Registrar Device::registrar() const {
   return [this](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
-    Owned<ibv_mr> region = enrol(memory, IBV_ACCESS_LOCAL_WRITE);
+    Owned<ibv_mr> region = register_memory(memory, IBV_ACCESS_LOCAL_WRITE);
     if (region == nullptr) return verbs_failure("register memory");
     return nic::PacketPool::Registration(std::move(region));
   };

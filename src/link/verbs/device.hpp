@@ -13,10 +13,10 @@ class Device {
   static Result<std::shared_ptr<Device>> open(const Settings& settings);
 
   /// Null, with errno set, on failure.
-  [[nodiscard]] Owned<ibv_mr> enrol(Bytes memory, int access) const;
+  [[nodiscard]] Owned<ibv_mr> register_memory(Bytes memory, int access) const;
   /// For peers, who name it by an `address` of its own. A NIC reuses keys and the kernel reuses addresses, so
   /// a late access to a region that has gone could otherwise land in a newer one.
-  [[nodiscard]] Owned<ibv_mr> enrol_apart(Bytes memory, int access, std::uint64_t& address) const;
+  [[nodiscard]] Owned<ibv_mr> register_for_peers(Bytes memory, int access, std::uint64_t& address) const;
   [[nodiscard]] nic::PacketPool::Registrar registrar() const;
   /// With as much room for inline data as the device gives, up to 256 bytes, which it leaves in `wanted`.
   Result<Owned<ibv_qp>> create_pair(ibv_qp_init_attr& wanted) const;
@@ -25,7 +25,7 @@ class Device {
   ibv_device_attr limits{};
   Owned<ibv_context> context;
   Owned<ibv_pd> domain;
-  mutable std::uint64_t units_used = 0;  ///< Of the addresses that enrol_apart() gives.
+  mutable std::uint64_t units_used = 0;  ///< Of the addresses that register_for_peers() gives.
 };
 
 inline ibv_sge piece_of(const nic::Packet& packet) {

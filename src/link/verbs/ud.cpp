@@ -1,7 +1,7 @@
 #include "link/verbs/ud.hpp"
 
 #include "base/crypto.hpp"
-#include "link/datagram/datagrams.hpp"
+#include "link/datagram/datagram_path.hpp"
 
 namespace sennit::detail::verbs {
 namespace {
@@ -16,9 +16,9 @@ struct UdAddress {
   std::uint64_t pair;
 };
 
-class UdCarrier final : public nic::Carrier {
+class UdTransport final : public nic::Transport {
  public:
-  UdCarrier(std::shared_ptr<Device> device, Log& log) : device_(std::move(device)), log_(log) {}
+  UdTransport(std::shared_ptr<Device> device, Log& log) : device_(std::move(device)), log_(log) {}
   Status open();
 
   [[nodiscard]] std::string describe() const override { return device_->choice.description; }
@@ -32,15 +32,16 @@ class UdCarrier final : public nic::Carrier {
  private:
   class UdPath final : public nic::DatagramPath {
    public:
-    UdPath(Owner& owner, UdCarrier& carrier) : DatagramPath(owner, carrier.board_), carrier_(carrier) {}
+    UdPath(Owner& owner, UdTransport& transport)
+        : DatagramPath(owner, transport.demux_), transport_(transport) {}
 
    private:
-    [[nodiscard]] Bytes address() const override { return bytes_of(carrier_.address_); }
+    [[nodiscard]] Bytes address() const override { return bytes_of(transport_.address_); }
     Status reach(Bytes address) override;
-    bool post(const nic::Packet& packet) override { return carrier_.post(packet, handle_, pair_); }
-    void ring() override { carrier_.ring(); }
+    bool post(const nic::Packet& packet) override { return transport_.post(packet, handle_, pair_); }
+    void ring() override { transport_.ring(); }
 
-    UdCarrier& carrier_;
+    UdTransport& transport_;
     std::shared_ptr<ibv_ah> handle_;
     std::uint32_t pair_ = 0;
   };
@@ -53,7 +54,7 @@ class UdCarrier final : public nic::Carrier {
     std::shared_ptr<ibv_ah> handle;
   };
 
-  [[nodiscard]] bool idle() const { return board_.empty(); }
+  [[nodiscard]] bool idle() const { return demux_.empty(); }
   Slot& slot(std::uint64_t number) { return slots_[number % send_depth]; }
   int move_to(ibv_qp_state state);
   int repost() {
@@ -70,7 +71,7 @@ class UdCarrier final : public nic::Carrier {
   SystemRandom random_;
   nic::PacketPool outgoing_{bytes_in(device_->choice.address.mtu), device_->registrar()};
   nic::PacketPool incoming_{outgoing_.packet_size() + sizeof(ibv_grh), device_->registrar()};
-  nic::Switchboard board_{outgoing_, clock_, random_, true};
+  nic::Demux demux_{outgoing_, clock_, random_, true};
   Buffers buffers_;
   std::vector<Slot> slots_{send_depth};
   Completions completions_;
@@ -85,10 +86,10 @@ class UdCarrier final : public nic::Carrier {
   bool complained_ = false;
 };
 
-Status UdCarrier::UdPath::reach(Bytes address) {
+Status UdTransport::UdPath::reach(Bytes address) {
   UdAddress theirs{};
   if (!take(address, theirs)) return Errc::protocol_error;
-  const Device& device = *carrier_.device_;
+  const Device& device = *transport_.device_;
   Result<ibv_ah_attr> path = route(device.choice, theirs.port);
   if (!path) return path.status();
   Owned<ibv_ah> handle(ibv().create_ah(device.domain.get(), &*path));
@@ -98,7 +99,7 @@ Status UdCarrier::UdPath::reach(Bytes address) {
   return {};
 }
 
-Status UdCarrier::open() {
+Status UdTransport::open() {
   // Every work request can complete, and the completion queue has room for them all.
   if (Status opened = completions_.open(*device_, send_depth + receive_depth); !opened) return opened;
   ibv_qp_init_attr wanted{};
@@ -119,7 +120,7 @@ Status UdCarrier::open() {
   return error == 0 ? Status() : verbs_failure("start a queue pair", error);
 }
 
-int UdCarrier::move_to(ibv_qp_state state) {
+int UdTransport::move_to(ibv_qp_state state) {
   ibv_qp_attr attributes{};
   attributes.qp_state = state;
   attributes.port_num = device_->choice.port;
@@ -130,7 +131,7 @@ int UdCarrier::move_to(ibv_qp_state state) {
   return ibv().modify_qp(pair_.get(), &attributes, mask);
 }
 
-bool UdCarrier::post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair) {
+bool UdTransport::post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair) {
   if (prepared_ - completed_ == send_depth) return false;
   Slot& next = slot(prepared_);
   next = {{}, piece_of(packet), packet, handle};
@@ -145,7 +146,7 @@ bool UdCarrier::post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& h
   return true;
 }
 
-void UdCarrier::ring() {
+void UdTransport::ring() {
   if (prepared_ == posted_) return;
   bool borrows = false;
   for (std::uint64_t i = posted_; i < prepared_; ++i) borrows |= slot(i).piece.length > most_inline_;
@@ -163,7 +164,7 @@ void UdCarrier::ring() {
   if (signalled) signalled_ = end;
 }
 
-bool UdCarrier::poll() {
+bool UdTransport::poll() {
   if (idle()) return false;
   const auto polled = completions_.poll();
   if (!polled) complain("its completion queue has failed");
@@ -172,7 +173,7 @@ bool UdCarrier::poll() {
     if (!good) complain(ibv().wc_status_str(done.status));
     if ((done.wr_id & is_send) == 0) {
       if (good && done.byte_len >= sizeof(ibv_grh))
-        board_.dispatch(buffers_.bytes(done.wr_id).first(done.byte_len).subspan(sizeof(ibv_grh)));
+        demux_.dispatch(buffers_.bytes(done.wr_id).first(done.byte_len).subspan(sizeof(ibv_grh)));
       // A queue pair that has failed would only flush it again.
       if (done.status != IBV_WC_WR_FLUSH_ERR) buffers_.recycle(done.wr_id);
       continue;
@@ -186,17 +187,17 @@ bool UdCarrier::poll() {
 }
 
 /// If it goes on, the streams find that their paths have stalled.
-void UdCarrier::complain(std::string_view why) {
+void UdTransport::complain(std::string_view why) {
   log_.say(std::exchange(complained_, true) ? LogLevel::debug : LogLevel::warn,
            "ud on {} has lost a packet: {}", device_->choice.device, why);
 }
 
 }  // namespace
 
-Result<std::unique_ptr<nic::Carrier>> open_ud(std::shared_ptr<Device> device, Log& log) {
-  auto carrier = std::make_unique<UdCarrier>(std::move(device), log);
-  if (Status opened = carrier->open(); !opened) return opened;
-  return std::unique_ptr<nic::Carrier>(std::move(carrier));
+Result<std::unique_ptr<nic::Transport>> open_ud(std::shared_ptr<Device> device, Log& log) {
+  auto transport = std::make_unique<UdTransport>(std::move(device), log);
+  if (Status opened = transport->open(); !opened) return opened;
+  return std::unique_ptr<nic::Transport>(std::move(transport));
 }
 
 }  // namespace sennit::detail::verbs

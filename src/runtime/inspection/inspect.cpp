@@ -1,4 +1,4 @@
-// The asking side of a Hatch.
+// The asking side of a InspectSocket.
 
 #include <dirent.h>
 #include <fmt/format.h>
@@ -15,7 +15,7 @@
 #include "base/clock.hpp"
 #include "base/os/unix_socket.hpp"
 #include "runtime/inspection/encoding.hpp"
-#include "runtime/inspection/hatch.hpp"
+#include "runtime/inspection/inspect_socket.hpp"
 
 namespace sennit {
 namespace detail {
@@ -54,8 +54,8 @@ std::set<std::string> open_files(const fs::path& process) {
   return files;
 }
 
-/// The names of the hatches among the process's descriptors, in the order in which they were opened.
-std::vector<std::string> find_hatches(const fs::path& process) {
+/// The names of the inspect sockets among the process's descriptors, in the order in which they were opened.
+std::vector<std::string> find_inspect_sockets(const fs::path& process) {
   const std::set<std::string> files = open_files(process);
   std::map<std::uint64_t, std::string> names;
   std::ifstream table(process / "net/unix");
@@ -64,7 +64,7 @@ std::vector<std::string> find_hatches(const fs::path& process) {
     std::uint64_t inode = 0;
     std::istringstream(line) >> skipped >> skipped >> skipped >> flags >> skipped >> skipped >> inode >> name;
     const bool listens = flags == "00010000";
-    if (listens && name.starts_with(fmt::format("@{}", hatch_prefix)) &&
+    if (listens && name.starts_with(fmt::format("@{}", inspect_socket_prefix)) &&
         files.contains(fmt::format("socket:[{}]", inode)))
       names[inode] = name.substr(1);
   }
@@ -116,7 +116,7 @@ Result<std::vector<Result<Snapshot>>> v1::inspect(int pid, Duration timeout) try
   const std::filesystem::path process = fmt::format("/proc/{}", pid);
   if (Status checked = detail::check_target(pid, process); !checked) return checked;
   std::vector<Result<Snapshot>> snapshots;
-  for (const std::string& name : detail::find_hatches(process)) {
+  for (const std::string& name : detail::find_inspect_sockets(process)) {
     const Result<detail::Fd> socket = detail::ask(name);
     snapshots.push_back(
         socket ? detail::await_answer(*socket, detail::after(detail::SystemClock().now(), timeout))

@@ -76,7 +76,7 @@ class Model {
       case Code::inject:
       case Code::send:
         ranks_[it.peer].inbox.push_back({rank, &it});
-        if (it.size > wire::max_small_offer) self.long_sends.insert(it.number);
+        if (it.size > wire::max_small_rts) self.long_sends.insert(it.number);
         return end(it, {});
       case Code::receive: return self.receives.push_back(&it);
       case Code::put:

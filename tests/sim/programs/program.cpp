@@ -49,7 +49,7 @@ class Generator {
     return dice_.below(dice_.pick<std::size_t>({9, 300, 300, max_inject_size + 1}));
   }
   std::size_t any_size() {
-    if (dice_.one_in(40)) return wire::max_small_offer - 1 + dice_.below(3);
+    if (dice_.one_in(40)) return wire::max_small_rts - 1 + dice_.below(3);
     return dice_.one_in(3) ? dice_.below(12'000) : small_size();
   }
 
@@ -72,7 +72,7 @@ class Generator {
     return {.code = Code::receive,
             .peer = from,
             .value = tag,
-            .size = wire::max_small_offer + 1,
+            .size = wire::max_small_rts + 1,
             .blocking = dice_.one_in(2),
             .any_source = dice_.one_in(4)};
   }
@@ -139,7 +139,7 @@ class Generator {
   /// A fence waits for earlier long sends to be received, which this rank may be putting off.
   [[nodiscard]] bool fenceable(std::size_t from, std::size_t to) const {
     return std::ranges::none_of(program_.ranks[from], [&](const Instruction& each) {
-      return each.code == Code::send && each.peer == to && each.size > wire::max_small_offer;
+      return each.code == Code::send && each.peer == to && each.size > wire::max_small_rts;
     });
   }
 

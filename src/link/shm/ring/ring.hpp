@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
-#include "link/shm/ring/lines.hpp"
+#include "link/shm/ring/prefetch.hpp"
 #include "link/shm/ring/ring_memory.hpp"
 #include "sennit/operation.hpp"
 
@@ -15,12 +15,12 @@ namespace sennit::detail::shm {
 
 enum class RecordKind : std::uint32_t {
   frame,
-  padded,  ///< A byte that says how much padding there is, itself included, and then a frame.
-  slice,   ///< A Slice, and its bytes from `slice_header_size` on.
-  ticket,  ///< A Depot::Ticket.
-  moved,   ///< The last record: the rest is in a larger ring.
-  parcel,  ///< A Depot::Parcel.
-  window,  ///< How many regions the socket has brought, or will. What follows waits for them.
+  padded,     ///< A byte that says how much padding there is, itself included, and then a frame.
+  slice,      ///< A Slice, and its bytes from `slice_header_size` on.
+  slice_ref,  ///< A BouncePool::SliceRef.
+  moved,      ///< The last record: the rest is in a larger ring.
+  frame_ref,  ///< A BouncePool::FrameRef.
+  window,     ///< How many regions the socket has brought, or will. What follows waits for them.
 };
 
 /// What the two sides have in common.
@@ -112,27 +112,27 @@ class RingWriter : public RingSide {
 
   /// For a burst that has had `count` records. Between far cores, frames of one line go fastest with near
   /// claims while the burst is short, and with the full lookahead later.
-  void claim_ahead(std::size_t count, RecordKind kind, std::size_t size) const {
+  void prefetch_ahead(std::size_t count, RecordKind kind, std::size_t size) const {
     const bool one_line = kind == RecordKind::frame && stamp_size + size <= cache_line;
-    claim_line(at(position_) + (one_line ? std::min(96 + 4 * count, lookahead) : lookahead));
+    prefetch_for_write(at(position_) + (one_line ? std::min(96 + 4 * count, lookahead) : lookahead));
   }
   /// The rest of what a burst of records of `size` bytes needs.
-  void claim_rest_ahead(std::size_t size) const {
+  void prefetch_rest_ahead(std::size_t size) const {
     if (size > longest_prefetched) return;
     for (std::size_t line = cache_line; line < footprint(size); line += cache_line)
-      claim_line(at(position_) + lookahead + line);
+      prefetch_for_write(at(position_) + lookahead + line);
   }
   /// The line that the reader polls.
-  void claim_next() const { claim_line(at(position_)); }
+  void prefetch_next() const { prefetch_for_write(at(position_)); }
   /// For a record of `size` bytes that may be next, but for the lines at which the reader looks for stamps.
-  void claim_for(std::size_t size) const {
+  void prefetch_for(std::size_t size) const {
     prefetch_end(size);
     if (size > longest_prefetched) return;
     const std::size_t offset = position_ % cache_line;
     const std::size_t length = end_of(position_, size) - position_;
     const std::size_t end = std::min(length, room()) + offset;
     for (std::size_t line = cache_line; line + cache_line <= end; line += cache_line)
-      claim_line(at(position_) + line - offset);
+      prefetch_for_write(at(position_) + line - offset);
   }
 
   /// Starts to fetch the line that publish() will check.
@@ -191,7 +191,7 @@ class RingReader : public RingSide {
   [[nodiscard]] bool is_followed(const Record& record) const {
     const std::uint64_t next = end_of(position_, record.bytes.size());
     const std::size_t length = std::min(next - position_, longest_prefetched);
-    if (length > cache_line) fetch_lines({at(position_) + cache_line, length - cache_line});
+    if (length > cache_line) prefetch_lines({at(position_) + cache_line, length - cache_line});
     return stamp(next).load(std::memory_order_relaxed) >> 32 == serial(next);
   }
 

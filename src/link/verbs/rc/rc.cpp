@@ -20,33 +20,33 @@ std::uint8_t reads_at_once(int device_limit) { return static_cast<std::uint8_t>(
 
 }  // namespace
 
-Result<std::unique_ptr<RcPair>> RcPair::create(RcCarrier& carrier, Handler* handler, std::size_t depth,
+Result<std::unique_ptr<RcPair>> RcPair::create(RcTransport& transport, Handler* handler, std::size_t depth,
                                                bool receives) {
   ibv_qp_init_attr wanted{};
-  wanted.send_cq = wanted.recv_cq = carrier.completions_.queue();
-  wanted.srq = receives ? carrier.receives_.get() : nullptr;
+  wanted.send_cq = wanted.recv_cq = transport.completions_.queue();
+  wanted.srq = receives ? transport.receives_.get() : nullptr;
   wanted.cap = {static_cast<std::uint32_t>(depth), receives ? 0U : 1U, 1, receives ? 0U : 1U, 0};
   wanted.qp_type = IBV_QPT_RC;
-  Result<Owned<ibv_qp>> made = carrier.device->create_pair(wanted);
+  Result<Owned<ibv_qp>> made = transport.device->create_pair(wanted);
   if (!made) return made.status();
-  auto pair = std::make_unique<RcPair>(carrier, std::move(*made), wanted.cap.max_inline_data);
-  if (handler != nullptr) carrier.handlers_[pair->address_.pair] = handler;
+  auto pair = std::make_unique<RcPair>(transport, std::move(*made), wanted.cap.max_inline_data);
+  if (handler != nullptr) transport.handlers_[pair->address_.pair] = handler;
   return pair;
 }
 
-RcPair::RcPair(RcCarrier& carrier, Owned<ibv_qp> pair, std::size_t most_inline)
-    : carrier_(carrier),
+RcPair::RcPair(RcTransport& transport, Owned<ibv_qp> pair, std::size_t most_inline)
+    : transport_(transport),
       pair_(std::move(pair)),
       most_inline_(most_inline),
       // Random, so that a late packet for an earlier pair of the same number is out of sequence.
-      address_{carrier.device->choice.address, pair_->qp_num,
-               carrier.random_.draw<std::uint32_t>() & 0xffffff,
-               reads_at_once(carrier.device->limits.max_qp_rd_atom), 0} {}
+      address_{transport.device->choice.address, pair_->qp_num,
+               transport.random_.draw<std::uint32_t>() & 0xffffff,
+               reads_at_once(transport.device->limits.max_qp_rd_atom), 0} {}
 
-RcPair::~RcPair() { carrier_.handlers_.erase(address_.pair); }
+RcPair::~RcPair() { transport_.handlers_.erase(address_.pair); }
 
 Status RcPair::connect(const RcAddress& to) {
-  const Device& device = *carrier_.device;
+  const Device& device = *transport_.device;
   const Result<ibv_ah_attr> path = route(device.choice, to.port);
   if (!path) return path.status();
   ibv_qp_attr wanted{};
@@ -62,7 +62,7 @@ Status RcPair::connect(const RcAddress& to) {
   wanted.max_rd_atomic = static_cast<std::uint8_t>(
       std::min<std::uint32_t>(to.reads, reads_at_once(device.limits.max_qp_init_rd_atom)));
   wanted.min_rnr_timer = 12;
-  wanted.timeout = timeout_code(carrier_.settings.rc_timeout);
+  wanted.timeout = timeout_code(transport_.settings.rc_timeout);
   wanted.rnr_retry = 7;
   // A side pair must give up, and Soft-RoCE takes 7 for never.
   wanted.retry_cnt = pair_->srq != nullptr ? 7 : 6;
@@ -90,19 +90,19 @@ void RcPair::stop() {
   ibv_qp_attr wanted{};
   wanted.qp_state = IBV_QPS_ERR;
   ibv().modify_qp(pair_.get(), &wanted, IBV_QP_STATE);
-  carrier_.handlers_.erase(address_.pair);
+  transport_.handlers_.erase(address_.pair);
 }
 
-Result<std::unique_ptr<nic::Carrier>> RcCarrier::open(std::shared_ptr<Device> device, const Host& host) {
-  auto carrier = std::make_unique<RcCarrier>(std::move(device), host);
-  if (Status started = carrier->start(); !started) return started;
-  return std::unique_ptr<nic::Carrier>(std::move(carrier));
+Result<std::unique_ptr<nic::Transport>> RcTransport::open(std::shared_ptr<Device> device, const Host& host) {
+  auto transport = std::make_unique<RcTransport>(std::move(device), host);
+  if (Status started = transport->start(); !started) return started;
+  return std::unique_ptr<nic::Transport>(std::move(transport));
 }
 
-Status RcCarrier::start() {
+Status RcTransport::start() {
   constexpr std::size_t shared = pooled_buffers + Completions::batch;
   // A side pair that has been replaced may have left its completions behind.
-  constexpr std::size_t completions_each = RcCredit::buffers + send_depth + 2 * (read_depth + errand_depth);
+  constexpr std::size_t completions_each = RcCredit::buffers + send_depth + 2 * (read_depth + offload_depth);
   const auto most = [&](int limit, std::size_t each) {
     return (std::max(static_cast<std::size_t>(limit), shared) - shared) / each;
   };
@@ -119,12 +119,12 @@ Status RcCarrier::start() {
   receives_.reset(ibv().create_srq(device->domain.get(), &wanted));
   if (receives_ == nullptr) return verbs_failure("create a shared receive queue");
   remains_.reserve(settings.rc_peers);
-  if (Status started = loans.start(); !started) return started;
+  if (Status started = pinned.start(); !started) return started;
   return post_buffers(1);
 }
 
 /// A batch more than there is credit for, since credit is given back before that batch is posted again.
-Status RcCarrier::post_buffers(std::size_t for_connections) {
+Status RcTransport::post_buffers(std::size_t for_connections) {
   constexpr std::size_t for_sending = 8;
   const std::size_t count = pooled_buffers + Completions::batch + for_connections * RcCredit::buffers;
   if (count > buffers_.size()) {
@@ -136,13 +136,13 @@ Status RcCarrier::post_buffers(std::size_t for_connections) {
   return error == 0 ? Status() : verbs_failure("post a receive", error);
 }
 
-Result<std::unique_ptr<nic::Path>> RcCarrier::open_path(nic::Path::Owner& owner) {
-  if (crowded()) return Status(Errc::no_resources, "it is at its SENNIT_RC_PEERS");
+Result<std::unique_ptr<nic::Path>> RcTransport::open_path(nic::Path::Owner& owner) {
+  if (at_capacity()) return Status(Errc::no_resources, "it is at its SENNIT_RC_PEERS");
   if (Status posted = post_buffers(connections + 1); !posted) return posted;
   return RcPath::create(owner, *this);
 }
 
-bool RcCarrier::poll() {
+bool RcTransport::poll() {
   if (connections == 0) return false;
   const auto polled = completions_.poll();
   // What cannot be polled is never acknowledged, which is how the streams find out.
@@ -160,7 +160,7 @@ bool RcCarrier::poll() {
   return true;
 }
 
-Time RcCarrier::tick(Time now) {
+Time RcTransport::tick(Time now) {
   constexpr Duration flushing = 50ms;
   for (const auto& each : remains_) each->since = std::min(each->since, now);
   std::erase_if(remains_, [&](const auto& each) { return now >= each->since + flushing; });

@@ -5,8 +5,8 @@
 #include "base/crypto.hpp"
 #include "link/host.hpp"
 #include "link/path.hpp"
-#include "link/verbs/rc/apertures.hpp"
-#include "link/verbs/rc/loans.hpp"
+#include "link/verbs/rc/pinned_buffers.hpp"
+#include "link/verbs/rc/region_registrar.hpp"
 
 namespace sennit::detail::verbs {
 
@@ -19,7 +19,7 @@ struct RcAddress {
   std::uint32_t unused;
 };
 
-class RcCarrier;
+class RcTransport;
 
 /// A reliable queue pair, whose completions go to a handler.
 class RcPair {
@@ -34,9 +34,9 @@ class RcPair {
   };
 
   /// Only a pair that `receives` uses the shared receive queue.
-  static Result<std::unique_ptr<RcPair>> create(RcCarrier& carrier, Handler* handler, std::size_t depth,
+  static Result<std::unique_ptr<RcPair>> create(RcTransport& transport, Handler* handler, std::size_t depth,
                                                 bool receives);
-  RcPair(RcCarrier& carrier, Owned<ibv_qp> pair, std::size_t most_inline);
+  RcPair(RcTransport& transport, Owned<ibv_qp> pair, std::size_t most_inline);
   RcPair(const RcPair&) = delete;
   RcPair& operator=(const RcPair&) = delete;
   /// The NIC does nothing more for it afterwards.
@@ -50,7 +50,7 @@ class RcPair {
   void stop();
 
  private:
-  RcCarrier& carrier_;
+  RcTransport& transport_;
   Owned<ibv_qp> pair_;
   std::size_t most_inline_;
   RcAddress address_;
@@ -60,11 +60,11 @@ class RcPair {
 ///
 /// Neither can overrun. The receive queue has a buffer for every credit (rc_credit.hpp), and the completion
 /// queue has room for every work request of as many connections as there can be.
-class RcCarrier final : public nic::Carrier {
+class RcTransport final : public nic::Transport {
  public:
   static constexpr std::size_t send_depth = 64;
   static constexpr std::size_t read_depth = 4;
-  static constexpr std::size_t errand_depth = 32;
+  static constexpr std::size_t offload_depth = 32;
 
   /// What a connection leaves behind, kept until the NIC has given back the receive buffers that it held.
   struct Remains {
@@ -72,13 +72,13 @@ class RcCarrier final : public nic::Carrier {
     Time since = never;
   };
 
-  static Result<std::unique_ptr<nic::Carrier>> open(std::shared_ptr<Device> device, const Host& host);
-  RcCarrier(std::shared_ptr<Device> its, const Host& host)
+  static Result<std::unique_ptr<nic::Transport>> open(std::shared_ptr<Device> device, const Host& host);
+  RcTransport(std::shared_ptr<Device> its, const Host& host)
       : device(std::move(its)), settings(host.settings), log(host.log) {}
 
   [[nodiscard]] std::string describe() const override { return device->choice.description; }
   Result<std::unique_ptr<nic::Path>> open_path(nic::Path::Owner& owner) override;
-  [[nodiscard]] bool crowded() const override { return connections >= settings.rc_peers; }
+  [[nodiscard]] bool at_capacity() const override { return connections >= settings.rc_peers; }
   bool poll() override;
   Time tick(Time now) override;
   Duration arm() override { return connections > 0 ? completions_.arm() : forever; }
@@ -91,8 +91,8 @@ class RcCarrier final : public nic::Carrier {
   Log& log;
   /// An eager message with its headers.
   nic::PacketPool packets{(8 << 10) + 128, device->registrar()};
-  Loans loans{*device, settings, log};
-  Apertures apertures{device, settings, log};
+  PinnedBuffers pinned{*device, settings, log};
+  RegionRegistrar regions{device, settings, log};
   std::uint32_t credit_pool = pooled_buffers;
   std::size_t connections = 0;  ///< The buried ones too.
 

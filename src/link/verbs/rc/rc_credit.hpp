@@ -24,7 +24,7 @@ class RcCredit {
   explicit RcCredit(std::uint32_t& pool) : pool_(pool) {}
   RcCredit(const RcCredit&) = delete;
   RcCredit& operator=(const RcCredit&) = delete;
-  ~RcCredit() { pool_ += loan_; }
+  ~RcCredit() { pool_ += borrowed_; }
 
   [[nodiscard]] std::uint32_t available() const { return limit_ - spent_; }
   /// Whether it holds credit that the peer could lend to others.
@@ -62,7 +62,7 @@ class RcCredit {
     limit_ += given;
     if ((word & short_bit) != 0) wanted_ = std::min(2 * wanted_, most_window);
     if ((word & idle_bit) != 0) wanted_ = least_window;
-    lend(allowed_ - seen_);
+    borrow_for(allowed_ - seen_);
     return true;
   }
 
@@ -73,16 +73,16 @@ class RcCredit {
   static constexpr std::uint32_t idle_bit = short_bit << 1;
 
   /// Borrows, or pays back, so that `window` credits have their buffers.
-  void lend(std::uint32_t window) {
-    pool_ += loan_;
-    pool_ -= loan_ = std::max(window, least_window) - least_window;
+  void borrow_for(std::uint32_t window) {
+    pool_ += borrowed_;
+    pool_ -= borrowed_ = std::max(window, least_window) - least_window;
   }
   std::uint32_t stamp(bool open) {
     if (open) {
       // Half of what is left, so that those who come later get some.
-      const std::uint32_t affordable = least_window + (pool_ + loan_) / 2;
+      const std::uint32_t affordable = least_window + (pool_ + borrowed_) / 2;
       allowed_ = seen_ + std::max(allowed_ - seen_, std::min(wanted_, affordable));
-      lend(allowed_ - seen_);
+      borrow_for(allowed_ - seen_);
     }
     return (spent_ & mask) | (allowed_ & mask) << bits;
   }
@@ -95,7 +95,7 @@ class RcCredit {
   std::uint32_t seen_ = 0;
   std::uint32_t allowed_ = least_window;
   std::uint32_t wanted_ = least_window;
-  std::uint32_t loan_ = 0;
+  std::uint32_t borrowed_ = 0;
   std::uint32_t proof_ = 0;  // The first credit of the last grant.
   bool proof_seen_ = true;
 };

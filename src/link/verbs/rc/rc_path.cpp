@@ -50,7 +50,7 @@ class RcPath::Chain {
   }
 
  private:
-  Slot& slot(const ibv_send_wr& work) { return path_.queue_->slots[work.wr_id % RcCarrier::send_depth]; }
+  Slot& slot(const ibv_send_wr& work) { return path_.queue_->slots[work.wr_id % RcTransport::send_depth]; }
 
   RcPath& path_;
   std::array<ibv_send_wr, longest> works_;
@@ -59,38 +59,38 @@ class RcPath::Chain {
   bool awaited_ = false;
 };
 
-Result<std::unique_ptr<nic::Path>> RcPath::create(Owner& owner, RcCarrier& carrier) {
-  auto path = std::make_unique<RcPath>(owner, carrier);
-  Result<std::unique_ptr<RcPair>> pair = RcPair::create(carrier, path.get(), RcCarrier::send_depth, true);
+Result<std::unique_ptr<nic::Path>> RcPath::create(Owner& owner, RcTransport& transport) {
+  auto path = std::make_unique<RcPath>(owner, transport);
+  Result<std::unique_ptr<RcPair>> pair = RcPair::create(transport, path.get(), RcTransport::send_depth, true);
   if (!pair) return pair.status();
   path->queue_->pair = std::move(*pair);
   return std::unique_ptr<nic::Path>(std::move(path));
 }
 
-RcPath::RcPath(Owner& owner, RcCarrier& carrier)
-    : Path(owner), carrier_(carrier), queue_(std::make_unique<Queue>(carrier)) {}
+RcPath::RcPath(Owner& owner, RcTransport& transport)
+    : Path(owner), transport_(transport), queue_(std::make_unique<Queue>(transport)) {}
 
 RcPath::~RcPath() {
   if (!connected_) return;
   queue_->pair->stop();
-  carrier_.bury(std::move(queue_));
+  transport_.bury(std::move(queue_));
 }
 
-nic::Card RcPath::card() const {
+nic::PathAddress RcPath::local_address() const {
   const Bytes address = bytes_of(queue_->pair->address());
   return {address.begin(), address.end()};
 }
 
-Status RcPath::connect(Bytes card) {
+Status RcPath::connect(Bytes local_address) {
   RcAddress theirs{};
-  if (!take(card, theirs)) return Errc::protocol_error;
+  if (!take(local_address, theirs)) return Errc::protocol_error;
   Status status = queue_->pair->connect(theirs);
   connected_ = status.ok();
   return status;
 }
 
 std::size_t RcPath::free_slots() const {
-  return connected_ && health() ? RcCarrier::send_depth - (posted_ - completed_) : 0;
+  return connected_ && health() ? RcTransport::send_depth - (posted_ - completed_) : 0;
 }
 
 std::size_t RcPath::packets_allowed() const {
@@ -103,7 +103,7 @@ std::size_t RcPath::write(std::span<const Bytes> pieces) {
   nic::Gatherer bytes(pieces);
   Chain chain(*this);
   for (std::size_t allowed = packets_allowed(); allowed > 0 && bytes.left() > 0; --allowed) {
-    nic::Packet packet = carrier_.packets.take();
+    nic::Packet packet = transport_.packets.take();
     lacked_packet_ |= !packet;
     if (!packet) break;
     packet.cut(bytes.fill(packet.bytes()));
@@ -125,12 +125,12 @@ void RcPath::send_empty(std::uint32_t word) {
 void RcPath::seek_confirmation() {
   if (signalled_ == posted_) return;
   confirmation_wanted_ = true;
-  owner_.stir();
+  owner_.schedule();
 }
 
-Time RcPath::tend() { return std::min(tend_credit(), fetcher_.tend()); }
+Time RcPath::advance() { return std::min(advance_credit(), reader_.advance()); }
 
-Time RcPath::tend_credit() {
+Time RcPath::advance_credit() {
   RcCredit& credit = queue_->credit;
   if (const auto word = free_slots() > 0 ? credit.grant(!owner_.full()) : std::nullopt) send_empty(*word);
   if (free_slots() > 0 && std::exchange(confirmation_wanted_, false) && signalled_ < posted_) {
@@ -150,24 +150,24 @@ Time RcPath::tend_credit() {
   return std::exchange(lacked_packet_, false) ? now + 100us : next_check_;
 }
 
-void RcPath::on_note(Bytes note) {
-  fetcher_.on_note(note);
-  runner_.on_note(note);
+void RcPath::on_control(Bytes note) {
+  reader_.on_control(note);
+  offload_.on_control(note);
 }
 
-bool RcPath::open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) {
-  if (!carrier_.loans.allowed()) return false;
-  if (opening == nullptr) opening = carrier_.apertures.open(memory, terms);
+bool RcPath::open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& memory_region) {
+  if (!transport_.pinned.allowed()) return false;
+  if (memory_region == nullptr) memory_region = transport_.regions.open(memory, terms);
   return true;
 }
 
 void RcPath::report(Sink& sink, Peer peer) {
-  fetcher_.report(sink, peer);
-  runner_.report(sink, peer);
+  reader_.report(sink, peer);
+  offload_.report(sink, peer);
 }
 
 void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
-  owner_.stir();
+  owner_.schedule();
   if (done.status != IBV_WC_SUCCESS) return fail(Errc::peer_unreachable, ibv().wc_status_str(done.status));
   if (!health()) return;
   if ((done.wr_id & is_send) == 0) {
@@ -177,7 +177,7 @@ void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
     return owner_.on_bytes(bytes);
   }
   for (; completed_ <= (done.wr_id & ~is_send); ++completed_) {
-    Slot& slot = queue_->slots[completed_ % RcCarrier::send_depth];
+    Slot& slot = queue_->slots[completed_ % RcTransport::send_depth];
     slot.packet = {};
     confirmed_ = slot.written;
   }

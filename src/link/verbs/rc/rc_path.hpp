@@ -1,35 +1,36 @@
 #pragma once
 
-#include "link/verbs/rc/fetcher.hpp"
+#include "link/verbs/rc/offload_queue.hpp"
 #include "link/verbs/rc/rc_credit.hpp"
-#include "link/verbs/rc/runner.hpp"
+#include "link/verbs/rc/rdma_reader.hpp"
 
 namespace sennit::detail::verbs {
 
 /// A stream over one reliable queue pair. A packet is all stream: its credit goes in the immediate data.
 class RcPath final : public nic::Path, RcPair::Handler {
  public:
-  static Result<std::unique_ptr<nic::Path>> create(Owner& owner, RcCarrier& carrier);
-  RcPath(Owner& owner, RcCarrier& carrier);
+  static Result<std::unique_ptr<nic::Path>> create(Owner& owner, RcTransport& transport);
+  RcPath(Owner& owner, RcTransport& transport);
   ~RcPath() override;
 
-  [[nodiscard]] nic::Card card() const override;
-  Status connect(Bytes card) override;
+  [[nodiscard]] nic::PathAddress local_address() const override;
+  Status connect(Bytes local_address) override;
   [[nodiscard]] std::size_t room() const override {
-    return packets_allowed() * carrier_.packets.packet_size();
+    return packets_allowed() * transport_.packets.packet_size();
   }
   std::size_t write(std::span<const Bytes> pieces) override;
   void seek_confirmation() override;
-  Time tend() override;
-  void on_note(Bytes note) override;
-  [[nodiscard]] bool waiting() const override { return completed_ < posted_ || runner_.waiting(); }
+  Time advance() override;
+  void on_control(Bytes note) override;
+  [[nodiscard]] bool waiting() const override { return completed_ < posted_ || offload_.waiting(); }
 
-  std::unique_ptr<Loan> lend(Bytes bytes) override { return carrier_.loans.lend(bytes); }
-  std::unique_ptr<Fetch> fetch(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer) override {
-    return fetcher_.fetch(from, into, transfer);
+  std::unique_ptr<PinnedBuffer> pin(Bytes bytes) override { return transport_.pinned.pin(bytes); }
+  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+                                       std::uint64_t transfer) override {
+    return reader_.start_read(from, into, transfer);
   }
-  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<Opening>& opening) override;
-  bool run(const Errand& errand) override { return health() && runner_.run(errand); }
+  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& memory_region) override;
+  bool run(const RdmaOp& op) override { return health() && offload_.run(op); }
   void report(Sink& sink, Peer peer) override;
 
  private:
@@ -39,15 +40,15 @@ class RcPath final : public nic::Path, RcPair::Handler {
     std::uint64_t written;  ///< Of the stream, up to and with this.
   };
   /// What the NIC may use until its queue pair is no more.
-  struct Queue final : RcCarrier::Remains {
-    explicit Queue(RcCarrier& its) : carrier(its), credit(its.credit_pool) { ++carrier.connections; }
+  struct Queue final : RcTransport::Remains {
+    explicit Queue(RcTransport& its) : transport(its), credit(its.credit_pool) { ++transport.connections; }
     Queue(const Queue&) = delete;
     Queue& operator=(const Queue&) = delete;
-    ~Queue() override { --carrier.connections; }
+    ~Queue() override { --transport.connections; }
 
-    RcCarrier& carrier;
+    RcTransport& transport;
     RcCredit credit;
-    std::array<Slot, RcCarrier::send_depth> slots{};
+    std::array<Slot, RcTransport::send_depth> slots{};
     std::unique_ptr<RcPair> pair;
   };
   class Chain;
@@ -55,13 +56,13 @@ class RcPath final : public nic::Path, RcPair::Handler {
   void on_completion(const ibv_wc& done, Bytes bytes) override;
   [[nodiscard]] std::size_t free_slots() const;
   [[nodiscard]] std::size_t packets_allowed() const;
-  Time tend_credit();
+  Time advance_credit();
   void send_empty(std::uint32_t word);
 
-  RcCarrier& carrier_;
+  RcTransport& transport_;
   std::unique_ptr<Queue> queue_;
-  Fetcher fetcher_{carrier_, owner_};
-  Runner runner_{carrier_, *this, owner_};
+  RdmaReader reader_{transport_, owner_};
+  OffloadQueue offload_{transport_, *this, owner_};
   std::uint64_t written_ = 0;
   // Counts of work requests.
   std::uint64_t posted_ = 0;

@@ -17,24 +17,24 @@ struct PairNote {
 
 Status SidePair::ask(RcPair::Handler& handler, std::size_t depth) {
   if (own_ != nullptr) return {};
-  Result<std::unique_ptr<RcPair>> pair = RcPair::create(carrier_, &handler, depth, false);
+  Result<std::unique_ptr<RcPair>> pair = RcPair::create(transport_, &handler, depth, false);
   if (!pair) return pair.status();
-  owner_.tell(bytes_of(PairNote{PairNote::Kind::ask, lane_, 0, ++generation_, (*pair)->address()}));
+  owner_.send_control(bytes_of(PairNote{PairNote::Kind::ask, lane_, 0, ++generation_, (*pair)->address()}));
   own_ = std::move(*pair);
   return {};
 }
 
-SidePair::News SidePair::on_note(Bytes bytes) {
+SidePair::News SidePair::on_control(Bytes bytes) {
   PairNote note{};
   if (!take(bytes, note) || note.lane != lane_) return News::none;
   if (note.kind == PairNote::Kind::ask) {
     serving_.reset();
-    Result<std::unique_ptr<RcPair>> pair = RcPair::create(carrier_, nullptr, 1, false);
+    Result<std::unique_ptr<RcPair>> pair = RcPair::create(transport_, nullptr, 1, false);
     if (pair && (*pair)->connect(note.address)) serving_ = std::move(*pair);
     note.kind = serving_ != nullptr ? PairNote::Kind::give : PairNote::Kind::refuse;
-    note.guard_key = carrier_.loans.guard_key();
+    note.guard_key = transport_.pinned.guard_key();
     if (serving_ != nullptr) note.address = serving_->address();
-    owner_.tell(bytes_of(note));
+    owner_.send_control(bytes_of(note));
     return News::none;
   }
   if (note.generation != generation_ || own_ == nullptr || connected_) return News::none;

@@ -11,27 +11,27 @@ namespace sennit::detail::verbs {
 /// never suffers.
 class SidePair {
  public:
-  enum class Lane : std::uint16_t { fetches, errands };
+  enum class Lane : std::uint16_t { reads, offload };
   enum class News : std::uint8_t { none, connected, refused };
 
-  SidePair(RcCarrier& carrier, nic::Path::Owner& owner, Lane lane)
-      : carrier_(carrier), owner_(owner), lane_(lane) {}
+  SidePair(RcTransport& transport, nic::Path::Owner& owner, Lane lane)
+      : transport_(transport), owner_(owner), lane_(lane) {}
 
   /// Does nothing if it has asked already. Throws std::bad_alloc.
   Status ask(RcPair::Handler& handler, std::size_t depth);
   /// Ignores the notes of other lanes. Throws std::bad_alloc.
-  News on_note(Bytes bytes);
+  News on_control(Bytes bytes);
   /// Null until it is connected.
   [[nodiscard]] RcPair* get() const { return connected_ ? own_.get() : nullptr; }
   void reset() {
     own_.reset();
     connected_ = false;
   }
-  /// Of the peer's Loans.
+  /// Of the peer's PinnedBuffers.
   [[nodiscard]] std::uint32_t guard_key() const { return guard_key_; }
 
  private:
-  RcCarrier& carrier_;
+  RcTransport& transport_;
   nic::Path::Owner& owner_;
   std::unique_ptr<RcPair> own_;
   std::unique_ptr<RcPair> serving_;

@@ -1,0 +1,258 @@
+#include "engine/receive/rendezvous_receiver.hpp"
+
+namespace sennit::detail {
+namespace {
+
+constexpr std::uint64_t longest_pull = 16 << 20;  // Other peers wait while a message is pulled.
+
+}  // namespace
+
+Transfer& RendezvousReceiver::park(Channel& channel, const Message& message, const wire::Rts& rts,
+                                   std::uint8_t flags) {
+  Transfer& transfer = pool_.make();
+  transfer.channel = &channel;
+  transfer.message = message;
+  transfer.rts = rts;
+  transfer.prefers_pull = (flags & wire::Header::prefers_pull) != 0;
+  transfer.wants_ack = (flags & wire::Header::wants_ack) != 0;
+  transfer.pushed = (flags & wire::Header::pushed) != 0;
+  if (transfer.pushed) channel.pushed_transfer = Pool<Transfer>::id_of(transfer);
+  channel.parked.push_back(transfer);
+  channel.small_parked += transfer.is_small() ? 1 : 0;
+  return transfer;
+}
+
+[[gnu::noinline]] void RendezvousReceiver::start(Transfer& transfer, Receive& receive) {
+  transfer.receive = &receive;
+  receive.transfer = &transfer;
+  if (transfer.moving) return;
+  if (transfer.holder != nullptr) unexpected_.drop(*std::exchange(transfer.holder, nullptr));
+  begin(transfer, std::min(transfer.message.size, receive.buffer.size()));
+}
+
+void RendezvousReceiver::decline(Transfer& transfer) { begin(transfer, 0); }
+
+[[gnu::noinline]] void RendezvousReceiver::take_in(Transfer& transfer) {
+  unexpected_.allocate_payload(*transfer.holder);
+  begin(transfer, transfer.message.size);
+}
+
+[[gnu::noinline]] bool RendezvousReceiver::try_take_in(Transfer& transfer) noexcept try {
+  take_in(transfer);
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+void RendezvousReceiver::abandon(Transfer& transfer, Errc why) {
+  core_.channels.post(*transfer.channel, wire::Fin{.send = transfer.rts.send, .abandoned = 1});
+  end(transfer, why);
+}
+
+Unexpected* RendezvousReceiver::on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel) {
+  const auto named = [&](const Transfer& each) { return each.rts.send == rts_cancel.send; };
+  Transfer* transfer = channel.moving.find(named);
+  if (transfer == nullptr) transfer = channel.parked.find(named);
+  if (transfer == nullptr) return nullptr;  // It had ended already.
+  Unexpected* left = transfer->receive == nullptr ? transfer->holder : nullptr;
+  end(*transfer, Errc::abandoned);
+  return left;
+}
+
+void RendezvousReceiver::begin(Transfer& transfer, std::uint64_t wanted) {
+  Channel& channel = *transfer.channel;
+  channel.parked.remove(transfer);
+  channel.small_parked -= transfer.is_small() ? 1 : 0;
+  channel.moving.push_back(transfer);
+  transfer.moving = true;
+  transfer.wanted = wanted;
+  if (start_read(transfer)) return;
+  const Pulling pulling = wanted == 0 || transfer.prefers_pull ? Pulling::yes : favours_pull(transfer);
+  // A short deadline could pass before the next poll, and there may be no next poll for what is taken in.
+  const bool pressed = transfer.receive == nullptr || transfer.receive->has_deadline;
+  if (wanted == 0 || transfer.prefers_pull || pressed || pulling == Pulling::no)
+    return move(transfer, pulling);
+  // In an exchange the send is posted just after the receive. A pull now would hold its RTS back, and the
+  // two sides would copy in turn.
+  transfer.put_off = pulling;
+  ++channel.put_off;
+  core_.channels.schedule(channel, Task::write);
+}
+
+void RendezvousReceiver::advance(Channel& channel) {
+  if (channel.put_off == 0) return;
+  Transfer* next = channel.moving.back();
+  for (std::size_t left = channel.put_off; next->put_off == Pulling::no || --left > 0;) next = next->previous;
+  for (std::uint64_t moved = 0; channel.put_off > 0 && !channel.deaf;) {
+    if (moved >= longest_pull) return core_.channels.schedule(channel, Task::write);
+    Transfer& transfer = *std::exchange(next, next->next);
+    const Pulling pulling = std::exchange(transfer.put_off, Pulling::no);
+    if (pulling == Pulling::no) continue;
+    --channel.put_off;
+    moved += transfer.wanted;
+    move(transfer, pulling);
+  }
+}
+
+void RendezvousReceiver::ask_for_put_off(Channel& channel) {
+  if (std::exchange(channel.put_off, 0) == 0) return;
+  channel.moving.for_each([&](Transfer& transfer) {
+    if (std::exchange(transfer.put_off, Pulling::no) != Pulling::no) move(transfer, Pulling::no);
+  });
+}
+
+void RendezvousReceiver::release_sender(std::uint64_t id) const {
+  if (const Transfer* transfer = pool_.find(id))
+    core_.channels.post(*transfer->channel, wire::Fin{.send = transfer->rts.send});
+}
+
+void RendezvousReceiver::move(Transfer& transfer, Pulling pulling) {
+  Channel& channel = *transfer.channel;
+  const bool by_pull =
+      pulling == Pulling::yes || (pulling == Pulling::if_sending_too && channel.outbox.holds_payload());
+  if ((by_pull && pull(transfer)) || transfer.pushed) return;
+  if (transfer.rts.buffer.address != 0) core_.channels.schedule(channel, Task::pull);
+  ask_for_slices(transfer);
+}
+
+void RendezvousReceiver::ask_for_slices(Transfer& transfer) {
+  core_.channels.post(*transfer.channel, wire::Cts{.send = transfer.rts.send,
+                                                   .transfer = Pool<Transfer>::id_of(transfer),
+                                                   .size = transfer.wanted});
+}
+
+/// Returns whether the link has begun to read a loan.
+bool RendezvousReceiver::start_read(Transfer& transfer) {
+  if (transfer.rts.buffer.key == 0) return false;
+  const RemoteBuffer from = std::exchange(transfer.rts.buffer, {});
+  Connection* connection = transfer.channel->connection;
+  if (connection == nullptr || transfer.pushed || transfer.wanted == 0) return false;
+  if (const MutableBytes into = room(transfer, 0); into.size() == transfer.wanted)
+    transfer.read = connection->start_read(from, into, Pool<Transfer>::id_of(transfer));
+  return transfer.read != nullptr;
+}
+
+void RendezvousReceiver::on_rdma_read(Channel& channel, std::uint64_t id, bool whole) {
+  if (pool_.find(id) == nullptr) return;  // It was given up while this was spooled.
+  Transfer& transfer = *pool_.find(id);
+  transfer.read.reset();
+  if (!whole) return ask_for_slices(transfer);
+  core_.channels.post(channel, wire::Fin{.send = transfer.rts.send});
+  end(transfer, Errc::ok);
+}
+
+Pulling RendezvousReceiver::favours_pull(const Transfer& transfer) const {
+  const Channel& channel = *transfer.channel;
+  if (transfer.rts.buffer.address == 0) return Pulling::no;
+  if (transfer.wanted > longest_pull) return Pulling::no;
+  // With too few cores, slices would wait for the sender's turn on one, which a long message can afford.
+  if (core_.oversubscribed && transfer.wanted <= 1 << 20) return Pulling::yes;
+  return channel.connection == nullptr ? Pulling::yes : channel.connection->favours_pull(transfer.wanted);
+}
+
+Transfer* RendezvousReceiver::find(const Channel& channel, Slice slice) const {
+  return pool_.find(slice.transfer == wire::pushed_transfer ? channel.pushed_transfer : slice.transfer);
+}
+
+MutableBytes RendezvousReceiver::room(Transfer& transfer, std::uint64_t offset) {
+  const std::uint64_t left = transfer.wanted - offset;
+  return transfer.holder != nullptr ? transfer.holder->payload.bytes().subspan(offset, left)
+                                    : transfer.receive->buffer.run(offset, left);
+}
+
+Sink::Placement RendezvousReceiver::place(Channel& channel, Slice slice, std::size_t size) {
+  Transfer* transfer = find(channel, slice);
+  // A slice can be overtaken by a pull, or by the end of its receive.
+  if (transfer == nullptr) return {nullptr, size};
+  if (transfer->channel != &channel || !transfer->moving || slice.offset != transfer->received ||
+      size > (transfer->pushed ? transfer->message.size : transfer->wanted) - transfer->received) {
+    core_.channels.expel(channel, Errc::protocol_error, "it sent a slice that was not asked for");
+    return {nullptr, size};
+  }
+  const MutableBytes into = room(*transfer, slice.offset);
+  return {into.data(), std::min(size, into.size())};
+}
+
+void RendezvousReceiver::on_placed(Channel& channel, Slice slice, std::size_t size) {
+  Transfer& transfer = *find(channel, slice);
+  transfer.received += size;
+  if (transfer.received < transfer.wanted) return;
+  if (transfer.wants_ack)
+    core_.channels.post(channel, wire::Fin{.send = transfer.rts.send}, FrameClass::receipt);
+  end(transfer, Errc::ok);
+}
+
+bool RendezvousReceiver::pull(Transfer& transfer) {
+  Channel& channel = *transfer.channel;
+  RemoteBuffer& from = transfer.rts.buffer;
+  // What a failed pull leaves in the buffer lies past `received`, so the slices overwrite it.
+  for (std::uint64_t offset = transfer.received; offset < transfer.wanted;) {
+    const MutableBytes into = room(transfer, offset);
+    if (from.address == 0 || std::ranges::none_of(core_.links, [&](const auto& link) {
+          return link->pull(channel.peer, from, offset, into);
+        })) {
+      from.address = 0;
+      return false;
+    }
+    offset += into.size();
+  }
+  core_.channels.post(channel, wire::Fin{.send = transfer.rts.send});
+  end(transfer, Errc::ok);
+  return true;
+}
+
+Time RendezvousReceiver::tick(Time now) {
+  Time next = never;
+  core_.channels.run(Task::pull,
+                     [&](Channel& channel) { next = std::min(next, pull_if_silent(channel, now)); });
+  return next;
+}
+
+Time RendezvousReceiver::pull_if_silent(Channel& channel, Time now) {
+  Transfer* transfer = channel.moving.find([](const Transfer& each) { return each.rts.buffer.address != 0; });
+  if (transfer == nullptr || channel.deaf) {
+    channel.silent_since = never;
+    return never;
+  }
+  core_.channels.schedule(channel, Task::pull);
+  if (std::exchange(channel.slices_seen, channel.slices_received) != channel.slices_received ||
+      channel.silent_since == never) {
+    channel.silent_since = now;
+  }
+  // Slices are the faster way, so the more is left, the longer a pause of the sender's is worth sitting out.
+  const Time due = channel.silent_since + 50us + Duration((transfer->wanted - transfer->received) / 32);
+  if (now < due) return due;
+  pull(*transfer);
+  return now;
+}
+
+void RendezvousReceiver::fail(Channel& channel, Errc reason) {
+  for (const List<Transfer>* list : {&channel.moving, &channel.parked}) {
+    list->for_each([&](Transfer& transfer) {
+      --channel.messages_received;  // A farewell must not vouch for it.
+      end(transfer, reason);
+    });
+  }
+}
+
+void RendezvousReceiver::end(Transfer& transfer, Errc status) {
+  transfer.read.reset();
+  if (transfer.put_off != Pulling::no) --transfer.channel->put_off;
+  (transfer.moving ? transfer.channel->moving : transfer.channel->parked).remove(transfer);
+  if (!transfer.moving && transfer.is_small()) --transfer.channel->small_parked;
+  if (transfer.is_answer) {
+    --transfer.channel->calls_open;
+    core_.relieved = true;
+  }
+  if (Unexpected* holder = transfer.holder) {
+    holder->transfer = nullptr;
+    holder->lost = status;
+    if (holder->is_call) core_.channels.schedule(*transfer.channel, Task::dispatch);
+    if (transfer.receive != nullptr) unexpected_.deliver(*holder, *transfer.receive);
+  } else if (transfer.receive != nullptr) {
+    receives_.end(*transfer.receive, transfer.message, status);
+  }
+  pool_.recycle(transfer);
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "engine/receive/unexpected_pool.hpp"
+
+namespace sennit::detail {
+
+/// The receiving side of the rendezvous: answer an RTS, place its slices, and pull it if none come.
+class RendezvousReceiver {
+ public:
+  RendezvousReceiver(Core& core, ReceiveTable& receives, UnexpectedPool& unexpected)
+      : core_(core), receives_(receives), unexpected_(unexpected), pool_(core.limits.first_count) {}
+
+  /// A transfer that waits for start() or take_in(). Throws std::bad_alloc.
+  Transfer& park(Channel& channel, const Message& message, const wire::Rts& rts, std::uint8_t flags);
+  /// Directs a transfer, whether parked or being taken in, to a receive.
+  void start(Transfer& transfer, Receive& receive);
+  /// Ends a parked transfer without its bytes. Its sender sees a success.
+  void decline(Transfer& transfer);
+  /// Fetches a parked payload into its holder, which frees the sender. Throws std::bad_alloc.
+  void take_in(Transfer& transfer);
+  /// Without the memory for that, it stays parked.
+  bool try_take_in(Transfer& transfer) noexcept;
+
+  /// Ends a transfer whose receive is being cancelled, and tells its sender.
+  void abandon(Transfer& transfer, Errc why);
+  /// Ends the transfer of an RTS that its sender has cancelled. Returns its holder, if that is left.
+  Unexpected* on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel);
+  /// Whether that transfer's bytes go into the engine's memory, with no receive waiting for them.
+  [[nodiscard]] bool is_taken_in(std::uint64_t id) const {
+    const Transfer* transfer = pool_.find(id);
+    return transfer != nullptr && transfer->receive == nullptr;
+  }
+
+  /// One whose receive is `wanted`, or null.
+  template <typename Predicate>
+  [[nodiscard]] Transfer* find_moving(Predicate wanted) const {
+    Transfer* found = nullptr;
+    core_.channels.for_each([&](const Channel& channel) {
+      if (found == nullptr)
+        found = channel.moving.find(
+            [&](const Transfer& each) { return each.receive != nullptr && wanted(*each.receive); });
+    });
+    return found;
+  }
+
+  Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
+  void on_placed(Channel& channel, Slice slice, std::size_t size);
+
+  void on_rdma_read(Channel& channel, std::uint64_t id, bool whole);
+
+  /// Pulls, or asks for, the transfers that were put off.
+  void advance(Channel& channel);
+  /// These two free a sender without touching a receive's buffer. The first has the transfers that were put
+  /// off come as slices, and the second says early that a fetch has ended.
+  void ask_for_put_off(Channel& channel);
+  void release_sender(std::uint64_t id) const;
+  /// Pulls from senders that have stopped making calls.
+  Time tick(Time now);
+  /// Ends all of a peer's transfers. Messages that are still unmatched stay in the queue, as lost.
+  void fail(Channel& channel, Errc reason);
+
+ private:
+  void begin(Transfer& transfer, std::uint64_t wanted);
+  [[nodiscard]] Transfer* find(const Channel& channel, Slice slice) const;
+  [[nodiscard]] Pulling favours_pull(const Transfer& transfer) const;
+  void move(Transfer& transfer, Pulling pulling);
+  bool pull(Transfer& transfer);
+  static bool start_read(Transfer& transfer);
+  void ask_for_slices(Transfer& transfer);
+  Time pull_if_silent(Channel& channel, Time now);
+  static MutableBytes room(Transfer& transfer, std::uint64_t offset);
+  void end(Transfer& transfer, Errc status);
+
+  Core& core_;
+  ReceiveTable& receives_;
+  UnexpectedPool& unexpected_;
+  Pool<Transfer> pool_;
+};
+
+}  // namespace sennit::detail

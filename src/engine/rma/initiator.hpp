@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/send/send_table.hpp"
+
+namespace sennit::detail {
+
+/// The initiator's side of puts, gets and atomics.
+///
+/// They go out in order with the messages, and the target does them in that order. One that returns nothing
+/// ends with the ack that covers it. The others are answered in order, so replies need no names.
+class RmaInitiator {
+ public:
+  RmaInitiator(Core& core, SendTable& sends) : core_(core), sends_(sends) {}
+
+  /// False if the send must wait, perhaps with a part of it written.
+  bool write(Send& send);
+
+  /// The common case of a get or a fetching atomic. It is written first, and the books are kept while it
+  /// travels. If false, nothing happened.
+  bool fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
+                     std::span<const MutableBytes> results, const RemoteOptions& options);
+
+  /// These are false if the frame breaks the protocol.
+  [[nodiscard]] bool on_refused(Channel& channel, const wire::Refused& refused);
+  [[nodiscard]] bool on_reply(Channel& channel, Bytes frame);
+  /// For the slices of a reply.
+  Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
+  static void on_placed(Channel& channel, std::size_t size);
+
+  // A put's bytes that the target fetches, and a reply's that this endpoint does.
+  static void on_fin(Channel& channel, const wire::RmaFin& fin);
+  void on_rts(Channel& channel, const wire::RmaRts& rts);
+  void on_rdma_read(Channel& channel, bool whole);
+
+ private:
+  static bool write_request(Send& send, bool streamed);
+  bool stream(Send& send);
+
+  Core& core_;
+  SendTable& sends_;
+};
+
+}  // namespace sennit::detail

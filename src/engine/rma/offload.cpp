@@ -1,0 +1,70 @@
+#include "engine/rma/offload.hpp"
+
+namespace sennit::detail {
+namespace {
+
+/// Whether it would overtake nothing that could tell.
+bool has_its_turn(const Send& send) {
+  const Outbox& outbox = send.channel->outbox;
+  const Send* before = send.stage == Stage::queued ? send.previous : outbox[Stage::queued].back();
+  return (before == nullptr || before->access.on_rdma_op) && outbox[Stage::reading].empty() &&
+         outbox[Stage::unacked].empty() && send.channel->calls_open == 0;
+}
+
+/// False unless it is one of the few that NICs do.
+bool describe_atomic(const Send& send, RdmaOp& op) {
+  const wire::Request& request = send.access.request;
+  if (op.size != sizeof op.operand || op.address % sizeof op.operand != 0 ||
+      (request.type != AtomicType::int64 && request.type != AtomicType::uint64))
+    return false;
+  Bytes operands(send.bytes.data(), send.bytes.size());
+  op.kind = request.op == AtomicOp::swap_if_equal ? RdmaOp::Kind::swap_if_equal : RdmaOp::Kind::add;
+  if (take(operands, op.operand) && take(operands, op.compare)) return request.op == AtomicOp::swap_if_equal;
+  return request.op == AtomicOp::sum;
+}
+
+}  // namespace
+
+bool Offload::try_launch(Send& send) {
+  Channel& channel = *send.channel;
+  const wire::Request& request = send.access.request;
+  if (request.size == 0 || (request.flags & ~wire::Request::fetches) != 0 || send.fence ||
+      send.access.started || channel.connection == nullptr || !has_its_turn(send))
+    return false;
+  const auto found = channel.remote_keys.find(request.at.key);
+  if (found == channel.remote_keys.end()) return false;
+  const auto& [terms, remote_key] = found->second;
+  const bool writes = request.action != Operation::get;
+  if (terms.allow(request.at.offset, request.size, send.access.fetches(), writes) != Errc::ok) return false;
+
+  RdmaOp op{.id = SendTable::id_of(send),
+            .kind = writes ? RdmaOp::Kind::write : RdmaOp::Kind::read,
+            .key = remote_key.key,
+            .address = remote_key.address + (request.at.offset - terms.base),
+            .size = request.size};
+  if (request.action == Operation::atomic && (remote_key.atomics == 0 || !describe_atomic(send, op)))
+    return false;
+  if (send.eager_only && send.copy.size() == 0) send.keep(core_.memory, send.bytes.pieces());
+  op.bytes = send.bytes.pieces();
+  return send.access.on_rdma_op = channel.connection->run(op);
+}
+
+void Offload::on_end(Channel& channel, std::uint64_t id, RdmaOp::End end, Bytes result) {
+  Send* send = sends_.find(channel, id);
+  if (send == nullptr) return;
+  send->access.on_rdma_op = false;
+  core_.channels.schedule(channel, Task::write);
+  const Key key = send->access.request.at.key;
+  if (end == RdmaOp::End::lost)
+    return sends_.end(*send, channel.remote_keys.contains(key) ? Errc::peer_unreachable : Errc::bad_key);
+  if (end == RdmaOp::End::refused) channel.remote_keys.erase(key);
+  if (end == RdmaOp::End::done && !send->orphan) send->access.results.fill(result);
+  if (end == RdmaOp::End::done || send->orphan) sends_.end(*send, Errc::ok);
+}
+
+void Offload::on_key_grant(Channel& channel, const wire::KeyGrant& grant) {
+  const Terms terms{grant.key, grant.base, grant.size, grant.readable != 0, grant.writable != 0};
+  channel.remote_keys.insert_or_assign(grant.key, std::pair(terms, grant.remote_key));
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,376 @@
+#include "engine/rma/target.hpp"
+
+#include "engine/rma/atomics.hpp"
+#include "engine/send/slice_turn.hpp"
+
+namespace sennit::detail {
+namespace {
+
+using wire::Request;
+
+// Past this many uncollected completions, notices keep their credit, and so their senders slow down.
+constexpr std::size_t tolerated_backlog = 1024;
+
+bool has(const Request& request, std::uint8_t flag) { return (request.flags & flag) != 0; }
+
+bool follows_unseen_refusal(const Channel& channel, const Request& request) {
+  return has(request, Request::vouches) && request.refusals_seen != Request::count(channel.refusals_given);
+}
+
+bool is_sound_atomic(const Request& request, Bytes body) {
+  const std::size_t element = atomic_size(request.op, request.type);
+  const std::size_t arrays = request.op == AtomicOp::read ? 0 : takes_compare(request.op) ? 2 : 1;
+  return element != 0 && request.size <= max_atomic_size && is_whole_elements(request.size, element) &&
+         body.size() == arrays * request.size;
+}
+
+template <typename Change>
+[[gnu::noinline]] void update_on_gpu(Grant& grant, bool writes, Change change) {
+  alignas(16) std::array<std::byte, max_atomic_size> room;
+  const MutableBytes copy = MutableBytes(room).first(grant.bytes.size());
+  const bool read = grant.gpu->read(copy.data(), grant.bytes);
+  if (read) change(copy);
+  if (!read || (writes && !grant.gpu->write(grant.bytes.data(), copy))) grant = {Errc::no_resources};
+}
+
+/// Has `change` work on the bytes, or on a copy of a GPU's. Fails the grant if that cannot be made.
+template <typename Change>
+void update_granted(Grant& grant, bool writes, Change change) {
+  grant.gpu == nullptr ? change(grant.bytes) : update_on_gpu(grant, writes, change);
+}
+
+void apply(const Request& request, Grant& target, Bytes body, std::byte* old) {
+  update_granted(target, request.op != AtomicOp::read, [&](MutableBytes bytes) {
+    apply_atomic(request.op, request.type, bytes, body.data(), body.data() + body.size() / 2, old);
+  });
+}
+
+bool write_reply(Connection& connection, Errc status, Bytes bytes) {
+  return connection.send(bytes_of(wire::Reply{.status = status}), std::span(&bytes, 1));
+}
+
+}  // namespace
+
+bool RmaTarget::on_request(Channel& channel, Bytes frame) {
+  Request request;
+  if (!take(frame, request)) return false;
+  channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
+  return (request.flags & ~(Request::vouches | Request::fenced)) == Request::fetches
+             ? on_fetch(channel, request, frame)
+             : on_other(channel, request, frame);
+}
+
+/// A get, or an atomic that fetches and does nothing besides. Its initiator is waiting.
+bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
+  const bool atomic = request.action == Operation::atomic;
+  if (atomic ? !is_sound_atomic(request, body) : request.action != Operation::get || !body.empty())
+    return false;
+  Grant target = regions_.grant(request.at, request.size,
+                                {.reads = true, .writes = atomic && request.op != AtomicOp::read});
+  if (follows_unseen_refusal(channel, request)) [[unlikely]]
+    target = {Errc::after_failure};
+  if (target.shareable != nullptr) share(channel, target);
+  ++channel.messages_received;
+  if (!atomic) return reply(channel, target);
+  std::array<std::byte, max_atomic_size> old;
+  apply(request, target, body, old.data());
+  count(target);
+  return reply(channel, {target.status, MutableBytes(old).first(target.bytes.size())});
+}
+
+[[gnu::noinline]] bool RmaTarget::on_other(Channel& channel, const Request& request, Bytes frame) {
+  Incoming incoming;
+  incoming.request = request;
+  if ((has(request, Request::has_data) && !take(frame, incoming.data)) ||
+      (has(request, Request::signals) && !take(frame, incoming.signal))) {
+    return false;
+  }
+  if (has(request, Request::has_data)) {
+    if (!channel.receive_credit.covers(0)) return false;
+    channel.receive_credit.spend(0);
+  }
+  core_.completions.make_room();
+  check(incoming);
+  if (follows_unseen_refusal(channel, request)) incoming.target = {Errc::after_failure};
+  for (const Grant* grant : {&incoming.target, &incoming.signal_target}) share(channel, *grant);
+
+  if (request.action == Operation::atomic) return on_atomic(channel, incoming, frame);
+  if (request.action != Operation::put) return false;
+  if (incoming.target.gpu != nullptr) {
+    incoming.staged.resize(request.size);
+    incoming.on_gpu = std::exchange(incoming.target.bytes, incoming.staged).data();
+  }
+  if (has(request, Request::streamed)) {
+    channel.incoming_put = std::make_unique<Incoming>(std::move(incoming));
+    return frame.empty();
+  }
+  if (frame.size() != request.size) return false;
+  copy_once(incoming.target.bytes.data(), frame.first(incoming.target.bytes.size()));
+  finish(channel, incoming);
+  acknowledge(channel, incoming.target.status);
+  return true;
+}
+
+/// Gives the peer a window or a remote key, if its link can, so that its later operations need nothing of
+/// this endpoint.
+void RmaTarget::share(Channel& channel, const Grant& grant) {
+  Owned* owned = grant.shareable;
+  if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
+  const Terms& terms = regions_.terms_of(grant);
+  const bool registered =
+      channel.connection->open({owned->allocation->data(), terms.size}, terms, owned->memory_region);
+  if (registered || channel.connection->share(*owned->allocation)) owned->guests.insert(channel.peer);
+  if (!registered || owned->memory_region->remote_key.address == 0) return;
+  core_.channels.post(channel, wire::KeyGrant{.readable = terms.readable,
+                                              .writable = terms.writable,
+                                              .key = terms.key,
+                                              .base = terms.base,
+                                              .size = terms.size,
+                                              .remote_key = owned->memory_region->remote_key});
+}
+
+void RmaTarget::count(const Grant& grant) {
+  for (Counter* counter : grant.counters) core_.completions.count(counter, Errc::ok);
+}
+
+void RmaTarget::check(Incoming& incoming) const {
+  const Request& request = incoming.request;
+  const bool writes = request.action == Operation::put ||
+                      (request.action == Operation::atomic && request.op != AtomicOp::read);
+  incoming.target =
+      regions_.grant(request.at, request.size, {.reads = has(request, Request::fetches), .writes = writes});
+  if (!has(request, Request::signals)) return;
+  incoming.signal_target =
+      regions_.grant(incoming.signal.at, sizeof(std::uint64_t), {.reads = false, .writes = true});
+  if (incoming.target.status == Errc::ok && incoming.signal_target.status != Errc::ok)
+    incoming.target = incoming.signal_target;
+}
+
+bool RmaTarget::on_atomic(Channel& channel, Incoming& incoming, Bytes body) {
+  const Request& request = incoming.request;
+  if (!is_sound_atomic(request, body)) return false;
+  std::array<std::byte, max_atomic_size> old;
+  apply(request, incoming.target, body, old.data());
+  finish(channel, incoming);
+  if (has(request, Request::fetches))
+    return reply(channel, {incoming.target.status, MutableBytes(old).first(incoming.target.bytes.size())});
+  acknowledge(channel, incoming.target.status);
+  return true;
+}
+
+Sink::Placement RmaTarget::place(Channel& channel, Slice slice, std::size_t size) {
+  Incoming* put = channel.incoming_put.get();
+  if (put == nullptr || !regions_.holds(put->target)) return {nullptr, size};
+  if (slice.offset != put->placed || size > put->target.bytes.size() - put->placed) {
+    core_.channels.expel(channel, Errc::protocol_error, "it put more than it had announced");
+    return {nullptr, size};
+  }
+  return {put->target.bytes.data() + put->placed, size};
+}
+
+void RmaTarget::on_rts(Channel& channel, const wire::RmaRts& rts) {
+  Incoming* put = channel.incoming_put.get();
+  const bool wanted = put != nullptr && regions_.holds(put->target);
+  if (wanted) zero_copy_peers_.insert(channel.peer);
+  if (!wanted || !core_.channels.reach(channel) ||
+      !put->target_read.start(*channel.connection, rts, put->target.bytes))
+    core_.channels.post(channel, wire::fin_for(rts, !wanted));
+}
+
+void RmaTarget::on_rdma_read(Channel& channel, bool whole) {
+  // It may have been given up while this was spooled.
+  if (channel.incoming_put == nullptr || channel.incoming_put->target_read.read == nullptr) return;
+  Incoming& put = *channel.incoming_put;
+  if (whole) put.placed = put.request.size;
+  core_.channels.post(channel, put.target_read.end(whole));
+}
+
+void RmaTarget::on_fin(Channel& channel, const wire::RmaFin& fin) {
+  Response* response = channel.responses.front();
+  if (response != nullptr && response->source_pin.is_done_by(fin))
+    response->sent = response->source.bytes.size();
+}
+
+void RmaTarget::recall(Key key) {
+  std::erase_if(zero_copy_peers_, [&](Peer peer) {
+    Channel* channel = core_.channels.find(peer);
+    if (channel == nullptr) return true;
+    Incoming* put = channel->incoming_put.get();
+    Response* response = channel->responses.front();
+    if (put != nullptr && put->target_read.read != nullptr && put->target.key == key)
+      core_.channels.post(*channel, put->target_read.end(true));
+    if (response != nullptr && response->source_pin.pinned != nullptr && response->source.key == key) {
+      response->source_pin.pinned.reset();
+      core_.channels.schedule(*channel, Task::write);
+    }
+    return put == nullptr && response == nullptr;
+  });
+}
+
+bool RmaTarget::on_put_end(Channel& channel, const wire::PutEnd& end) {
+  const std::unique_ptr<Incoming> put = std::move(channel.incoming_put);
+  if (put != nullptr) put->target_read.read.reset();
+  if (put != nullptr && end.abandoned != 0) put->target = {Errc::abandoned};
+  if (put == nullptr || (regions_.holds(put->target) && put->placed != put->request.size)) return false;
+  if (!regions_.holds(put->signal_target)) put->target = put->signal_target;
+  core_.completions.make_room();
+  finish(channel, *put);
+  acknowledge(channel, put->target.status);
+  return true;
+}
+
+/// What follows a put or an atomic, whether it was done or refused.
+void RmaTarget::finish(Channel& channel, Incoming& incoming) {
+  const Request& request = incoming.request;
+  Grant& target = incoming.target;
+  ++channel.messages_received;
+  if (target.status == Errc::ok && incoming.on_gpu != nullptr) {
+    target.bytes = {incoming.on_gpu, request.size};
+    if (!target.gpu->write(incoming.on_gpu, incoming.staged)) target = {Errc::no_resources};
+  }
+  if (target.status == Errc::ok && has(request, Request::signals)) {
+    update_granted(incoming.signal_target, true, [&](MutableBytes word) {
+      apply_signal(word.data(), incoming.signal.value, incoming.signal.add != 0);
+    });
+    if (incoming.signal_target.status != Errc::ok) target = incoming.signal_target;
+  }
+  const bool done = target.status == Errc::ok;
+  count(incoming.target);
+  if (!has(request, Request::fetches) && wire::is_counted(target.status)) ++channel.refusals_given;
+  if (!has(request, Request::has_data)) return;
+  if (done) {
+    core_.completions.reserve();
+    core_.completions.complete({}, Errc::ok, [&](Completion& notice) {
+      notice.operation = request.action == Operation::put ? Operation::put_notice : Operation::atomic_notice;
+      notice.buffer = incoming.target.bytes.data();
+      notice.size = request.size;
+      notice.data = incoming.data;
+      notice.has_data = true;
+      notice.peer = channel.peer;
+    });
+  }
+  ++channel.notices_unpaid;
+  core_.channels.schedule(channel, Task::notice);
+}
+
+void RmaTarget::tick() {
+  if (holding_notices_ || core_.completions.size() > tolerated_backlog) return;
+  core_.channels.run(Task::notice, [&](Channel& channel) {
+    for (; channel.notices_unpaid > 0; --channel.notices_unpaid) {
+      if (channel.receive_credit.release(0)) core_.channels.schedule(channel, Task::write);
+    }
+  });
+}
+
+void RmaTarget::acknowledge(Channel& channel, Errc status) {
+  core_.channels.owe_ack(channel);
+  if (status != Errc::ok) {
+    core_.channels.post(
+        channel, wire::Refused{.number = channel.acks_due, .status = static_cast<std::uint64_t>(status)});
+  }
+}
+
+bool RmaTarget::reply(Channel& channel, const Grant& source) {
+  if (channel.responses_waiting == wire::max_open_reads) return false;
+  if (!core_.channels.reach(channel) && !channel.connecting()) return true;
+  if (source.gpu != nullptr) [[unlikely]]
+    return reply_from_gpu(channel, source);
+  if (wire::is_counted(source.status)) ++channel.refusals_given;
+  const bool is_short = source.bytes.size() <= max_inject_size;
+  if (!is_short || !channel.responses.empty() || channel.connection == nullptr ||
+      !write_reply(*channel.connection, source.status, source.bytes)) {
+    Response& response = queue(channel);
+    if (is_short) {
+      // So that later writes do not show in it.
+      response.source = {source.status, response.copy.allocate(core_.memory, source.bytes.size())};
+      copy_bytes(response.source.bytes.data(), source.bytes.data(), source.bytes.size());
+    } else {
+      response.source = source;
+    }
+  }
+  if (is_short) count(source);
+  return true;
+}
+
+/// A long one waits its turn to be copied, so that a peer holds only one copy.
+[[gnu::noinline]] bool RmaTarget::reply_from_gpu(Channel& channel, const Grant& source) {
+  if (source.bytes.size() <= max_inject_size) {
+    std::array<std::byte, max_inject_size> room;
+    Grant copy = source;
+    copy.bytes = MutableBytes(room).first(source.bytes.size());
+    copy.gpu = nullptr;
+    return reply(channel, source.gpu->read(room.data(), source.bytes) ? copy : Grant{Errc::no_resources});
+  }
+  queue(channel).source = source;
+  return true;
+}
+
+Response& RmaTarget::queue(Channel& channel) {
+  Response& response = responses_.make();
+  channel.responses.push_back(response);
+  ++channel.responses_waiting;
+  core_.channels.schedule(channel, Task::write);
+  return response;
+}
+
+void RmaTarget::stage(Response& response) {
+  Grant& source = response.source;
+  try {
+    const Bytes on_gpu =
+        std::exchange(source.bytes, response.copy.allocate(core_.memory, source.bytes.size()));
+    if (std::exchange(source.gpu, nullptr)->read(source.bytes.data(), on_gpu)) return;
+  } catch (const std::bad_alloc&) {
+    // The initiator is told.
+  }
+  source = {Errc::no_resources};
+}
+
+void RmaTarget::advance(Channel& channel) {
+  if (channel.connection == nullptr) return;
+  while (Response* response = channel.responses.front()) {
+    if (core_.away && response->source.serial != 0 && response->source.shareable == nullptr) return;
+    const Errc before = response->source.status;
+    const bool written = write(channel, *response);
+    if (response->source.status != before) ++channel.refusals_given;  // Its region has been revoked.
+    if (!written) return;
+    count(response->source);
+    responses_.recycle(*channel.responses.pop_front());
+    --channel.responses_waiting;
+  }
+}
+
+/// Returns whether the reply is all written.
+bool RmaTarget::write(Channel& channel, Response& response) {
+  Connection& connection = *channel.connection;
+  Grant& source = response.source;
+  if (regions_.holds(source) && source.gpu != nullptr) stage(response);
+  if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
+  if (!response.source_pin.tried) zero_copy_peers_.insert(channel.peer);
+  if (response.source_pin.holds_up(connection, wire::reply_transfer, source.bytes)) return false;
+  return SliceTurn(core_.channels, channel)
+             .write(wire::reply_transfer, Segments<Bytes>(Bytes(source.bytes)), response.sent,
+                    source.bytes.size()) &&
+         write_reply(connection, Errc::ok, {});
+}
+
+bool RmaTarget::needs_program(Bytes frame) const {
+  Incoming incoming;
+  if (!take(frame, incoming.request) || has(incoming.request, Request::has_data) ||
+      (has(incoming.request, Request::signals) && !take(frame, incoming.signal)))
+    return true;
+  check(incoming);
+  return needs_program(incoming);
+}
+
+bool RmaTarget::needs_program(const Incoming& incoming) {
+  return incoming.target.shareable == nullptr || has(incoming.request, Request::has_data) ||
+         (has(incoming.request, Request::signals) && incoming.signal_target.shareable == nullptr);
+}
+
+void RmaTarget::drop(Channel& channel) {
+  channel.incoming_put.reset();
+  while (Response* response = channel.responses.pop_front()) responses_.recycle(*response);
+  channel.responses_waiting = 0;
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "engine/core.hpp"
+
+namespace sennit::detail {
+
+/// The target's side of puts, gets and atomics. A request is checked in full before it changes a byte.
+class RmaTarget {
+ public:
+  RmaTarget(Core& core, Regions& regions) : core_(core), regions_(regions) {}
+
+  /// These are false if the frame breaks the protocol. They throw std::bad_alloc.
+  [[nodiscard]] bool on_request(Channel& channel, Bytes frame);
+  [[nodiscard]] bool on_put_end(Channel& channel, const wire::PutEnd& end);
+  /// For the slices of a put.
+  Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
+  static void on_placed(Channel& channel, std::size_t size) { channel.incoming_put->placed += size; }
+
+  /// Writes the replies that are waiting.
+  void advance(Channel& channel);
+  /// Pays back the credit for notices once the user has caught up with them.
+  void tick();
+  void hold_notices(bool on) { holding_notices_ = on; }
+  /// Forgets what the peer has asked for.
+  void drop(Channel& channel);
+
+  // A put's bytes that this endpoint fetches, and a reply's that the initiator does.
+  void on_rts(Channel& channel, const wire::RmaRts& rts);
+  void on_rdma_read(Channel& channel, bool whole);
+  static void on_fin(Channel& channel, const wire::RmaFin& fin);
+  /// Stops the links from touching a region that is about to be revoked.
+  void recall(Key key);
+
+  /// False only for a request that touches nothing but allocated memory, and tells the program nothing.
+  [[nodiscard]] bool needs_program(Bytes frame) const;
+  [[nodiscard]] static bool needs_program(const Incoming& incoming);
+
+ private:
+  bool on_fetch(Channel& channel, const wire::Request& request, Bytes body);
+  bool on_other(Channel& channel, const wire::Request& request, Bytes frame);
+  void share(Channel& channel, const Grant& grant);
+  void count(const Grant& grant);
+  void check(Incoming& incoming) const;
+  bool on_atomic(Channel& channel, Incoming& incoming, Bytes body);
+  void finish(Channel& channel, Incoming& incoming);
+  void acknowledge(Channel& channel, Errc status);
+  bool reply(Channel& channel, const Grant& source);
+  bool reply_from_gpu(Channel& channel, const Grant& source);
+  Response& queue(Channel& channel);
+  void stage(Response& response);
+  bool write(Channel& channel, Response& response);
+
+  Core& core_;
+  Regions& regions_;
+  Pool<Response> responses_;
+  bool holding_notices_ = false;
+  std::set<Peer> zero_copy_peers_;  // Those that may have a loan or a fetch under way.
+};
+
+}  // namespace sennit::detail

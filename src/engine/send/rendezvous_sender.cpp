@@ -1,0 +1,85 @@
+#include "engine/send/rendezvous_sender.hpp"
+
+#include "engine/send/slice_turn.hpp"
+
+namespace sennit::detail {
+
+bool RendezvousSender::can_push(const Send& send) const {
+  const auto left_for_injects = static_cast<std::size_t>(core_.limits.credit_bytes / 12);
+  const Channel& channel = *send.channel;
+  return send.operation == Operation::send && channel.credit.covers(send.bytes.size() + left_for_injects) &&
+         channel.outbox[Stage::streaming].empty() && channel.connection->takes_at_once(send.bytes.size());
+}
+
+bool RendezvousSender::make(Send& send, bool pushed) {
+  Channel& channel = *send.channel;
+  Connection& connection = *channel.connection;
+  const std::size_t size = wire::header_size(send.data) + sizeof(wire::Rts);
+  const FrameClass frame_class =
+      pushed ? FrameClass::receipt : FrameClass::payload;  // It leaves with its first slice.
+  std::byte* frame = connection.reserve(size, frame_class);
+  if (frame == nullptr) return false;
+
+  wire::Rts rts{.size = send.bytes.size(), .send = SendTable::id_of(send), .buffer = {}};
+  if (!pushed && connection.traits().pullable && send.bytes.contiguous()) {
+    secret_ += 2;
+    send.guard.store(secret_ | 1, std::memory_order_relaxed);
+    rts.buffer = {.address = reinterpret_cast<std::uintptr_t>(send.bytes.data()),
+                  .guard_address = reinterpret_cast<std::uintptr_t>(&send.guard),
+                  .guard = secret_ | 1};
+  } else if (!pushed && send.bytes.contiguous()) {
+    send.source_pin.pinned = connection.pin(send.bytes.pieces()[0]);
+    if (send.source_pin.pinned != nullptr) rts.buffer = send.source_pin.pinned->buffer;
+  }
+  const unsigned flags = send.marks | (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
+                         (SendTable::needs_ack(send) ? wire::Header::wants_ack : 0U) |
+                         (pushed ? wire::Header::pushed : 0U);
+  store(wire::write_header(frame, wire::Kind::rts, flags, send.tag, send.data), rts);
+  connection.commit(size, frame_class);
+
+  sends_.open_exchange(send, pushed ? Stage::streaming : Stage::awaiting_cts);
+  if (!pushed) return true;
+  send.transfer = wire::pushed_transfer;
+  send.remaining = rts.size;
+  try {
+    stream(channel);
+  } catch (const std::bad_alloc&) {
+    core_.channels.schedule(channel, Task::write);  // It is too late to refuse the send.
+  }
+  return true;
+}
+
+bool RendezvousSender::on_cts(Channel& channel, const wire::Cts& cts) {
+  Send* send = sends_.find(channel, cts.send);
+  if (send == nullptr) return true;  // Abandoned.
+  if (send->stage != Stage::awaiting_cts || cts.size == 0 || cts.size > send->bytes.size()) return false;
+  send->source_pin.pinned.reset();
+  send->transfer = cts.transfer;
+  send->remaining = cts.size;
+  channel.outbox.move(*send, Stage::streaming);
+  core_.channels.schedule(channel, Task::write);
+  return true;
+}
+
+bool RendezvousSender::on_fin(Channel& channel, const wire::Fin& fin) {
+  Send* send = sends_.find(channel, fin.send);
+  // A pull can finish after the last slice has been written.
+  if (send == nullptr || send->stage == Stage::calling) return true;
+  const Errc status = fin.abandoned != 0 ? Errc::abandoned : Errc::ok;
+  if (send->stage == Stage::streamed) {
+    sends_.end(*send, status);
+    return true;
+  }
+  if (send->stage != Stage::awaiting_cts && send->stage != Stage::streaming) return false;
+  sends_.close_exchange(*send, status);
+  return true;
+}
+
+void RendezvousSender::stream(Channel& channel) {
+  for (SliceTurn turn(core_.channels, channel); Send* send = channel.outbox[Stage::streaming].front();) {
+    if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) return;
+    sends_.close_exchange(*send);
+  }
+}
+
+}  // namespace sennit::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/send/send_table.hpp"
+
+namespace sennit::detail {
+
+/// The sending side of the rendezvous: RTS, wait for the answer, then stream unless the receiver pulls.
+class RendezvousSender {
+ public:
+  /// `secret` is random, so that no other process's memory passes for a guard.
+  RendezvousSender(Core& core, SendTable& sends, std::uint64_t secret)
+      : core_(core), sends_(sends), secret_(secret) {}
+
+  /// Whether a message's slices can follow its RTS unasked, which saves a round trip and needs no further
+  /// call.
+  [[nodiscard]] bool can_push(const Send& send) const;
+  /// False if the link has no room. The send may have ended on return.
+  bool make(Send& send, bool pushed);
+  /// These are false if the frame breaks the protocol.
+  [[nodiscard]] bool on_cts(Channel& channel, const wire::Cts& cts);
+  [[nodiscard]] bool on_fin(Channel& channel, const wire::Fin& fin);
+  /// Writes a few slices, and schedules the channel again if the link would take more.
+  void stream(Channel& channel);
+
+ private:
+  Core& core_;
+  SendTable& sends_;
+  std::uint64_t secret_;
+};
+
+}  // namespace sennit::detail

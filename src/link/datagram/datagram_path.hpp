@@ -1,0 +1,139 @@
+#pragma once
+
+// A reliable stream over datagrams that may be lost, repeated and reordered. Nothing here makes a system
+// call.
+
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+#include "base/random.hpp"
+#include "link/datagram/congestion.hpp"
+#include "link/datagram/packets.hpp"
+#include "link/path.hpp"
+
+namespace sennit::detail::nic {
+
+/// Starts every datagram. One without a body is an ack alone.
+struct DatagramHeader {
+  static constexpr std::uint16_t wants_ack = 1;
+  static constexpr std::uint16_t by_reference = 2;  ///< The body says where the datagram is to be read.
+
+  std::uint64_t token;  ///< The receiver's random name for the path.
+  std::uint64_t held;   ///< Bit N: datagram `expected + 1 + N` has come.
+  std::uint32_t number;
+  std::uint32_t expected;  ///< All before this one have come.
+  std::uint16_t window;    ///< How many may be sent, from `expected` on.
+  std::uint16_t flags;
+  std::uint32_t unused;
+};
+static_assert(sizeof(DatagramHeader) == grain);
+
+class DatagramPath;
+
+/// What the paths through one port share.
+class Demux {
+ public:
+  /// Unless it is `lossy`, nothing is sent twice and there is no congestion window.
+  Demux(PacketPool& pool, const Clock& clock, Random& random, bool lossy)
+      : pool_(pool), clock_(clock), random_(random), lossy_(lossy) {}
+
+  /// Hands a datagram to its path. Drops one that names none.
+  void dispatch(Bytes datagram);
+  [[nodiscard]] DatagramPath* find(std::uint64_t token) const;
+  [[nodiscard]] bool empty() const { return paths_.empty(); }
+
+ private:
+  friend DatagramPath;
+
+  PacketPool& pool_;
+  const Clock& clock_;
+  Random& random_;
+  bool lossy_;
+  std::unordered_map<std::uint64_t, DatagramPath*> paths_;
+};
+
+class DatagramPath : public Path {
+ public:
+  /// The most datagrams on their way to one peer.
+  static constexpr std::uint32_t window = 64;
+
+  DatagramPath(Owner& owner, Demux& demux);
+  ~DatagramPath() override;
+
+  [[nodiscard]] PathAddress local_address() const final;
+  Status connect(Bytes local_address) final;
+  [[nodiscard]] std::size_t room() const override { return free_slots() * body_size_; }
+  std::size_t write(std::span<const Bytes> pieces) final;
+  Time advance() override;
+  [[nodiscard]] bool waiting() const final { return !sent_.empty(); }
+
+  void receive(const DatagramHeader& header, Bytes body);
+  /// The peer has a long datagram to be read. The flag means nothing to a path that never sends those.
+  virtual void on_reference(const DatagramHeader& header, Bytes body) { receive(header, body); }
+  [[nodiscard]] std::uint64_t token() const { return token_; }
+
+ protected:
+  [[nodiscard]] virtual Bytes address() const = 0;
+  virtual Status reach(Bytes address) = 0;
+  /// A packet for much more than a datagram, if post() can take one now.
+  virtual Packet take_long() { return {}; }
+  /// False if there is no room now. It keeps a share in the packet for as long as it needs the bytes.
+  virtual bool post(const Packet& packet) = 0;
+  /// Follows a run of post().
+  virtual void ring() {}
+
+ private:
+  // Near the wrap, so that every connection that lives at all goes through it.
+  static constexpr std::uint32_t first_number = -100U;
+
+  struct Sent {
+    enum class State : std::uint8_t { due, flying, held };
+
+    Packet packet;
+    std::uint64_t end;  ///< In the stream.
+    State state = State::due;
+    int tries = 0;
+    std::uint64_t turn = 0;  ///< Among all transmissions.
+    Time at{};
+  };
+
+  [[nodiscard]] std::size_t free_slots() const;
+  void transmit(Time now);
+  bool send(const Packet& packet, std::uint32_t number, std::uint16_t flags);
+  void on_ack(const DatagramHeader& header);
+  void note_arrival(Sent& sent, Time now);
+  void on_data(std::uint32_t number, Bytes body);
+  void lose(Sent& sent);
+  Time find_losses(Time now);
+  Time send_ack(Time now);
+
+  Demux& demux_;
+  std::uint64_t token_;
+  std::uint64_t peer_token_ = 0;
+  std::size_t body_size_ = 0;  // 0 until it is connected.
+
+  // Sending.
+  std::deque<Sent> sent_;
+  std::uint32_t oldest_ = first_number;  // The number of the first of those.
+  std::uint32_t limit_ = first_number + window;
+  std::size_t due_ = 0;
+  std::size_t flying_ = 0;
+  std::uint64_t written_ = 0;
+  std::uint64_t turns_ = 0;
+  std::uint64_t turn_arrived_ = 0;  // The latest that is known to have.
+  Time quiet_since_{};              // The retransmission timer's start.
+  Congestion congestion_{window};
+  bool holes_ = false;    // Something is flying that a later datagram has overtaken.
+  bool refused_ = false;  // The pool or the port had no room.
+
+  // Receiving.
+  std::uint32_t expected_ = first_number;
+  std::uint32_t allowed_ = first_number + window;
+  std::uint64_t held_ = 0;
+  std::map<std::uint32_t, std::vector<std::byte>> early_;
+  int unacknowledged_ = 0;
+  Time ack_due_ = never;
+};
+
+}  // namespace sennit::detail::nic

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "base/pool.hpp"
+#include "link/ofi/ofi_path.hpp"
+
+namespace sennit::detail::ofi {
+
+class OfiTransport final : public nic::Transport {
+ public:
+  /// Comes before the provider's address.
+  struct AddressHead {
+    Digest provider;
+    std::uint64_t has_bulk;
+  };
+
+  explicit OfiTransport(Log& log) : log_(log) {}
+  OfiTransport(const OfiTransport&) = delete;
+  OfiTransport& operator=(const OfiTransport&) = delete;
+  ~OfiTransport() override;
+  Status open(const Settings& settings);
+
+  [[nodiscard]] std::string describe() const override;
+  Result<std::unique_ptr<nic::Path>> open_path(nic::Path::Owner& owner) override {
+    return std::unique_ptr<nic::Path>(std::make_unique<OfiPath>(owner, *this));
+  }
+  bool poll() override;
+  Duration arm() override;
+  [[nodiscard]] int descriptor() const override { return demux.empty() ? -1 : fabric_.descriptor; }
+
+  // For the paths.
+  [[nodiscard]] Bytes local_address() const { return local_address_; }
+  /// Two paths to one peer share an entry, which stays until the last operation on it has ended.
+  Result<Entry> insert(Bytes address);
+  /// These are false if there is no room now, or if they have failed the path.
+  bool send(OfiPath& path, const Entry& to, const nic::Packet& packet);
+  bool read(OfiPath& path, const Entry& from, const nic::Packet& packet, const Reference& reference);
+
+ private:
+  static constexpr std::size_t packet_size = 16 << 10;
+
+  Log& log_;
+  SystemClock clock_;
+  SystemRandom random_;
+  Fabric fabric_;
+
+ public:
+  nic::PacketPool packets{packet_size, fabric_.registrar(FI_SEND | FI_RECV)};
+  Bulk bulk{fabric_};
+  nic::Demux demux{packets, clock_, random_, false};
+
+ private:
+  /// One that the provider has.
+  struct Operation {
+    enum class Kind : std::uint8_t { receive, send, read };
+
+    fi_context2 scratch;  // First, as the provider is given the whole for it.
+    Kind kind;
+    nic::Packet packet;
+    Entry peer;
+    std::uint64_t token;  ///< Of its path.
+  };
+
+  [[nodiscard]] std::string_view provider() const { return fabric_.info->fabric_attr->prov_name; }
+  [[nodiscard]] OfiPath* path_of(std::uint64_t token) const {
+    return static_cast<OfiPath*>(demux.find(token));
+  }
+  template <typename Post>
+  bool start(OfiPath& path, Operation::Kind kind, const Entry& peer, const nic::Packet& packet, Post post);
+  void on_success(const Operation& operation, std::size_t size);
+  void end(Operation& operation);
+  void take_error();
+  Status post_receives();
+
+  nic::PathAddress local_address_;
+  std::map<std::string, std::weak_ptr<const fi_addr_t>> inserted_;
+  std::vector<Operation> receives_;
+  std::vector<Operation*> unposted_;
+  Pool<Operation> started_;
+  Time last_work_{};
+  bool worked_ = false;  // Since the last arm().
+};
+
+}  // namespace sennit::detail::ofi

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "link/verbs/rc/side_pair.hpp"
+
+namespace sennit::detail::verbs {
+
+/// Runs one peer's RDMA operations as RDMA writes, reads and atomics. Their bytes pass through packets, so
+/// that one can be cancelled without being stopped.
+class OffloadQueue final : RcPair::Handler {
+ public:
+  OffloadQueue(RcTransport& transport, nic::Path& path, nic::Path::Owner& owner)
+      : transport_(transport), path_(path), owner_(owner), pair_(transport, owner, SidePair::Lane::offload) {}
+  OffloadQueue(const OffloadQueue&) = delete;
+  OffloadQueue& operator=(const OffloadQueue&) = delete;
+  ~OffloadQueue() = default;
+
+  /// These two throw std::bad_alloc.
+  bool run(const RdmaOp& op);
+  void on_control(Bytes note) { declined_ |= pair_.on_control(note) == SidePair::News::refused; }
+  void report(Sink& sink, Peer peer);
+  [[nodiscard]] bool waiting() const { return completed_ < posted_; }
+
+ private:
+  struct Slot {
+    nic::Packet packet;
+    std::uint64_t id;
+    RdmaOp::End end;
+  };
+
+  void on_completion(const ibv_wc& done, Bytes bytes) override;
+  void address(ibv_send_wr& work, const RdmaOp& op);
+  Slot& slot(std::uint64_t number) { return slots_[number % slots_.size()]; }
+
+  RcTransport& transport_;
+  nic::Path& path_;
+  nic::Path::Owner& owner_;
+  std::vector<Slot> slots_;
+  SidePair pair_;
+  // Counts of work requests.
+  std::uint64_t posted_ = 0;
+  std::uint64_t completed_ = 0;
+  std::uint64_t reported_ = 0;
+  std::uint64_t reads_end_ = 0;
+  std::uint64_t atomics_end_ = 0;
+  bool declined_ = false;  // One side had no queue pair to spare.
+};
+
+}  // namespace sennit::detail::verbs
