@@ -127,7 +127,7 @@ std::string Trial::connect() {
 }
 
 std::string Trial::choice() {
-  const std::string astray = endpoint_.reason_in("gets TCP by a slow way round");
+  const std::string astray = endpoint_.reason_in("falls back to tcp");
   return astray.empty() ? endpoint_.reason_in(" uses ") : astray;
 }
 

@@ -1,7 +1,7 @@
 # The library's objects, which go into libsennit.so and, statically, into the provider.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(NOT SENNIT_WITH_VERBS)
-  list(FILTER sources EXCLUDE REGEX /link/verbs/(rc/)?[^/]*$)
+  list(FILTER sources EXCLUDE REGEX "/link/verbs/(rc/)?[^/]*$")
 endif()
 if(NOT SENNIT_WITH_OFI)
   list(FILTER sources EXCLUDE REGEX /link/ofi/[^/]*$)

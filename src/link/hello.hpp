@@ -9,14 +9,14 @@ namespace sennit::detail {
 /// and the listener's incarnation without repeating either.
 struct Hello {
   static constexpr std::array<char, 6> sennit{'S', 'E', 'N', 'N', 'I', 'T'};
-  static constexpr std::uint16_t wire_version = 2;
+  static constexpr std::uint16_t wire_version = 3;
 
   enum class Kind : std::uint8_t {
     greeting,
     inquiry,   ///< Asks who listens at a port, and so is made for a blank incarnation.
     answer,    ///< To either. It cannot be passed off as a greeting.
     refusal,   ///< To either, with a `fault` and no proof.
-    lifeline,  ///< A greeting whose frames are to go through a NIC.
+    wireup,    ///< A greeting whose frames are to go through a NIC, once the two sides have agreed on one.
     farewell,  ///< The speaker is closing, and cannot wait to say so behind what it has sent. It gets no
                ///< answer.
   };

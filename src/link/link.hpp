@@ -2,6 +2,7 @@
 
 // What the engine asks of a transport: for each peer, a reliable and ordered pipe of frames.
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -252,12 +253,12 @@ class Link {
   virtual void disarm() {}
 
   /// A link that has never had a peer is spared the calls to poll().
-  [[nodiscard]] bool dormant() const { return dormant_; }
+  [[nodiscard]] bool dormant() const { return dormant_.load(std::memory_order_relaxed); }
   [[nodiscard]] Urgency urgency() const { return urgency_; }
 
  protected:
   Sink* sink_ = nullptr;
-  bool dormant_ = true;
+  std::atomic<bool> dormant_ = true;
   Urgency urgency_ = Urgency::rarely;
 };
 

@@ -11,7 +11,7 @@ namespace sennit::detail {
 class Listener final : Reactor::Handler {
  public:
   /// `dormant` is the link's, and is cleared when somebody knocks.
-  Listener(const Host& host, bool& dormant) : host_(host), dormant_(dormant) {}
+  Listener(const Host& host, std::atomic<bool>& dormant) : host_(host), dormant_(dormant) {}
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener() { forget(); }
@@ -30,7 +30,7 @@ class Listener final : Reactor::Handler {
   void forget();
 
   Host host_;
-  bool& dormant_;
+  std::atomic<bool>& dormant_;
   std::vector<Fd> sockets_;
   bool has_pending_ = false;
   bool resting_ = false;

@@ -1,13 +1,13 @@
 #pragma once
 
-// What the NIC link asks of rc, ud and ofi: for each peer, a reliable and ordered stream of bytes. The link's
-// lock is held for every call, which may come from its service thread.
+// What the stream layer asks of tcp, rc, ud and ofi: for each peer, a reliable and ordered stream of bytes.
+// The link's lock is held for every call, which may come from its service thread.
 
 #include <vector>
 
 #include "link/link.hpp"
 
-namespace sennit::detail::nic {
+namespace sennit::detail {
 
 /// A stream is written and cut in multiples of this, so that no record's head is ever split.
 inline constexpr std::size_t grain = 32;
@@ -15,9 +15,27 @@ inline constexpr std::size_t grain = 32;
 /// A hardware address, and whatever else one end of a path must know of the other.
 using PathAddress = std::vector<std::byte>;
 
+/// The most pieces in one write: those of a user's message, and a few around them.
+inline constexpr std::size_t max_write_pieces = max_segments + 4;
+
+/// Where a path that can read into any memory should put its next bytes: first `direct`, then `ahead`.
+struct ReadBuffers {
+  MutableBytes direct;
+  MutableBytes ahead;
+};
+
 /// The way to one peer through one transport.
 class Path {
  public:
+  /// How the stream's Writer should cut and batch for this path. The defaults suit a NIC.
+  struct Traits {
+    std::size_t eager_limit = 8 << 10;
+    std::size_t least_slice = 0;  ///< A slice of this size is written without asking room().
+    std::size_t most_slice = 256 << 10;
+    std::size_t most_pushed = 128 << 10;  ///< The longest message whose slices follow its RTS unasked.
+    std::size_t most_batch = 8 << 10;
+    bool aligns_bodies = false;  ///< See framing.hpp.
+  };
   class Owner {
    public:
     /// The next bytes from the peer, valid during the call. It calls nothing that writes to the path.
@@ -26,31 +44,32 @@ class Path {
     [[nodiscard]] virtual bool full() const = 0;
     /// Asks for a call of advance().
     virtual void schedule() = 0;
-    /// Sends a few bytes through the lifeline, to the other end's on_control().
-    virtual void send_control(Bytes note) = 0;
+    /// Sends a few bytes through the stream's control channel, to the other end's on_control().
+    virtual void send_control(Bytes message) = 0;
     /// Asks for a call of report().
-    virtual void raise() = 0;
+    virtual void request_report() = 0;
 
    protected:
     ~Owner() = default;
   };
 
   explicit Path(Owner& owner) : owner_(owner) {}
+  Path(Owner& owner, const Traits& traits) : owner_(owner), traits_(traits) {}
   Path(const Path&) = delete;
   Path& operator=(const Path&) = delete;
   virtual ~Path() = default;
 
-  [[nodiscard]] virtual PathAddress local_address() const = 0;
-  /// Comes before the rest.
-  virtual Status connect(Bytes local_address) = 0;
-
+  /// The wire-up gives each end the other's address before anything is written.
+  [[nodiscard]] virtual PathAddress local_address() const { return {}; }
+  virtual Status connect(Bytes /*address*/) { return {}; }
   /// About how many bytes write() would take now.
   [[nodiscard]] virtual std::size_t room() const = 0;
   /// Sends as much of the front of the pieces as it can, and returns how much. advance() is asked for when it
   /// is worth another try.
   virtual std::size_t write(std::span<const Bytes> pieces) = 0;
-  /// Makes sure that confirmed() will come to cover all that has been written.
-  virtual void seek_confirmation() {}
+  /// Makes sure that confirmed() will come to cover all that has been written. With `finished`, nothing more
+  /// will be.
+  virtual void seek_confirmation(bool /*finished*/) {}
   /// Sends the acks, credit and repeats that are due. Returns when it is next needed.
   virtual Time advance() = 0;
   virtual void on_control(Bytes /*note*/) {}
@@ -71,6 +90,7 @@ class Path {
   /// Tells the engine, on its own thread, which of those have ended.
   virtual void report(Sink& /*sink*/, Peer /*peer*/) {}
 
+  [[nodiscard]] const Traits& traits() const { return traits_; }
   /// How many of the bytes written are known to have reached the peer's host.
   [[nodiscard]] std::uint64_t confirmed() const { return confirmed_; }
   /// Changes whenever anything is newly acknowledged.
@@ -89,11 +109,12 @@ class Path {
   std::uint64_t confirmed_ = 0;
 
  private:
+  Traits traits_;
   std::uint64_t progress_ = 0;
   Status health_;
 };
 
-/// A device's queues, which all of its paths share.
+/// A NIC's queues, which all of its paths share.
 class Transport {
  public:
   virtual ~Transport() = default;
@@ -140,4 +161,4 @@ class Gatherer {
   std::size_t left_;
 };
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail

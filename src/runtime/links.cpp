@@ -11,8 +11,7 @@
 #include "link/ofi/ofi.hpp"
 #include "link/self/self_link.hpp"
 #include "link/shm/shm_link.hpp"
-#include "link/stream/nic_link.hpp"
-#include "link/tcp/tcp_link.hpp"
+#include "link/stream/stream_link.hpp"
 
 #ifndef SENNIT_WITHOUT_VERBS
 #include "link/verbs/rc/rc.hpp"
@@ -71,8 +70,8 @@ class Opener {
     state.detail = detail;
   }
   Status do_without(std::string_view name, Status why);
-  Status open_transports(nic::Transports& transports);
-  Status open_network(nic::Transports transports);
+  Status open_transports(stream::Nics& transports);
+  Status open_network(stream::Nics transports);
 
   const Host& host_;
   Status failure_;                                                 // The latest.
@@ -94,9 +93,9 @@ Status Opener::do_without(std::string_view name, Status why) {
   return {};
 }
 
-Status Opener::open_transports(nic::Transports& transports) {
+Status Opener::open_transports(stream::Nics& transports) {
   const Settings& settings = host_.settings;
-  std::vector<std::pair<std::size_t, Result<std::unique_ptr<nic::Transport>>>> tried;
+  std::vector<std::pair<std::size_t, Result<std::unique_ptr<Transport>>>> tried;
 #ifdef SENNIT_WITHOUT_VERBS
   const Status no_verbs(Errc::not_found,
                         "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
@@ -123,7 +122,7 @@ Status Opener::open_transports(nic::Transports& transports) {
   }
   if (settings.ofi) note("ofi", false, "SENNIT_OFI_PROVIDER names no provider");
   for (auto& [index, transport] : tried) {
-    const std::string_view name = nic::transport_kinds[index].name;
+    const std::string_view name = stream::transport_kinds[index].name;
     if (transport) {
       host_.log.info("{} goes through {}", name, (*transport)->describe());
       note(name, true, (*transport)->describe());
@@ -136,25 +135,15 @@ Status Opener::open_transports(nic::Transports& transports) {
 }
 
 /// Opens the links that need the TCP port.
-Status Opener::open_network(nic::Transports transports) {
+Status Opener::open_network(stream::Nics transports) {
   const bool any_transport =
       std::ranges::any_of(transports, [](const auto& each) { return each != nullptr; });
-  Result<tcp::Port> port =
-      host_.settings.tcp || host_.listen || any_transport ? tcp::open_port(host_) : tcp::Port{};
+  Result<net::Port> port =
+      host_.settings.tcp || host_.listen || any_transport ? net::open_port(host_) : net::Port{};
   if (!port) return port.status();
-  std::unique_ptr<nic::NicLink> nic;
-  if (any_transport) {
-    auto opened = nic::NicLink::open(host_, std::move(transports), std::move(port->socket), port->interfaces);
-    if (!opened) return opened.status();
-    nic = std::move(*opened);
-  }
-  auto tcp = tcp::TcpLink::open(host_, std::move(*port), nic != nullptr ? nic->share_port() : nullptr);
-  if (!tcp) return tcp.status();
-  if (nic != nullptr) {
-    if (Status started = nic->start(); !started) return started;
-    links.push_back(std::move(nic));
-  }
-  links.push_back(std::move(*tcp));
+  auto link = stream::StreamLink::open(host_, std::move(transports), std::move(*port));
+  if (!link) return link.status();
+  links.push_back(std::move(*link));
   if (host_.settings.tcp) note("tcp", true, describe_port(host_.self.contact));
   return {};
 }
@@ -171,7 +160,7 @@ Status Opener::open_all() {
   } else if (Status noted = do_without("shm", shm.status()); !noted) {
     return noted;
   }
-  nic::Transports transports;
+  stream::Nics transports;
   if (Status opened = open_transports(transports); !opened) return opened;
   const Contact without_network = self;
   if (Status opened = open_network(std::move(transports)); !opened) {

@@ -17,7 +17,7 @@ void sennit::detail::fuzz(Bytes input) {
     Directory directory;
     const Peer peer = directory.intern(contact);
     require(directory.find(directory.contact(peer)) == peer);
-    require(tcp::choose_candidates({}, {.place = contact.place}, contact).size() <= 3);
+    require(net::choose_candidates({}, {.place = contact.place}, contact).size() <= 3);
   }
   for (const Setting& setting : setting_table()) {
     Settings settings;

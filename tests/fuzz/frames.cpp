@@ -32,7 +32,7 @@ struct Victim : Scripted {
 
   void read(Bytes stream) {
     while (!stream.empty() && intact) {
-      const tcp::FrameReader::Plan plan = reader.plan(link->sink(), peer, scratch);
+      const ReadBuffers plan = reader.plan(link->sink(), peer, scratch);
       const std::size_t size = std::min(stream.size(), plan.direct.size() + plan.ahead.size());
       scatter(std::array{plan.direct, plan.ahead}, stream.first(size));
       intact = reader.consume(link->sink(), peer, plan, size);
@@ -42,7 +42,7 @@ struct Victim : Scripted {
 
   std::list<std::vector<std::byte>> buffers;
   std::vector<std::byte> scratch = std::vector<std::byte>(200);
-  tcp::FrameReader reader;
+  stream::FrameReader reader;
   std::size_t open = 0;
   bool intact = true;
 };
@@ -58,7 +58,7 @@ void fuzz(Bytes input) {
     Bytes piece = take_piece(input);
     Slice slice;
     const bool is_slice = form % 4 == 1 && take(piece, slice);
-    const tcp::Wrapping wrapping(is_slice ? &slice : nullptr, piece.size(), 0, nullptr);
+    const stream::Wrapping wrapping(is_slice ? &slice : nullptr, piece.size(), 0, nullptr);
     for (const Bytes part :
          {form % 4 != 0 ? wrapping.head() : Bytes(), piece, form % 4 != 0 ? wrapping.tail() : Bytes()})
       victim.read(part);

@@ -7,7 +7,7 @@ namespace sennit::sim {
 namespace {
 
 constexpr std::size_t packet_size = 256;
-constexpr std::size_t body_size = packet_size - sizeof(nic::DatagramHeader);
+constexpr std::size_t body_size = packet_size - sizeof(DatagramHeader);
 constexpr Duration packet_time = 10us;  // On a host's link.
 
 std::byte byte_at(std::uint64_t stream, std::uint64_t offset) {
@@ -58,12 +58,12 @@ class Switch final : public Clock {
 struct Host {
   Host(const Clock& clock, Dice& dice) : demux(pool, clock, dice, true) {}
 
-  nic::PacketPool pool{packet_size, [](MutableBytes) { return nic::PacketPool::Registration(); }};
-  nic::Demux demux;
+  PacketPool pool{packet_size, [](MutableBytes) { return PacketPool::Registration(); }};
+  Demux demux;
 };
 
 /// One end of a stream, with the program that writes and reads it.
-class End final : nic::Path::Owner, public nic::DatagramPath {
+class End final : Path::Owner, public DatagramPath {
  public:
   End(Switch& wire, Dice& dice, Host& host, std::size_t to, std::uint64_t length, bool moody)
       : DatagramPath(*this, host.demux), wire_(wire), dice_(dice), to_(to), length_(length), moody_(moody) {}
@@ -82,7 +82,7 @@ class End final : nic::Path::Owner, public nic::DatagramPath {
       full_until_ = now + dice_.pick<Duration>({1ms, 300ms});
     for (std::size_t taken = 1; taken > 0 && written_ < length_ && room() > 0; written_ += taken) {
       std::vector<std::byte> bytes(
-          std::min(length_ - written_, moody_ ? nic::grain * (1 + dice_.below(40)) : room()));
+          std::min(length_ - written_, moody_ ? grain * (1 + dice_.below(40)) : room()));
       for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = byte_at(token(), written_ + i);
       taken = write(std::array{Bytes(bytes)});
     }
@@ -110,13 +110,13 @@ class End final : nic::Path::Owner, public nic::DatagramPath {
   }
   void schedule() override { stirred_ = true; }
   void send_control(Bytes /*note*/) override {}
-  void raise() override {}
+  void request_report() override {}
 
   [[nodiscard]] Bytes address() const override { return {}; }
   Status reach(Bytes /*address*/) override { return {}; }
-  bool post(const nic::Packet& packet) override {
+  bool post(const Packet& packet) override {
     if (moody_ && dice_.one_in(50)) return false;
-    transmissions += packet.bytes().size() > sizeof(nic::DatagramHeader) ? 1 : 0;
+    transmissions += packet.bytes().size() > sizeof(DatagramHeader) ? 1 : 0;
     wire_.send(to_, packet.bytes());
     return true;
   }

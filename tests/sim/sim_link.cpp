@@ -49,8 +49,8 @@ std::size_t SimLink::Remote::send_slice(Slice slice, Bytes bytes) {
 void SimLink::Remote::write(const Slice* slice, Bytes body, FrameClass frame_class) {
   const Heap::Scope own;
   // The padding follows an address, which must not be one that differs from run to run.
-  alignas(tcp::record_alignment) static constexpr std::array<std::byte, tcp::record_alignment> anchor{};
-  const tcp::Wrapping wrapping(slice, body.size(), 0, &anchor[network_.dice.below(anchor.size())]);
+  alignas(stream::record_alignment) static constexpr std::array<std::byte, stream::record_alignment> anchor{};
+  const stream::Wrapping wrapping(slice, body.size(), 0, &anchor[network_.dice.below(anchor.size())]);
   if (out.read == out.accepted) out.bytes.clear();
   for (const Bytes piece : {wrapping.head(), body, wrapping.tail()}) {
     out.bytes.insert(out.bytes.end(), piece.begin(), piece.end());
@@ -183,7 +183,7 @@ void SimLink::read(Remote& remote) {
   try {
     while (in.read < in.arrived) {
       if (in.ended == Errc::ok && network_.dice.one_in(4)) return;
-      const tcp::FrameReader::Plan plan = remote.reader.plan(*sink_, remote.peer, scratch_);
+      const ReadBuffers plan = remote.reader.plan(*sink_, remote.peer, scratch_);
       const std::size_t step = network_.dice.one_in(4) ? 9 : network_.character.longest_step;
       const std::size_t size = std::min(
           {in.unread().size(), plan.direct.size() + plan.ahead.size(), 1 + network_.dice.below(step)});

@@ -64,7 +64,7 @@ class SimLink final : public Link {
     Pipe& out;
     Pipe& in;
     SimNic nic;
-    tcp::FrameReader reader;
+    stream::FrameReader reader;
     bool greeted = false;
     bool blocked = false;
     bool finished = false;  ///< It is read no more.

@@ -63,7 +63,7 @@ TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
   EXPECT_NE(target.check(altered), Fault::none);
   altered.version = 7;
   EXPECT_THAT(altered.explain(target.check(altered)).message(),
-              HasSubstr("speaks protocol 7 and this library speaks 2"));
+              HasSubstr("speaks protocol 7 and this library speaks 3"));
 }
 
 TEST(Address, ResolvesAPortAsPeopleTypeIt) {
@@ -99,7 +99,7 @@ TEST(Directory, GivesEachAddressOnePeerAndGivesItBack) {
     ASSERT_EQ(directory.contact(Peer{i}).address(), contact(i).address());
 }
 
-tcp::Interface interface(const char* name, std::array<std::uint8_t, 4> ip) {
+net::Interface interface(const char* name, std::array<std::uint8_t, 4> ip) {
   return {.name = name, .ip = Ip::v4(ip), .mask = Ip::v4({255, 255, 255, 0}), .loopback = ip[0] == 127};
 }
 
@@ -109,14 +109,14 @@ const std::vector host{interface("lo", {127, 0, 0, 1}), interface("docker0", {20
 InterfaceFilter filter(const char* text) { return InterfaceFilter::parse(text).value(); }
 
 std::array<Ip, 2> offered(const char* text) {
-  return tcp::choose_advertised(tcp::choose_interfaces(host, filter(text)).value());
+  return net::choose_advertised(net::choose_interfaces(host, filter(text)).value());
 }
 
 TEST(Interfaces, RealOnesAreOfferedUnlessOthersAreNamed) {
   EXPECT_EQ(offered("all"), (std::array{host[2].ip, host[3].ip}));
   EXPECT_EQ(offered("IB0,eth0"), (std::array{host[3].ip, host[2].ip}));
   EXPECT_THAT(
-      tcp::choose_interfaces(host, filter("eth9")).status().message(),
+      net::choose_interfaces(host, filter("eth9")).status().message(),
       HasSubstr(
           R"(names "eth9", but the interfaces that are up and have an address are: docker0, eth0, ib0, lo)"));
 }
@@ -136,7 +136,7 @@ TEST(Interfaces, AreNamedAsOtherLibrariesNameThem) {
 
 TEST(Interfaces, AMisspeltOneIsReported) {
   using testing::ElementsAre;
-  const auto remarks = [](const char* text) { return tcp::unmatched_interfaces(host, filter(text)); };
+  const auto remarks = [](const char* text) { return net::unmatched_interfaces(host, filter(text)); };
   EXPECT_THAT(remarks("eht0,ib0"),
               ElementsAre(testing::AllOf(HasSubstr("eht0"), HasSubstr("did you mean eth0?"))));
   EXPECT_THAT(remarks("wlan*,ib0"), ElementsAre(HasSubstr("there are docker0, eth0, ib0, lo")));
@@ -149,7 +149,7 @@ TEST(Interfaces, APeersAddressInOurSubnetComesFirstAndOurOwnNever) {
   const Ip near = Ip::v4({198, 51, 100, 2});
   const auto dialled = [](Ip first, Ip second) {
     std::vector<Ip> ips;
-    for (const auto& each : tcp::choose_candidates(host, {}, {.place = 1, .ips = {first, second}}))
+    for (const auto& each : net::choose_candidates(host, {}, {.place = 1, .ips = {first, second}}))
       ips.push_back(each.ip);
     return ips;
   };
@@ -159,11 +159,11 @@ TEST(Interfaces, APeersAddressInOurSubnetComesFirstAndOurOwnNever) {
 
 TEST(Interfaces, APeerOfThisPlaceIsTakenToBeHereOnlyIfItsAddressesAre) {
   const Contact self{.port = 5000, .ips = {host[2].ip}};
-  const auto here = tcp::choose_candidates(host, self, {.port = 5001, .ips = {host[2].ip, host[3].ip}});
+  const auto here = net::choose_candidates(host, self, {.port = 5001, .ips = {host[2].ip, host[3].ip}});
   ASSERT_EQ(here.size(), 1U);
   EXPECT_EQ(std::pair(here[0].ip, here[0].doubtful), std::pair(Ip::loopback_v4(), false));
   const Ip near = Ip::v4({192, 0, 2, 2});
-  const auto clone = tcp::choose_candidates(host, self, {.port = 5001, .ips = {near}});
+  const auto clone = net::choose_candidates(host, self, {.port = 5001, .ips = {near}});
   ASSERT_EQ(clone.size(), 2U);
   EXPECT_EQ(clone[0].ip, near);
   EXPECT_EQ(std::pair(clone[1].ip, clone[1].doubtful), std::pair(Ip::loopback_v4(), true));

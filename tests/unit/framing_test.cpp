@@ -8,7 +8,7 @@
 
 #include "support/data.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::stream {
 namespace {
 
 using test::Buffer;
@@ -38,7 +38,7 @@ bool feed(Bytes stream, Recorder& sink, ReadSize read_size) {
   FrameReader reader;
   Buffer scratch(4096);
   while (!stream.empty()) {
-    const FrameReader::Plan plan = reader.plan(sink, Peer{}, scratch);
+    const ReadBuffers plan = reader.plan(sink, Peer{}, scratch);
     const std::size_t size = std::min({read_size(), stream.size(), plan.direct.size() + plan.ahead.size()});
     const std::size_t direct = std::min(size, plan.direct.size());
     copy_bytes(plan.direct.data(), stream.data(), direct);
@@ -87,4 +87,4 @@ TEST(FramingLimits, ALengthThatNoSenderUsesIsRefused) {
 }
 
 }  // namespace
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::stream

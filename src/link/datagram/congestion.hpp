@@ -2,7 +2,7 @@
 
 #include "base/clock.hpp"
 
-namespace sennit::detail::nic {
+namespace sennit::detail {
 
 /// How many datagrams may be in flight, and how long each may take: TCP's rules (RFC 5681, 6298 and 8985),
 /// with a cluster's times. A transmission is named by its `turn`, which only rises.
@@ -62,4 +62,4 @@ class Congestion {
   int backoff_ = 0;
 };
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail

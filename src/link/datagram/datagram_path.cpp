@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace sennit::detail::nic {
+namespace sennit::detail {
 namespace {
 
 constexpr Duration ack_delay = 200us;  // In which a reply may come to carry it.
@@ -242,4 +242,4 @@ Time DatagramPath::advance() {
   return std::exchange(refused_, false) ? std::min(next, now + retry_delay) : next;
 }
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail

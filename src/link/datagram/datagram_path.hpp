@@ -12,7 +12,7 @@
 #include "link/datagram/packets.hpp"
 #include "link/path.hpp"
 
-namespace sennit::detail::nic {
+namespace sennit::detail {
 
 /// Starts every datagram. One without a body is an ack alone.
 struct DatagramHeader {
@@ -136,4 +136,4 @@ class DatagramPath : public Path {
   Time ack_due_ = never;
 };
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail

@@ -1,6 +1,6 @@
 #include "link/datagram/packets.hpp"
 
-namespace sennit::detail::nic {
+namespace sennit::detail {
 namespace {
 
 constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
@@ -30,4 +30,4 @@ Status PacketPool::reserve(std::size_t count) try {
   return Errc::no_resources;
 }
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail

@@ -9,7 +9,7 @@
 
 #include "base/os/shared_memory.hpp"
 
-namespace sennit::detail::nic {
+namespace sennit::detail {
 
 class PacketPool;
 
@@ -97,4 +97,4 @@ inline Packet::~Packet() {
   if (buffer_ != nullptr && --buffer_->shares == 0) buffer_->pool->free_.push_back(buffer_);
 }
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail

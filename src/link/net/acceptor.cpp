@@ -5,7 +5,7 @@
 
 #include "base/bytes.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 void refuse(const Caller& caller, Hello::Fault why) {
   if (why != Hello::Fault::foreign)
@@ -80,4 +80,4 @@ Time Acceptor::tick(Time now) {
   return next;
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

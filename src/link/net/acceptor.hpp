@@ -1,12 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <list>
 
 #include "link/listener.hpp"
 #include "link/net/dial.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 /// A connection whose hello has been read and found good. It has had no answer yet.
 struct Caller {
@@ -14,37 +13,23 @@ struct Caller {
   Hello hello;
 };
 
-/// Where a link gets its callers.
-class Entrance {
- public:
-  virtual ~Entrance() = default;
-
-  /// Whether admit() is worth calling.
-  [[nodiscard]] virtual bool has_pending() const = 0;
-  /// Whether there are connections that it lacks the descriptors to accept.
-  [[nodiscard]] virtual bool backlogged() const = 0;
-  /// Misses none whose hello has reached this host. Throws std::bad_alloc.
-  virtual std::list<Caller> admit() = 0;
-  virtual Time tick(Time now) = 0;
-};
-
-/// Makes an Entrance, which is to clear a link's `dormant` when somebody knocks.
-using EntranceMaker = std::function<Result<std::unique_ptr<Entrance>>(bool& dormant)>;
-
 /// Tells a caller why it is not let in, unless it does not speak Sennit's protocol.
 void refuse(const Caller& caller, Hello::Fault why);
 
 /// The endpoint's TCP port, and the strangers that have connected to it and not yet said hello.
-class Acceptor final : public Entrance {
+class Acceptor {
  public:
-  Acceptor(const Host& host, bool& dormant) : host_(host), listener_(host, dormant) {}
+  Acceptor(const Host& host, std::atomic<bool>& dormant) : host_(host), listener_(host, dormant) {}
 
   Status listen(std::vector<Fd> sockets);
 
-  [[nodiscard]] bool has_pending() const override { return has_pending_ || listener_.has_pending(); }
-  [[nodiscard]] bool backlogged() const override { return listener_.resting(); }
-  std::list<Caller> admit() override;
-  Time tick(Time now) override;
+  /// Whether admit() is worth calling.
+  [[nodiscard]] bool has_pending() const { return has_pending_ || listener_.has_pending(); }
+  /// Whether there are connections that it lacks the descriptors to accept.
+  [[nodiscard]] bool backlogged() const { return listener_.resting(); }
+  /// Misses none whose hello has reached this host. Throws std::bad_alloc.
+  std::list<Caller> admit();
+  Time tick(Time now);
 
  private:
   struct Stranger final : Reactor::Handler {
@@ -73,4 +58,4 @@ class Acceptor final : public Entrance {
   bool has_pending_ = false;
 };
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

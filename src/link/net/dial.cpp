@@ -8,7 +8,7 @@
 
 #include "base/bytes.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 HelloReader::State HelloReader::read(Socket& socket) {
   if (filled_ == sizeof hello_) return State::whole;
@@ -135,4 +135,9 @@ Status Dial::failure() const {
   return {fate, fmt::format("{}", fmt::join(answers, " and "))};
 }
 
-}  // namespace sennit::detail::tcp
+void log_failed_dial(Log& log, Peer peer, const Status& failure) {
+  log.say(failure == Errc::peer_died ? LogLevel::info : LogLevel::warn, "cannot connect to peer {}: {}",
+          static_cast<std::uint32_t>(peer), failure.message());
+}
+
+}  // namespace sennit::detail::net

@@ -3,10 +3,11 @@
 #include <memory>
 
 #include "base/clock.hpp"
+#include "base/log.hpp"
 #include "link/hello.hpp"
 #include "link/net/socket.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 /// Reads a Hello, however it is split.
 class HelloReader {
@@ -38,7 +39,7 @@ class Dial {
   [[nodiscard]] Time due() const { return due_; }
 
   [[nodiscard]] const std::shared_ptr<Socket>& socket() const { return socket_; }
-  [[nodiscard]] const Incarnation& peer() const { return peer_; }
+
   /// Once it has answered: who, and at which address.
   [[nodiscard]] const Hello& answer() const { return answer_.hello(); }
   [[nodiscard]] const Candidate& candidate() const { return candidates_[failures_.size()]; }
@@ -69,4 +70,7 @@ class Dial {
   Time due_{};
 };
 
-}  // namespace sennit::detail::tcp
+/// That nothing listens any more is no news, and is logged only as information.
+void log_failed_dial(Log& log, Peer peer, const Status& failure);
+
+}  // namespace sennit::detail::net

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 Farewells::~Farewells() {
   // A close that has run out of time can spare a round trip, but cannot wait for a host that does not answer.
@@ -20,4 +20,4 @@ Farewells::~Farewells() {
   }
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

@@ -4,7 +4,7 @@
 
 #include "link/net/dial.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 /// Tells peers that this endpoint has closed, when the frame that says so is stuck behind bytes that they
 /// have not read. Each is told on a connection of its own, which its kernel takes even while it is stopped.
@@ -31,4 +31,4 @@ class Farewells {
   std::list<Farewell> farewells_;
 };
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

@@ -1,6 +1,6 @@
 #include "link/net/inquiries.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 void Inquiries::add(Peer peer, const Contact& port, std::vector<Candidate> candidates) {
   inquiries_.emplace(peer, Inquiry{port, std::move(candidates)});
@@ -48,4 +48,4 @@ bool Inquiries::advance(Peer peer, Inquiry& inquiry, Time now, Sink& sink) {
   return true;
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

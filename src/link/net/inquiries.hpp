@@ -7,7 +7,7 @@
 #include "link/link.hpp"
 #include "link/net/dial.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 /// Asks who listens at fixed ports. A server may start after its clients, so each is asked again and again
 /// until SENNIT_CONNECT_TIMEOUT.
@@ -35,4 +35,4 @@ class Inquiries {
   std::map<Peer, Inquiry> inquiries_;
 };
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

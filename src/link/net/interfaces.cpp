@@ -14,7 +14,7 @@
 #include "base/os/fd.hpp"
 #include "base/settings/spelling.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 namespace {
 
 bool same_subnet(const Interface& interface, const Ip& ip) {
@@ -163,4 +163,4 @@ std::vector<Candidate> choose_candidates(const std::vector<Interface>& interface
   return candidates;
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

@@ -8,7 +8,7 @@
 #include "base/address/contact.hpp"
 #include "base/settings/interface_filter.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 /// One address of a network interface that is up.
 struct Interface {
@@ -45,4 +45,4 @@ inline constexpr std::string_view no_candidate =
 std::vector<Candidate> choose_candidates(const std::vector<Interface>& interfaces, const Contact& self,
                                          const Contact& peer);
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

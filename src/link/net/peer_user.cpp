@@ -15,7 +15,7 @@
 
 #include "link/net/socket.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 namespace {
 
 /// One end of a connection.
@@ -123,4 +123,4 @@ PeerUser user_of_peer(const Fd& socket) {
                                                                                         : PeerUser::other;
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

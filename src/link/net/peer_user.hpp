@@ -2,7 +2,7 @@
 
 #include "base/os/fd.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 enum class PeerUser : std::uint8_t {
   same,
@@ -13,4 +13,4 @@ enum class PeerUser : std::uint8_t {
 /// Whose socket is at the other end of a TCP connection within this host. TCP has no SO_PEERCRED.
 PeerUser user_of_peer(const Fd& socket);
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

@@ -6,7 +6,7 @@
 
 #include "link/net/socket.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 namespace {
 
 /// Where SENNIT_INTERFACES has an endpoint listen.
@@ -77,4 +77,4 @@ Result<Port> open_port(const Host& host) {
   return Port{std::move(sockets), std::move(*interfaces), answers_inquiries};
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

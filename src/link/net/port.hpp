@@ -3,7 +3,7 @@
 #include "link/host.hpp"
 #include "link/net/interfaces.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 /// The one TCP port at which an endpoint is dialled, whichever link the caller wants.
 struct Port {
@@ -15,4 +15,4 @@ struct Port {
 /// Adds the port and the addresses to the endpoint's contact.
 Result<Port> open_port(const Host& host);
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

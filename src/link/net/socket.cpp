@@ -12,7 +12,7 @@
 
 #include "base/bytes.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 namespace {
 
 struct SocketAddress {
@@ -231,4 +231,4 @@ bool Socket::unanswered(Duration silence) const {
          std::chrono::milliseconds(std::min(info->tcpi_last_ack_recv, info->tcpi_last_data_recv)) >= silence;
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

@@ -13,7 +13,7 @@
 #include "link/net/interfaces.hpp"
 #include "sennit/operation.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::net {
 
 /// Sockets that listen at all of `places`, where an empty address is every address of both families. They
 /// share the first port from `port` to `last` that is free at each. Port 0 is any. Sets `port`. Empty, with
@@ -82,4 +82,4 @@ Fd open_socket(const Ip& ip);
 
 inline iovec to_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::net

@@ -36,17 +36,15 @@ class Bulk {
   }
 
   /// Empty if all are in use, or memory is short.
-  nic::Packet take_to_expose() { return exposed_.in_use() < most_for_all ? exposed_.take() : nic::Packet(); }
+  Packet take_to_expose() { return exposed_.in_use() < most_for_all ? exposed_.take() : Packet(); }
   /// A peer's `first` is past the limit, so that stopped peers hold up no other.
-  nic::Packet take_to_read(bool first) {
-    return first || read_.in_use() < most_for_all ? read_.take() : nic::Packet();
-  }
+  Packet take_to_read(bool first) { return first || read_.in_use() < most_for_all ? read_.take() : Packet(); }
   /// Keeps from reuse, for good, a packet that a peer which has been given up may still be reading.
-  void retire(nic::Packet packet) noexcept {
-    *std::ranges::find_if(retired_, [](const nic::Packet& each) { return !each; }) = std::move(packet);
+  void retire(Packet packet) noexcept {
+    *std::ranges::find_if(retired_, [](const Packet& each) { return !each; }) = std::move(packet);
   }
 
-  [[nodiscard]] Reference reference_to(const nic::Packet& packet) const {
+  [[nodiscard]] Reference reference_to(const Packet& packet) const {
     auto* region = static_cast<fid_mr*>(packet.registration());
     const bool absolute = (fabric_.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0;
     const auto origin = reinterpret_cast<std::uintptr_t>(absolute ? nullptr : region->fid.context);
@@ -56,9 +54,9 @@ class Bulk {
 
  private:
   Fabric& fabric_;
-  nic::PacketPool exposed_;
-  nic::PacketPool read_;
-  std::array<nic::Packet, most_for_all> retired_;
+  PacketPool exposed_;
+  PacketPool read_;
+  std::array<Packet, most_for_all> retired_;
 };
 
 }  // namespace sennit::detail::ofi

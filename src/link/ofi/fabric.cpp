@@ -182,10 +182,10 @@ Status Fabric::open(const Settings& settings, std::size_t completions) {
   return {failure.code(), fmt::format("{}{}", failure.message(), cure)};
 }
 
-nic::PacketPool::Registrar Fabric::registrar(std::uint64_t access) {
-  return [this, access](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
+PacketPool::Registrar Fabric::registrar(std::uint64_t access) {
+  return [this, access](MutableBytes memory) -> Result<PacketPool::Registration> {
     const int mode = info->domain_attr->mr_mode;
-    if ((mode & FI_MR_LOCAL) == 0 && access != FI_REMOTE_READ) return nic::PacketPool::Registration();
+    if ((mode & FI_MR_LOCAL) == 0 && access != FI_REMOTE_READ) return PacketPool::Registration();
     // Whoever can reach the provider could try keys.
     const std::size_t key_size = std::clamp<std::size_t>(info->domain_attr->mr_key_size, 1, 8);
     const std::uint64_t key = SystemRandom().draw<std::uint64_t>() >> (65 - 8 * key_size);
@@ -197,7 +197,7 @@ nic::PacketPool::Registrar Fabric::registrar(std::uint64_t access) {
     if (error == 0 && (mode & FI_MR_ENDPOINT) != 0) error = fi_mr_bind(region.get(), &endpoint->fid, 0);
     if (error == 0 && (mode & FI_MR_ENDPOINT) != 0) error = fi_mr_enable(region.get());
     if (error != 0) return ofi_failure("register memory (see `ulimit -l`)", error);
-    return nic::PacketPool::Registration(std::move(region));
+    return PacketPool::Registration(std::move(region));
   };
 }
 

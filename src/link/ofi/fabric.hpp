@@ -30,7 +30,7 @@ class Fabric {
   Status open(const Settings& settings, std::size_t completions);
 
   /// A registration is null if the provider needs none. Else its context is the start of its memory.
-  [[nodiscard]] nic::PacketPool::Registrar registrar(std::uint64_t access);
+  [[nodiscard]] PacketPool::Registrar registrar(std::uint64_t access);
   /// Whether a sleep on `descriptor` is safe now.
   [[nodiscard]] bool try_wait() const;
 
@@ -40,7 +40,7 @@ class Fabric {
   Owned<fid_av> addresses;
   Owned<fid_cq> queue;
   Owned<fid_ep> endpoint;
-  nic::PathAddress address;
+  PathAddress address;
   int descriptor = -1;  ///< If the provider has one that can be trusted to wake a sleeper.
 
  private:
@@ -48,7 +48,7 @@ class Fabric {
   int open_queue(std::size_t completions);
 };
 
-inline void* descriptor_of(const nic::Packet& packet) {
+inline void* descriptor_of(const Packet& packet) {
   return packet.registration() != nullptr ? fi_mr_desc(static_cast<fid_mr*>(packet.registration())) : nullptr;
 }
 

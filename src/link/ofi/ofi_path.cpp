@@ -5,9 +5,7 @@
 namespace sennit::detail::ofi {
 namespace {
 
-using nic::DatagramHeader;
-
-bool is_flying(const nic::Packet& packet) { return packet && packet.shared(); }
+bool is_flying(const Packet& packet) { return packet && packet.shared(); }
 
 }  // namespace
 
@@ -17,7 +15,7 @@ OfiPath::OfiPath(Owner& owner, OfiTransport& transport)
 }
 
 OfiPath::~OfiPath() {
-  for (nic::Packet& packet : exposed_) {
+  for (Packet& packet : exposed_) {
     if (is_flying(packet)) transport_.bulk.retire(std::move(packet));
   }
 }
@@ -44,15 +42,15 @@ std::size_t OfiPath::room() const {
   return may_expose() ? std::min(in_short_ones, Bulk::packet_size - sizeof(DatagramHeader)) : 0;
 }
 
-nic::Packet OfiPath::take_long() {
+Packet OfiPath::take_long() {
   if (!may_expose()) return {};
   return *std::ranges::find_if_not(exposed_, is_flying) = transport_.bulk.take_to_expose();
 }
 
-bool OfiPath::post(const nic::Packet& packet) {
+bool OfiPath::post(const Packet& packet) {
   if (!health()) return false;
   if (packet.bytes().size() <= transport_.packets.packet_size()) return transport_.send(*this, to_, packet);
-  nic::Packet note = transport_.packets.take();
+  Packet note = transport_.packets.take();
   if (!note) return false;
   auto header = load<DatagramHeader>(packet.bytes().data());
   header.flags |= DatagramHeader::by_reference;
@@ -80,11 +78,11 @@ void OfiPath::on_read(Bytes datagram) {
 }
 
 Time OfiPath::advance() {
-  for (nic::Packet& packet : exposed_) {
+  for (Packet& packet : exposed_) {
     if (!is_flying(packet)) packet = {};
   }
   for (; !unread_.empty() && health(); unread_.erase(unread_.begin()), ++reading_) {
-    nic::Packet packet = transport_.bulk.take_to_read(reading_ == 0);
+    Packet packet = transport_.bulk.take_to_read(reading_ == 0);
     if (packet) packet.cut(unread_.front().size);
     if (!packet || !transport_.read(*this, to_, packet, unread_.front()))
       return std::min(DatagramPath::advance(), SystemClock().now() + 100us);

@@ -78,7 +78,7 @@ Result<Entry> OfiTransport::insert(Bytes address) {
 }
 
 template <typename Post>
-bool OfiTransport::start(OfiPath& path, Operation::Kind kind, const Entry& peer, const nic::Packet& packet,
+bool OfiTransport::start(OfiPath& path, Operation::Kind kind, const Entry& peer, const Packet& packet,
                          Post post) try {
   if (started_.size() == send_depth) return false;
   worked_ = true;
@@ -93,14 +93,13 @@ bool OfiTransport::start(OfiPath& path, Operation::Kind kind, const Entry& peer,
   return false;
 }
 
-bool OfiTransport::send(OfiPath& path, const Entry& to, const nic::Packet& packet) {
+bool OfiTransport::send(OfiPath& path, const Entry& to, const Packet& packet) {
   return start(path, Operation::Kind::send, to, packet, [&](Bytes bytes, void* descriptor, void* context) {
     return fi_send(fabric_.endpoint.get(), bytes.data(), bytes.size(), descriptor, *to, context);
   });
 }
 
-bool OfiTransport::read(OfiPath& path, const Entry& from, const nic::Packet& packet,
-                        const Reference& reference) {
+bool OfiTransport::read(OfiPath& path, const Entry& from, const Packet& packet, const Reference& reference) {
   return start(path, Operation::Kind::read, from, packet,
                [&](MutableBytes room, void* descriptor, void* context) {
                  return fi_read(fabric_.endpoint.get(), room.data(), room.size(), descriptor, *from,
@@ -140,7 +139,7 @@ void OfiTransport::take_error() {
   const bool sent = operation != nullptr && operation->kind != Operation::Kind::receive;
   const Status failure = ofi_failure(sent ? "reach it" : "receive", error.err);
   log_.say(LogLevel::debug, "ofi {}", failure.message());
-  if (nic::Path* path = sent ? path_of(operation->token) : nullptr)
+  if (Path* path = sent ? path_of(operation->token) : nullptr)
     path->fail(Errc::peer_unreachable, std::string(failure.message()));
   if (operation != nullptr) end(*operation);
 }
@@ -177,10 +176,10 @@ Duration OfiTransport::arm() {
   return std::clamp<Duration>((now - last_work_) / (trusted ? 1 : 4), trusted ? 1ms : 20us, longest);
 }
 
-Result<std::unique_ptr<nic::Transport>> open_ofi(const Host& host) {
+Result<std::unique_ptr<Transport>> open_ofi(const Host& host) {
   auto transport = std::make_unique<OfiTransport>(host.log);
   if (Status opened = transport->open(host.settings); !opened) return opened;
-  return std::unique_ptr<nic::Transport>(std::move(transport));
+  return std::unique_ptr<Transport>(std::move(transport));
 }
 
 }  // namespace sennit::detail::ofi

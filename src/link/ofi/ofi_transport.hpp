@@ -7,7 +7,7 @@
 
 namespace sennit::detail::ofi {
 
-class OfiTransport final : public nic::Transport {
+class OfiTransport final : public Transport {
  public:
   /// Comes before the provider's address.
   struct AddressHead {
@@ -22,8 +22,8 @@ class OfiTransport final : public nic::Transport {
   Status open(const Settings& settings);
 
   [[nodiscard]] std::string describe() const override;
-  Result<std::unique_ptr<nic::Path>> open_path(nic::Path::Owner& owner) override {
-    return std::unique_ptr<nic::Path>(std::make_unique<OfiPath>(owner, *this));
+  Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override {
+    return std::unique_ptr<Path>(std::make_unique<OfiPath>(owner, *this));
   }
   bool poll() override;
   Duration arm() override;
@@ -34,8 +34,8 @@ class OfiTransport final : public nic::Transport {
   /// Two paths to one peer share an entry, which stays until the last operation on it has ended.
   Result<Entry> insert(Bytes address);
   /// These are false if there is no room now, or if they have failed the path.
-  bool send(OfiPath& path, const Entry& to, const nic::Packet& packet);
-  bool read(OfiPath& path, const Entry& from, const nic::Packet& packet, const Reference& reference);
+  bool send(OfiPath& path, const Entry& to, const Packet& packet);
+  bool read(OfiPath& path, const Entry& from, const Packet& packet, const Reference& reference);
 
  private:
   static constexpr std::size_t packet_size = 16 << 10;
@@ -46,9 +46,9 @@ class OfiTransport final : public nic::Transport {
   Fabric fabric_;
 
  public:
-  nic::PacketPool packets{packet_size, fabric_.registrar(FI_SEND | FI_RECV)};
+  PacketPool packets{packet_size, fabric_.registrar(FI_SEND | FI_RECV)};
   Bulk bulk{fabric_};
-  nic::Demux demux{packets, clock_, random_, false};
+  Demux demux{packets, clock_, random_, false};
 
  private:
   /// One that the provider has.
@@ -57,7 +57,7 @@ class OfiTransport final : public nic::Transport {
 
     fi_context2 scratch;  // First, as the provider is given the whole for it.
     Kind kind;
-    nic::Packet packet;
+    Packet packet;
     Entry peer;
     std::uint64_t token;  ///< Of its path.
   };
@@ -67,13 +67,13 @@ class OfiTransport final : public nic::Transport {
     return static_cast<OfiPath*>(demux.find(token));
   }
   template <typename Post>
-  bool start(OfiPath& path, Operation::Kind kind, const Entry& peer, const nic::Packet& packet, Post post);
+  bool start(OfiPath& path, Operation::Kind kind, const Entry& peer, const Packet& packet, Post post);
   void on_success(const Operation& operation, std::size_t size);
   void end(Operation& operation);
   void take_error();
   Status post_receives();
 
-  nic::PathAddress local_address_;
+  PathAddress local_address_;
   std::map<std::string, std::weak_ptr<const fi_addr_t>> inserted_;
   std::vector<Operation> receives_;
   std::vector<Operation*> unposted_;

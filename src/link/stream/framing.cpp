@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::stream {
 
-FrameReader::Plan FrameReader::plan(Sink& sink, Peer peer, MutableBytes scratch) {
-  Plan plan{.direct = {}, .ahead = scratch.subspan(prefix_.size())};
+ReadBuffers FrameReader::plan(Sink& sink, Peer peer, MutableBytes scratch) {
+  ReadBuffers plan{.direct = {}, .ahead = scratch.subspan(prefix_.size())};
   if (frame_ != nullptr) {
     plan.direct = {frame_.get() + frame_filled_, frame_size_ - frame_filled_};
   } else if (slice_left_ > 0) {
@@ -19,7 +19,7 @@ FrameReader::Plan FrameReader::plan(Sink& sink, Peer peer, MutableBytes scratch)
   return plan;
 }
 
-bool FrameReader::consume(Sink& sink, Peer peer, const Plan& plan, std::size_t size) {
+bool FrameReader::consume(Sink& sink, Peer peer, const ReadBuffers& plan, std::size_t size) {
   const std::size_t direct = std::min(size, plan.direct.size());
   if (direct > 0 && frame_ != nullptr) {
     frame_filled_ += direct;
@@ -104,4 +104,4 @@ bool FrameReader::parse(Sink& sink, Peer peer, Bytes bytes) {
   return true;
 }
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::stream

@@ -9,14 +9,13 @@
 #include <array>
 #include <memory>
 
-#include "link/link.hpp"
+#include "link/path.hpp"
 
-namespace sennit::detail::tcp {
+namespace sennit::detail::stream {
 
-inline constexpr std::size_t eager_limit = 64 << 10;
-inline constexpr std::size_t max_frame = eager_limit + 128;
+inline constexpr std::size_t max_frame = (64 << 10) + 128;
 inline constexpr std::size_t slice_limit = 1 << 20;
-inline constexpr std::size_t record_alignment = 32;
+inline constexpr std::size_t record_alignment = grain;
 
 /// The size of the body in 26 bits, that of the leading padding in 5, and whether it is a slice.
 using Prefix = std::uint32_t;
@@ -31,9 +30,11 @@ constexpr std::size_t padding_after(std::size_t size) { return -size % record_al
 class Wrapping {
  public:
   /// The byte at `offset` in the body will be copied from `address`.
-  Wrapping(const Slice* slice, std::size_t body_size, std::size_t offset, const std::byte* address) {
+  Wrapping(const Slice* slice, std::size_t body_size, std::size_t offset, const std::byte* address,
+           bool aligned = true) {
     const std::size_t fixed = sizeof(Prefix) + (slice != nullptr ? sizeof *slice : 0);
-    const std::size_t lead = (reinterpret_cast<std::uintptr_t>(address) - fixed - offset) % record_alignment;
+    const std::size_t lead =
+        aligned ? (reinterpret_cast<std::uintptr_t>(address) - fixed - offset) % record_alignment : 0;
     std::byte* next = store(bytes_.data(), static_cast<Prefix>(body_size | lead << lead_shift) |
                                                (slice != nullptr ? slice_bit : 0));
     if (slice != nullptr) store(next, *slice);
@@ -53,16 +54,10 @@ class Wrapping {
 /// Turns one stream back into frames. Slices are read straight into the user's memory.
 class FrameReader {
  public:
-  /// Where the next read should put its bytes: first into `direct`, then into `ahead`.
-  struct Plan {
-    MutableBytes direct;
-    MutableBytes ahead;
-  };
-
   /// `scratch` is shared by all streams, and holds nothing between one consume() and the next plan().
-  Plan plan(Sink& sink, Peer peer, MutableBytes scratch);
+  ReadBuffers plan(Sink& sink, Peer peer, MutableBytes scratch);
   /// `size` bytes were read as planned. False if they break the framing. Throws std::bad_alloc.
-  [[nodiscard]] bool consume(Sink& sink, Peer peer, const Plan& plan, std::size_t size);
+  [[nodiscard]] bool consume(Sink& sink, Peer peer, const ReadBuffers& plan, std::size_t size);
   /// The same for bytes that lie in the link's memory, and that do not end within a record's head.
   [[nodiscard]] bool feed(Sink& sink, Peer peer, Bytes bytes);
 
@@ -82,4 +77,4 @@ class FrameReader {
   bool after_slice_ = false;
 };
 
-}  // namespace sennit::detail::tcp
+}  // namespace sennit::detail::stream

@@ -1,42 +1,45 @@
 // A stream at work: taking in bytes, and noticing that its path or its peer has gone.
 
-#include <fmt/format.h>
+#include "link/stream/stream.hpp"
 
-#include "link/stream/hub.hpp"
+#include "link/stream/stream_set.hpp"
 
-namespace sennit::detail::nic {
+namespace sennit::detail::stream {
 namespace {
 
 constexpr std::size_t most_backlog = 512 << 10;
-constexpr Duration review_interval = 250ms;
+constexpr Duration watch_interval = 250ms;
 // How long a probe may go unanswered by a peer that is awake, if there is another transport to try.
 constexpr Duration probe_patience = 1s;
-// A NIC may acknowledge a packet just before it reports it.
-constexpr Duration afterglow = 2ms;
+// A NIC may acknowledge a packet just before it reports it, so the last packets get this long to show.
+constexpr Duration completion_lag = 2ms;
 
-struct Last {
+struct LastMessage {
   std::uint64_t received;
-  std::uint32_t unreachable;  ///< Not 0 if the sender is giving up, and not going.
-  std::uint32_t closed;       ///< Not 0 if its close has timed out.
+  std::uint32_t unreachable;  ///< Not 0 if the sender is giving the peer up, and not itself going.
+  std::uint32_t leaving;      ///< Not 0 if its close has timed out.
 };
 
 }  // namespace
 
 std::string_view Stream::name() const { return transport_kinds[transport_].name; }
 
-Connection& Stream::use_outlet() {
+Connection& Stream::use_writer(const Contact& route) {
+  contact_ = route;
   name_told_ = name();
-  return outlet_;
+  writer_.set_eager_limit((transport_ == tcp_transport ? tcp::TcpPath::tuning : Path::Traits{}).eager_limit);
+  return writer_;
 }
 
-void Stream::schedule() { hub_.schedule(*this); }
+void Stream::schedule() { set_.schedule(*this); }
 
-void Stream::raise() { hub_.raise(*this); }
+void Stream::request_report() { set_.note_news(*this); }
 
 bool Stream::full() const { return backlog_.size() >= most_backlog; }
 
-void Stream::say(Note::Kind kind, Bytes body) {
-  if (line_) line_->send(kind, transport_, body);
+void Stream::say(ControlHeader::Kind kind, Bytes body) {
+  if (control_) control_->send(kind, transport_, body);
+  set_.service.note_work();
 }
 
 void Stream::on_bytes(Bytes bytes) try {
@@ -46,12 +49,11 @@ void Stream::on_bytes(Bytes bytes) try {
     bytes = bytes.subspan(dropped);
   }
   if (bytes.empty() || ended()) return;
-  if (Sink* sink = hub_.sink();
-      sink != nullptr && !hub_.any_raised() && backlog_.empty() && peer != any_peer) {
+  if (Sink* sink = set_.sink(); sink != nullptr && !set_.has_news() && backlog_.empty() && peer != any_peer) {
     deliver(*sink, bytes);
   } else {
     backlog_.insert(backlog_.end(), bytes.begin(), bytes.end());
-    raise();
+    request_report();
   }
   received_ += bytes.size();
 } catch (const std::bad_alloc&) {
@@ -70,133 +72,146 @@ void Stream::report_path(Sink& sink) {
 }
 
 void Stream::report(Sink& sink) {
-  if (!name_told_.empty() && name_told_ != name()) sink.on_moved(peer, name_told_ = name());
+  if (!name_told_.empty() && name_told_ != name()) {
+    use_writer(contact_);
+    sink.on_moved(peer, name());
+  }
   if (!backlog_.empty()) {
     deliver(sink, std::exchange(backlog_, {}));
     schedule();
   }
   report_path(sink);
   if (std::exchange(writable_, false)) sink.on_writable(peer);
-  if (ended() && !std::exchange(end_reported_, true)) sink.on_gone(peer, fate_);
+  if (!ended() || std::exchange(end_reported_, true)) return;
+  if (tcp_path_ != nullptr) tcp_path_->stop_reading();
+  sink.on_gone(peer, peer_leaving_ && fate_ == Errc::peer_died ? Errc::peer_closed : fate_);
 }
 
-void Stream::on_control(const Note& note, Bytes body) {
-  using enum Note::Kind;
+bool Stream::may_bring_news() {
+  // A peer may read the goodbye and hang up before its host has acknowledged the end of the stream.
+  return !end_reported_ || (tcp_path_ != nullptr && writer_.finished() && tcp_path_->awaits_last_ack());
+}
+
+void Stream::on_control(const ControlHeader& header, Bytes body) {
+  using enum ControlHeader::Kind;
   if (ended()) return;
-  if (note.kind == ping) return say(pong);
-  if (note.kind == pong) return on_pong();
-  if (note.kind == path && path_ != nullptr) return path_->on_control(body);
-  if (Last words{}; note.kind == last && take(body, words)) {
-    outlet_.vouch(words.received);
-    if (words.closed != 0) fate_ = Errc::peer_closed;
-    if (words.unreachable != 0) fate_ = Errc::peer_unreachable;
-    return;
+  if (header.kind == ping) return say(pong);
+  if (header.kind == pong) return on_pong();
+  if (header.kind == path && path_ != nullptr) return path_->on_control(body);
+  if (LastMessage message{}; header.kind == last && take(body, message)) {
+    writer_.note_received(message.received);
+    if (message.unreachable != 0) fate_ = Errc::peer_unreachable;
+    peer_leaving_ = message.leaving != 0;
+  } else if (!on_wireup(header, body)) {
+    end(Errc::protocol_error);
   }
-  if (state_ == State::answering) {
-    if (note.kind == offer) return on_offer(note.transport, body);
-    if (note.kind == settle && path_ != nullptr) return this->settle();
-  } else if (state_ == State::offering) {
-    if (note.kind == accept) return on_accept(body);
-    if (note.kind == decline) {
-      const std::string_view reason(reinterpret_cast<const char*>(body.data()), body.size());
-      return give_up_carrier(fmt::format("the peer says {:?}", reason));
-    }
-  }
-  end(Errc::protocol_error);
 }
 
 Time Stream::advance() noexcept {
   Time next = never;
+  bool retry = false;
   try {
     next = step();
   } catch (const std::bad_alloc&) {
-    end(Errc::no_resources);
+    // A control message cannot be taken up again where it failed. A dial can, and must be, since the peer may
+    // have its hello and would take its end for a death.
+    control_ ? end(Errc::no_resources) : void(retry = true);
   }
-  if (!ended())
-    return line_ && line_->needs_retry() ? std::min(next, SystemClock().now() + tcp::retry_delay) : next;
-  hang_up();
-  return never;
+  if (ended()) {
+    hang_up();
+    return never;
+  }
+  retry = retry || (control_ && control_->needs_retry());
+  return retry ? std::min(next, SystemClock().now() + net::retry_delay) : next;
 }
 
 Time Stream::step() {
-  if (state_ == State::dialling) [[unlikely]]
-    return advance_dial();
-  if (const Errc fate = state_ < State::ending ? line_->serve() : Errc::ok; fate != Errc::ok) [[unlikely]] {
+  if (state_ == State::dialling) [[unlikely]] {
+    if (const Time due_next = advance_dial(); state_ == State::dialling) return due_next;
+  }
+  if (const Errc fate = control_ && state_ < State::ending ? control_->serve() : Errc::ok; fate != Errc::ok)
+      [[unlikely]] {
     if (fate_ == Errc::ok) fate_ = fate;
     state_ = State::ending;
-    outlet_.shut();
-    ends_at_ = SystemClock().now() + afterglow;
+    writer_.shut();
+    ends_at_ = SystemClock().now() + completion_lag;
   }
   if (state_ == State::ending) [[unlikely]] {
     if (SystemClock().now() < ends_at_) return ends_at_;
-    hub_.drain();
+    set_.drain();
     end(fate_);
   }
-  if (state_ == State::proving) [[unlikely]]
-    prove();
+  if (state_ == State::probing) [[unlikely]]
+    probe();
+  if (state_ == State::switching && control_->released()) [[unlikely]]
+    open_tcp(socket_);
   if (ended() || path_ == nullptr) return never;
-  if (outlet_.push()) {
+  if (writer_.push()) {
     writable_ = true;
-    raise();
+    request_report();
   }
   const Time next = path_->advance();
-  return std::min(next, review());
+  return control_ ? std::min(next, watch_path()) : next;
 }
 
-/// Silence on a path counts only while the peer answers on its lifeline: one that is stopped does not.
-Time Stream::review() {
+/// Pings the peer while a NIC's path is silent. That silence counts only while the peer answers on the
+/// control channel, which one that is stopped does not.
+Time Stream::watch_path() {
   const bool faulty = !path_->health();
-  if (faulty && !std::exchange(pinged_, true)) say(Note::Kind::ping);
+  if (faulty && !std::exchange(pinged_, true)) say(ControlHeader::Kind::ping);
   const bool waiting = state_ != State::answering && (faulty || path_->waiting());
-  if (!waiting && next_review_ == never) return never;
+  if (!waiting && next_watch_ == never) return never;
   const Time now = SystemClock().now();
-  if (now < next_review_) return next_review_ = std::min(next_review_, now + review_interval);
-  next_review_ = waiting ? now + review_interval : never;
+  if (now < next_watch_) return next_watch_ = std::min(next_watch_, now + watch_interval);
+  next_watch_ = waiting ? now + watch_interval : never;
   if (std::exchange(progress_seen_, path_->progress()) != path_->progress() || !waiting) {
     stalled_ = {};
-    if (!waiting) outlet_.trim();
-  } else if (line_->socket().unanswered(hub_.host.settings.unreachable_timeout - 2 * review_interval)) {
-    end(Errc::peer_unreachable);
-  } else {
-    path_->seek_confirmation();
-    if (!std::exchange(pinged_, true)) say(Note::Kind::ping);
-    return std::min(next_review_, path_->advance());
+    return next_watch_;
   }
-  return next_review_;
+  path_->seek_confirmation(false);
+  if (!std::exchange(pinged_, true)) say(ControlHeader::Kind::ping);
+  return std::min(next_watch_, path_->advance());
 }
 
 void Stream::on_pong() {
   if (!std::exchange(pinged_, false) || path_ == nullptr) return;
-  if (progress_seen_ == path_->progress()) stalled_ += review_interval;
-  const bool choosing = state_ == State::proving;
+  if (progress_seen_ == path_->progress()) stalled_ += watch_interval;
+  const bool choosing = state_ == State::probing;
   const Status& health = path_->health();
   if (health &&
-      stalled_ < (choosing && untried_ != 0 ? probe_patience : hub_.host.settings.unreachable_timeout))
+      stalled_ < (choosing && untried_ != 0 ? probe_patience : set_.host.settings.unreachable_timeout))
     return;
   const std::string why(health ? "nothing sent that way is acknowledged, though its host answers over TCP"
                                : health.message());
-  if (choosing) return give_up_carrier(why);
+  if (choosing) return give_up_transport(why);
   if (state_ != State::open) return;
-  hub_.host.log.warn("{} no longer reaches {}: {}", name(), contact_.location(), why);
+  set_.host.log.warn("{} no longer reaches {}: {}", name(), contact_.location(), why);
   end(health ? Errc::peer_unreachable : health.code());
+}
+
+void Stream::on_end(Errc how) {
+  const std::lock_guard lock(set_.service);
+  end(how);
 }
 
 void Stream::end(Errc how) {
   if (std::exchange(state_, State::ended) == State::ended) return;
   fate_ = how;
-  outlet_.shut();
-  schedule();
-  raise();
+  writer_.shut();
+  if (tcp_path_ == nullptr) schedule();  // For hang_up().
+  request_report();
 }
 
 void Stream::hang_up() noexcept {
   try {
-    say(Note::Kind::last, bytes_of(Last{received_, fate_ != Errc::ok ? 1U : 0U, leaving_ ? 1U : 0U}));
+    const LastMessage message{received_, fate_ != Errc::ok ? 1U : 0U, leaving_ ? 1U : 0U};
+    if (control_) say(ControlHeader::Kind::last, bytes_of(message));
   } catch (const std::bad_alloc&) {
     // The peer goes by the acks that it has had.
   }
-  line_.reset();
+  control_.reset();
   dial_.reset();
+  if (tcp_path_ == nullptr) socket_.reset();
 }
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail::stream

@@ -2,114 +2,141 @@
 
 #include <list>
 
-#include "link/net/dial.hpp"
+#include "link/stream/control_channel.hpp"
 #include "link/stream/framing.hpp"
-#include "link/stream/lifeline.hpp"
-#include "link/stream/outlet.hpp"
+#include "link/stream/writer.hpp"
+#include "link/tcp/tcp_path.hpp"
 
-namespace sennit::detail::nic {
+namespace sennit::detail::stream {
 
-/// One connection, in both directions: a lifeline, the path that its two ends have agreed on, and the bytes
-/// that have come by it. Either thread drives it, with the Service's lock.
-class Stream final : Path::Owner, Lifeline::Listener {
+/// One connection to a peer, in both directions. It starts as a TCP connection, which then either is its
+/// path, or is the control channel over which the two ends agree on a NIC's path.
+///
+/// The endpoint's thread and the service thread both drive it, with the link's lock.
+class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader {
  public:
-  Stream(Hub& hub, const Contact& contact) : hub_(hub), contact_(contact) {}
+  Stream(StreamSet& set, const Contact& contact) : set_(set), contact_(contact) {}
 
   // Wire-up, in stream_wireup.cpp.
-  /// `links` are the transports to try. Fails if it is known at once that nothing listens.
-  Status dial(std::vector<tcp::Candidate> candidates, std::uint8_t links);
-  void answer(std::shared_ptr<tcp::Socket> socket);
+  /// `links` has the Contact's bit for each transport to try. Fails if it is known at once that nothing
+  /// listens.
+  Status dial(std::vector<net::Candidate> candidates, std::uint8_t links);
+  /// Takes the connection of a caller that has said this kind of hello, in place of any dial.
+  void answer(std::shared_ptr<net::Socket> socket, Hello::Kind kind);
   /// It is being dialled, and the peer cannot know of it yet.
-  [[nodiscard]] bool unheard() const { return dial_ && dial_->state() == tcp::Dial::State::connecting; }
+  [[nodiscard]] bool unheard() const { return dial_ && dial_->state() == net::Dial::State::connecting; }
 
   /// Does what is due. Returns when it is next needed.
   Time advance() noexcept;
-  /// Tells the engine all that has happened, on the engine's thread.
-  void report(Sink& sink);
-  /// Only which fetches and RDMA operations have ended.
-  void report_path(Sink& sink);
+  void end(Errc how);
+  /// Says its last word on the control channel, and closes that.
   void hang_up() noexcept;
-  /// The engine has given the peer up before.
-  void refuse() { fate_ = Errc::peer_unreachable; }
+  /// This endpoint's close has timed out, so the frame that says so may never get through.
+  void note_leaving() { leaving_ = true; }
+  /// The peer has said as much, so the stream's end is no death.
+  void note_peer_leaving() { peer_leaving_ = true; }
 
-  /// The endpoint is closing, and the frame that says so may never get through.
-  void leave() { leaving_ = true; }
-
-  [[nodiscard]] const Contact& contact() const { return contact_; }
+  // For the endpoint's thread.
+  /// Tells the engine all that has happened.
+  void report(Sink& sink);
+  /// Only which RDMA operations have ended.
+  void report_path(Sink& sink);
   /// Whether the peer dialled, and the engine has yet to be told.
   bool take_hello() { return std::exchange(hello_untold_, false); }
+  /// Makes it the one that the engine writes to. `route` is how the engine would have dialled the peer.
+  Connection& use_writer(const Contact& route);
+  [[nodiscard]] bool may_bring_news();
+
+  [[nodiscard]] const Contact& contact() const { return contact_; }
   [[nodiscard]] bool ended() const { return state_ == State::ended; }
-  [[nodiscard]] bool end_reported() const { return end_reported_; }
   /// Of the transport that it has, or is trying.
   [[nodiscard]] std::string_view name() const;
-  /// Makes it the one that the engine writes to.
-  Connection& use_outlet();
+  Writer& writer() { return writer_; }
+  /// Null while it is being dialled.
+  [[nodiscard]] const std::shared_ptr<net::Socket>& socket() const { return socket_; }
+  /// Null unless that is its path.
+  [[nodiscard]] tcp::TcpPath* tcp_path() const { return tcp_path_; }
 
   Peer peer = any_peer;
 
-  // The Hub's.
+  // The StreamSet's.
   std::list<Stream>::iterator place;
   Time due = never;
-  bool stirred = false;
+  bool scheduled = false;
   bool timed = false;
-  bool raised = false;
+  bool has_news = false;
 
  private:
   enum class State : std::uint8_t {
     dialling,
-    offering,   ///< The dialler awaits the other's card.
-    proving,    ///< It awaits the ack of its probe.
-    answering,  ///< The other awaits an offer, or the word that the last one is settled.
+    proposing,  ///< The dialler awaits the other side's address for a transport.
+    probing,    ///< The dialler awaits the ack of its probe.
+    answering,  ///< The other side awaits a proposal, or the word that the last one is settled.
+    switching,  ///< No NIC gets through, and the control channel is becoming the path.
     open,
-    ending,  ///< The lifeline has ended. What the NIC has taken in may not be visible yet.
+    ending,  ///< The control channel has ended. What the NIC has taken in may not be visible yet.
     ended,
   };
-  /// The dialler's first bytes on a path. They are as long as the longest packet, to prove the MTU too.
+
+  /// The dialler's first bytes on a NIC's path. They are as long as the longest packet, to prove the MTU too.
   static constexpr std::size_t probe_size = 4096;
 
   void on_bytes(Bytes bytes) override;
   [[nodiscard]] bool full() const override;
   void schedule() override;
-  void send_control(Bytes note) override { say(Note::Kind::path, note); }
-  void raise() override;
-  void on_control(const Note& note, Bytes body) override;
+  void send_control(Bytes message) override { say(ControlHeader::Kind::path, message); }
+  void request_report() override;
+  void on_control(const ControlHeader& header, Bytes body) override;
+  ReadBuffers next_buffers(Sink& sink, MutableBytes scratch) override {
+    return frames_.plan(sink, peer, scratch);
+  }
+  bool on_read(Sink& sink, const ReadBuffers& buffers, std::size_t size) override {
+    return frames_.consume(sink, peer, buffers, size);
+  }
+  void on_end(Errc how) override;
 
   Time advance_dial();
-  void offer_next();
-  void give_up_carrier(std::string_view why);
+  void open_control(std::shared_ptr<net::Socket> socket);
+  void open_tcp(std::shared_ptr<net::Socket> socket, std::optional<Incarnation> dialled = {});
+  bool on_wireup(const ControlHeader& header, Bytes body);
+  void propose_next();
+  void give_up_transport(std::string_view why);
   Status open_path(std::uint8_t transport);
-  void on_offer(std::uint8_t transport, Bytes local_address);
-  void on_accept(Bytes local_address);
-  void prove();
-  void settle();
+  void on_proposal(std::uint8_t transport, Bytes address);
+  void probe();
+  void settle(std::size_t probe_written);
+  void switch_to_tcp();
 
   Time step();
-  Time review();
+  Time watch_path();
   void on_pong();
-  void say(Note::Kind kind, Bytes body = {});
+  void say(ControlHeader::Kind kind, Bytes body = {});
   void deliver(Sink& sink, Bytes bytes);
-  void end(Errc how);
 
-  Hub& hub_;
+  StreamSet& set_;
   Contact contact_;
   State state_ = State::answering;
-  std::optional<tcp::Dial> dial_;
-  std::optional<Lifeline> line_;
+  std::optional<net::Dial> dial_;
+  std::shared_ptr<net::Socket> socket_;
+  std::optional<ControlChannel> control_;
   std::unique_ptr<Path> path_;
-  Outlet outlet_{hub_, *this};
+  tcp::TcpPath* tcp_path_ = nullptr;
+  Writer writer_{set_, *this};
+  FrameReader frames_;
+
+  // Choosing a transport.
   std::uint8_t transport_ = 0;
   std::uint8_t untried_ = 0;
   bool dialled_ = false;
-  bool leaving_ = false;
-  std::size_t probe_left_ = 0;  // To be written by the dialler, or dropped by the other.
+  std::size_t probe_left_ = 0;  // To be written by the dialler, or dropped by the other side.
   std::string passed_over_;
 
+  // Receiving from a NIC.
   std::vector<std::byte> backlog_;  // What came while the engine was not polling.
-  tcp::FrameReader frames_;
   std::uint64_t received_ = 0;
 
-  // Watching for a path that has stopped carrying while the peer is well.
-  Time next_review_ = never;
+  // Watching for a NIC's path that has stopped carrying while the peer is well.
+  Time next_watch_ = never;
   std::uint64_t progress_seen_ = 0;
   Duration stalled_{};
   bool pinged_ = false;
@@ -119,8 +146,11 @@ class Stream final : Path::Owner, Lifeline::Listener {
   bool hello_untold_ = false;
   bool writable_ = false;
   bool end_reported_ = false;
+
+  bool leaving_ = false;
+  bool peer_leaving_ = false;
   Errc fate_ = Errc::ok;
   Time ends_at_ = never;
 };
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail::stream

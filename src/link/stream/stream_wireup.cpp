@@ -1,70 +1,122 @@
-// How the two ends of a stream agree on a path. The dialler offers its best transport, the other accepts or
-// declines, and the dialler settles on it once a probe has been acknowledged. Else it offers the next.
+// How the two ends of a stream agree on a path. If TCP is all that they have in common, there is nothing to
+// agree on. Otherwise the dialler proposes its best transport, the other side accepts or declines, and the
+// dialler settles on it once a probe has been acknowledged. If not, it proposes the next.
 
-#include <fmt/format.h>
+#include "link/stream/stream_set.hpp"
 
-#include "link/stream/hub.hpp"
-
-namespace sennit::detail::nic {
+namespace sennit::detail::stream {
 namespace {
 
 std::uint8_t best_of(std::uint8_t links) {
-  return static_cast<std::uint8_t>(
-      std::ranges::find_if(transport_kinds,
-                           [&](const TransportKind& kind) { return (kind.offer & links) != 0; }) -
-      transport_kinds.begin());
+  std::uint8_t best = 0;
+  while (best < tcp_transport && (transport_kinds[best].bit & links) == 0) ++best;
+  return best;
 }
 
 }  // namespace
 
-Status Stream::dial(std::vector<tcp::Candidate> candidates, std::uint8_t links) {
-  const Host& host = hub_.host;
+Status Stream::dial(std::vector<net::Candidate> candidates, std::uint8_t links) {
+  const Host& host = set_.host;
+  transport_ = best_of(untried_ = links);
   dial_.emplace(host.self, contact_, std::move(candidates), host.settings.unreachable_timeout,
-                Hello::Kind::lifeline);
-  if (dial_->advance(SystemClock().now()) == tcp::Dial::State::failed) return dial_->failure();
+                transport_ == tcp_transport ? Hello::Kind::greeting : Hello::Kind::wireup);
+  if (dial_->advance(SystemClock().now()) == net::Dial::State::failed) return dial_->failure();
   state_ = State::dialling;
   dialled_ = true;
-  untried_ = links;
-  transport_ = best_of(links);
+  advance();  // A connection within this host is made already, and can take the first frame at once.
   schedule();
   return {};
 }
 
 Time Stream::advance_dial() {
+  using enum net::Dial::State;
   const Time now = SystemClock().now();
-  const tcp::Dial::State state = now >= dial_->due() ? dial_->advance(now) : dial_->state();
-  if (state == tcp::Dial::State::failed) {
+  const net::Dial::State state = now >= dial_->due() ? dial_->advance(now) : dial_->state();
+  if (state == failed) {
     const Status failure = dial_->failure();
-    hub_.host.log.say(failure == Errc::peer_died ? LogLevel::info : LogLevel::warn,
-                      "cannot connect to {}: {}", contact_.location(), failure.message());
+    net::log_failed_dial(set_.host.log, peer, failure);
     end(failure.code());
-    return never;
+  } else if (state != connected && state != answered) {
+    return dial_->due();
+  } else if (transport_ == tcp_transport) {
+    open_tcp(dial_->socket(), state == connected ? std::optional(contact_.incarnation) : std::nullopt);
+  } else {
+    open_control(dial_->socket());
+    propose_next();
   }
-  if (state != tcp::Dial::State::answered) return dial_->due();
-  line_.emplace(hub_.host.reactor, static_cast<Lifeline::Listener&>(*this), dial_->socket());
-  dial_.reset();
-  offer_next();
-  return now;
+  return never;
 }
 
-void Stream::answer(std::shared_ptr<tcp::Socket> socket) {
-  socket->introduce(hub_.host.self.answer_to(contact_.incarnation));
-  line_.emplace(hub_.host.reactor, static_cast<Lifeline::Listener&>(*this), std::move(socket));
-  dial_.reset();
+void Stream::answer(std::shared_ptr<net::Socket> socket, Hello::Kind kind) {
+  socket->introduce(set_.host.self.answer_to(contact_.incarnation));
+  if (kind == Hello::Kind::greeting) {
+    open_tcp(std::move(socket));
+    advance();
+  } else {
+    open_control(std::move(socket));
+    state_ = State::answering;
+    hello_untold_ = true;
+    transport_ = best_of(contact_.links & set_.host.self.contact.links);
+    request_report();
+  }
   dialled_ = false;
-  state_ = State::answering;
-  hello_untold_ = true;
-  transport_ = std::min(best_of(contact_.links & hub_.host.self.contact.links), last_resort);
   schedule();
-  raise();
+}
+
+void Stream::open_control(std::shared_ptr<net::Socket> socket) {
+  socket_ = std::move(socket);
+  control_.emplace(set_.control_reactor(), static_cast<ControlChannel::Listener&>(*this), *socket_);
+  dial_.reset();
+}
+
+void Stream::open_tcp(std::shared_ptr<net::Socket> socket, std::optional<Incarnation> dialled) {
+  auto path = std::make_unique<tcp::TcpPath>(
+      static_cast<Path::Owner&>(*this), static_cast<tcp::TcpPath::Reader&>(*this), set_.tcp, socket, dialled);
+  tcp_path_ = path.get();
+  path_ = std::move(path);
+  control_.reset();
+  dial_.reset();
+  socket_ = std::move(socket);
+  transport_ = tcp_transport;
+  settle(0);
+}
+
+void Stream::settle(std::size_t probe_written) {
+  state_ = State::open;
+  writer_.attach(*path_, probe_written);
+  request_report();
+  if (tcp_path_ == nullptr)
+    set_.host.log.info("{} has proved to be within reach of {}{}", contact_.location(), name(), passed_over_);
+  passed_over_ = {};
+}
+
+/// False if the message is out of turn.
+bool Stream::on_wireup(const ControlHeader& header, Bytes body) {
+  using Kind = ControlHeader::Kind;
+  if (state_ == State::answering && header.kind == Kind::propose) {
+    on_proposal(header.transport, body);
+  } else if (state_ == State::answering && header.kind == Kind::settle && path_ != nullptr) {
+    settle(0);
+  } else if (state_ == State::answering && header.kind == Kind::use_tcp && set_.host.settings.tcp) {
+    switch_to_tcp();
+  } else if (state_ == State::proposing && header.kind == Kind::accept) {
+    const Status connected = path_->connect(body);
+    connected ? void(state_ = State::probing) : give_up_transport(connected.message());
+  } else if (state_ == State::proposing && header.kind == Kind::decline) {
+    const std::string_view reason(reinterpret_cast<const char*>(body.data()), body.size());
+    give_up_transport(fmt::format("the peer says {:?}", reason));
+  } else {
+    return state_ == State::switching && header.kind == Kind::use_tcp;
+  }
+  return true;
 }
 
 Status Stream::open_path(std::uint8_t transport) {
   path_.reset();
-  if (transport >= hub_.transports.size() || hub_.transports[transport] == nullptr)
+  if (transport >= set_.nics.size() || set_.nics[transport] == nullptr)
     return {Errc::peer_unreachable, "it is not among this endpoint's links"};
   transport_ = transport;
-  Result<std::unique_ptr<Path>> path = hub_.transports[transport]->open_path(*this);
+  Result<std::unique_ptr<Path>> path = set_.nics[transport]->open_path(*this);
   if (!path) return path.status();
   path_ = std::move(*path);
   probe_left_ = probe_size;
@@ -73,59 +125,48 @@ Status Stream::open_path(std::uint8_t transport) {
   return {};
 }
 
-void Stream::offer_next() {
+void Stream::propose_next() {
   const std::uint8_t transport = best_of(untried_);
-  untried_ &= static_cast<std::uint8_t>(~transport_kinds[transport].offer);
-  state_ = State::offering;
+  if (transport == tcp_transport) return switch_to_tcp();
+  untried_ &= static_cast<std::uint8_t>(~transport_kinds[transport].bit);
+  state_ = State::proposing;
   const Status opened = open_path(transport);
-  opened ? say(Note::Kind::offer, path_->local_address()) : give_up_carrier(opened.message());
+  opened ? say(ControlHeader::Kind::propose, path_->local_address()) : give_up_transport(opened.message());
 }
 
-void Stream::give_up_carrier(std::string_view why) {
+void Stream::give_up_transport(std::string_view why) {
   passed_over_ += fmt::format("; not {}, as {}", name(), why);
-  if (untried_ != 0) return offer_next();
-  hub_.host.log.warn("no link reaches {}{}", contact_.location(), passed_over_);
+  if (untried_ != 0) return propose_next();
+  set_.host.log.warn("no link reaches {}{}", contact_.location(), passed_over_);
   end(Errc::peer_unreachable);
 }
 
-void Stream::on_offer(std::uint8_t transport, Bytes local_address) {
+void Stream::on_proposal(std::uint8_t transport, Bytes address) {
   Status status = open_path(transport);
-  if (status) status = path_->connect(local_address);
-  if (status) return say(Note::Kind::accept, path_->local_address());
+  if (status) status = path_->connect(address);
+  if (status) return say(ControlHeader::Kind::accept, path_->local_address());
   path_.reset();
-  say(Note::Kind::decline, std::as_bytes(std::span(status.message())));
+  say(ControlHeader::Kind::decline, std::as_bytes(std::span(status.message())));
 }
 
-void Stream::on_accept(Bytes local_address) {
-  const Status connected = path_->connect(local_address);
-  connected ? void(state_ = State::proving) : give_up_carrier(connected.message());
-}
-
-void Stream::prove() {
-  static constexpr std::array<std::byte, probe_size> probe{};
+void Stream::probe() {
+  static constexpr std::array<std::byte, probe_size> zeros{};
   if (probe_left_ > 0) {
-    probe_left_ -= path_->write(std::array{Bytes(probe).first(probe_left_)});
-    path_->seek_confirmation();
+    probe_left_ -= path_->write(std::array{Bytes(zeros).first(probe_left_)});
+    path_->seek_confirmation(false);
   }
   if (path_->confirmed() < probe_size) return;
-  say(Note::Kind::settle);
-  settle();
+  say(ControlHeader::Kind::settle);
+  settle(probe_size);
 }
 
-void Stream::settle() {
-  state_ = State::open;
-  outlet_.attach(*path_, dialled_ ? probe_size : 0);
-  raise();
-  Log& log = hub_.host.log;
-  if (transport_ != last_resort) {
-    log.info("{} has proved to be within reach of {}{}", contact_.location(), name(), passed_over_);
-  } else if (hub_.astray.insert(contact_.place).second && dialled_) {
-    log.warn(
-        "{} gets TCP by a slow way round{}. Mend that, or leave those links out of SENNIT_LINKS for full "
-        "speed",
-        contact_.location(), passed_over_);
-  }
-  passed_over_ = {};
+void Stream::switch_to_tcp() {
+  path_.reset();
+  state_ = State::switching;
+  say(ControlHeader::Kind::use_tcp);
+  if (set_.hosts_without_rdma.insert(contact_.place).second && dialled_)
+    set_.host.log.warn("{} falls back to tcp{}. Mend that, or leave those links out of SENNIT_LINKS",
+                       contact_.location(), passed_over_);
 }
 
-}  // namespace sennit::detail::nic
+}  // namespace sennit::detail::stream

@@ -73,11 +73,11 @@ Owned<ibv_mr> Device::register_for_peers(Bytes memory, int access, std::uint64_t
                                            address, access));
 }
 
-nic::PacketPool::Registrar Device::registrar() const {
-  return [this](MutableBytes memory) -> Result<nic::PacketPool::Registration> {
+PacketPool::Registrar Device::registrar() const {
+  return [this](MutableBytes memory) -> Result<PacketPool::Registration> {
     Owned<ibv_mr> region = register_memory(memory, IBV_ACCESS_LOCAL_WRITE);
     if (region == nullptr) return verbs_failure("register memory");
-    return nic::PacketPool::Registration(std::move(region));
+    return PacketPool::Registration(std::move(region));
   };
 }
 
@@ -110,7 +110,7 @@ Duration Completions::arm() {
   return ibv_req_notify_cq(queue_.get(), 0) == 0 ? forever : 1ms;
 }
 
-Status Buffers::grow(nic::PacketPool& pool, std::size_t count) {
+Status Buffers::grow(PacketPool& pool, std::size_t count) {
   if (count <= size()) return {};
   packets_.reserve(std::bit_ceil(count));
   requests_.reserve(packets_.capacity());

@@ -17,7 +17,7 @@ class Device {
   /// For peers, who name it by an `address` of its own. A NIC reuses keys and the kernel reuses addresses, so
   /// a late access to a region that has gone could otherwise land in a newer one.
   [[nodiscard]] Owned<ibv_mr> register_for_peers(Bytes memory, int access, std::uint64_t& address) const;
-  [[nodiscard]] nic::PacketPool::Registrar registrar() const;
+  [[nodiscard]] PacketPool::Registrar registrar() const;
   /// With as much room for inline data as the device gives, up to 256 bytes, which it leaves in `wanted`.
   Result<Owned<ibv_qp>> create_pair(ibv_qp_init_attr& wanted) const;
 
@@ -28,7 +28,7 @@ class Device {
   mutable std::uint64_t units_used = 0;  ///< Of the addresses that register_for_peers() gives.
 };
 
-inline ibv_sge piece_of(const nic::Packet& packet) {
+inline ibv_sge piece_of(const Packet& packet) {
   return {reinterpret_cast<std::uintptr_t>(packet.bytes().data()),
           static_cast<std::uint32_t>(packet.bytes().size()),
           static_cast<const ibv_mr*>(packet.registration())->lkey};
@@ -66,7 +66,7 @@ class Completions {
 class Buffers {
  public:
   /// Adds buffers until there are `count`. The new ones are yet to be posted.
-  Status grow(nic::PacketPool& pool, std::size_t count);
+  Status grow(PacketPool& pool, std::size_t count);
   [[nodiscard]] std::size_t size() const { return packets_.size(); }
   [[nodiscard]] Bytes bytes(std::uint64_t id) const { return packets_[id].bytes(); }
   void recycle(std::uint64_t id) { spent_.push_back(id); }
@@ -91,7 +91,7 @@ class Buffers {
     ibv_sge piece;
   };
 
-  std::vector<nic::Packet> packets_;
+  std::vector<Packet> packets_;
   std::vector<Request> requests_;
   std::vector<std::uint64_t> spent_;  // Has room for all.
 };

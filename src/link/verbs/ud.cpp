@@ -16,21 +16,21 @@ struct UdAddress {
   std::uint64_t pair;
 };
 
-class UdTransport final : public nic::Transport {
+class UdTransport final : public Transport {
  public:
   UdTransport(std::shared_ptr<Device> device, Log& log) : device_(std::move(device)), log_(log) {}
   Status open();
 
   [[nodiscard]] std::string describe() const override { return device_->choice.description; }
-  Result<std::unique_ptr<nic::Path>> open_path(nic::Path::Owner& owner) override {
-    return std::unique_ptr<nic::Path>(std::make_unique<UdPath>(owner, *this));
+  Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override {
+    return std::unique_ptr<Path>(std::make_unique<UdPath>(owner, *this));
   }
   bool poll() override;
   Duration arm() override { return idle() ? forever : completions_.arm(); }
   [[nodiscard]] int descriptor() const override { return idle() ? -1 : completions_.descriptor(); }
 
  private:
-  class UdPath final : public nic::DatagramPath {
+  class UdPath final : public DatagramPath {
    public:
     UdPath(Owner& owner, UdTransport& transport)
         : DatagramPath(owner, transport.demux_), transport_(transport) {}
@@ -38,7 +38,7 @@ class UdTransport final : public nic::Transport {
    private:
     [[nodiscard]] Bytes address() const override { return bytes_of(transport_.address_); }
     Status reach(Bytes address) override;
-    bool post(const nic::Packet& packet) override { return transport_.post(packet, handle_, pair_); }
+    bool post(const Packet& packet) override { return transport_.post(packet, handle_, pair_); }
     void ring() override { transport_.ring(); }
 
     UdTransport& transport_;
@@ -50,7 +50,7 @@ class UdTransport final : public nic::Transport {
   struct Slot {
     ibv_send_wr work;
     ibv_sge piece;
-    nic::Packet packet;
+    Packet packet;
     std::shared_ptr<ibv_ah> handle;
   };
 
@@ -61,7 +61,7 @@ class UdTransport final : public nic::Transport {
     return buffers_.repost(
         [&](auto* chain, auto** refused) { return ibv_post_recv(pair_.get(), chain, refused); });
   }
-  bool post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair);
+  bool post(const Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair);
   void ring();
   void complain(std::string_view why);
 
@@ -69,9 +69,9 @@ class UdTransport final : public nic::Transport {
   Log& log_;
   SystemClock clock_;
   SystemRandom random_;
-  nic::PacketPool outgoing_{bytes_in(device_->choice.address.mtu), device_->registrar()};
-  nic::PacketPool incoming_{outgoing_.packet_size() + sizeof(ibv_grh), device_->registrar()};
-  nic::Demux demux_{outgoing_, clock_, random_, true};
+  PacketPool outgoing_{bytes_in(device_->choice.address.mtu), device_->registrar()};
+  PacketPool incoming_{outgoing_.packet_size() + sizeof(ibv_grh), device_->registrar()};
+  Demux demux_{outgoing_, clock_, random_, true};
   Buffers buffers_;
   std::vector<Slot> slots_{send_depth};
   Completions completions_;
@@ -112,7 +112,7 @@ Status UdTransport::open() {
   most_inline_ = wanted.cap.max_inline_data;
   address_ = {device_->choice.address, pair_->qp_num};
   if (Status grown = buffers_.grow(incoming_, receive_depth); !grown) return grown;
-  if (Status reserved = outgoing_.reserve(nic::DatagramPath::window); !reserved) return reserved;
+  if (Status reserved = outgoing_.reserve(DatagramPath::window); !reserved) return reserved;
   int error = 0;
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
     error = error != 0 ? error : move_to(state);
@@ -131,7 +131,7 @@ int UdTransport::move_to(ibv_qp_state state) {
   return ibv().modify_qp(pair_.get(), &attributes, mask);
 }
 
-bool UdTransport::post(const nic::Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair) {
+bool UdTransport::post(const Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair) {
   if (prepared_ - completed_ == send_depth) return false;
   Slot& next = slot(prepared_);
   next = {{}, piece_of(packet), packet, handle};
@@ -194,10 +194,10 @@ void UdTransport::complain(std::string_view why) {
 
 }  // namespace
 
-Result<std::unique_ptr<nic::Transport>> open_ud(std::shared_ptr<Device> device, Log& log) {
+Result<std::unique_ptr<Transport>> open_ud(std::shared_ptr<Device> device, Log& log) {
   auto transport = std::make_unique<UdTransport>(std::move(device), log);
   if (Status opened = transport->open(); !opened) return opened;
-  return std::unique_ptr<nic::Transport>(std::move(transport));
+  return std::unique_ptr<Transport>(std::move(transport));
 }
 
 }  // namespace sennit::detail::verbs

@@ -14,7 +14,7 @@ bool OffloadQueue::run(const RdmaOp& op) {
     if (reported_ == posted_) declined_ = !pair_.ask(*this, RcTransport::offload_depth);
     return false;
   }
-  nic::Packet packet = transport_.packets.take();
+  Packet packet = transport_.packets.take();
   if (!packet) return false;
   packet.cut(op.size);
   ibv_sge piece = piece_of(packet);
@@ -75,7 +75,7 @@ void OffloadQueue::on_completion(const ibv_wc& done, Bytes /*bytes*/) {
     pair_.reset();
   }
   path_.note_progress();
-  owner_.raise();
+  owner_.request_report();
 }
 
 void OffloadQueue::report(Sink& sink, Peer peer) {

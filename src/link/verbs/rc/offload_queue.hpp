@@ -8,7 +8,7 @@ namespace sennit::detail::verbs {
 /// that one can be cancelled without being stopped.
 class OffloadQueue final : RcPair::Handler {
  public:
-  OffloadQueue(RcTransport& transport, nic::Path& path, nic::Path::Owner& owner)
+  OffloadQueue(RcTransport& transport, Path& path, Path::Owner& owner)
       : transport_(transport), path_(path), owner_(owner), pair_(transport, owner, SidePair::Lane::offload) {}
   OffloadQueue(const OffloadQueue&) = delete;
   OffloadQueue& operator=(const OffloadQueue&) = delete;
@@ -22,7 +22,7 @@ class OffloadQueue final : RcPair::Handler {
 
  private:
   struct Slot {
-    nic::Packet packet;
+    Packet packet;
     std::uint64_t id;
     RdmaOp::End end;
   };
@@ -32,8 +32,8 @@ class OffloadQueue final : RcPair::Handler {
   Slot& slot(std::uint64_t number) { return slots_[number % slots_.size()]; }
 
   RcTransport& transport_;
-  nic::Path& path_;
-  nic::Path::Owner& owner_;
+  Path& path_;
+  Path::Owner& owner_;
   std::vector<Slot> slots_;
   SidePair pair_;
   // Counts of work requests.

@@ -93,10 +93,10 @@ void RcPair::stop() {
   transport_.handlers_.erase(address_.pair);
 }
 
-Result<std::unique_ptr<nic::Transport>> RcTransport::open(std::shared_ptr<Device> device, const Host& host) {
+Result<std::unique_ptr<Transport>> RcTransport::open(std::shared_ptr<Device> device, const Host& host) {
   auto transport = std::make_unique<RcTransport>(std::move(device), host);
   if (Status started = transport->start(); !started) return started;
-  return std::unique_ptr<nic::Transport>(std::move(transport));
+  return std::unique_ptr<Transport>(std::move(transport));
 }
 
 Status RcTransport::start() {
@@ -136,7 +136,7 @@ Status RcTransport::post_buffers(std::size_t for_connections) {
   return error == 0 ? Status() : verbs_failure("post a receive", error);
 }
 
-Result<std::unique_ptr<nic::Path>> RcTransport::open_path(nic::Path::Owner& owner) {
+Result<std::unique_ptr<Path>> RcTransport::open_path(Path::Owner& owner) {
   if (at_capacity()) return Status(Errc::no_resources, "it is at its SENNIT_RC_PEERS");
   if (Status posted = post_buffers(connections + 1); !posted) return posted;
   return RcPath::create(owner, *this);

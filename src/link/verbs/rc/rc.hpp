@@ -60,7 +60,7 @@ class RcPair {
 ///
 /// Neither can overrun. The receive queue has a buffer for every credit (rc_credit.hpp), and the completion
 /// queue has room for every work request of as many connections as there can be.
-class RcTransport final : public nic::Transport {
+class RcTransport final : public Transport {
  public:
   static constexpr std::size_t send_depth = 64;
   static constexpr std::size_t read_depth = 4;
@@ -72,12 +72,12 @@ class RcTransport final : public nic::Transport {
     Time since = never;
   };
 
-  static Result<std::unique_ptr<nic::Transport>> open(std::shared_ptr<Device> device, const Host& host);
+  static Result<std::unique_ptr<Transport>> open(std::shared_ptr<Device> device, const Host& host);
   RcTransport(std::shared_ptr<Device> its, const Host& host)
       : device(std::move(its)), settings(host.settings), log(host.log) {}
 
   [[nodiscard]] std::string describe() const override { return device->choice.description; }
-  Result<std::unique_ptr<nic::Path>> open_path(nic::Path::Owner& owner) override;
+  Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override;
   [[nodiscard]] bool at_capacity() const override { return connections >= settings.rc_peers; }
   bool poll() override;
   Time tick(Time now) override;
@@ -90,7 +90,7 @@ class RcTransport final : public nic::Transport {
   const Settings& settings;
   Log& log;
   /// An eager message with its headers.
-  nic::PacketPool packets{(8 << 10) + 128, device->registrar()};
+  PacketPool packets{(8 << 10) + 128, device->registrar()};
   PinnedBuffers pinned{*device, settings, log};
   RegionRegistrar regions{device, settings, log};
   std::uint32_t credit_pool = pooled_buffers;

@@ -19,7 +19,7 @@ class RcPath::Chain {
 
   [[nodiscard]] bool full() const { return size_ == longest; }
 
-  ibv_send_wr& add(ibv_wr_opcode opcode, nic::Packet packet = {}) {
+  ibv_send_wr& add(ibv_wr_opcode opcode, Packet packet = {}) {
     ibv_send_wr& work = works_[size_] = {};
     work.wr_id = is_send | path_.posted_;
     work.opcode = opcode;
@@ -59,12 +59,12 @@ class RcPath::Chain {
   bool awaited_ = false;
 };
 
-Result<std::unique_ptr<nic::Path>> RcPath::create(Owner& owner, RcTransport& transport) {
+Result<std::unique_ptr<Path>> RcPath::create(Owner& owner, RcTransport& transport) {
   auto path = std::make_unique<RcPath>(owner, transport);
   Result<std::unique_ptr<RcPair>> pair = RcPair::create(transport, path.get(), RcTransport::send_depth, true);
   if (!pair) return pair.status();
   path->queue_->pair = std::move(*pair);
-  return std::unique_ptr<nic::Path>(std::move(path));
+  return std::unique_ptr<Path>(std::move(path));
 }
 
 RcPath::RcPath(Owner& owner, RcTransport& transport)
@@ -76,7 +76,7 @@ RcPath::~RcPath() {
   transport_.bury(std::move(queue_));
 }
 
-nic::PathAddress RcPath::local_address() const {
+PathAddress RcPath::local_address() const {
   const Bytes address = bytes_of(queue_->pair->address());
   return {address.begin(), address.end()};
 }
@@ -100,10 +100,10 @@ std::size_t RcPath::packets_allowed() const {
 
 std::size_t RcPath::write(std::span<const Bytes> pieces) {
   const std::uint64_t before = written_;
-  nic::Gatherer bytes(pieces);
+  Gatherer bytes(pieces);
   Chain chain(*this);
   for (std::size_t allowed = packets_allowed(); allowed > 0 && bytes.left() > 0; --allowed) {
-    nic::Packet packet = transport_.packets.take();
+    Packet packet = transport_.packets.take();
     lacked_packet_ |= !packet;
     if (!packet) break;
     packet.cut(bytes.fill(packet.bytes()));
@@ -113,6 +113,7 @@ std::size_t RcPath::write(std::span<const Bytes> pieces) {
     if (chain.full()) chain.post();
   }
   chain.post();
+  owner_.schedule();
   return written_ - before;
 }
 
@@ -122,7 +123,7 @@ void RcPath::send_empty(std::uint32_t word) {
   chain.post();
 }
 
-void RcPath::seek_confirmation() {
+void RcPath::seek_confirmation(bool /*finished*/) {
   if (signalled_ == posted_) return;
   confirmation_wanted_ = true;
   owner_.schedule();

@@ -7,19 +7,19 @@
 namespace sennit::detail::verbs {
 
 /// A stream over one reliable queue pair. A packet is all stream: its credit goes in the immediate data.
-class RcPath final : public nic::Path, RcPair::Handler {
+class RcPath final : public Path, RcPair::Handler {
  public:
-  static Result<std::unique_ptr<nic::Path>> create(Owner& owner, RcTransport& transport);
+  static Result<std::unique_ptr<Path>> create(Owner& owner, RcTransport& transport);
   RcPath(Owner& owner, RcTransport& transport);
   ~RcPath() override;
 
-  [[nodiscard]] nic::PathAddress local_address() const override;
+  [[nodiscard]] PathAddress local_address() const override;
   Status connect(Bytes local_address) override;
   [[nodiscard]] std::size_t room() const override {
     return packets_allowed() * transport_.packets.packet_size();
   }
   std::size_t write(std::span<const Bytes> pieces) override;
-  void seek_confirmation() override;
+  void seek_confirmation(bool finished) override;
   Time advance() override;
   void on_control(Bytes note) override;
   [[nodiscard]] bool waiting() const override { return completed_ < posted_ || offload_.waiting(); }
@@ -36,7 +36,7 @@ class RcPath final : public nic::Path, RcPair::Handler {
  private:
   /// A place in the send queue.
   struct Slot {
-    nic::Packet packet;     ///< If the NIC still needs it.
+    Packet packet;          ///< If the NIC still needs it.
     std::uint64_t written;  ///< Of the stream, up to and with this.
   };
   /// What the NIC may use until its queue pair is no more.

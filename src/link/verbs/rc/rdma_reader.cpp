@@ -103,7 +103,7 @@ Time RdmaReader::advance() {
 void RdmaReader::finish(Read& read, bool whole) {
   read.whole = whole;
   move(read, &finished_);
-  owner_.raise();
+  owner_.request_report();
 }
 
 /// The engine asks for slices instead.

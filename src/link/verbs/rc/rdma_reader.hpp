@@ -8,7 +8,7 @@ namespace sennit::detail::verbs {
 /// Reads one peer's loans straight into the user's buffers.
 class RdmaReader final : RcPair::Handler {
  public:
-  RdmaReader(RcTransport& transport, nic::Path::Owner& owner)
+  RdmaReader(RcTransport& transport, Path::Owner& owner)
       : transport_(transport), owner_(owner), pair_(transport, owner, SidePair::Lane::reads) {}
   RdmaReader(const RdmaReader&) = delete;
   RdmaReader& operator=(const RdmaReader&) = delete;
@@ -47,13 +47,13 @@ class RdmaReader final : RcPair::Handler {
   void cancel(Read& read);
 
   RcTransport& transport_;
-  nic::Path::Owner& owner_;
+  Path::Owner& owner_;
   std::uint64_t completed_when_seen_ = 0;
   Time stalled_at_ = never;
   List<Read> waiting_;  // Not all posted yet.
   List<Read> flying_;
   List<Read> finished_;
-  nic::Packet guards_;  // A word for each place in the send queue.
+  Packet guards_;  // A word for each place in the send queue.
   SidePair pair_;
   std::uint64_t posted_ = 0;
   std::uint64_t completed_ = 0;

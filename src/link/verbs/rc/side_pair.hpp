@@ -14,7 +14,7 @@ class SidePair {
   enum class Lane : std::uint16_t { reads, offload };
   enum class News : std::uint8_t { none, connected, refused };
 
-  SidePair(RcTransport& transport, nic::Path::Owner& owner, Lane lane)
+  SidePair(RcTransport& transport, Path::Owner& owner, Lane lane)
       : transport_(transport), owner_(owner), lane_(lane) {}
 
   /// Does nothing if it has asked already. Throws std::bad_alloc.
@@ -32,7 +32,7 @@ class SidePair {
 
  private:
   RcTransport& transport_;
-  nic::Path::Owner& owner_;
+  Path::Owner& owner_;
   std::unique_ptr<RcPair> own_;
   std::unique_ptr<RcPair> serving_;
   std::uint64_t generation_ = 0;

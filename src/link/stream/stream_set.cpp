@@ -1,0 +1,162 @@
+#include "link/stream/stream_set.hpp"
+
+#include <bit>
+
+namespace sennit::detail::stream {
+
+static_assert(tcp_transport <= ServiceThread::max_descriptors);
+
+StreamSet::StreamSet(const Host& endpoint, Nics opened, std::optional<Reactor> sockets,
+                     std::atomic<bool>& dormant, Urgency& urgency)
+    : sockets_(std::move(sockets)),
+      host(endpoint),
+      nics(std::move(opened)),
+      tcp(host, urgency),
+      acceptor({host.settings, host.log, control_reactor(), host.self}, dormant),
+      dormant_(dormant),
+      service(*this, sockets_ ? sockets_->descriptor() : -1) {}
+
+Stream& StreamSet::add(const Contact& contact) {
+  for (auto* list : {&scheduled_, &timed_, &news_}) list->reserve(std::bit_ceil(streams_.size() + 1));
+  Stream& stream = streams_.emplace_back(*this, contact);
+  stream.place = std::prev(streams_.end());
+  return stream;
+}
+
+void StreamSet::remove(Stream& stream) {
+  stream.hang_up();
+  for (auto* list : {&scheduled_, &timed_, &news_}) std::erase(*list, &stream);
+  streams_.erase(stream.place);
+  if (has_nics()) service.note_work();
+}
+
+void StreamSet::accept() {
+  constexpr std::size_t most_inquiries = 1024;  // They need no address, and wait for the program's next poll.
+  std::list<net::Caller> admitted = acceptor.admit();
+  admitted.remove_if([&](const net::Caller& caller) {
+    const bool wireup = caller.hello.kind == Hello::Kind::wireup && has_nics();
+    if (wireup) answer_wireup(caller);
+    return wireup || (caller.hello.kind == Hello::Kind::inquiry && callers.size() >= most_inquiries);
+  });
+  if (!admitted.empty()) wake_endpoint();
+  callers.splice(callers.end(), admitted);
+  if (has_nics()) service.note_work();
+}
+
+void StreamSet::answer_wireup(const net::Caller& caller) try {
+  const Contact& from = caller.hello.from;
+  // A firewall may let only the peer dial, so its connection takes the place of one that is getting nowhere.
+  const auto ours = std::ranges::find_if(timed_, [&](const Stream* each) {
+    return each->contact().incarnation == from.incarnation && each->unheard();
+  });
+  (ours != timed_.end() ? **ours : add(from)).answer(caller.socket, Hello::Kind::wireup);
+} catch (const std::bad_alloc&) {
+  // The caller sees its connection end.
+}
+
+bool StreamSet::poll_nics(Sink* sink) {
+  sink_ = sink;
+  polling_ = true;
+  bool worked = false;
+  for (const auto& nic : nics) worked |= nic != nullptr && nic->poll();
+  polling_ = false;
+  sink_ = nullptr;
+  if (worked) service.note_work();
+  return worked;
+}
+
+bool StreamSet::poll(Sink* sink) {
+  const bool worked = has_nics() && poll_nics(sink);
+  advance_scheduled();
+  return worked;
+}
+
+void StreamSet::drain() {
+  // More than any queue holds, but not an endless stream.
+  for (int polls = 0; polls < 4096 && poll_nics(nullptr);) ++polls;
+}
+
+void StreamSet::schedule(Stream& stream) {
+  service.note_work();
+  if (std::exchange(stream.scheduled, true)) return;
+  scheduled_.push_back(&stream);
+  busy_.store(true, std::memory_order_relaxed);
+}
+
+void StreamSet::advance_scheduled() {
+  while (!scheduled_.empty()) {
+    Stream& stream = *scheduled_.back();
+    scheduled_.pop_back();
+    stream.due = stream.advance();
+    stream.scheduled = false;
+    if (stream.due == never) continue;
+    next_due_ = std::min(next_due_, stream.due);
+    if (!std::exchange(stream.timed, true)) timed_.push_back(&stream);
+  }
+}
+
+Time StreamSet::tick(Time now) {
+  if (now >= next_due_) {
+    next_due_ = never;
+    std::erase_if(timed_, [&](Stream* stream) {
+      stream->due <= now ? schedule(*stream) : void(next_due_ = std::min(next_due_, stream->due));
+      return !(stream->timed = stream->due > now && stream->due != never);
+    });
+  }
+  Time next = has_nics() ? acceptor.tick(now) : never;
+  if (has_nics() && acceptor.has_pending()) accept();
+  advance_scheduled();
+  next = std::min(next, next_due_);
+  for (const auto& nic : nics) {
+    if (nic != nullptr) next = std::min(next, nic->tick(now));
+  }
+  // The timers are the service thread's whenever the endpoint sleeps, so it must hear of a new one.
+  if (service.serving()) service_due_ = next;
+  if (next < service_due_) service.note_work();
+  return next;
+}
+
+void StreamSet::serve_sockets() {
+  control_reactor().poll(Duration::zero());
+  if (acceptor.has_pending()) accept();
+  advance_scheduled();
+}
+
+Duration StreamSet::serve(std::span<pollfd, ServiceThread::max_descriptors> descriptors) {
+  std::ranges::fill(descriptors, pollfd{-1, POLLIN, 0});
+  end_burst();
+  const bool worked = poll();
+  const Time now = SystemClock().now();
+  const Time due = tick(now);
+  if (worked) return Duration::zero();
+  Duration span = due == never ? forever : due - now;
+  for (std::size_t i = 0; i < nics.size(); ++i) {
+    if (nics[i] == nullptr) continue;
+    span = std::min(span, nics[i]->arm());
+    descriptors[i].fd = nics[i]->descriptor();
+  }
+  // What came before the arming announces nothing.
+  return poll() ? Duration::zero() : span;
+}
+
+void StreamSet::wake_endpoint() {
+  busy_.store(true, std::memory_order_relaxed);
+  if (dormant_) dormant_ = false;
+  if (service.serving()) host.reactor.wake();
+}
+
+void StreamSet::note_news(Stream& stream) {
+  if (std::exchange(stream.has_news, true)) return;
+  if (news_.empty()) wake_endpoint();
+  news_.push_back(&stream);
+}
+
+Stream* StreamSet::take_news() {
+  if (news_.empty()) return nullptr;
+  Stream* stream = news_.front();
+  news_.erase(news_.begin());
+  stream->has_news = false;
+  return stream;
+}
+
+}  // namespace sennit::detail::stream

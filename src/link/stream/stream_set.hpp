@@ -1,0 +1,111 @@
+#pragma once
+
+#include <set>
+
+#include "link/net/acceptor.hpp"
+#include "link/stream/service_thread.hpp"
+#include "link/stream/stream.hpp"
+#include "link/tcp/poller.hpp"
+
+namespace sennit::detail::stream {
+
+struct TransportKind {
+  std::string_view name;
+  std::uint8_t bit;  ///< In Contact::links.
+};
+/// The transports, best first. Control messages name them by their places here, and TCP is the last.
+inline constexpr std::array transport_kinds{
+    TransportKind{"rc", Contact::has_rc}, TransportKind{"ud", Contact::has_ud},
+    TransportKind{"ofi", Contact::has_ofi}, TransportKind{"tcp", Contact::has_tcp}};
+inline constexpr std::uint8_t tcp_transport = transport_kinds.size() - 1;
+
+/// The transports before TCP. Null where an endpoint has none.
+using Nics = std::array<std::unique_ptr<Transport>, tcp_transport>;
+
+/// All that the endpoint's thread and the service thread share: the port, the transports and the streams,
+/// with the lists of those that need attention. A function needs the lock unless it says otherwise.
+class StreamSet final : ServiceThread::Work {
+ public:
+  /// With NICs, the service thread must answer callers, so the port and the control channels are in
+  /// `sockets`, a reactor of its own. Without, the port is the endpoint's thread's. The last two are the
+  /// link's.
+  StreamSet(const Host& endpoint, Nics opened, std::optional<Reactor> sockets, std::atomic<bool>& dormant,
+            Urgency& urgency);
+
+  // These need no lock.
+  [[nodiscard]] bool has_nics() const { return sockets_.has_value(); }
+  Reactor& control_reactor() { return sockets_ ? *sockets_ : host.reactor; }
+  /// Whether some stream may be scheduled or have news, or a caller may be waiting.
+  [[nodiscard]] bool busy() const { return busy_.load(std::memory_order_relaxed); }
+  /// Changes with each poll, and when the program pauses for long enough that the service thread steps in.
+  [[nodiscard]] std::uint64_t burst() const { return burst_.load(std::memory_order_relaxed); }
+  void end_burst() { burst_.store(burst() + 1, std::memory_order_relaxed); }
+
+  Stream& add(const Contact& contact);
+  void remove(Stream& stream);
+  /// Takes in every caller whose hello has come. Those that ask for a wire-up are answered, and the rest are
+  /// left in `callers`.
+  void accept();
+
+  /// Polls the NICs once, and advances the streams that are scheduled. With a sink, frames go straight to it.
+  bool poll(Sink* sink = nullptr);
+  /// Polls the NICs until all that had come has been seen.
+  void drain();
+  /// While the NICs are being polled, nothing may be written to them.
+  [[nodiscard]] bool polling() const { return polling_; }
+  [[nodiscard]] Sink* sink() const { return sink_; }
+  Time tick(Time now);
+
+  /// Has the stream advanced in the next poll.
+  void schedule(Stream& stream);
+  void advance_scheduled();
+  [[nodiscard]] const std::vector<Stream*>& scheduled() const { return scheduled_; }
+  /// Those that wait for a time, which every stream with a clogged TCP path does.
+  [[nodiscard]] const std::vector<Stream*>& timed() const { return timed_; }
+
+  /// Has the endpoint's thread tell the engine of the stream, and wakes it for that.
+  void note_news(Stream& stream);
+  [[nodiscard]] bool has_news() const { return !news_.empty(); }
+  [[nodiscard]] const std::vector<Stream*>& news() const { return news_; }
+  /// Null if there is none.
+  Stream* take_news();
+  /// The endpoint's thread has dealt with what it found.
+  void update_busy() { busy_.store(!scheduled_.empty() || has_news(), std::memory_order_relaxed); }
+
+ private:
+  std::optional<Reactor> sockets_;
+
+ public:
+  Host host;
+  Nics nics;
+  tcp::Poller tcp;
+  net::Acceptor acceptor;
+  std::list<net::Caller> callers;
+  std::set<std::uint64_t>
+      hosts_without_rdma;  ///< By Contact::place: those that no NIC has turned out to reach.
+
+ private:
+  void serve_sockets() override;
+  Duration serve(std::span<pollfd, ServiceThread::max_descriptors> descriptors) override;
+  bool poll_nics(Sink* sink);
+  void answer_wireup(const net::Caller& caller);
+  void wake_endpoint();
+
+  std::atomic<bool>& dormant_;
+  std::atomic<bool> busy_{false};
+  std::atomic<std::uint64_t> burst_{1};
+  // Each of these three has room for every stream.
+  std::vector<Stream*> scheduled_;
+  std::vector<Stream*> timed_;
+  std::vector<Stream*> news_;
+  std::list<Stream> streams_;
+  Time next_due_ = never;
+  Time service_due_ = never;  // When the service thread means to tick next.
+  Sink* sink_ = nullptr;
+  bool polling_ = false;
+
+ public:
+  ServiceThread service;  // Last, so that its thread ends first.
+};
+
+}  // namespace sennit::detail::stream

@@ -1,0 +1,238 @@
+#include "link/stream/writer.hpp"
+
+#include "link/stream/stream_set.hpp"
+
+namespace sennit::detail::stream {
+namespace {
+
+constexpr int sent_at_once = 2;
+constexpr int long_burst = 8;
+constexpr std::size_t least_batch = 32 << 10;
+// Enough for 64 injects to a peer that is still being dialled.
+constexpr std::size_t most_pending_payload = 320 << 10;
+constexpr std::size_t most_pending_control = most_pending_payload + (512 << 10);
+// A pushed message may wait in the buffer if that holds no more than this with it.
+constexpr std::size_t most_pending_push = 136 << 10;
+
+/// Takes the link's lock to let go of what a path has given.
+template <typename Handle>
+class Locked final : public Handle {
+ public:
+  Locked(ServiceThread& service, std::unique_ptr<Handle> inner)
+      : Handle(*inner), service_(service), inner_(std::move(inner)) {}
+  ~Locked() override {
+    const std::lock_guard lock(service_);
+    inner_.reset();
+    service_.note_work();
+  }
+
+ private:
+  ServiceThread& service_;
+  std::unique_ptr<Handle> inner_;
+};
+
+template <typename Make, typename Handle = typename std::invoke_result_t<Make>::element_type>
+std::unique_ptr<Handle> make_locked(ServiceThread& service, Make make) noexcept try {
+  const std::lock_guard lock(service);
+  std::unique_ptr<Handle> inner = make();
+  return inner != nullptr ? std::make_unique<Locked<Handle>>(service, std::move(inner)) : nullptr;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+}  // namespace
+
+void Writer::attach(Path& path, std::size_t probe_size) {
+  path_ = &path;
+  tuning_ = path.traits();
+  probe_size_ = probe_size;
+}
+
+/// Makes sure that the buffer could hold a record with a body of `size` bytes, so that a write which has
+/// begun cannot fail. False if too much is pending already.
+bool Writer::make_room(std::size_t size, std::size_t most_pending) {
+  if (shut_ || pending() > most_pending) [[unlikely]] {
+    refused_ = true;
+    return false;
+  }
+  size += max_head_size + record_alignment;
+  if (capacity_ - end_ >= size) [[likely]]
+    return true;
+  const std::byte* const first = buffer_.get() + start_;
+  std::unique_ptr<std::byte[]> smaller;
+  if (capacity_ < pending() + size) {
+    const std::size_t capacity = pending() + std::max(pending(), size);
+    smaller = std::exchange(buffer_, std::make_unique_for_overwrite<std::byte[]>(capacity));
+    capacity_ = capacity;
+  }
+  if (pending() > 0) std::memmove(buffer_.get(), first, pending());
+  end_ -= std::exchange(start_, 0);
+  return true;
+}
+
+std::byte* Writer::reserve(std::size_t size, FrameClass frame_class) {
+  std::unique_lock lock(set_.service);
+  if (!make_room(size, frame_class == FrameClass::payload ? most_pending_payload : most_pending_control))
+    return nullptr;
+  lock.release();  // Until commit().
+  return store(&buffer_[end_], static_cast<Prefix>(size));
+}
+
+void Writer::commit(std::size_t size, FrameClass frame_class) {
+  const std::lock_guard lock(set_.service, std::adopt_lock);
+  if (ending_) [[unlikely]]
+    return;
+  size += sizeof(Prefix);
+  std::memset(&buffer_[end_ + size], 0, record_alignment);
+  size += padding_after(size);
+  const bool now = accept(size, frame_class);
+  end_ += size;
+  if (Bytes only; now) return write_out({&only, 1}, true);
+  stream_.schedule();
+}
+
+bool Writer::send(Bytes header, std::span<const Bytes> body) {
+  const std::size_t size = header.size() + total_size(body);
+  if (size <= max_reserved_frame) return Connection::send(header, body);
+  const std::lock_guard lock(set_.service);
+  if (!make_room(size, most_pending_payload)) return false;
+  write_long(nullptr, header, body);
+  return true;
+}
+
+std::size_t Writer::room_for_slice(std::size_t wanted) const {
+  if (!flowing()) return 0;
+  if (wanted <= tuning_.least_slice) return wanted;
+  const std::size_t room = path_->room();
+  return std::max(room - std::min(room, pending() + sizeof(Prefix) + sizeof(Slice)), tuning_.least_slice);
+}
+
+/// A slice can wait in the user's buffer, so it is cut to what the path should take, and is copied only if
+/// that was wrong.
+std::size_t Writer::send_slice(Slice slice, Bytes bytes) {
+  const std::lock_guard lock(set_.service);
+  std::size_t size = std::min(bytes.size(), tuning_.most_slice);
+  if (size > promised_) size = std::min(size, std::max(room_for_slice(size), promised_));
+  refused_ |= size == 0;
+  if (size == 0 || !make_room(size, most_pending_control)) return 0;
+  promised_ -= std::min(promised_, size);
+  write_long(&slice, {}, std::array{bytes.first(size)});
+  return size;
+}
+
+bool Writer::takes_at_once(std::size_t size) {
+  const std::lock_guard lock(set_.service);
+  if (!has_path() || size > tuning_.most_pushed) return false;
+  if (pending() + size > most_pending_push && room_for_slice(size) < size) return false;
+  promised_ = size;
+  return true;
+}
+
+/// Gives the path the user's own memory, which spares a copy.
+void Writer::write_long(const Slice* slice, Bytes header, std::span<const Bytes> body) {
+  if (ending_) return;
+  const Wrapping wrapping(slice, header.size() + total_size(body), header.size(), body[0].data(),
+                          tuning_.aligns_bodies);
+  std::array<Bytes, max_write_pieces> all{Bytes(), wrapping.head(), header};
+  *std::ranges::copy(body, all.begin() + 3).out = wrapping.tail();
+  const auto pieces = std::span(all).first(4 + body.size());
+  write_out(pieces, accept(total_size(std::span<const Bytes>(pieces)), FrameClass::payload));
+}
+
+/// Counts a record of `size` bytes into the stream. Returns whether to give it to the path now.
+bool Writer::accept(std::size_t size, FrameClass frame_class) {
+  accepted_ += size;
+  if (frame_class == FrameClass::payload) payload_end_ = accepted_;
+  urgent_ |= frame_class != FrameClass::receipt;
+  const bool first = frame_class != FrameClass::receipt && starts_burst();
+  // The longer the burst, the less it matters that the peer waits for a batch.
+  const std::size_t batch =
+      std::min(streaming_ ? SIZE_MAX : std::max(burst_bytes_, least_batch), tuning_.most_batch);
+  const bool now = first || pending() + size >= batch;
+  if (now) burst_bytes_ += pending() + size;
+  return (now || !set_.service.running()) && flowing() && !set_.polling();
+}
+
+/// Soon after a long burst another is likely, and writing its first frames alone would take longer than all
+/// the rest.
+bool Writer::starts_burst() {
+  if (std::exchange(burst_, set_.burst()) != set_.burst()) {
+    streaming_ = std::exchange(burst_length_, 0) == long_burst && SystemClock().now() - long_burst_at_ < 1ms;
+    burst_bytes_ = 0;
+  }
+  if (burst_length_ < long_burst && ++burst_length_ == long_burst) long_burst_at_ = SystemClock().now();
+  return burst_length_ <= sent_at_once && !streaming_;
+}
+
+/// With `now`, gives the path what is pending and then the pieces, of which the first is left free for that.
+/// What it does not take becomes pending.
+void Writer::write_out(std::span<Bytes> pieces, bool now) {
+  pieces[0] = {buffer_.get() + start_, pending()};
+  std::size_t taken = now ? path_->write(pieces) : 0;
+  const auto rest_of = [&](Bytes piece) {
+    const std::size_t gone = std::min(taken, piece.size());
+    taken -= gone;
+    return piece.subspan(gone);
+  };
+  start_ = end_ - rest_of(pieces[0]).size();
+  if (pending() == 0) start_ = end_ = 0;
+  for (const Bytes piece : pieces.subspan(1))
+    end_ = static_cast<std::size_t>(std::ranges::copy(rest_of(piece), &buffer_[end_]).out - buffer_.get());
+  if (now) clogged_ = urgent_ = pending() > 0;
+  if (pending() > 0) stream_.schedule();
+}
+
+bool Writer::push() {
+  if (Bytes only; has_path() && pending() > 0) write_out({&only, 1}, true);
+  return refused_ && room_for_slice(1) > 0 && std::exchange(refused_, false);
+}
+
+void Writer::flush() {
+  if (Bytes only; urgent_ && flowing()) write_out({&only, 1}, true);
+}
+
+void Writer::trim() {
+  if (std::exchange(accepted_at_trim_, accepted_) != accepted_ || pending() > 0 ||
+      capacity_ <= tuning_.eager_limit)
+    return;
+  buffer_.reset();
+  capacity_ = 0;
+}
+
+void Writer::end_stream() {
+  const std::lock_guard lock(set_.service);
+  ending_ = true;
+}
+
+/// Whether the stream has reached the peer's host as far as `end`.
+bool Writer::has_arrived(std::uint64_t end) {
+  const std::lock_guard lock(set_.service);
+  if (end <= received_) return true;
+  if (path_ == nullptr || end > accepted_ - pending()) return false;
+  if (path_->confirmed() < probe_size_ + end) path_->seek_confirmation(finished());
+  return path_->confirmed() >= probe_size_ + end;
+}
+
+std::unique_ptr<PinnedBuffer> Writer::pin(Bytes bytes) noexcept {
+  return make_locked(set_.service, [&] { return has_path() ? path_->pin(bytes) : nullptr; });
+}
+
+std::unique_ptr<RdmaRead> Writer::start_read(const RemoteBuffer& from, MutableBytes into,
+                                             std::uint64_t transfer) noexcept {
+  return make_locked(set_.service,
+                     [&] { return has_path() ? path_->start_read(from, into, transfer) : nullptr; });
+}
+
+bool Writer::open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) {
+  const std::lock_guard lock(set_.service);
+  return has_path() && path_->open(memory, terms, region);
+}
+
+bool Writer::run(const RdmaOp& op) noexcept try {
+  const std::lock_guard lock(set_.service);
+  return has_path() && path_->run(op);
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+}  // namespace sennit::detail::stream

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "link/path.hpp"
+
+namespace sennit::detail::stream {
+
+class StreamSet;
+
+/// Writes the frames for one peer to a path, as the records of framing.hpp.
+///
+/// The first frames after a poll leave at once. Later ones wait in a buffer, and leave together when they
+/// make a batch, at the next poll, or when the service thread finds them within a millisecond. The buffer
+/// also holds what is written before there is a path, and what the path has no room for.
+///
+/// The Connection's functions take the link's lock. The others need it held.
+class Writer final : public Connection {
+ public:
+  Writer(StreamSet& set, Path::Owner& stream) : set_(set), stream_(stream) {}
+
+  std::byte* reserve(std::size_t size, FrameClass frame_class) override;
+  void commit(std::size_t size, FrameClass frame_class) override;
+  bool send(Bytes header, std::span<const Bytes> body) override;
+  std::size_t send_slice(Slice slice, Bytes bytes) override;
+  bool takes_at_once(std::size_t size) override;
+  std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept override;
+  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+                                       std::uint64_t transfer) noexcept override;
+  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) override;
+  bool run(const RdmaOp& op) noexcept override;
+  void end_stream() override;
+  bool payload_drained() override { return has_arrived(payload_end_); }
+  bool drained() override { return has_arrived(accepted_); }
+
+  /// Only on the endpoint's thread, as the engine reads it without the lock.
+  void set_eager_limit(std::size_t limit) { traits_.eager_limit = limit; }
+  /// Gives it its path, to which `probe_size` bytes have been written already.
+  void attach(Path& path, std::size_t probe_size);
+  /// Nothing more will leave.
+  void shut() { shut_ = true; }
+  /// The peer has said how many bytes it got.
+  void note_received(std::uint64_t bytes) { received_ = std::min(bytes, accepted_); }
+  /// Whether the path has been given the stream's last byte.
+  [[nodiscard]] bool finished() const { return ending_ && pending() == 0; }
+
+  /// Writes what is pending. Returns whether a write that was refused is now worth another try.
+  bool push();
+  /// Writes what is pending, unless that is only receipts or the path is full.
+  void flush();
+  /// Frees a large buffer that has not been used since the last call.
+  void trim();
+
+ private:
+  [[nodiscard]] std::size_t pending() const { return end_ - start_; }
+  [[nodiscard]] bool has_path() const { return path_ != nullptr && !shut_; }
+  [[nodiscard]] bool flowing() const { return has_path() && !clogged_; }
+  [[nodiscard]] std::size_t room_for_slice(std::size_t wanted) const;
+  bool make_room(std::size_t size, std::size_t most_pending);
+  bool accept(std::size_t size, FrameClass frame_class);
+  bool starts_burst();
+  void write_long(const Slice* slice, Bytes header, std::span<const Bytes> body);
+  void write_out(std::span<Bytes> pieces, bool now);
+  bool has_arrived(std::uint64_t end);
+
+  StreamSet& set_;
+  Path::Owner& stream_;
+  Path* path_ = nullptr;
+  Path::Traits tuning_;
+
+  std::unique_ptr<std::byte[]> buffer_;
+  std::size_t capacity_ = 0;
+  std::size_t start_ = 0;  // The pending bytes lie between these two.
+  std::size_t end_ = 0;
+  std::size_t promised_ = 0;  // Bytes of slices that takes_at_once() has agreed to.
+
+  // Positions in the stream.
+  std::uint64_t accepted_ = 0;
+  std::uint64_t accepted_at_trim_ = 0;
+  std::uint64_t payload_end_ = 0;
+  std::uint64_t received_ = 0;
+  std::size_t probe_size_ = 0;
+
+  // A burst is the frames that are written between two polls.
+  std::uint64_t burst_ = 0;
+  std::size_t burst_bytes_ = 0;
+  Time long_burst_at_{};
+  int burst_length_ = 0;
+  bool streaming_ = false;  // The last burst was long and recent.
+
+  bool urgent_ = false;   // More than receipts is pending.
+  bool clogged_ = false;  // The path took less than it was given.
+  bool refused_ = false;  // The engine waits for Sink::on_writable().
+  bool ending_ = false;
+  bool shut_ = false;
+};
+
+}  // namespace sennit::detail::stream
