@@ -26,48 +26,36 @@ bool Canceller::is_unique(void* context) try {
 }
 
 bool Canceller::cancel(void* context, CancelOptions options) {
-  options.only_one = options.only_one || is_unique(context);
+  const bool only_one = options.only_one || is_unique(context);
   const auto named = [&](const Receive& each) { return each.reporting.context == context; };
-  const auto end_posted = [&](Receive& receive) {
-    options.even_if_matched ? end(receive, Errc::cancelled) : receiver_.retract(receive, Errc::cancelled);
-  };
-  const auto find_moving = [&] {
-    return rendezvous_receiver_.find_moving([&](const Receive& each) {
-      return named(each) && !each.discard && (options.even_if_matched || each.operation == Operation::call);
-    });
-  };
-
-  if (Receive* receive = options.only_one ? receiver_.find_posted(named) : nullptr) {
-    end_posted(*receive);
-    return true;
-  }
-  // Injects have no context, and are nobody's to cancel.
   bool found = false;
-  if (Send* send = context != nullptr && options.only_one ? sends_.find(context) : nullptr) {
-    end(*send, Errc::cancelled);
-    return true;
+  const auto end_posted = [&](Receive& receive) {
+    if (!named(receive)) return;
+    options.even_if_matched ? end(receive, Errc::cancelled) : receiver_.retract(receive, Errc::cancelled);
+    found = true;
+  };
+  const auto end_send = [&](Send& send) {
+    // Injects have no context, and are nobody's to cancel.
+    if (context == nullptr || send.reporting.context != context || send.orphan) return;
+    end(send, Errc::cancelled);
+    found = true;
+  };
+  if (!only_one) {
+    sends_.for_each(end_send);
+    for (const bool tagged : {true, false}) receiver_.posted(tagged).for_each(end_posted);
+  } else if (Receive* receive = receiver_.find_posted(named)) {
+    end_posted(*receive);
+  } else if (Send* send = context != nullptr ? sends_.find(context) : nullptr) {
+    end_send(*send);
   }
-  if (context != nullptr && !options.only_one) {
-    sends_.for_each([&](Send& send) {
-      if (send.reporting.context != context || send.orphan) return;
-      end(send, Errc::cancelled);
-      found = true;
-    });
-  }
-
-  for (const bool tagged : {true, false}) {
-    if (options.only_one) break;
-    receiver_.posted(tagged).for_each([&](Receive& receive) {
-      if (!named(receive)) return;
-      end_posted(receive);
-      found = true;
-    });
-  }
-  while (const Transfer* transfer = find_moving()) {
+  const auto is_moving = [&](const Receive& each) {
+    return named(each) && !each.discard && (options.even_if_matched || each.operation == Operation::call);
+  };
+  while (const Transfer* transfer =
+             found && only_one ? nullptr : rendezvous_receiver_.find_moving(is_moving)) {
     Receive& receive = *transfer->receive;
     end(receive.whole != nullptr ? *receive.whole : receive, Errc::cancelled);
     found = true;
-    if (options.only_one) break;
   }
   return found;
 }
@@ -98,7 +86,7 @@ void Canceller::end(Send& send, Errc why) {
       }
       if (send.access.started || send.access.on_rdma_op || send.operation == Operation::reply)
         return sends_.disown(send, why);
-      if (send.operation == Operation::call) --send.channel->calls_open;
+      if (send.operation == Operation::call) --send.channel->calls.open;
       return sends_.end(send, why);
     case Stage::awaiting_cts:
     case Stage::streaming:

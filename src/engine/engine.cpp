@@ -16,9 +16,7 @@ bool Engine::progress() {
   if (spool_.engaged() || core_.channels.any(Task::dispatch)) [[unlikely]] {
     worked = catch_up();
   } else {
-    for (const auto& link : core_.links) {
-      if (!link->dormant()) worked |= link->poll();
-    }
+    for (const auto& link : core_.links) worked |= !link->dormant() && link->poll();
   }
   if (core_.channels.any(Task::write)) {
     write();
@@ -34,9 +32,12 @@ bool Engine::progress() {
   if (std::exchange(stood_in_, false))
     core_.channels.for_each([&](Channel& channel) { core_.channels.schedule(channel, Task::write); });
   if (spool_.engaged()) worked |= spool_.replay();
-  for (const auto& link : core_.links) {
-    if (!link->dormant() && !spool_.full()) worked |= link->poll();
-  }
+  return poll_unless_full() || worked;
+}
+
+bool Engine::poll_unless_full() {
+  bool worked = false;
+  for (const auto& link : core_.links) worked |= !link->dormant() && !spool_.full() && link->poll();
   return worked;
 }
 
@@ -46,23 +47,11 @@ Engine::Round Engine::stand_in(Time now) {
   core_.away = stood_in_ = true;
   spool_.engage();
 
-  Round round;
-  for (const auto& link : core_.links) {
-    link->look_closely();
-    if (!link->dormant() && !spool_.full()) round.worked |= link->poll();
-  }
-  round.next = overdraft_.tick(now);
+  look_closely();
+  Round round{.worked = poll_unless_full(), .next = overdraft_.tick(now)};
   round.next = std::min(round.next, core_.channels.tick(now));
-  core_.channels.run(Task::write, [&](Channel& channel) {
-    if (channel.deaf || channel.connecting()) return;
-    core_.channels.write_control(channel);
-    target_.advance(channel);
-  });
-  for (const auto& link : core_.links) {
-    if (link->dormant()) continue;
-    link->flush();
-    round.next = std::min(round.next, link->tick(now));
-  }
+  write();
+  round.next = std::min(round.next, tick_links(now));
   round.worked |= core_.channels.any(Task::write);
   round.full = spool_.full();
   return round;
@@ -70,13 +59,14 @@ Engine::Round Engine::stand_in(Time now) {
 
 [[gnu::noinline]] void Engine::write() {
   core_.channels.run(Task::write, [&](Channel& channel) {
-    if (channel.deaf || channel.connecting()) return;
+    if (channel.dropped() || channel.connecting()) return;
     core_.channels.write_control(channel);
     target_.advance(channel);
+    if (core_.away) return;  // The rest could touch the program's buffers.
     sender_.advance(channel);
     rendezvous_receiver_.advance(channel);
   });
-  core_.relieved = true;
+  core_.relieved |= !core_.away;
   for (const auto& link : core_.links) {
     if (!link->dormant()) link->flush();
   }
@@ -88,10 +78,16 @@ Time Engine::tick(Time now) {
                         overdraft_.tick(now), rendezvous_receiver_.tick(now), monitor_.tick(now),
                         spool_.tick(now), closed_ ? never : stalls_.tick(now)});
   // The links come last, since the parts above may have started a connection that has timers of its own.
+  next = std::min(next, tick_links(now));
+  return core_.channels.any(Task::depart) ? std::min(next, now + 1ms) : next;
+}
+
+Time Engine::tick_links(Time now) {
+  Time next = never;
   for (const auto& link : core_.links) {
     if (!link->dormant()) next = std::min(next, link->tick(now));
   }
-  return core_.channels.any(Task::depart) ? std::min(next, now + 1ms) : next;
+  return next;
 }
 
 bool Engine::arm() {
@@ -159,10 +155,10 @@ void Engine::abort(bool buffers_valid) noexcept {
 bool Engine::has_unsent() const {
   bool any = false;
   core_.channels.for_each([&](const Channel& channel) {
-    if (channel.refusal != Errc::ok) return;
-    any = any || (channel.connection != nullptr && !channel.connection->payload_drained()) ||
+    if (channel.tx.refusal != Errc::ok) return;
+    any = any || (channel.connection() != nullptr && !channel.connection()->payload_drained()) ||
 
-          channel.outbox[Stage::queued].find([](const Send& send) { return send.eager_only; }) != nullptr;
+          channel.tx.outbox[Stage::queued].find([](const Send& send) { return send.eager_only; }) != nullptr;
   });
   return any;
 }

@@ -23,8 +23,6 @@ class Engine final : private Sink {
   /// The links come best first. `log`, `random` and `clock` must outlive it.
   Engine(const Limits& limits, Log& log, Random& random, const Clock& clock,
          std::vector<std::unique_ptr<Link>> links);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
   ~Engine() = default;
 
   // The calls of Endpoint. They throw std::bad_alloc, and have then had no effect.
@@ -142,6 +140,8 @@ class Engine final : private Sink {
   std::size_t on_other_frames(Channel& channel, std::span<const Bytes, extent> frames);
   void dispatch();
   bool catch_up();
+  bool poll_unless_full();
+  Time tick_links(Time now);
   void stop_taking(bool buffers_valid, bool aborting);
   bool on_control(Channel& channel, wire::Kind kind, Bytes frame);
 

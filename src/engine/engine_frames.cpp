@@ -26,7 +26,7 @@ Message message_of(Peer peer, const wire::Header& header, std::uint64_t data, st
 
 std::optional<Peer> Engine::on_hello(const Contact& contact) {
   Channel& channel = *core_.channels.get(core_.channels.directory().intern(contact));
-  if (channel.deaf) return std::nullopt;
+  if (channel.dropped()) return std::nullopt;
   if (!std::exchange(channel.heard, true) && !closed_)
     core_.channels.tell(channel, Operation::peer_joined, Errc::ok);
   return channel.peer;
@@ -36,13 +36,13 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
 [[gnu::flatten, gnu::hot]] void Engine::on_frame(Peer peer, Bytes frame) {
   Channel& channel = core_.channels.at(peer);
   const std::span<const Bytes, 1> frames(&frame, 1);
-  if (!channel.deaf && receiver_.deliver_in_order<false>(channel, frames) == 0) [[unlikely]]
+  if (!channel.dropped() && receiver_.deliver_in_order<false>(channel, frames) == 0) [[unlikely]]
     on_other_frames(channel, frames);
 }
 
 [[gnu::flatten, gnu::hot]] void Engine::on_frames(Peer peer, std::span<const Bytes> frames) {
   Channel& channel = core_.channels.at(peer);
-  while (!frames.empty() && !channel.deaf) {
+  while (!frames.empty() && !channel.dropped()) {
     const std::size_t delivered = receiver_.deliver_in_order<false>(channel, frames);
     frames = frames.subspan(delivered > 0 ? delivered : on_other_frames(channel, frames));
   }
@@ -66,7 +66,7 @@ void Engine::dispatch() {
 }
 
 [[gnu::noinline]] void Engine::on_any_frame(Channel& channel, Bytes frame) {
-  if (channel.deaf) return;
+  if (channel.dropped()) return;
   try {
     const auto kind = frame.empty() ? wire::Kind{} : static_cast<wire::Kind>(frame[0]);
     const bool understood = kind == wire::Kind::message || kind == wire::Kind::rts
@@ -93,9 +93,9 @@ void Engine::dispatch() {
     arrival.pushed = (header.flags & wire::Header::pushed) != 0;
   }
   const std::size_t cost = eager || arrival.pushed ? arrival.message.size : 0;
-  if (!channel.receive_credit.covers(cost) || (active && arrival.pushed)) return false;
-  channel.receive_credit.spend(cost);
-  channel.bytes_parked += arrival.message.size - cost;
+  if (!channel.rx.credit.covers(cost) || (active && arrival.pushed)) return false;
+  channel.rx.credit.spend(cost);
+  channel.rx.rendezvous_bytes += arrival.message.size - cost;
   if (closed_) return true;
 
   if (active) {
@@ -104,7 +104,7 @@ void Engine::dispatch() {
     arrival.message.tagged = false;
   }
   if (!eager) arrival.transfer = &rendezvous_receiver_.park(channel, arrival.message, rts, header.flags);
-  ++channel.messages_received;
+  ++channel.rx.messages;
   if (!eager && spool_.keeps_rts()) [[unlikely]] {
     spool_rts(arrival);
     return true;
@@ -133,7 +133,7 @@ bool Engine::route(Channel& channel, std::uint8_t flags, const Arrival& arrival)
 void Engine::route_spooled(Unexpected& held, std::uint8_t flags) {
   Channel& channel = core_.channels.at(held.message.peer);
   try {
-    if (closed_ || channel.deaf) return unexpected_.drop(held);
+    if (closed_ || channel.dropped()) return unexpected_.drop(held);
     if (route(channel, flags,
               {.message = held.message, .payload = {}, .transfer = held.transfer, .held = &held}))
       return dispatch();
@@ -141,7 +141,7 @@ void Engine::route_spooled(Unexpected& held, std::uint8_t flags) {
   } catch (const std::bad_alloc&) {
     core_.channels.expel(channel, Errc::no_resources, "there is no memory for its message");
   }
-  rendezvous_receiver_.fail(channel, channel.suspicion);
+  rendezvous_receiver_.fail(channel, channel.reason());
   unexpected_.drop(held);
 }
 
@@ -161,7 +161,7 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       return with<Starved>(frame, [&](const auto& it) { overdraft_.on_starved(channel, it); });
     case Kind::pause:
       return with<Pause>(frame, [&](const auto& it) {
-        channel.paused = it.on != 0 && !closed_;
+        channel.tx.paused = it.on != 0 && !closed_;
         core_.channels.schedule(channel, Task::write);
       });
     case Kind::closing:
@@ -194,7 +194,7 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       return with<KeyGrant>(frame, [&](const auto& it) { Offload::on_key_grant(channel, it); });
     case Kind::revoked:
       return with<Revoked>(frame, [&](const auto& it) {
-        channel.remote_keys.erase(it.key);
+        channel.rma.remote_keys.erase(it.key);
         Windows::sweep(channel);
       });
     default: return false;
@@ -203,7 +203,7 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
 
 Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
   Channel& channel = core_.channels.at(peer);
-  if (channel.deaf) return {nullptr, size};
+  if (channel.dropped()) return {nullptr, size};
   switch (slice.transfer) {
     case wire::put_transfer: return target_.place(channel, slice, size);
     case wire::reply_transfer: return initiator_.place(channel, slice, size);
@@ -213,7 +213,7 @@ Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
 
 void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
   Channel& channel = core_.channels.at(peer);
-  ++channel.slices_received;
+  ++channel.rx.slices;
   switch (slice.transfer) {
     case wire::put_transfer: return RmaTarget::on_placed(channel, size);
     case wire::reply_transfer: return RmaInitiator::on_placed(channel, size);
@@ -224,7 +224,7 @@ void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
 
 void Engine::on_rdma_read(Peer peer, std::uint64_t transfer, bool whole) {
   Channel& channel = core_.channels.at(peer);
-  if (channel.deaf) return;
+  if (channel.dropped()) return;
   switch (transfer) {
     case wire::put_transfer: return target_.on_rdma_read(channel, whole);
     case wire::reply_transfer: return initiator_.on_rdma_read(channel, whole);

@@ -158,9 +158,9 @@ Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim
   if (Status found = find_source(from, source); !found) return found;
   Unexpected* held = receiver_.peek(tag.tagged(), pattern_of(source, tag, ignore));
   if (held == nullptr) {
-    if (source != nullptr && source->lost()) return source->fate;
+    if (source != nullptr && source->lost()) return source->fate();
     if (source != nullptr && !source->contacted()) {
-      source->probed = true;
+      source->monitor.probed = true;
       core_.channels.schedule(*source, Task::expect);
     }
     stalls_.on_probe_miss(pattern_of(source, tag, ignore));
@@ -243,7 +243,7 @@ Status Engine::call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::s
     send.bytes = Segments<Bytes>(pieces);
     send.access.results = Segments<MutableBytes>(reply);
   }));
-  if (posted) ++channel->calls_open;
+  if (posted) ++channel->calls.open;
   return posted;
 }
 

@@ -147,7 +147,7 @@ struct Request {
   static constexpr std::uint8_t streamed = 4;  ///< The bytes come as slices, and a PutEnd follows them.
   static constexpr std::uint8_t fetches = 8;   ///< It is answered by a Reply, and not by an Ack.
   /// It is to be refused if the initiator wrote it without knowing of an earlier request's refusal.
-  static constexpr std::uint8_t vouches = 16;
+  static constexpr std::uint8_t depends = 16;
   static constexpr std::uint8_t fenced = 32;  ///< It is not to pass messages in the spool.
 
   using Count = std::array<std::uint8_t, 3>;

@@ -23,8 +23,6 @@ class ProgressThread {
                                                        Gate& gate, bool always);
 
   ProgressThread(Engine& engine, Driver& driver, const Reactor& reactor, Gate& gate, bool always);
-  ProgressThread(const ProgressThread&) = delete;
-  ProgressThread& operator=(const ProgressThread&) = delete;
   ~ProgressThread() { stop(); }
 
   /// Around each of the user's calls that the gate stops.

@@ -19,12 +19,6 @@ class Reactor {
     ~Handler() = default;
   };
 
-  /// A handler that remembers that it was called.
-  struct Flag final : Handler {
-    bool raised = false;
-    void on_ready(std::uint32_t /*events*/) override { raised = true; }
-  };
-
   static Result<Reactor> create();
 
   /// Level-triggered. Sets the events if `fd` is there already. False, with errno set, on failure.

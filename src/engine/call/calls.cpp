@@ -4,8 +4,8 @@ namespace sennit::detail {
 
 bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
   const auto status = static_cast<Errc>(arrival.message.code);
-  if (channel.calls_open == 0 || !wire::is_answer(status)) return false;
-  arrival.transfer != nullptr ? void(arrival.transfer->is_answer = true) : void(--channel.calls_open);
+  if (channel.calls.open == 0 || !wire::is_answer(status)) return false;
+  arrival.transfer != nullptr ? void(arrival.transfer->is_answer = true) : void(--channel.calls.open);
   core_.relieved = true;
   unexpected_.repay(channel, arrival.payload.size());
 

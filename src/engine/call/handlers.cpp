@@ -12,8 +12,8 @@ void Handlers::set(HandlerId id, Handler handler) {
 
 bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
   // A caller can have all of a reply before this side has heard so.
-  if (++channel.answers_owed > 2 * max_open_calls) return false;
-  if (arrival.on_credit() && channel.inbox.empty()) [[likely]] {
+  if (++channel.calls.answers_owed > 2 * max_open_calls) return false;
+  if (arrival.on_credit() && channel.calls.inbox.empty()) [[likely]] {
     unexpected_.repay(channel, arrival.payload.size());
     run(channel, arrival.message, arrival.payload);
     return true;
@@ -21,7 +21,7 @@ bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
   core_.channels.schedule(channel, Task::dispatch);
   unexpected_.hold(arrival, [&](Unexpected& held) {
     held.is_call = true;
-    channel.inbox.push_back(held);
+    channel.calls.inbox.push_back(held);
   });
   return true;
 }
@@ -34,7 +34,7 @@ bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
 }
 
 void Handlers::dispatch(Channel& channel) {
-  while (Unexpected* held = channel.inbox.front()) {
+  while (Unexpected* held = channel.calls.inbox.front()) {
     const Message& message = held->message;
     if (held->transfer == nullptr) {
       // It stays in the inbox if there is no memory for its answer, and must not run again.
@@ -51,7 +51,7 @@ void Handlers::dispatch(Channel& channel) {
     } else {
       try {
         rendezvous_receiver_.take_in(*held->transfer);
-        charged_bytes_ += channel.inbox_charge = charge(message);
+        charged_bytes_ += channel.calls.inbox_charge = charge(message);
         continue;  // A pull has ended already.
       } catch (const std::bad_alloc&) {
         (void)answer(channel, message.tag, Errc::no_resources);
@@ -63,9 +63,9 @@ void Handlers::dispatch(Channel& channel) {
 }
 
 void Handlers::drop_first(Channel& channel) {
-  Unexpected& held = *channel.inbox.pop_front();
-  freed_ |= channel.inbox_charge > 0;
-  charged_bytes_ -= std::exchange(channel.inbox_charge, 0);
+  Unexpected& held = *channel.calls.inbox.pop_front();
+  freed_ |= channel.calls.inbox_charge > 0;
+  charged_bytes_ -= std::exchange(channel.calls.inbox_charge, 0);
   unexpected_.repay(channel, held.eager ? held.message.size : 0);
   unexpected_.drop(held);
 }
@@ -116,8 +116,8 @@ Status Handlers::reply(Ticket ticket, std::span<const Bytes> pieces, const Reply
 Status Handlers::answer(Channel& channel, std::uint64_t call, Errc status, std::span<const Bytes> pieces,
                         const ReplyOptions* users) {
   // A caller that cannot be answered would wait for ever, so it is given up instead.
-  if (channel.refusal == Errc::ok && !core_.channels.reach(channel) && !channel.connecting())
-    return channel.suspicion;
+  if (channel.tx.refusal == Errc::ok && !core_.channels.reach(channel) && !channel.connecting())
+    return channel.reason();
   const ReplyOptions options = users != nullptr ? *users : ReplyOptions{};
   const SendOptions as_send{
       .context = options.context, .data = options.data, .quiet = !options.borrow, .timeout = options.timeout};
@@ -132,7 +132,7 @@ Status Handlers::answer(Channel& channel, std::uint64_t call, Errc status, std::
 
 void Handlers::close() {
   core_.channels.for_each([&](Channel& channel) {
-    while (!channel.inbox.empty()) drop_first(channel);
+    while (!channel.calls.inbox.empty()) drop_first(channel);
   });
 }
 

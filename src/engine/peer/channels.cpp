@@ -30,17 +30,17 @@ std::string Channels::name(Peer peer) const {
 
 std::string_view Channels::link_of(Peer peer) const {
   const Channel* channel = find(peer);
-  return link_names_[channel != nullptr ? channel->link : tombstone_of(peer).link];
+  return link_names_[channel != nullptr ? channel->entry.link : tombstone_of(peer).link];
 }
 
 void Channels::name_link(Channel& channel, std::string_view name) {
   const auto number = static_cast<std::size_t>(std::ranges::find(link_names_, name) - link_names_.begin());
-  channel.link = static_cast<std::uint8_t>(number % link_names_.size());
+  channel.entry.link = static_cast<std::uint8_t>(number % link_names_.size());
 }
 
 std::vector<std::pair<std::string_view, std::uint64_t>> Channels::messages_sent() const {
   std::vector<std::uint64_t> sent = sent_to_released_;
-  for_each([&](const Channel& channel) { sent[channel.link] += channel.messages_sent; });
+  for_each([&](const Channel& channel) { sent[channel.entry.link] += channel.tx.messages; });
   std::vector<std::pair<std::string_view, std::uint64_t>> named;
   for (std::size_t i = 1; i < sent.size(); ++i) named.emplace_back(link_names_[i], sent[i]);
   return named;
@@ -49,13 +49,13 @@ std::vector<std::pair<std::string_view, std::uint64_t>> Channels::messages_sent(
 PeerState Channels::state_of(const Channel& channel) const {
   return {.peer = channel.peer,
           .location = directory_.contact(channel.peer).location(),
-          .link = std::string(link_names_[channel.link]),
-          .fate = channel.fate,
-          .messages_sent = channel.messages_sent,
-          .bytes_sent = channel.credit.spent() + channel.bytes_by_rendezvous,
-          .messages_received = channel.messages_received,
-          .bytes_received = channel.receive_credit.spent() + channel.bytes_parked,
-          .stalls = channel.stalls};
+          .link = std::string(link_names_[channel.entry.link]),
+          .fate = channel.fate(),
+          .messages_sent = channel.tx.messages,
+          .bytes_sent = channel.tx.credit.spent() + channel.tx.rendezvous_bytes,
+          .messages_received = channel.rx.messages,
+          .bytes_received = channel.rx.credit.spent() + channel.rx.rendezvous_bytes,
+          .stalls = channel.tx.stalls};
 }
 
 std::vector<PeerState> Channels::states() const {
@@ -69,19 +69,19 @@ std::vector<PeerState> Channels::states() const {
 }
 
 void Channels::release(Channel& channel) {
-  if (channel.aliased) return;
+  if (channel.entry.aliased) return;
   tombstones_.resize(by_peer_.size());
   if (tombstone_of(channel.peer).fate == Errc::ok) lately_released_.push_back(state_of(channel));
   if (lately_released_.size() > max_listed) lately_released_.pop_front();
   const auto index = static_cast<std::size_t>(channel.peer);
-  tombstones_[index] = {channel.fate, channel.link, channel.keeps_receives};
-  sent_to_released_[tombstones_[index].link] += channel.messages_sent;
+  tombstones_[index] = {channel.fate(), channel.entry.link, channel.monitor.keeps_receives};
+  sent_to_released_[tombstones_[index].link] += channel.tx.messages;
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
-    if (channel.scheduled[task]) std::erase(tasks_[task], &channel);
+    if (channel.entry.scheduled[task]) std::erase(tasks_[task], &channel);
   }
   by_peer_[index] = nullptr;
-  used_.back()->place = channel.place;
-  std::swap(used_[channel.place], used_.back());
+  used_.back()->entry.place = channel.entry.place;
+  std::swap(used_[channel.entry.place], used_.back());
   used_.pop_back();
 }
 
@@ -96,14 +96,13 @@ void Channels::release(Channel& channel) {
   const int events = limits_.peer_events && tombstone.fate == Errc::ok ? 2 : 0;
   completions_.make_room(static_cast<std::size_t>(events));
   Channel& channel = *used_.emplace_back(std::make_unique<Channel>(peer, limits_));
-  for (; channel.events_left < events; ++channel.events_left) completions_.reserve();
-  channel.place = used_.size() - 1;
+  for (; channel.entry.events_left < events; ++channel.entry.events_left) completions_.reserve();
+  channel.entry.place = used_.size() - 1;
   if (tombstone.fate != Errc::ok) {
-    channel.fate = channel.suspicion = tombstone.fate;
+    channel.mark_gone(tombstone.fate);
     channel.refuse(tombstone.fate);
-    channel.keeps_receives = tombstone.keeps_receives;
-    channel.deaf = true;
-    channel.link = tombstone.link;
+    channel.monitor.keeps_receives = tombstone.keeps_receives;
+    channel.entry.link = tombstone.link;
     schedule(channel, Task::release);
   }
   return by_peer_[index] = &channel;
@@ -112,30 +111,32 @@ void Channels::release(Channel& channel) {
 void Channels::alias(Peer peer, Channel& channel) {
   const auto index = static_cast<std::size_t>(peer);
   if (index >= by_peer_.size()) by_peer_.resize(index + 1);
-  if (Channel* former = std::exchange(by_peer_[index], &channel)) former->aliased = true;
-  channel.aliased = true;
+  if (Channel* former = std::exchange(by_peer_[index], &channel)) former->entry.aliased = true;
+  channel.entry.aliased = true;
 }
 
 void Channels::tell(Channel& channel, Operation event, Errc status) {
   // `cancelled` is this endpoint's own doing.
-  if (channel.events_left > 0 && status != Errc::cancelled) {
-    --channel.events_left;
+  if (channel.entry.events_left > 0 && status != Errc::cancelled) {
+    --channel.entry.events_left;
     completions_.complete({}, status, [&](Completion& done) {
       done.operation = event;
       done.peer = channel.peer;
     });
   }
   if (event != Operation::peer_left) return;
-  for (; channel.events_left > 0; --channel.events_left) completions_.unreserve();
+  for (; channel.entry.events_left > 0; --channel.entry.events_left) completions_.unreserve();
 }
 
 [[gnu::noinline]] Status Channels::connect(Channel& channel) {
-  if (channel.connection != nullptr || channel.suspicion != Errc::ok || channel.connecting()) return {};
-  const Contact contact = channel.found != nullptr ? *channel.found : directory_.contact(channel.peer);
+  if (channel.state() != Channel::State::idle) return {};
+  const Contact contact =
+      channel.entry.found != nullptr ? *channel.entry.found : directory_.contact(channel.peer);
   if (contact.names_port()) {
-    channel.looking_up =
-        std::ranges::any_of(links_, [&](const auto& link) { return link->look_up(channel.peer, contact); });
-    if (channel.looking_up) return {};
+    if (std::ranges::any_of(links_, [&](const auto& link) { return link->look_up(channel.peer, contact); })) {
+      channel.start_lookup();
+      return {};
+    }
     return {Errc::peer_unreachable,
             fmt::format("{} cannot be looked up: this endpoint has no TCP, or no interface for that address",
                         name(channel.peer))};
@@ -146,7 +147,7 @@ void Channels::tell(Channel& channel, Operation event, Errc status) {
     Result<Link::Route> route = link->connect(channel.peer, contact);
     if (route) {
       name_link(channel, route->name.empty() ? link->name() : route->name);
-      channel.connection = route->connection;
+      channel.establish(*route->connection);
       log_.info("{} uses {}: {}{}", name(channel.peer), link_of(channel.peer), route->reason, passed_over);
       return {};
     }
@@ -163,16 +164,16 @@ void Channels::tell(Channel& channel, Operation event, Errc status) {
 }
 
 bool Channels::reach(Channel& channel) {
-  if (channel.deaf) return false;
-  if (channel.connection != nullptr) return true;
+  if (channel.dropped()) return false;
+  if (channel.connection() != nullptr) return true;
   const Status connected = connect(channel);
   if (connected == Errc::no_resources) {
-    channel.redialling = true;
+    channel.start_redial();
     schedule(channel, Task::redial);
   } else if (!connected) {
     expel(channel, connected.code(), connected.message());
   }
-  return channel.connection != nullptr;
+  return channel.connection() != nullptr;
 }
 
 Time Channels::tick(Time now) {
@@ -181,64 +182,69 @@ Time Channels::tick(Time now) {
   if (any(Task::redial) && now >= next_redial_) {
     next_redial_ = now + interval;
     run(Task::redial, [&](Channel& channel) {
-      channel.redialling = false;
-      channel.redial_deadline = std::min(channel.redial_deadline, now + patience);
+      if (!channel.connecting()) return;  // It is leaving.
+      channel.stop_connecting();
+      channel.entry.redial_deadline = std::min(channel.entry.redial_deadline, now + patience);
       const Status connected = connect(channel);
-      if (connected == Errc::no_resources && now < channel.redial_deadline) {
-        channel.redialling = true;
+      if (connected == Errc::no_resources && now < channel.entry.redial_deadline) {
+        channel.start_redial();
         return schedule(channel, Task::redial);
       }
       if (!connected) expel(channel, connected.code(), connected.message());
-      channel.connection != nullptr ? schedule(channel, Task::write) : channel.control.clear();
+      schedule(channel, Task::write);
     });
   }
   return any(Task::redial) ? next_redial_ : never;
 }
 
 void Channels::suspect(Channel& channel, Errc how) {
-  if (channel.suspicion != Errc::ok) return;
-  channel.suspicion = how;
+  if (channel.leaving()) return;
+  channel.suspect(how);
+  if (channel.connection() == nullptr) channel.entry.control.clear();
+  schedule(channel, Task::depart);
+}
+
+void Channels::drop(Channel& channel, Errc why) {
+  if (channel.dropped()) return;
+  channel.drop(why);
   schedule(channel, Task::depart);
 }
 
 [[gnu::noinline]] void Channels::expel(Channel& channel, Errc why, std::string_view what) {
-  if (channel.deaf) return;
-  log_.warn("dropping peer {}: {}", static_cast<std::uint32_t>(channel.peer), what);
-  channel.deaf = true;
-  channel.suspicion = why;
-  schedule(channel, Task::depart);
+  if (!channel.dropped()) log_.warn("dropping peer {}: {}", static_cast<std::uint32_t>(channel.peer), what);
+  drop(channel, why);
 }
 
 [[gnu::noinline]] void Channels::post_bytes(Channel& channel, Bytes frame, FrameClass frame_class) noexcept
     try {
-  if (!reach(channel) && (channel.deaf || !channel.connecting())) return;
-  if (!channel.connecting() && channel.control.empty() &&
-      write_frame(*channel.connection, frame, frame_class))
+  if (!reach(channel) && !channel.connecting()) return;
+  if (!channel.connecting() && channel.entry.control.empty() &&
+      write_frame(*channel.connection(), frame, frame_class))
     return;
   // Far more than the operations that an honest peer can have open.
-  if (channel.control.size() > 8 * max_outstanding_sends)
+  if (channel.entry.control.size() > 8 * max_outstanding_sends)
     return expel(channel, Errc::protocol_error, "it keeps asking, and reads no answer");
   Channel::ControlFrame& waiting =
-      channel.control.emplace_back(Channel::ControlFrame{{}, frame.size(), frame_class});
+      channel.entry.control.emplace_back(Channel::ControlFrame{{}, frame.size(), frame_class});
   std::ranges::copy(frame, waiting.bytes.begin());
 } catch (const std::bad_alloc&) {
   expel(channel, Errc::no_resources, "there is no memory to answer it");
 }
 
 void Channels::write_control(Channel& channel) {
-  for (; !channel.control.empty(); channel.control.pop_front()) {
-    const Channel::ControlFrame& frame = channel.control.front();
-    if (!write_frame(*channel.connection, Bytes(frame.bytes).first(frame.size), frame.frame_class)) return;
+  for (; !channel.entry.control.empty(); channel.entry.control.pop_front()) {
+    const Channel::ControlFrame& frame = channel.entry.control.front();
+    if (!write_frame(*channel.connection(), Bytes(frame.bytes).first(frame.size), frame.frame_class)) return;
   }
   acknowledge(channel);
-  if (channel.receive_credit.due() && channel.told == Channel::Farewell::none)
-    post(channel, channel.receive_credit.grant(), FrameClass::receipt);
+  if (channel.rx.credit.due() && channel.close.told == Channel::Farewell::none)
+    post(channel, channel.rx.credit.grant(), FrameClass::receipt);
 }
 
 void Channels::acknowledge(Channel& channel) {
-  if (channel.acks_given == channel.acks_due) return;
-  post(channel, wire::Ack{.count = channel.acks_due}, FrameClass::receipt);
-  channel.acks_given = channel.acks_due;
+  if (channel.rx.acks_given == channel.rx.acks_due) return;
+  post(channel, wire::Ack{.count = channel.rx.acks_due}, FrameClass::receipt);
+  channel.rx.acks_given = channel.rx.acks_due;
 }
 
 }  // namespace sennit::detail

@@ -48,7 +48,7 @@ class Channels {
   [[nodiscard]] std::vector<PeerState> states() const;
   [[nodiscard]] Errc fate_of(Peer peer) const {
     const Channel* channel = find(peer);
-    return channel != nullptr ? channel->fate : tombstone_of(peer).fate;
+    return channel != nullptr ? channel->fate() : tombstone_of(peer).fate;
   }
 
   /// Makes `peer` another name for the channel's. Throws std::bad_alloc.
@@ -71,6 +71,8 @@ class Channels {
   /// Notes that a peer seems to have gone. The first reason stands.
   void suspect(Channel& channel, Errc how);
   /// Stops listening to a peer at once.
+  void drop(Channel& channel, Errc why);
+  /// The same, with a warning.
   void expel(Channel& channel, Errc why, std::string_view what);
 
   /// Yields a peer event, if the user wants them.
@@ -86,7 +88,7 @@ class Channels {
   void write_control(Channel& channel);
   /// Notes a frame that asks for an ack.
   void owe_ack(Channel& channel) {
-    ++channel.acks_due;
+    ++channel.rx.acks_due;
     schedule(channel, Task::write);
   }
   /// Sends an ack for every frame that has asked for one.
@@ -95,7 +97,7 @@ class Channels {
   /// Never allocates.
   void schedule(Channel& channel, Task task) {
     const auto index = static_cast<std::size_t>(task);
-    if (!std::exchange(channel.scheduled[index], true)) tasks_[index].push_back(&channel);
+    if (!std::exchange(channel.entry.scheduled[index], true)) tasks_[index].push_back(&channel);
   }
   [[nodiscard]] bool any(Task task) const { return !tasks_[static_cast<std::size_t>(task)].empty(); }
 
@@ -108,7 +110,7 @@ class Channels {
     // NOLINTNEXTLINE(modernize-loop-convert): a visit that creates a channel moves the vector
     for (std::size_t i = 0; i < running_.size(); ++i) {
       Channel* channel = running_[i];
-      channel->scheduled[index] = false;
+      channel->entry.scheduled[index] = false;
       try {
         visit(*channel);
       } catch (const std::bad_alloc&) {

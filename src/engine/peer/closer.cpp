@@ -14,9 +14,9 @@ constexpr Duration goodbye_grace = 1s;
 constexpr Duration get_grace = 5s;
 
 bool payload_pending(const Channel& channel) {
-  return channel.refusal == Errc::ok &&
-         (channel.outbox.holds_payload() ||
-          (channel.connection != nullptr && !channel.connection->payload_drained()));
+  return channel.tx.refusal == Errc::ok &&
+         (channel.tx.outbox.holds_payload() ||
+          (channel.connection() != nullptr && !channel.connection()->payload_drained()));
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ void Closer::begin(bool buffers_valid, bool aborting) {
   core_.channels.for_each([&](Channel& channel) {
     rendezvous_receiver_.fail(channel, Errc::cancelled);
     // A peer takes in what a closing one sends.
-    if (std::exchange(channel.paused, false)) core_.channels.schedule(channel, Task::write);
+    if (std::exchange(channel.tx.paused, false)) core_.channels.schedule(channel, Task::write);
     if (buffers_valid) return;
     if (const std::size_t dropped = sends_.abandon_borrowed(channel); dropped > 0 && !aborting) {
       core_.log.warn(
@@ -48,33 +48,36 @@ bool Closer::advance(Time now) {
 }
 
 bool Closer::advance(Channel& channel, Time now) {
-  if (channel.fate != Errc::ok) return true;
-  if (channel.suspicion != Errc::ok) return false;
-  if (!channel.contacted() && !channel.outbox.holds_payload()) return true;
+  if (channel.gone()) return true;
+  if (channel.leaving()) return false;
+  if (!channel.contacted() && !channel.tx.outbox.holds_payload()) return true;
 
   // A get is not waited for, so neither must it keep back for long what is queued behind it, unless that
   // would fail with it.
-  channel.gets_deadline = std::min(channel.gets_deadline, now + get_grace);
-  if (now >= channel.gets_deadline && channel.vouchers.empty() && channel.open(Send::Role::long_get) > 0) {
-    channel.outbox[Stage::reading].for_each([&](Send& get) {
+  channel.close.gets_deadline = std::min(channel.close.gets_deadline, now + get_grace);
+  if (now >= channel.close.gets_deadline && channel.tx.dependents.empty() &&
+      channel.open(Send::Role::long_get) > 0) {
+    channel.tx.outbox[Stage::reading].for_each([&](Send& get) {
       if (get.role == Send::Role::long_get) sends_.disown(get, Errc::cancelled);
     });
   }
-  const Farewell due = channel.outbox.holds_payload() ? Farewell::closing : Farewell::goodbye;
-  if (channel.told < due) {
+  const Farewell due = channel.tx.outbox.holds_payload() ? Farewell::closing : Farewell::goodbye;
+  if (channel.close.told < due) {
     core_.channels.acknowledge(channel);
     if (due == Farewell::closing) {
-      core_.channels.post(channel, wire::Closing{.messages_received = channel.messages_received});
+      core_.channels.post(channel, wire::Closing{.messages_received = channel.rx.messages});
     } else {
-      core_.channels.post(channel, wire::Goodbye{.messages_received = channel.messages_received});
+      core_.channels.post(channel, wire::Goodbye{.messages_received = channel.rx.messages});
     }
-    channel.told = due;
+    channel.close.told = due;
   }
-  if (channel.connection == nullptr) return false;
-  if (channel.told == Farewell::goodbye && channel.control.empty()) channel.connection->end_stream();
+  if (channel.connection() == nullptr) return false;
+  if (channel.close.told == Farewell::goodbye && channel.entry.control.empty())
+    channel.connection()->end_stream();
   if (payload_pending(channel)) return false;
-  channel.goodbye_deadline = std::min(channel.goodbye_deadline, now + goodbye_grace);
-  return (channel.control.empty() && channel.connection->drained()) || now >= channel.goodbye_deadline;
+  channel.close.goodbye_deadline = std::min(channel.close.goodbye_deadline, now + goodbye_grace);
+  return (channel.entry.control.empty() && channel.connection()->drained()) ||
+         now >= channel.close.goodbye_deadline;
 }
 
 void Closer::log_what_remains(Duration waited) {
@@ -83,17 +86,17 @@ void Closer::log_what_remains(Duration waited) {
     core_.log.warn(
         "close has waited {} s for {} to {} ({} sends outstanding); SENNIT_CLOSE_TIMEOUT limits this",
         std::chrono::duration_cast<std::chrono::seconds>(waited).count(), core_.channels.name(channel.peer),
-        channel.looking_up                            ? "answer at its port"
-        : channel.outbox[Stage::awaiting_cts].empty() ? "read what was sent to it"
-                                                      : "post receives for what was sent to it",
-        channel.outbox.size());
+        channel.state() == Channel::State::looking_up    ? "answer at its port"
+        : channel.tx.outbox[Stage::awaiting_cts].empty() ? "read what was sent to it"
+                                                         : "post receives for what was sent to it",
+        channel.tx.outbox.size());
   });
 }
 
 std::optional<CloseReport> Closer::finish() noexcept {
   std::optional<CloseReport> report = monitor_.take_report();
   core_.channels.for_each([&](Channel& channel) {
-    const Errc earlier = channel.unconfirmed;
+    const Errc earlier = channel.monitor.unconfirmed;
     const bool late = payload_pending(channel);
     monitor_.declare_gone(channel, late ? Errc::timed_out : Errc::cancelled);
     try {

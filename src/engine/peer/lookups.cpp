@@ -10,38 +10,38 @@ Peer Lookups::add_peer(const Contact& contact) {
   const Channel* channel = core_.channels.get_used(peer);
   if (channel == nullptr) return peer;
   // Somebody else may listen there by now.
-  return contact.names_port() && channel->refusal != Errc::ok ? directory.renew(contact) : channel->peer;
+  return contact.names_port() && channel->tx.refusal != Errc::ok ? directory.renew(contact) : channel->peer;
 }
 
 void Lookups::on_found(Channel& named, const Contact& contact, const Contact& route) {
   Channels& channels = core_.channels;
-  if (named.deaf) return;
+  if (named.leaving()) return;
   const Peer peer = channels.directory().intern(contact);
   if (Channel* known = channels.get_used(peer)) return merge(named, *known);
-  named.found = std::make_unique<Contact>(route);
+  named.entry.found = std::make_unique<Contact>(route);
   channels.alias(peer, named);
-  named.looking_up = false;
-  channels.reach(named) || named.connecting() ? channels.schedule(named, Task::write) : named.control.clear();
+  named.stop_connecting();
+  channels.reach(named);
+  channels.schedule(named, Task::write);
 }
 
 /// The listener is a peer already, and keeps its number.
 void Lookups::merge(Channel& named, Channel& known) {
   Channels& channels = core_.channels;
-  if (known.refusal != Errc::ok || known.told == Channel::Farewell::goodbye)
-    return channels.suspect(named, known.refusal != Errc::ok ? known.refusal : Errc::closed);
+  if (known.tx.refusal != Errc::ok || known.close.told == Channel::Farewell::goodbye)
+    return channels.suspect(named, known.tx.refusal != Errc::ok ? known.tx.refusal : Errc::closed);
 
   channels.alias(named.peer, known);
-  named.outbox[Stage::queued].for_each([&](Send& send) {
+  named.tx.outbox[Stage::queued].for_each([&](Send& send) {
     if (send.operation == Operation::call) {
-      if (known.calls_open == max_open_calls) return sends_.end(send, Errc::too_large);
-      ++known.calls_open;
+      if (known.calls.open == max_open_calls) return sends_.end(send, Errc::too_large);
+      ++known.calls.open;
     }
     sends_.redirect(send, known);
   });
   receiver_.redirect(named.peer, known);
   monitor_.redirect(named, known);
-  named.deaf = true;
-  channels.suspect(named, Errc::cancelled);
+  channels.drop(named, Errc::cancelled);
   if (channels.reach(known)) channels.schedule(known, Task::write);
 }
 

@@ -19,8 +19,8 @@ Status PeerMonitor::watch(Channel& channel, void* context) {
     if (Status connected = core_.channels.connect(channel); !connected) return connected;
   }
   core_.completions.reserve();
-  if (channel.fate != Errc::ok) {
-    end_watch(watch.front(), channel.fate);
+  if (channel.gone()) {
+    end_watch(watch.front(), channel.fate());
   } else {
     watches_.splice(watches_.end(), watch);
   }
@@ -49,26 +49,24 @@ void PeerMonitor::end_watch(const Watch& watch, Errc status) {
 }
 
 void PeerMonitor::on_closing(Channel& channel, std::uint64_t messages_received) {
-  refuse_sends(channel, Errc::peer_closed, messages_received == channel.messages_sent);
+  refuse_sends(channel, Errc::peer_closed, messages_received == channel.tx.messages);
 }
 
 void PeerMonitor::on_goodbye(Channel& channel, std::uint64_t messages_received) {
   on_closing(channel, messages_received);
-  channel.deaf = true;
-  channel.suspicion = Errc::peer_closed;
-  channel.keeps_receives = core_.limits.keep_receives;
-  core_.channels.schedule(channel, Task::depart);
+  channel.monitor.keeps_receives = core_.limits.keep_receives;
+  core_.channels.drop(channel, Errc::peer_closed);
 }
 
 void PeerMonitor::refuse_sends(Channel& channel, Errc reason, bool all_received) {
-  if (channel.refusal != Errc::ok) return;
+  if (channel.tx.refusal != Errc::ok) return;
   channel.refuse(reason);
   const bool written_arrived =
-      all_received || channel.connection == nullptr || channel.connection->payload_drained();
-  if (channel.outbox.holds_payload() || !written_arrived) channel.unconfirmed = reason;
-  if (channel.unconfirmed == reason) {
+      all_received || channel.connection() == nullptr || channel.connection()->payload_drained();
+  if (channel.tx.outbox.holds_payload() || !written_arrived) channel.monitor.unconfirmed = reason;
+  if (channel.monitor.unconfirmed == reason) {
     core_.missed[static_cast<std::size_t>(Level::reusable)] = reason;
-  } else if (!all_received && channel.messages_sent > 0) {
+  } else if (!all_received && channel.tx.messages > 0) {
     core_.missed[static_cast<std::size_t>(Level::delivered)] = reason;
   }
   sends_.fail(channel, reason, all_received);
@@ -88,24 +86,25 @@ Time PeerMonitor::tick(Time now) {
 }
 
 void PeerMonitor::release(Channel& channel) {
-  if (!channel.inbox.empty() || !channel.spool.empty()) {
+  if (!channel.calls.inbox.empty() || !channel.spool.entries.empty()) {
     for (const Task task : {Task::dispatch, Task::release}) core_.channels.schedule(channel, task);
     return;
   }
-  if (channel.unconfirmed != Errc::ok) report_.unconfirmed.push_back({channel.peer, channel.unconfirmed});
-  channel.unconfirmed = Errc::ok;
+  if (channel.monitor.unconfirmed != Errc::ok)
+    report_.unconfirmed.push_back({channel.peer, channel.monitor.unconfirmed});
+  channel.monitor.unconfirmed = Errc::ok;
   core_.channels.release(channel);
 }
 
 Time PeerMonitor::expect(Channel& channel, Time now) {
-  if (channel.contacted() || channel.suspicion != Errc::ok) return never;
-  channel.expected_since = std::min(channel.expected_since, now);
-  if (const Time due = channel.expected_since + stranger_patience; now < due) {
+  if (channel.contacted() || channel.leaving()) return never;
+  channel.monitor.expected_since = std::min(channel.monitor.expected_since, now);
+  if (const Time due = channel.monitor.expected_since + stranger_patience; now < due) {
     core_.channels.schedule(channel, Task::expect);
     return due;
   }
-  channel.expected_since = never;
-  if (std::exchange(channel.probed, false) || receiver_.has_posted([&](const Receive& receive) {
+  channel.monitor.expected_since = never;
+  if (std::exchange(channel.monitor.probed, false) || receiver_.has_posted([&](const Receive& receive) {
         return receive.pattern.key.peer == channel.peer;
       })) {
     const Status connected = core_.channels.connect(channel);
@@ -116,33 +115,36 @@ Time PeerMonitor::expect(Channel& channel, Time now) {
 }
 
 Time PeerMonitor::judge(Channel& channel, Time now) {
-  if (channel.fate != Errc::ok) return never;
-  const std::uint64_t activity = channel.messages_received + channel.slices_received;
-  if (std::exchange(channel.activity_seen, activity) != activity || channel.last_active == never)
-    channel.last_active = now;
+  if (channel.gone()) return never;
+  const std::uint64_t activity = channel.rx.messages + channel.rx.slices;
+  if (std::exchange(channel.monitor.activity_seen, activity) != activity ||
+      channel.monitor.last_active == never)
+    channel.monitor.last_active = now;
   const auto may_bring_more = [&](const auto& link) {
-    return (now < channel.last_active + last_words_grace && link->receiving_from(channel.peer)) ||
-           (now < channel.last_active + backlog_grace && link->backlogged());
+    return (now < channel.monitor.last_active + last_words_grace && link->receiving_from(channel.peer)) ||
+           (now < channel.monitor.last_active + backlog_grace && link->backlogged());
   };
-  if (!channel.deaf && (!channel.spool.empty() || std::ranges::any_of(core_.links, may_bring_more))) {
+  if (!channel.dropped() &&
+      (!channel.spool.entries.empty() || std::ranges::any_of(core_.links, may_bring_more))) {
     core_.channels.schedule(channel, Task::depart);
     return now + 1ms;
   }
   // A close that runs out of time ends its streams without a goodbye.
-  declare_gone(channel, channel.closing && channel.suspicion == Errc::peer_died ? Errc::peer_closed
-                                                                                : channel.suspicion);
-  core_.log.say(channel.fate != Errc::peer_closed && channel.told == Channel::Farewell::none
+  declare_gone(channel, channel.overdraft.peer_closing && channel.reason() == Errc::peer_died
+                            ? Errc::peer_closed
+                            : channel.reason());
+  core_.log.say(channel.fate() != Errc::peer_closed && channel.close.told == Channel::Farewell::none
                     ? LogLevel::info
                     : LogLevel::debug,
-                "{} has gone: {}", core_.channels.name(channel.peer), describe(channel.fate));
+                "{} has gone: {}", core_.channels.name(channel.peer), describe(channel.fate()));
   return never;
 }
 
 void PeerMonitor::declare_gone(Channel& channel, Errc fate) {
-  if (channel.fate != Errc::ok) return;
-  channel.fate = channel.suspicion = fate;
-  channel.deaf = true;
-  refuse_sends(channel, fate, false);
+  if (channel.gone()) return;
+  if (!channel.dropped()) channel.drop(fate);
+  refuse_sends(channel, fate, false);  // This still asks the connection what has arrived.
+  channel.mark_gone(fate);
   sends_.fail_calls(channel, fate);
   rendezvous_receiver_.fail(channel, fate);
   target_.drop(channel);
@@ -156,10 +158,10 @@ void PeerMonitor::declare_gone(Channel& channel, Errc fate) {
   });
   core_.channels.tell(channel, Operation::peer_left, fate);
   core_.channels.schedule(channel, Task::release);
-  channel.windows.clear();
-  channel.remote_keys.clear();
-  channel.control.clear();
-  channel.connection = nullptr;
+  channel.rma.windows.clear();
+  channel.rma.remote_keys.clear();
+  channel.entry.control.clear();
+
   for (const auto& link : core_.links) link->disconnect(channel.peer, fate);
 }
 

@@ -22,16 +22,16 @@ void enter(Backlog& backlog, Pending entry, std::string_view waits_for) {
 }
 
 std::string_view hold_up(const Channel& channel, const Send& send) {
-  if (channel.paused && (send.stage == Stage::queued || send.stage == Stage::streaming))
+  if (channel.tx.paused && (send.stage == Stage::queued || send.stage == Stage::streaming))
     return "the peer to make progress";
   switch (send.stage) {
     case Stage::queued:
-      if (channel.looking_up) return "the peer to answer at its port";
+      if (channel.state() == Channel::State::looking_up) return "the peer to answer at its port";
       if (send.access.on_rdma_op) return "the NIC";
-      if (&send != channel.outbox[Stage::queued].front()) return "the operations ahead of it";
-      if (order::must_wait(send))
+      if (&send != channel.tx.outbox[Stage::queued].front()) return "the operations ahead of it";
+      if (!order::may_start(send))
         return send.fence ? "the operations before its fence" : "an earlier long get or call";
-      if (channel.credit.starved()) return "credit: the peer has not received what was sent before";
+      if (channel.tx.credit.starved()) return "credit: the peer has not received what was sent before";
       return "room in the link: the peer is not reading, or is still being dialled";
     case Stage::awaiting_cts: return "the peer to post a receive that matches";
     case Stage::streaming: return "room in the link for the rest of its bytes";
@@ -45,7 +45,7 @@ std::string_view hold_up(const Channel& channel, const Send& send) {
 
 void list_transfers(const Channel& channel, Snapshot& snapshot) {
   for (std::size_t stage = Send::stages; stage-- > 0;) {  // The furthest on are the oldest.
-    channel.outbox[static_cast<Stage>(stage)].for_each([&](const Send& send) {
+    channel.tx.outbox[static_cast<Stage>(stage)].for_each([&](const Send& send) {
       const bool message = send.operation == Operation::send;
       const std::size_t size =
           send.operation == Operation::get ? send.access.results.size() : send.bytes.size();
@@ -53,14 +53,14 @@ void list_transfers(const Channel& channel, Snapshot& snapshot) {
             hold_up(channel, send));
     });
   }
-  channel.moving.for_each([&](const Transfer& transfer) {
+  channel.rx.moving.for_each([&](const Transfer& transfer) {
     const Message& message = transfer.message;
     if (transfer.receive == nullptr) return;
     enter(snapshot.receives,
           {transfer.receive->operation, channel.peer, tag_of(message.tagged, message.tag), 0, message.size},
           "the bytes of the message that it has matched");
   });
-  channel.inbox.for_each([&](const Unexpected& call) {
+  channel.calls.inbox.for_each([&](const Unexpected& call) {
     enter(snapshot.unmatched, {Operation::call, channel.peer, untagged, 0, call.message.size},
           "its turn at a handler");
   });

@@ -12,12 +12,13 @@ StallDetector::Tally StallDetector::tally() const {
           sends_.size() > 0 || receiver_.has_posted([](const Receive& each) { return each.many == nullptr; }),
       .standing = receives_.size() > 0 || handlers_.any() || !regions_.empty() || monitor_.watching()};
   core_.channels.for_each([&](const Channel& channel) {
-    tally.waiting |= channel.refusal == Errc::ok && channel.credit.starved();
-    tally.consumed += channel.messages_received;
-    tally.traffic += channel.messages_received + channel.slices_received + channel.messages_sent +
-                     channel.unexpected_taken;
-    if (const Send* streaming = channel.outbox[Stage::streaming].front()) tally.traffic += streaming->offset;
-    if (const Send* queued = channel.outbox[Stage::queued].front()) tally.traffic += queued->offset;
+    tally.waiting |= channel.tx.refusal == Errc::ok && channel.tx.credit.starved();
+    tally.consumed += channel.rx.messages;
+    tally.traffic +=
+        channel.rx.messages + channel.rx.slices + channel.tx.messages + channel.rx.unexpected_taken;
+    if (const Send* streaming = channel.tx.outbox[Stage::streaming].front())
+      tally.traffic += streaming->offset;
+    if (const Send* queued = channel.tx.outbox[Stage::queued].front()) tally.traffic += queued->offset;
   });
   tally.consumed -= unexpected_.size();
   tally.traffic += sends_.ended();
@@ -40,8 +41,8 @@ std::string StallDetector::describe() const {
     if (backlog->listed.size() > most) parts.push_back(fmt::format("and so on, {} in all", backlog->total));
   }
   core_.channels.for_each([&](const Channel& channel) {
-    if (channel.refusal == Errc::ok && channel.credit.starved() && channel.outbox[Stage::queued].empty() &&
-        parts.size() < 3 * most)
+    if (channel.tx.refusal == Errc::ok && channel.tx.credit.starved() &&
+        channel.tx.outbox[Stage::queued].empty() && parts.size() < 3 * most)
       parts.push_back(fmt::format("sends to {} wait for it to receive earlier ones", name(channel.peer)));
   });
   if (probing())

@@ -11,22 +11,23 @@ constexpr Duration slow_interval = 100ms;
 
 /// Whether it has a message that cannot even be announced, and so might be the one that is wanted.
 bool is_blocked(const Channel& channel) {
-  return (channel.receive_credit.needs() & ~wire::Starved::for_fins) != 0;
+  return (channel.rx.credit.needs() & ~wire::Starved::for_fins) != 0;
 }
 
 }  // namespace
 
 void Overdraft::on_starved(Channel& channel, const wire::Starved& starved) {
-  channel.receive_credit.note(starved);
-  channel.unwanted_at.reset();
+  channel.rx.credit.note(starved);
+  channel.overdraft.unwanted_at.reset();
   core_.channels.schedule(channel, Task::overdraft);
 }
 
 void Overdraft::on_closing(Channel& channel) {
   // Its receives may be just about to be posted, which would spare a copy.
-  if (!channel.closing) channel.next_review = core_.deadlines.after(consumer_patience);
-  channel.closing = true;
-  channel.unwanted_at.reset();
+  if (!channel.overdraft.peer_closing)
+    channel.overdraft.next_review = core_.deadlines.after(consumer_patience);
+  channel.overdraft.peer_closing = true;
+  channel.overdraft.unwanted_at.reset();
   core_.channels.schedule(channel, Task::overdraft);
 }
 
@@ -34,74 +35,80 @@ bool Overdraft::floods_probe(const Channel* source) {
   if (flooder_ == any_peer || (source != nullptr && source->peer != flooder_)) return false;
   const Channel* flooder = core_.channels.find(std::exchange(flooder_, any_peer));
   return flooder != nullptr && is_blocked(*flooder) &&
-         flooder->unexpected_taken == flooder->unexpected_taken_seen;
+         flooder->rx.unexpected_taken == flooder->overdraft.taken_seen;
 }
 
 Time Overdraft::tick(Time now) {
   Time next = never;
   tally_.reset();
   core_.channels.run(Task::overdraft, [&](Channel& channel) {
-    if (channel.deaf || channel.told != Channel::Farewell::none ||
-        (channel.receive_credit.needs() == 0 && !channel.closing))
+    if (channel.dropped() || channel.close.told != Channel::Farewell::none ||
+        (channel.rx.credit.needs() == 0 && !channel.overdraft.peer_closing))
       return;
     core_.channels.schedule(channel, Task::overdraft);
-    if (!channel.closing && core_.away) return;
+    if (!channel.overdraft.peer_closing && core_.away) return;
     if (core_.away) rendezvous_receiver_.ask_for_put_off(channel);
-    if (channel.receive_credit.needs() == 0 && channel.parked.empty()) return;
+    if (channel.rx.credit.needs() == 0 && channel.rx.parked.empty()) return;
     // Until the program wants something, another review would find the same.
-    if (channel.unwanted_at == core_.posts + stalls_.probes_missed() && now < channel.next_review) return;
-    next = std::min(next, now < channel.next_review ? channel.next_review : review(channel, now));
+    if (channel.overdraft.unwanted_at == core_.posts + stalls_.probes_missed() &&
+        now < channel.overdraft.next_review)
+      return;
+    next = std::min(
+        next, now < channel.overdraft.next_review ? channel.overdraft.next_review : review(channel, now));
   });
   return next;
 }
 
 Time Overdraft::review(Channel& channel, Time now) {
-  channel.unwanted_at.reset();
-  const Time flooded_since = std::exchange(channel.flooded_since, never);
-  if (channel.receive_credit.owes(channel.receive_credit.needs()) ||
-      (channel.receive_credit.needs() == wire::Starved::for_fins && channel.small_parked == 0)) {
-    core_.channels.post(channel, channel.receive_credit.grant());
-    return channel.closing ? now : never;
+  channel.overdraft.unwanted_at.reset();
+  const Time flooded_since = std::exchange(channel.overdraft.flooded_since, never);
+  if (channel.rx.credit.owes(channel.rx.credit.needs()) ||
+      (channel.rx.credit.needs() == wire::Starved::for_fins && channel.rx.small_parked == 0)) {
+    core_.channels.post(channel, channel.rx.credit.grant());
+    return channel.overdraft.peer_closing ? now : never;
   }
-  channel.next_review = now + review_interval;
-  if (std::exchange(channel.unexpected_taken_seen, channel.unexpected_taken) != channel.unexpected_taken) {
-    channel.flood_reported = false;
-    return channel.next_review = now + consumer_patience;
+  channel.overdraft.next_review = now + review_interval;
+  if (std::exchange(channel.overdraft.taken_seen, channel.rx.unexpected_taken) !=
+      channel.rx.unexpected_taken) {
+    channel.overdraft.flood_reported = false;
+    return channel.overdraft.next_review = now + consumer_patience;
   }
-  if (channel.closing) {
-    const bool extended = channel.receive_credit.needs() != 0 && extend(channel);
-    if (take_in(channel, UINT64_MAX, 0) || extended) return channel.next_review;
+  if (channel.overdraft.peer_closing) {
+    const bool extended = channel.rx.credit.needs() != 0 && extend(channel);
+    if (take_in(channel, UINT64_MAX, 0) || extended) return channel.overdraft.next_review;
     if (core_.away || !is_blocked(channel)) return never;
   }
   const Pace pace = pace_for(channel);
   if (pace == Pace::not_at_all) {
-    if (!channel.closing && channel.notices_unpaid == 0 && channel.inbox.empty())
-      channel.unwanted_at = core_.posts + stalls_.probes_missed();
+    if (!channel.overdraft.peer_closing && channel.rma.notices_unpaid == 0 && channel.calls.inbox.empty())
+      channel.overdraft.unwanted_at = core_.posts + stalls_.probes_missed();
     // A program that probes does so only now and then.
-    if (now < after(channel.last_wanted, core_.limits.flood_timeout)) channel.flooded_since = flooded_since;
+    if (now < after(channel.overdraft.last_wanted, core_.limits.flood_timeout))
+      channel.overdraft.flooded_since = flooded_since;
     return never;
   }
-  if (pace == Pace::slowly && now < channel.next_overdraft) return channel.next_overdraft;
+  if (pace == Pace::slowly && now < channel.overdraft.next_grant) return channel.overdraft.next_grant;
   if (extend(channel)) {
-    channel.next_overdraft = now + slow_interval;
+    channel.overdraft.next_grant = now + slow_interval;
     return never;
   }
-  channel.last_wanted = now;
-  channel.flooded_since = std::min(flooded_since, now);
+  channel.overdraft.last_wanted = now;
+  channel.overdraft.flooded_since = std::min(flooded_since, now);
   return endure_flood(channel, now);
 }
 
 Overdraft::Pace Overdraft::pace_for(Channel& channel) {
   if (!tally_) tally_ = stalls_.tally();
   const bool probing =
-      std::exchange(channel.probes_missed_seen, stalls_.probes_missed()) != stalls_.probes_missed();
-  const bool progressing = std::exchange(channel.consumed_seen, tally_->consumed) != tally_->consumed;
+      std::exchange(channel.overdraft.probes_missed_seen, stalls_.probes_missed()) != stalls_.probes_missed();
+  const bool progressing =
+      std::exchange(channel.overdraft.consumed_seen, tally_->consumed) != tally_->consumed;
   if (!probing && !tally_->waiting) {
     // More credit would only bring more notices to a program that is not collecting them.
-    return tally_->standing && channel.notices_unpaid == 0 ? Pace::slowly : Pace::not_at_all;
+    return tally_->standing && channel.rma.notices_unpaid == 0 ? Pace::slowly : Pace::not_at_all;
   }
   const bool wanted = (probing && stalls_.last_probe().admits(channel.peer)) ||
-                      !channel.outbox[Stage::calling].empty() ||
+                      !channel.tx.outbox[Stage::calling].empty() ||
                       receiver_.has_posted([&](const Receive& each) {
                         return each.many == nullptr && each.pattern.admits(channel.peer);
                       });
@@ -110,27 +117,27 @@ Overdraft::Pace Overdraft::pace_for(Channel& channel) {
 
 std::uint64_t Overdraft::room(const Channel& channel) const {
   const std::uint64_t used =
-      unexpected_.bytes() + core_.spooled_bytes + channel.notices_unpaid * sizeof(Completion);
+      unexpected_.bytes() + core_.spooled_bytes + channel.rma.notices_unpaid * sizeof(Completion);
   return core_.limits.unexpected_bytes - std::min(core_.limits.unexpected_bytes, used);
 }
 
 bool Overdraft::extend(Channel& channel) {
   const Limits& limits = core_.limits;
   if (room(channel) == 0) return false;
-  std::uint32_t needs = channel.receive_credit.needs();
+  std::uint32_t needs = channel.rx.credit.needs();
   if (!is_blocked(channel)) {
     // Payloads leave some of the limit to the envelopes, behind which a wanted message could be stuck.
     const std::uint64_t kept_free = limits.unexpected_bytes / 8;
     if (!take_in(channel, wire::max_small_rts, kept_free)) return false;
     // A sender that waits for each send in turn should not have to stall for each.
-    channel.take_in_budget = std::min(static_cast<std::uint64_t>(limits.credit_bytes),
-                                      room(channel) - std::min(room(channel), kept_free));
-    if (channel.receive_credit.bytes() < std::min(wire::max_small_rts, channel.take_in_budget))
+    channel.rx.take_in_budget = std::min(static_cast<std::uint64_t>(limits.credit_bytes),
+                                         room(channel) - std::min(room(channel), kept_free));
+    if (channel.rx.credit.bytes() < std::min(wire::max_small_rts, channel.rx.take_in_budget))
       needs |= wire::Starved::for_bytes;
   }
   wire::Credit credit =
-      channel.receive_credit.grant((needs & wire::Starved::for_bytes) != 0 ? limits.credit_bytes : 0,
-                                   (needs & wire::Starved::for_envelopes) != 0 ? limits.credit_envelopes : 0);
+      channel.rx.credit.grant((needs & wire::Starved::for_bytes) != 0 ? limits.credit_bytes : 0,
+                              (needs & wire::Starved::for_envelopes) != 0 ? limits.credit_envelopes : 0);
   credit.slots = needs & wire::Starved::for_slots;
   core_.channels.post(channel, credit);
   return true;
@@ -141,7 +148,7 @@ bool Overdraft::extend(Channel& channel) {
 bool Overdraft::take_in(Channel& channel, std::uint64_t longest, std::uint64_t kept_free) {
   std::int64_t budget = 4 * core_.limits.credit_bytes;
   bool took = false;
-  for (Transfer* next = channel.parked.back(); next != nullptr && budget > 0;) {
+  for (Transfer* next = channel.rx.parked.back(); next != nullptr && budget > 0;) {
     Transfer& parked = *std::exchange(next, next->previous);
     const std::uint64_t size = parked.message.size;
     if (parked.holder == nullptr || size > longest || size > room(channel) ||
@@ -154,10 +161,10 @@ bool Overdraft::take_in(Channel& channel, std::uint64_t longest, std::uint64_t k
 }
 
 Time Overdraft::endure_flood(Channel& channel, Time now) {
-  const Time deadline = after(channel.flooded_since, core_.limits.flood_timeout);
+  const Time deadline = after(channel.overdraft.flooded_since, core_.limits.flood_timeout);
   if (now < deadline) return deadline;
-  channel.flooded_since = never;
-  if (!std::exchange(channel.flood_reported, true)) {
+  channel.overdraft.flooded_since = never;
+  if (!std::exchange(channel.overdraft.flood_reported, true)) {
     core_.log.warn(
         "{} waits for this endpoint to receive its messages, but unwanted ones fill {} bytes here. Meanwhile "
         "{}. "

@@ -47,7 +47,7 @@ static_assert(offsetof(Completion, peer) + 2 * sizeof(std::uint64_t) == sizeof(C
 
 void Receiver::queue(Receive& receive, Channel* source) {
   if (source != nullptr && !source->in_touch()) [[unlikely]] {
-    if (source->lost()) return receives_.end_unmatched(receive, source->fate);
+    if (source->lost()) return receives_.end_unmatched(receive, source->fate());
     core_.channels.schedule(*source, Task::expect);
   }
   queues_[receive.tagged].posted.push(receive);
@@ -73,8 +73,8 @@ void Receiver::set_aside(Unexpected& held) {
   queues_[held.message.tagged].unexpected.remove(held);
   Channel* channel = core_.channels.find(held.message.peer);
   if (channel == nullptr) return;  // It has gone.
-  ++channel->unexpected_taken;
-  channel->take_in_budget = 0;
+  ++channel->rx.unexpected_taken;
+  channel->rx.take_in_budget = 0;
   unexpected_.repay(*channel, held.eager ? held.message.size : 0);
 }
 
@@ -124,14 +124,14 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
 
   // All that changes is in locals until the end, since the compiler must assume that a payload is anywhere.
   const Peer peer = channel.peer;
-  const std::uint64_t credit = channel.receive_credit.bytes();
+  const std::uint64_t credit = channel.rx.credit.bytes();
   std::uint64_t credit_left = credit;
   const std::uint64_t traits = static_cast<std::uint64_t>(peer) | is_receive | (tagged ? with_tag : 0);
   const std::uint64_t plain = wire::lead_of(wire::Kind::message, 0, tagged ? Tag(0) : untagged, {});
   Receive* last = nullptr;
   Receive* receive = first;
   Completion* done = room.data();
-  const std::size_t most = std::min({frames.size(), room.size(), channel.receive_credit.envelopes()});
+  const std::size_t most = std::min({frames.size(), room.size(), channel.rx.credit.envelopes()});
   if (most == 0) [[unlikely]]
     return 0;
   for (const Bytes frame : frames.first(extent == 1 ? 1 : most)) {
@@ -164,8 +164,8 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
   core_.completions.filled(count);
   skipping ? posted.remove_run(*first, *last) : posted.remove_through(*last);
   receives_.shelve(*first, *last, count);
-  channel.messages_received += count;
-  channel.receive_credit.spend(credit - credit_left, count);
+  channel.rx.messages += count;
+  channel.rx.credit.spend(credit - credit_left, count);
   unexpected_.repay(channel, credit - credit_left, count);
   return count;
 }
@@ -182,8 +182,8 @@ template std::size_t Receiver::deliver_in_order<true>(Channel&, std::span<const 
     if (pushed) {
       rendezvous_receiver_.take_in(*transfer);
     } else if (spooled == nullptr && transfer != nullptr && transfer->is_small() &&
-               message.size < channel.take_in_budget) {
-      channel.take_in_budget -= message.size + 1;
+               message.size < channel.rx.take_in_budget) {
+      channel.rx.take_in_budget -= message.size + 1;
       rendezvous_receiver_.try_take_in(*transfer);
     }
     return;

@@ -1,12 +1,8 @@
 #include "engine/receive/rendezvous_receiver.hpp"
 
+#include "engine/protocol.hpp"
+
 namespace sennit::detail {
-namespace {
-
-constexpr std::uint64_t longest_pull = 16 << 20;  // Other peers wait while a message is pulled.
-
-}  // namespace
-
 Transfer& RendezvousReceiver::park(Channel& channel, const Message& message, const wire::Rts& rts,
                                    std::uint8_t flags) {
   Transfer& transfer = pool_.make();
@@ -16,9 +12,9 @@ Transfer& RendezvousReceiver::park(Channel& channel, const Message& message, con
   transfer.prefers_pull = (flags & wire::Header::prefers_pull) != 0;
   transfer.wants_ack = (flags & wire::Header::wants_ack) != 0;
   transfer.pushed = (flags & wire::Header::pushed) != 0;
-  if (transfer.pushed) channel.pushed_transfer = Pool<Transfer>::id_of(transfer);
-  channel.parked.push_back(transfer);
-  channel.small_parked += transfer.is_small() ? 1 : 0;
+  if (transfer.pushed) channel.rx.pushed_transfer = Pool<Transfer>::id_of(transfer);
+  channel.rx.parked.push_back(transfer);
+  channel.rx.small_parked += transfer.is_small() ? 1 : 0;
   return transfer;
 }
 
@@ -51,8 +47,8 @@ void RendezvousReceiver::abandon(Transfer& transfer, Errc why) {
 
 Unexpected* RendezvousReceiver::on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel) {
   const auto named = [&](const Transfer& each) { return each.rts.send == rts_cancel.send; };
-  Transfer* transfer = channel.moving.find(named);
-  if (transfer == nullptr) transfer = channel.parked.find(named);
+  Transfer* transfer = channel.rx.moving.find(named);
+  if (transfer == nullptr) transfer = channel.rx.parked.find(named);
   if (transfer == nullptr) return nullptr;  // It had ended already.
   Unexpected* left = transfer->receive == nullptr ? transfer->holder : nullptr;
   end(*transfer, Errc::abandoned);
@@ -61,13 +57,13 @@ Unexpected* RendezvousReceiver::on_rts_cancel(Channel& channel, const wire::RtsC
 
 void RendezvousReceiver::begin(Transfer& transfer, std::uint64_t wanted) {
   Channel& channel = *transfer.channel;
-  channel.parked.remove(transfer);
-  channel.small_parked -= transfer.is_small() ? 1 : 0;
-  channel.moving.push_back(transfer);
+  channel.rx.parked.remove(transfer);
+  channel.rx.small_parked -= transfer.is_small() ? 1 : 0;
+  channel.rx.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
   if (start_read(transfer)) return;
-  const Pulling pulling = wanted == 0 || transfer.prefers_pull ? Pulling::yes : favours_pull(transfer);
+  const Pulling pulling = choose_pull(transfer, core_.oversubscribed);
   // A short deadline could pass before the next poll, and there may be no next poll for what is taken in.
   const bool pressed = transfer.receive == nullptr || transfer.receive->has_deadline;
   if (wanted == 0 || transfer.prefers_pull || pressed || pulling == Pulling::no)
@@ -75,28 +71,29 @@ void RendezvousReceiver::begin(Transfer& transfer, std::uint64_t wanted) {
   // In an exchange the send is posted just after the receive. A pull now would hold its RTS back, and the
   // two sides would copy in turn.
   transfer.put_off = pulling;
-  ++channel.put_off;
+  ++channel.rx.put_off;
   core_.channels.schedule(channel, Task::write);
 }
 
 void RendezvousReceiver::advance(Channel& channel) {
-  if (channel.put_off == 0) return;
-  Transfer* next = channel.moving.back();
-  for (std::size_t left = channel.put_off; next->put_off == Pulling::no || --left > 0;) next = next->previous;
-  for (std::uint64_t moved = 0; channel.put_off > 0 && !channel.deaf;) {
+  if (channel.rx.put_off == 0) return;
+  Transfer* next = channel.rx.moving.back();
+  for (std::size_t left = channel.rx.put_off; next->put_off == Pulling::no || --left > 0;)
+    next = next->previous;
+  for (std::uint64_t moved = 0; channel.rx.put_off > 0 && !channel.dropped();) {
     if (moved >= longest_pull) return core_.channels.schedule(channel, Task::write);
     Transfer& transfer = *std::exchange(next, next->next);
     const Pulling pulling = std::exchange(transfer.put_off, Pulling::no);
     if (pulling == Pulling::no) continue;
-    --channel.put_off;
+    --channel.rx.put_off;
     moved += transfer.wanted;
     move(transfer, pulling);
   }
 }
 
 void RendezvousReceiver::ask_for_put_off(Channel& channel) {
-  if (std::exchange(channel.put_off, 0) == 0) return;
-  channel.moving.for_each([&](Transfer& transfer) {
+  if (std::exchange(channel.rx.put_off, 0) == 0) return;
+  channel.rx.moving.for_each([&](Transfer& transfer) {
     if (std::exchange(transfer.put_off, Pulling::no) != Pulling::no) move(transfer, Pulling::no);
   });
 }
@@ -109,7 +106,7 @@ void RendezvousReceiver::release_sender(std::uint64_t id) const {
 void RendezvousReceiver::move(Transfer& transfer, Pulling pulling) {
   Channel& channel = *transfer.channel;
   const bool by_pull =
-      pulling == Pulling::yes || (pulling == Pulling::if_sending_too && channel.outbox.holds_payload());
+      pulling == Pulling::yes || (pulling == Pulling::if_sending_too && channel.tx.outbox.holds_payload());
   if ((by_pull && pull(transfer)) || transfer.pushed) return;
   if (transfer.rts.buffer.address != 0) core_.channels.schedule(channel, Task::pull);
   ask_for_slices(transfer);
@@ -125,7 +122,7 @@ void RendezvousReceiver::ask_for_slices(Transfer& transfer) {
 bool RendezvousReceiver::start_read(Transfer& transfer) {
   if (transfer.rts.buffer.key == 0) return false;
   const RemoteBuffer from = std::exchange(transfer.rts.buffer, {});
-  Connection* connection = transfer.channel->connection;
+  Connection* connection = transfer.channel->connection();
   if (connection == nullptr || transfer.pushed || transfer.wanted == 0) return false;
   if (const MutableBytes into = room(transfer, 0); into.size() == transfer.wanted)
     transfer.read = connection->start_read(from, into, Pool<Transfer>::id_of(transfer));
@@ -141,17 +138,8 @@ void RendezvousReceiver::on_rdma_read(Channel& channel, std::uint64_t id, bool w
   end(transfer, Errc::ok);
 }
 
-Pulling RendezvousReceiver::favours_pull(const Transfer& transfer) const {
-  const Channel& channel = *transfer.channel;
-  if (transfer.rts.buffer.address == 0) return Pulling::no;
-  if (transfer.wanted > longest_pull) return Pulling::no;
-  // With too few cores, slices would wait for the sender's turn on one, which a long message can afford.
-  if (core_.oversubscribed && transfer.wanted <= 1 << 20) return Pulling::yes;
-  return channel.connection == nullptr ? Pulling::yes : channel.connection->favours_pull(transfer.wanted);
-}
-
 Transfer* RendezvousReceiver::find(const Channel& channel, Slice slice) const {
-  return pool_.find(slice.transfer == wire::pushed_transfer ? channel.pushed_transfer : slice.transfer);
+  return pool_.find(slice.transfer == wire::pushed_transfer ? channel.rx.pushed_transfer : slice.transfer);
 }
 
 MutableBytes RendezvousReceiver::room(Transfer& transfer, std::uint64_t offset) {
@@ -209,27 +197,28 @@ Time RendezvousReceiver::tick(Time now) {
 }
 
 Time RendezvousReceiver::pull_if_silent(Channel& channel, Time now) {
-  Transfer* transfer = channel.moving.find([](const Transfer& each) { return each.rts.buffer.address != 0; });
-  if (transfer == nullptr || channel.deaf) {
-    channel.silent_since = never;
+  Transfer* transfer =
+      channel.rx.moving.find([](const Transfer& each) { return each.rts.buffer.address != 0; });
+  if (transfer == nullptr || channel.dropped()) {
+    channel.rx.silent_since = never;
     return never;
   }
   core_.channels.schedule(channel, Task::pull);
-  if (std::exchange(channel.slices_seen, channel.slices_received) != channel.slices_received ||
-      channel.silent_since == never) {
-    channel.silent_since = now;
+  if (std::exchange(channel.rx.slices_seen, channel.rx.slices) != channel.rx.slices ||
+      channel.rx.silent_since == never) {
+    channel.rx.silent_since = now;
   }
   // Slices are the faster way, so the more is left, the longer a pause of the sender's is worth sitting out.
-  const Time due = channel.silent_since + 50us + Duration((transfer->wanted - transfer->received) / 32);
+  const Time due = channel.rx.silent_since + 50us + Duration((transfer->wanted - transfer->received) / 32);
   if (now < due) return due;
   pull(*transfer);
   return now;
 }
 
 void RendezvousReceiver::fail(Channel& channel, Errc reason) {
-  for (const List<Transfer>* list : {&channel.moving, &channel.parked}) {
+  for (const List<Transfer>* list : {&channel.rx.moving, &channel.rx.parked}) {
     list->for_each([&](Transfer& transfer) {
-      --channel.messages_received;  // A farewell must not vouch for it.
+      --channel.rx.messages;  // A farewell must not vouch for it.
       end(transfer, reason);
     });
   }
@@ -237,11 +226,11 @@ void RendezvousReceiver::fail(Channel& channel, Errc reason) {
 
 void RendezvousReceiver::end(Transfer& transfer, Errc status) {
   transfer.read.reset();
-  if (transfer.put_off != Pulling::no) --transfer.channel->put_off;
-  (transfer.moving ? transfer.channel->moving : transfer.channel->parked).remove(transfer);
-  if (!transfer.moving && transfer.is_small()) --transfer.channel->small_parked;
+  if (transfer.put_off != Pulling::no) --transfer.channel->rx.put_off;
+  (transfer.moving ? transfer.channel->rx.moving : transfer.channel->rx.parked).remove(transfer);
+  if (!transfer.moving && transfer.is_small()) --transfer.channel->rx.small_parked;
   if (transfer.is_answer) {
-    --transfer.channel->calls_open;
+    --transfer.channel->calls.open;
     core_.relieved = true;
   }
   if (Unexpected* holder = transfer.holder) {

@@ -37,7 +37,7 @@ class RendezvousReceiver {
     Transfer* found = nullptr;
     core_.channels.for_each([&](const Channel& channel) {
       if (found == nullptr)
-        found = channel.moving.find(
+        found = channel.rx.moving.find(
             [&](const Transfer& each) { return each.receive != nullptr && wanted(*each.receive); });
     });
     return found;
@@ -62,7 +62,7 @@ class RendezvousReceiver {
  private:
   void begin(Transfer& transfer, std::uint64_t wanted);
   [[nodiscard]] Transfer* find(const Channel& channel, Slice slice) const;
-  [[nodiscard]] Pulling favours_pull(const Transfer& transfer) const;
+
   void move(Transfer& transfer, Pulling pulling);
   bool pull(Transfer& transfer);
   static bool start_read(Transfer& transfer);

@@ -54,9 +54,9 @@ bool Spool::must_wait(const std::optional<HandlerId>& handler) const {
 }
 
 bool Spool::is_ready(const Channel& channel) const {
-  if (channel.spool.empty()) return false;
+  if (channel.spool.entries.empty()) return false;
   // What a dropped peer has left is thrown away, but an RTS only once its transfer has ended.
-  return channel.deaf ? channel.fate != Errc::ok : !must_wait(channel.spool.front().handler);
+  return channel.dropped() ? channel.gone() : !must_wait(channel.spool.entries.front().handler);
 }
 
 bool Spool::can_replay() const {
@@ -69,15 +69,15 @@ bool Spool::replay() {
   bool any = false;
   core_.channels.for_each([&](Channel& channel) {
     while (is_ready(channel)) {
-      const Spooled next = std::move(channel.spool.front());
-      channel.spool.pop_front();
+      const Spooled next = std::move(channel.spool.entries.front());
+      channel.spool.entries.pop_front();
       core_.spooled_bytes -= cost_of(next);
       if (next.replay) next.replay(next.bytes);
       any = true;
     }
-    if (!channel.spool.empty()) return;
-    channel.spool_has_messages = channel.spool_blocks_requests = false;
-    if (std::exchange(channel.told_to_pause, false)) core_.channels.post(channel, wire::Pause{.on = 0});
+    if (!channel.spool.entries.empty()) return;
+    channel.spool.has_messages = channel.spool.blocks_requests = false;
+    if (std::exchange(channel.spool.told_to_pause, false)) core_.channels.post(channel, wire::Pause{.on = 0});
     forgive(channel);
   });
   if (core_.spooled_bytes > 0 || holding_calls_ || grace_ends_ != never) return any;
@@ -87,23 +87,24 @@ bool Spool::replay() {
 }
 
 /// Stops counting a channel's bytes against the limit for those that spent no credit.
-void Spool::forgive(Channel& channel) { without_credit_ -= std::exchange(channel.spooled_without_credit, 0); }
+void Spool::forgive(Channel& channel) { without_credit_ -= std::exchange(channel.spool.without_credit, 0); }
 
 /// A link cannot stop reading one peer alone, so the peer is asked to stop.
 void Spool::slow_down(Channel& channel) {
-  if (without_credit_ > core_.limits.spool_bytes && !channel.closing &&
-      !std::exchange(channel.told_to_pause, true))
+  if (without_credit_ > core_.limits.spool_bytes && !channel.overdraft.peer_closing &&
+      !std::exchange(channel.spool.told_to_pause, true))
     core_.channels.post(channel, wire::Pause{.on = 1});
 }
 
 /// Null if the peer has been dropped.
 template <typename Replay>
 Spooled* Spool::keep(Channel& channel, Bytes bytes, bool on_credit, Replay replay) noexcept try {
-  if (channel.deaf) return nullptr;
-  Spooled& kept = channel.spool.emplace_back(Spooled{std::move(replay), {bytes.begin(), bytes.end()}});
+  if (channel.dropped()) return nullptr;
+  Spooled& kept =
+      channel.spool.entries.emplace_back(Spooled{std::move(replay), {bytes.begin(), bytes.end()}});
   core_.spooled_bytes += cost_of(kept);
-  if (!on_credit && !channel.closing) {
-    channel.spooled_without_credit += cost_of(kept);
+  if (!on_credit && !channel.overdraft.peer_closing) {
+    channel.spool.without_credit += cost_of(kept);
     without_credit_ += cost_of(kept);
   }
   return &kept;
@@ -116,13 +117,13 @@ Spooled* Spool::keep(Channel& channel, Bytes bytes, bool on_credit, Replay repla
 bool Spool::passes(const Channel& channel, Kind kind, Bytes frame) const {
   if (is_clear(channel) || kind == Kind::starved || kind == Kind::pause) return true;
   // Like a mapped access, a request may pass messages. It may not pass a call, nor what is to be acked first.
-  const bool in_turn = !channel.spool_blocks_requests && channel.inbox.empty();
+  const bool in_turn = !channel.spool.blocks_requests && channel.calls.inbox.empty();
   switch (kind) {
     case Kind::request:
       return in_turn && !target_.needs_program(frame) &&
-             !(channel.spool_has_messages &&
+             !(channel.spool.has_messages &&
                (load<wire::Request>(frame.data()).flags & wire::Request::fenced) != 0);
-    case Kind::marker: return in_turn && !channel.spool_has_messages;
+    case Kind::marker: return in_turn && !channel.spool.has_messages;
     case Kind::put_end: return passes_bytes(channel, wire::put_transfer);
     case Kind::rma_rts: {
       wire::RmaRts rts;
@@ -138,11 +139,11 @@ bool Spool::passes(const Channel& channel, Kind kind, Bytes frame) const {
 }
 
 bool Spool::passes_bytes(const Channel& channel, std::uint64_t transfer) const {
-  if (is_clear(channel) || channel.deaf) return true;
+  if (is_clear(channel) || channel.dropped()) return true;
   if (transfer != wire::put_transfer)
     return transfer > wire::pushed_transfer && rendezvous_receiver_.is_taken_in(transfer);
-  return !channel.spool_blocks_requests && channel.incoming_put != nullptr &&
-         !RmaTarget::needs_program(*channel.incoming_put);
+  return !channel.spool.blocks_requests && channel.rma.incoming_put != nullptr &&
+         !RmaTarget::needs_program(*channel.rma.incoming_put);
 }
 
 void Spool::on_frame(Peer peer, Bytes frame) {
@@ -157,7 +158,7 @@ void Spool::on_frame(Peer peer, Bytes frame) {
   }
   if (passes(channel, kind, frame)) return engine_.on_frame(peer, frame);
 
-  channel.spool_blocks_requests |= kind == Kind::request || kind == Kind::marker || kind == Kind::put_end;
+  channel.spool.blocks_requests |= kind == Kind::request || kind == Kind::marker || kind == Kind::put_end;
   if (kind == Kind::closing || kind == Kind::goodbye) {
     on_closing_(channel);
     forgive(channel);
@@ -168,8 +169,8 @@ void Spool::on_frame(Peer peer, Bytes frame) {
 
 void Spool::keep_message(Channel& channel, const Header& header, std::optional<HandlerId> handler,
                          Bytes frame) {
-  channel.spool_has_messages = true;
-  channel.spool_blocks_requests |=
+  channel.spool.has_messages = true;
+  channel.spool.blocks_requests |=
       handler || (header.kind == Kind::message && (header.flags & Header::wants_ack) != 0);
   Spooled* kept =
       keep(channel, frame, true, [this, peer = channel.peer](Bytes bytes) { engine_.on_frame(peer, bytes); });

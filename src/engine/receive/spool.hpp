@@ -58,7 +58,9 @@ class Spool final : private Sink {
   void on_writable(Peer peer) override { engine_.on_writable(peer); }
   void on_gone(Peer peer, Errc how) override { engine_.on_gone(peer, how); }
 
-  [[nodiscard]] bool is_clear(const Channel& channel) const { return !core_.away && channel.spool.empty(); }
+  [[nodiscard]] bool is_clear(const Channel& channel) const {
+    return !core_.away && channel.spool.entries.empty();
+  }
   [[nodiscard]] bool must_wait(const std::optional<HandlerId>& handler) const;
   [[nodiscard]] bool is_ready(const Channel& channel) const;
   [[nodiscard]] bool passes(const Channel& channel, wire::Kind kind, Bytes frame) const;

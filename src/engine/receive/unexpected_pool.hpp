@@ -47,7 +47,7 @@ class UnexpectedPool {
 
   /// A message has met its receive. `bytes` is what it cost in credit.
   void repay(Channel& channel, std::size_t bytes, std::size_t messages = 1) {
-    if (channel.receive_credit.release(bytes, messages)) [[unlikely]]
+    if (channel.rx.credit.release(bytes, messages)) [[unlikely]]
       core_.channels.schedule(channel, Task::write);
   }
 

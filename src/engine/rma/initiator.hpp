@@ -13,7 +13,7 @@ class RmaInitiator {
   RmaInitiator(Core& core, SendTable& sends) : core_(core), sends_(sends) {}
 
   /// False if the send must wait, perhaps with a part of it written.
-  bool write(Send& send);
+  bool write(Send& send, bool streamed);
 
   /// The common case of a get or a fetching atomic. It is written first, and the books are kept while it
   /// travels. If false, nothing happened.

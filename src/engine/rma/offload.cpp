@@ -3,14 +3,6 @@
 namespace sennit::detail {
 namespace {
 
-/// Whether it would overtake nothing that could tell.
-bool has_its_turn(const Send& send) {
-  const Outbox& outbox = send.channel->outbox;
-  const Send* before = send.stage == Stage::queued ? send.previous : outbox[Stage::queued].back();
-  return (before == nullptr || before->access.on_rdma_op) && outbox[Stage::reading].empty() &&
-         outbox[Stage::unacked].empty() && send.channel->calls_open == 0;
-}
-
 /// False unless it is one of the few that NICs do.
 bool describe_atomic(const Send& send, RdmaOp& op) {
   const wire::Request& request = send.access.request;
@@ -28,11 +20,11 @@ bool describe_atomic(const Send& send, RdmaOp& op) {
 bool Offload::try_launch(Send& send) {
   Channel& channel = *send.channel;
   const wire::Request& request = send.access.request;
-  if (request.size == 0 || (request.flags & ~wire::Request::fetches) != 0 || send.fence ||
-      send.access.started || channel.connection == nullptr || !has_its_turn(send))
+  if (request.size == 0 || (request.flags & ~wire::Request::fetches) != 0 || send.access.started ||
+      channel.connection() == nullptr || !order::may_start(send, true))
     return false;
-  const auto found = channel.remote_keys.find(request.at.key);
-  if (found == channel.remote_keys.end()) return false;
+  const auto found = channel.rma.remote_keys.find(request.at.key);
+  if (found == channel.rma.remote_keys.end()) return false;
   const auto& [terms, remote_key] = found->second;
   const bool writes = request.action != Operation::get;
   if (terms.allow(request.at.offset, request.size, send.access.fetches(), writes) != Errc::ok) return false;
@@ -46,7 +38,7 @@ bool Offload::try_launch(Send& send) {
     return false;
   if (send.eager_only && send.copy.size() == 0) send.keep(core_.memory, send.bytes.pieces());
   op.bytes = send.bytes.pieces();
-  return send.access.on_rdma_op = channel.connection->run(op);
+  return send.access.on_rdma_op = channel.connection()->run(op);
 }
 
 void Offload::on_end(Channel& channel, std::uint64_t id, RdmaOp::End end, Bytes result) {
@@ -56,15 +48,15 @@ void Offload::on_end(Channel& channel, std::uint64_t id, RdmaOp::End end, Bytes 
   core_.channels.schedule(channel, Task::write);
   const Key key = send->access.request.at.key;
   if (end == RdmaOp::End::lost)
-    return sends_.end(*send, channel.remote_keys.contains(key) ? Errc::peer_unreachable : Errc::bad_key);
-  if (end == RdmaOp::End::refused) channel.remote_keys.erase(key);
+    return sends_.end(*send, channel.rma.remote_keys.contains(key) ? Errc::peer_unreachable : Errc::bad_key);
+  if (end == RdmaOp::End::refused) channel.rma.remote_keys.erase(key);
   if (end == RdmaOp::End::done && !send->orphan) send->access.results.fill(result);
   if (end == RdmaOp::End::done || send->orphan) sends_.end(*send, Errc::ok);
 }
 
 void Offload::on_key_grant(Channel& channel, const wire::KeyGrant& grant) {
   const Terms terms{grant.key, grant.base, grant.size, grant.readable != 0, grant.writable != 0};
-  channel.remote_keys.insert_or_assign(grant.key, std::pair(terms, grant.remote_key));
+  channel.rma.remote_keys.insert_or_assign(grant.key, std::pair(terms, grant.remote_key));
 }
 
 }  // namespace sennit::detail

@@ -14,7 +14,7 @@ class Offload {
 
   /// Whether the link has taken the send, which is in the queue or is to join it. Throws std::bad_alloc, but
   /// not for one that is in the queue.
-  bool launch(Send& send) { return !send.channel->remote_keys.empty() && try_launch(send); }
+  bool launch(Send& send) { return !send.channel->rma.remote_keys.empty() && try_launch(send); }
   void on_end(Channel& channel, std::uint64_t id, RdmaOp::End end, Bytes result);
   /// Throws std::bad_alloc.
   static void on_key_grant(Channel& channel, const wire::KeyGrant& grant);

@@ -14,7 +14,8 @@ constexpr std::size_t tolerated_backlog = 1024;
 bool has(const Request& request, std::uint8_t flag) { return (request.flags & flag) != 0; }
 
 bool follows_unseen_refusal(const Channel& channel, const Request& request) {
-  return has(request, Request::vouches) && request.refusals_seen != Request::count(channel.refusals_given);
+  return has(request, Request::depends) &&
+         request.refusals_seen != Request::count(channel.rma.refusals_given);
 }
 
 bool is_sound_atomic(const Request& request, Bytes body) {
@@ -54,8 +55,8 @@ bool write_reply(Connection& connection, Errc status, Bytes bytes) {
 bool RmaTarget::on_request(Channel& channel, Bytes frame) {
   Request request;
   if (!take(frame, request)) return false;
-  channel.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
-  return (request.flags & ~(Request::vouches | Request::fenced)) == Request::fetches
+  channel.rma.incoming_put.reset();  // Only a peer that is exiting leaves one unfinished.
+  return (request.flags & ~(Request::depends | Request::fenced)) == Request::fetches
              ? on_fetch(channel, request, frame)
              : on_other(channel, request, frame);
 }
@@ -70,7 +71,7 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
   if (follows_unseen_refusal(channel, request)) [[unlikely]]
     target = {Errc::after_failure};
   if (target.shareable != nullptr) share(channel, target);
-  ++channel.messages_received;
+  ++channel.rx.messages;
   if (!atomic) return reply(channel, target);
   std::array<std::byte, max_atomic_size> old;
   apply(request, target, body, old.data());
@@ -86,8 +87,8 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
     return false;
   }
   if (has(request, Request::has_data)) {
-    if (!channel.receive_credit.covers(0)) return false;
-    channel.receive_credit.spend(0);
+    if (!channel.rx.credit.covers(0)) return false;
+    channel.rx.credit.spend(0);
   }
   core_.completions.make_room();
   check(incoming);
@@ -101,7 +102,7 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
     incoming.on_gpu = std::exchange(incoming.target.bytes, incoming.staged).data();
   }
   if (has(request, Request::streamed)) {
-    channel.incoming_put = std::make_unique<Incoming>(std::move(incoming));
+    channel.rma.incoming_put = std::make_unique<Incoming>(std::move(incoming));
     return frame.empty();
   }
   if (frame.size() != request.size) return false;
@@ -118,8 +119,8 @@ void RmaTarget::share(Channel& channel, const Grant& grant) {
   if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
   const Terms& terms = regions_.terms_of(grant);
   const bool registered =
-      channel.connection->open({owned->allocation->data(), terms.size}, terms, owned->memory_region);
-  if (registered || channel.connection->share(*owned->allocation)) owned->guests.insert(channel.peer);
+      channel.connection()->open({owned->allocation->data(), terms.size}, terms, owned->memory_region);
+  if (registered || channel.connection()->share(*owned->allocation)) owned->guests.insert(channel.peer);
   if (!registered || owned->memory_region->remote_key.address == 0) return;
   core_.channels.post(channel, wire::KeyGrant{.readable = terms.readable,
                                               .writable = terms.writable,
@@ -159,7 +160,7 @@ bool RmaTarget::on_atomic(Channel& channel, Incoming& incoming, Bytes body) {
 }
 
 Sink::Placement RmaTarget::place(Channel& channel, Slice slice, std::size_t size) {
-  Incoming* put = channel.incoming_put.get();
+  Incoming* put = channel.rma.incoming_put.get();
   if (put == nullptr || !regions_.holds(put->target)) return {nullptr, size};
   if (slice.offset != put->placed || size > put->target.bytes.size() - put->placed) {
     core_.channels.expel(channel, Errc::protocol_error, "it put more than it had announced");
@@ -169,24 +170,24 @@ Sink::Placement RmaTarget::place(Channel& channel, Slice slice, std::size_t size
 }
 
 void RmaTarget::on_rts(Channel& channel, const wire::RmaRts& rts) {
-  Incoming* put = channel.incoming_put.get();
+  Incoming* put = channel.rma.incoming_put.get();
   const bool wanted = put != nullptr && regions_.holds(put->target);
   if (wanted) zero_copy_peers_.insert(channel.peer);
   if (!wanted || !core_.channels.reach(channel) ||
-      !put->target_read.start(*channel.connection, rts, put->target.bytes))
+      !put->target_read.start(*channel.connection(), rts, put->target.bytes))
     core_.channels.post(channel, wire::fin_for(rts, !wanted));
 }
 
 void RmaTarget::on_rdma_read(Channel& channel, bool whole) {
   // It may have been given up while this was spooled.
-  if (channel.incoming_put == nullptr || channel.incoming_put->target_read.read == nullptr) return;
-  Incoming& put = *channel.incoming_put;
+  if (channel.rma.incoming_put == nullptr || channel.rma.incoming_put->target_read.read == nullptr) return;
+  Incoming& put = *channel.rma.incoming_put;
   if (whole) put.placed = put.request.size;
   core_.channels.post(channel, put.target_read.end(whole));
 }
 
 void RmaTarget::on_fin(Channel& channel, const wire::RmaFin& fin) {
-  Response* response = channel.responses.front();
+  Response* response = channel.rma.responses.front();
   if (response != nullptr && response->source_pin.is_done_by(fin))
     response->sent = response->source.bytes.size();
 }
@@ -195,8 +196,8 @@ void RmaTarget::recall(Key key) {
   std::erase_if(zero_copy_peers_, [&](Peer peer) {
     Channel* channel = core_.channels.find(peer);
     if (channel == nullptr) return true;
-    Incoming* put = channel->incoming_put.get();
-    Response* response = channel->responses.front();
+    Incoming* put = channel->rma.incoming_put.get();
+    Response* response = channel->rma.responses.front();
     if (put != nullptr && put->target_read.read != nullptr && put->target.key == key)
       core_.channels.post(*channel, put->target_read.end(true));
     if (response != nullptr && response->source_pin.pinned != nullptr && response->source.key == key) {
@@ -208,7 +209,7 @@ void RmaTarget::recall(Key key) {
 }
 
 bool RmaTarget::on_put_end(Channel& channel, const wire::PutEnd& end) {
-  const std::unique_ptr<Incoming> put = std::move(channel.incoming_put);
+  const std::unique_ptr<Incoming> put = std::move(channel.rma.incoming_put);
   if (put != nullptr) put->target_read.read.reset();
   if (put != nullptr && end.abandoned != 0) put->target = {Errc::abandoned};
   if (put == nullptr || (regions_.holds(put->target) && put->placed != put->request.size)) return false;
@@ -223,7 +224,7 @@ bool RmaTarget::on_put_end(Channel& channel, const wire::PutEnd& end) {
 void RmaTarget::finish(Channel& channel, Incoming& incoming) {
   const Request& request = incoming.request;
   Grant& target = incoming.target;
-  ++channel.messages_received;
+  ++channel.rx.messages;
   if (target.status == Errc::ok && incoming.on_gpu != nullptr) {
     target.bytes = {incoming.on_gpu, request.size};
     if (!target.gpu->write(incoming.on_gpu, incoming.staged)) target = {Errc::no_resources};
@@ -236,7 +237,7 @@ void RmaTarget::finish(Channel& channel, Incoming& incoming) {
   }
   const bool done = target.status == Errc::ok;
   count(incoming.target);
-  if (!has(request, Request::fetches) && wire::is_counted(target.status)) ++channel.refusals_given;
+  if (!has(request, Request::fetches) && wire::is_counted(target.status)) ++channel.rma.refusals_given;
   if (!has(request, Request::has_data)) return;
   if (done) {
     core_.completions.reserve();
@@ -249,15 +250,15 @@ void RmaTarget::finish(Channel& channel, Incoming& incoming) {
       notice.peer = channel.peer;
     });
   }
-  ++channel.notices_unpaid;
+  ++channel.rma.notices_unpaid;
   core_.channels.schedule(channel, Task::notice);
 }
 
 void RmaTarget::tick() {
   if (holding_notices_ || core_.completions.size() > tolerated_backlog) return;
   core_.channels.run(Task::notice, [&](Channel& channel) {
-    for (; channel.notices_unpaid > 0; --channel.notices_unpaid) {
-      if (channel.receive_credit.release(0)) core_.channels.schedule(channel, Task::write);
+    for (; channel.rma.notices_unpaid > 0; --channel.rma.notices_unpaid) {
+      if (channel.rx.credit.release(0)) core_.channels.schedule(channel, Task::write);
     }
   });
 }
@@ -266,19 +267,19 @@ void RmaTarget::acknowledge(Channel& channel, Errc status) {
   core_.channels.owe_ack(channel);
   if (status != Errc::ok) {
     core_.channels.post(
-        channel, wire::Refused{.number = channel.acks_due, .status = static_cast<std::uint64_t>(status)});
+        channel, wire::Refused{.number = channel.rx.acks_due, .status = static_cast<std::uint64_t>(status)});
   }
 }
 
 bool RmaTarget::reply(Channel& channel, const Grant& source) {
-  if (channel.responses_waiting == wire::max_open_reads) return false;
+  if (channel.rma.responses_waiting == wire::max_open_reads) return false;
   if (!core_.channels.reach(channel) && !channel.connecting()) return true;
   if (source.gpu != nullptr) [[unlikely]]
     return reply_from_gpu(channel, source);
-  if (wire::is_counted(source.status)) ++channel.refusals_given;
+  if (wire::is_counted(source.status)) ++channel.rma.refusals_given;
   const bool is_short = source.bytes.size() <= max_inject_size;
-  if (!is_short || !channel.responses.empty() || channel.connection == nullptr ||
-      !write_reply(*channel.connection, source.status, source.bytes)) {
+  if (!is_short || !channel.rma.responses.empty() || channel.connection() == nullptr ||
+      !write_reply(*channel.connection(), source.status, source.bytes)) {
     Response& response = queue(channel);
     if (is_short) {
       // So that later writes do not show in it.
@@ -307,8 +308,8 @@ bool RmaTarget::reply(Channel& channel, const Grant& source) {
 
 Response& RmaTarget::queue(Channel& channel) {
   Response& response = responses_.make();
-  channel.responses.push_back(response);
-  ++channel.responses_waiting;
+  channel.rma.responses.push_back(response);
+  ++channel.rma.responses_waiting;
   core_.channels.schedule(channel, Task::write);
   return response;
 }
@@ -326,22 +327,22 @@ void RmaTarget::stage(Response& response) {
 }
 
 void RmaTarget::advance(Channel& channel) {
-  if (channel.connection == nullptr) return;
-  while (Response* response = channel.responses.front()) {
+  if (channel.connection() == nullptr) return;
+  while (Response* response = channel.rma.responses.front()) {
     if (core_.away && response->source.serial != 0 && response->source.shareable == nullptr) return;
     const Errc before = response->source.status;
     const bool written = write(channel, *response);
-    if (response->source.status != before) ++channel.refusals_given;  // Its region has been revoked.
+    if (response->source.status != before) ++channel.rma.refusals_given;  // Its region has been revoked.
     if (!written) return;
     count(response->source);
-    responses_.recycle(*channel.responses.pop_front());
-    --channel.responses_waiting;
+    responses_.recycle(*channel.rma.responses.pop_front());
+    --channel.rma.responses_waiting;
   }
 }
 
 /// Returns whether the reply is all written.
 bool RmaTarget::write(Channel& channel, Response& response) {
-  Connection& connection = *channel.connection;
+  Connection& connection = *channel.connection();
   Grant& source = response.source;
   if (regions_.holds(source) && source.gpu != nullptr) stage(response);
   if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
@@ -368,9 +369,9 @@ bool RmaTarget::needs_program(const Incoming& incoming) {
 }
 
 void RmaTarget::drop(Channel& channel) {
-  channel.incoming_put.reset();
-  while (Response* response = channel.responses.pop_front()) responses_.recycle(*response);
-  channel.responses_waiting = 0;
+  channel.rma.incoming_put.reset();
+  while (Response* response = channel.rma.responses.pop_front()) responses_.recycle(*response);
+  channel.rma.responses_waiting = 0;
 }
 
 }  // namespace sennit::detail

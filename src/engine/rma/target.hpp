@@ -14,7 +14,7 @@ class RmaTarget {
   [[nodiscard]] bool on_put_end(Channel& channel, const wire::PutEnd& end);
   /// For the slices of a put.
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
-  static void on_placed(Channel& channel, std::size_t size) { channel.incoming_put->placed += size; }
+  static void on_placed(Channel& channel, std::size_t size) { channel.rma.incoming_put->placed += size; }
 
   /// Writes the replies that are waiting.
   void advance(Channel& channel);

@@ -1,14 +1,15 @@
 #include "engine/rma/windows.hpp"
 
 #include "engine/rma/atomics.hpp"
+#include "engine/send/order.hpp"
 
 namespace sennit::detail {
 namespace {
 
 /// Null unless the bytes are mapped and may be used so.
 std::byte* locate(const Channel& channel, Remote at, std::size_t size, bool reads, bool writes) {
-  const auto found = channel.windows.find(at.key);
-  if (found == channel.windows.end()) return nullptr;
+  const auto found = channel.rma.windows.find(at.key);
+  if (found == channel.rma.windows.end()) return nullptr;
   const Window& window = *found->second;
   if (window.terms.allow(at.offset, size, reads, writes) != Errc::ok || !window.is_open()) return nullptr;
   return window.view.memory.data() + (at.offset - window.terms.base);
@@ -19,13 +20,11 @@ std::byte* locate(const Channel& channel, Remote at, std::size_t size, bool read
 /// Null unless the peer has windows, and the operation would overtake nothing that could tell.
 Channel* Windows::ready(Peer peer, const RemoteOptions& options) {
   Channel* channel = core_.channels.find(peer);
-  if (channel == nullptr || channel->windows.empty() || channel->refusal != Errc::ok || options.data ||
-      options.fence || core_.completions.size() >= core_.limits.sends || channel->calls_open > 0 ||
-      (channel->has_failure && options.signal && !options.unordered)) {
-    return nullptr;
-  }
-  const Outbox& outbox = channel->outbox;
-  if (!outbox[Stage::queued].empty() || !outbox[Stage::reading].empty() || !outbox[Stage::unacked].empty())
+  if (channel == nullptr || channel->rma.windows.empty() || channel->tx.refusal != Errc::ok || options.data ||
+      core_.completions.size() >= core_.limits.sends ||
+      (channel->tx.has_failure && options.signal && !options.unordered) ||
+      !order::may_start(*channel, {Operation::put, options.fence, options.unordered, true},
+                        channel->tx.outbox[Stage::queued].back()))
     return nullptr;
   core_.completions.make_room();
   return channel;
@@ -89,8 +88,8 @@ bool Windows::atomic(Peer peer, Remote at, const Atomic& atomic, std::size_t siz
 }
 
 Result<Mapped> Windows::map(const Channel& channel, Key key) {
-  const auto found = channel.windows.find(key);
-  if (found == channel.windows.end() || !found->second->is_open()) return Errc::not_found;
+  const auto found = channel.rma.windows.find(key);
+  if (found == channel.rma.windows.end() || !found->second->is_open()) return Errc::not_found;
   if (!found->second->terms.readable || !found->second->terms.writable) return Errc::access_denied;
   Mapped view = found->second->view;
   view.keeper = found->second;
@@ -99,11 +98,11 @@ Result<Mapped> Windows::map(const Channel& channel, Key key) {
 
 void Windows::add(Channel& channel, std::unique_ptr<Window> window) {
   const Key key = window->terms.key;
-  if (!channel.deaf && window->is_open()) channel.windows.insert_or_assign(key, std::move(window));
+  if (!channel.dropped() && window->is_open()) channel.rma.windows.insert_or_assign(key, std::move(window));
 }
 
 void Windows::sweep(Channel& channel) {
-  std::erase_if(channel.windows, [](const auto& each) { return !each.second->is_open(); });
+  std::erase_if(channel.rma.windows, [](const auto& each) { return !each.second->is_open(); });
 }
 
 }  // namespace sennit::detail

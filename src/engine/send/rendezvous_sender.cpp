@@ -4,16 +4,9 @@
 
 namespace sennit::detail {
 
-bool RendezvousSender::can_push(const Send& send) const {
-  const auto left_for_injects = static_cast<std::size_t>(core_.limits.credit_bytes / 12);
-  const Channel& channel = *send.channel;
-  return send.operation == Operation::send && channel.credit.covers(send.bytes.size() + left_for_injects) &&
-         channel.outbox[Stage::streaming].empty() && channel.connection->takes_at_once(send.bytes.size());
-}
-
-bool RendezvousSender::make(Send& send, bool pushed) {
+bool RendezvousSender::send_rts(Send& send, bool pushed) {
   Channel& channel = *send.channel;
-  Connection& connection = *channel.connection;
+  Connection& connection = *channel.connection();
   const std::size_t size = wire::header_size(send.data) + sizeof(wire::Rts);
   const FrameClass frame_class =
       pushed ? FrameClass::receipt : FrameClass::payload;  // It leaves with its first slice.
@@ -56,7 +49,7 @@ bool RendezvousSender::on_cts(Channel& channel, const wire::Cts& cts) {
   send->source_pin.pinned.reset();
   send->transfer = cts.transfer;
   send->remaining = cts.size;
-  channel.outbox.move(*send, Stage::streaming);
+  channel.tx.outbox.move(*send, Stage::streaming);
   core_.channels.schedule(channel, Task::write);
   return true;
 }
@@ -76,7 +69,7 @@ bool RendezvousSender::on_fin(Channel& channel, const wire::Fin& fin) {
 }
 
 void RendezvousSender::stream(Channel& channel) {
-  for (SliceTurn turn(core_.channels, channel); Send* send = channel.outbox[Stage::streaming].front();) {
+  for (SliceTurn turn(core_.channels, channel); Send* send = channel.tx.outbox[Stage::streaming].front();) {
     if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) return;
     sends_.close_exchange(*send);
   }

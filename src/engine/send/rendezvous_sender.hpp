@@ -11,11 +11,8 @@ class RendezvousSender {
   RendezvousSender(Core& core, SendTable& sends, std::uint64_t secret)
       : core_(core), sends_(sends), secret_(secret) {}
 
-  /// Whether a message's slices can follow its RTS unasked, which saves a round trip and needs no further
-  /// call.
-  [[nodiscard]] bool can_push(const Send& send) const;
   /// False if the link has no room. The send may have ended on return.
-  bool make(Send& send, bool pushed);
+  bool send_rts(Send& send, bool pushed);
   /// These are false if the frame breaks the protocol.
   [[nodiscard]] bool on_cts(Channel& channel, const wire::Cts& cts);
   [[nodiscard]] bool on_fin(Channel& channel, const wire::Fin& fin);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "base/list.hpp"
@@ -12,6 +14,10 @@
 namespace sennit::detail {
 
 struct Channel;
+
+inline bool is_message(Operation operation) {
+  return operation == Operation::send || operation == Operation::call || operation == Operation::reply;
+}
 
 /// A send, a call, a flush or a one-sided operation that could not end within the call that posted it.
 struct Send : ListNode<Send> {
@@ -42,7 +48,7 @@ struct Send : ListNode<Send> {
 
   /// The place in its channel's list of an operation that vouches for those before it: a flush, or one with a
   /// fence, a signal or a notice.
-  struct Voucher : ListNode<Voucher> {
+  struct Dependent : ListNode<Dependent> {
     Send* send = nullptr;  ///< Null unless it is in the list.
   };
 
@@ -62,10 +68,6 @@ struct Send : ListNode<Send> {
     const MutableBytes room = copy.allocate(memory, total_size(pieces));
     gather(room.data(), pieces);
     bytes = Segments<Bytes>(room);
-  }
-
-  [[nodiscard]] bool is_message() const {
-    return operation == Operation::send || operation == Operation::call || operation == Operation::reply;
   }
 
   Channel* channel = nullptr;
@@ -99,11 +101,56 @@ struct Send : ListNode<Send> {
   ZeroCopyTarget target_read;  ///< For `results`.
 
   std::uint64_t sequence = 0;  ///< Its place in program order.
-  Voucher voucher;
+  Dependent dependent;
   Send* whole = nullptr;    ///< The flush of all peers that this is a part of.
   Errc outcome = Errc::ok;  ///< A whole flush: the first failure among its parts.
 };
 
 using Stage = Send::Stage;
+
+/// The sends to one peer, by stage.
+class Outbox {
+ public:
+  const List<Send>& operator[](Send::Stage stage) const { return lists_[static_cast<std::size_t>(stage)]; }
+
+  void move(Send& send, Send::Stage stage) {
+    if (send.stage != Stage::none) {
+      lists_[static_cast<std::size_t>(send.stage)].remove(send);
+      --size_;
+    }
+    send.stage = stage;
+    if (stage != Stage::none) {
+      lists_[static_cast<std::size_t>(stage)].push_back(send);
+      ++size_;
+    }
+  }
+
+  /// Looks at the stages side by side, so that the oldest of any stage are found soon.
+  template <typename Predicate>
+  [[nodiscard]] Send* find(Predicate wanted) const {
+    std::array<Send*, Send::stages> next{};
+    std::ranges::transform(lists_, next.begin(), &List<Send>::front);
+    for (std::size_t left = size_; left > 0;) {
+      for (Send*& send : next) {
+        if (send == nullptr) continue;
+        if (wanted(*send)) return send;
+        send = send->next;
+        --left;
+      }
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// Whether some payload has yet to be handed to the link.
+  [[nodiscard]] bool holds_payload() const {
+    return !(*this)[Stage::queued].empty() || !(*this)[Stage::awaiting_cts].empty() ||
+           !(*this)[Stage::streaming].empty();
+  }
+
+ private:
+  std::array<List<Send>, Send::stages> lists_;
+  std::size_t size_ = 0;
+};
 
 }  // namespace sennit::detail

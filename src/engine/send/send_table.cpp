@@ -49,10 +49,10 @@ void SendTable::withdraw(Send& send) {
 void SendTable::end(Send& send, Errc status) {
   drop_guard(send);
   if (send.operation == Operation::call && status == Errc::ok)
-    return send.channel->outbox.move(send, Stage::calling);
+    return send.channel->tx.outbox.move(send, Stage::calling);
   core_.relieved = true;
   ++ended_;
-  if (send.channel != nullptr) send.channel->slots_stuck = false;
+  if (send.channel != nullptr) send.channel->tx.slots_stuck = false;
   if (send.after_failure && send.operation == Operation::flush && status == Errc::ok)
     status = Errc::after_failure;
   if (Send* whole = send.whole) {
@@ -61,7 +61,7 @@ void SendTable::end(Send& send, Errc status) {
     if (--whole->remaining == 0) end(*whole, whole->outcome);
     return;
   }
-  if (send.operation == Operation::reply) --send.channel->answers_owed;
+  if (send.operation == Operation::reply) --send.channel->calls.answers_owed;
   if (!send.orphan) report(send, status);
   forget(send);
 }
@@ -79,14 +79,15 @@ void SendTable::report(const Send& send, Errc status) {
     order::on_failure(send);
     // Nobody may look at a completion that comes during close.
     if (status == Errc::after_failure && core_.closing && send.operation != Operation::flush &&
-        send.channel->unconfirmed == Errc::ok)
-      send.channel->unconfirmed = status;
+        send.channel->monitor.unconfirmed == Errc::ok)
+      send.channel->monitor.unconfirmed = status;
     if (send.channel != nullptr) core_.channels.schedule(*send.channel, Task::write);
   }
   core_.completions.complete(send.reporting, status, [&](Completion& done) {
     done.operation = send.operation;
     done.peer = send.channel != nullptr ? send.channel->peer : any_peer;
-    if (status == Errc::ok) done.size = send.is_message() ? send.bytes.size() : send.access.request.size;
+    if (status == Errc::ok)
+      done.size = is_message(send.operation) ? send.bytes.size() : send.access.request.size;
     if (send.operation != Operation::send) return;
     done.tag = send.tag.value();
     done.tagged = send.tag.tagged();
@@ -97,13 +98,13 @@ void SendTable::report(const Send& send, Errc status) {
 void SendTable::release(Send& send) {
   if (send.role == Send::Role::none) return;
   order::set_role(send, Send::Role::none);
-  if (!send.channel->outbox[Stage::queued].empty()) core_.channels.schedule(*send.channel, Task::write);
+  if (!send.channel->tx.outbox[Stage::queued].empty()) core_.channels.schedule(*send.channel, Task::write);
 }
 
 void SendTable::forget(Send& send) {
   release(send);
-  order::stop_vouching(send);
-  send.channel != nullptr ? send.channel->outbox.move(send, Stage::none) : whole_flushes_.remove(send);
+  order::stop_depending(send);
+  send.channel != nullptr ? send.channel->tx.outbox.move(send, Stage::none) : whole_flushes_.remove(send);
   pool_.recycle(send);
 }
 
@@ -116,30 +117,30 @@ Send* SendTable::find(void* context) const {
   const auto wanted = [&](const Send& send) { return send.reporting.context == context && !send.orphan; };
   Send* found = whole_flushes_.find(wanted);
   core_.channels.for_each([&](const Channel& channel) {
-    if (found == nullptr) found = channel.outbox.find(wanted);
+    if (found == nullptr) found = channel.tx.outbox.find(wanted);
   });
   return found;
 }
 
 void SendTable::redirect(Send& send, Channel& to) {
-  const bool vouches = send.voucher.send != nullptr;
-  order::stop_vouching(send);
-  send.channel->outbox.move(send, Stage::none);
+  const bool depends = send.dependent.send != nullptr;
+  order::stop_depending(send);
+  send.channel->tx.outbox.move(send, Stage::none);
   send.channel = &to;
   send.sequence = ++core_.posts;
-  to.outbox.move(send, Stage::queued);
-  if (vouches) order::vouch(send, core_.completions);
+  to.tx.outbox.move(send, Stage::queued);
+  if (depends) order::depend(send, core_.completions);
 }
 
 bool SendTable::needs_ack(const Send& send) {
   return send.level == Level::delivered ||
-         (send.level == Level::arrived && !send.channel->connection->traits().arrives_on_commit);
+         (send.level == Level::arrived && !send.channel->connection()->traits().arrives_on_commit);
 }
 
 void SendTable::await_ack(Send& send) {
   Channel& channel = *send.channel;
-  send.number = channel.acks_asked;
-  channel.outbox.move(send, Stage::unacked);
+  send.number = channel.tx.acks_asked;
+  channel.tx.outbox.move(send, Stage::unacked);
   if (send.level == Level::arrived) core_.channels.schedule(channel, Task::confirm);
 }
 
@@ -148,15 +149,15 @@ void SendTable::mark(Send& flush) {
   if (flush.level == Level::arrived && flush.channel->open(Send::Role::write) > 0)
     flush.level = Level::delivered;
   if (!needs_ack(flush)) return end(flush, Errc::ok);
-  flush.channel->outbox.move(flush, Stage::unmarked);
+  flush.channel->tx.outbox.move(flush, Stage::unmarked);
   core_.channels.schedule(*flush.channel, Task::write);
 }
 
 void SendTable::open_exchange(Send& send, Stage stage) {
   Channel& channel = *send.channel;
-  send.number = channel.exchanges_begun++;
-  ++channel.exchanges_open;
-  channel.outbox.move(send, stage);
+  send.number = channel.tx.exchanges_begun++;
+  ++channel.tx.exchanges_open;
+  channel.tx.outbox.move(send, stage);
   if (send.operation == Operation::get && send.access.request.size > max_inject_size) {
     order::set_role(send, Send::Role::long_get);
   } else if (send.operation == Operation::call) {
@@ -171,43 +172,43 @@ void SendTable::open_exchange(Send& send, Stage stage) {
 void SendTable::close_exchange(Send& send, std::optional<Errc> answer) {
   Channel& channel = *send.channel;
   const std::uint64_t number = send.number;
-  --channel.exchanges_open;
+  --channel.tx.exchanges_open;
   release(send);
-  if (!channel.outbox[Stage::queued].empty()) core_.channels.schedule(channel, Task::write);
+  if (!channel.tx.outbox[Stage::queued].empty()) core_.channels.schedule(channel, Task::write);
   if (!answer && needs_ack(send)) {
     drop_guard(send);  // At exit it is left to arrive, though its buffer may be gone.
-    channel.outbox.move(send, Stage::streamed);
+    channel.tx.outbox.move(send, Stage::streamed);
     if (send.level == Level::arrived) core_.channels.schedule(channel, Task::confirm);
   } else {
     end(send, answer.value_or(Errc::ok));
   }
-  channel.outbox[Stage::flushing].for_each([&](Send& flush) {
+  channel.tx.outbox[Stage::flushing].for_each([&](Send& flush) {
     if (flush.number > number && --flush.remaining == 0) mark(flush);
   });
 }
 
 void SendTable::start_flush(Send& flush) {
   Channel& channel = *flush.channel;
-  if (channel.exchanges_open == 0) return mark(flush);
-  flush.number = channel.exchanges_begun;
-  flush.remaining = channel.exchanges_open;
-  channel.outbox.move(flush, Stage::flushing);
+  if (channel.tx.exchanges_open == 0) return mark(flush);
+  flush.number = channel.tx.exchanges_begun;
+  flush.remaining = channel.tx.exchanges_open;
+  channel.tx.outbox.move(flush, Stage::flushing);
 }
 
 void SendTable::write_markers(Channel& channel) {
   // Not as a waiting control frame: acks are counted, so the marker must keep its place among messages.
-  if (channel.outbox[Stage::unmarked].empty()) return;
-  std::byte* room = channel.connection->reserve(sizeof(wire::Marker), FrameClass::control);
+  if (channel.tx.outbox[Stage::unmarked].empty()) return;
+  std::byte* room = channel.connection()->reserve(sizeof(wire::Marker), FrameClass::control);
   if (room == nullptr) return;
   store(room, wire::Marker{});
-  channel.connection->commit(sizeof(wire::Marker), FrameClass::control);
-  ++channel.acks_asked;
-  channel.outbox[Stage::unmarked].for_each([&](Send& send) { await_ack(send); });
+  channel.connection()->commit(sizeof(wire::Marker), FrameClass::control);
+  ++channel.tx.acks_asked;
+  channel.tx.outbox[Stage::unmarked].for_each([&](Send& send) { await_ack(send); });
 }
 
 bool SendTable::on_ack(Channel& channel, const wire::Ack& ack) {
-  if (ack.count > channel.acks_asked) return false;
-  while (Send* send = channel.outbox[Stage::unacked].front()) {
+  if (ack.count > channel.tx.acks_asked) return false;
+  while (Send* send = channel.tx.outbox[Stage::unacked].front()) {
     if (send->number > ack.count) break;
     end(*send, Errc::ok);
   }
@@ -220,7 +221,7 @@ Time SendTable::tick(Time now) {
     next_check_ = now + interval;
     core_.channels.run(Task::confirm, [&](Channel& channel) {
       const bool waiting =
-          !channel.outbox[Stage::unacked].empty() || !channel.outbox[Stage::streamed].empty();
+          !channel.tx.outbox[Stage::unacked].empty() || !channel.tx.outbox[Stage::streamed].empty();
       if (waiting && !confirm_arrivals(channel)) core_.channels.schedule(channel, Task::confirm);
     });
   }
@@ -228,9 +229,9 @@ Time SendTable::tick(Time now) {
 }
 
 bool SendTable::confirm_arrivals(Channel& channel) {
-  if (channel.connection == nullptr || !channel.connection->payload_drained()) return false;
+  if (channel.connection() == nullptr || !channel.connection()->payload_drained()) return false;
   for (const Stage stage : written_stages) {
-    channel.outbox[stage].for_each([&](Send& send) {
+    channel.tx.outbox[stage].for_each([&](Send& send) {
       if (send.level == Level::arrived) end(send, Errc::ok);
     });
   }
@@ -240,21 +241,21 @@ bool SendTable::confirm_arrivals(Channel& channel) {
 void SendTable::fail(Channel& channel, Errc reason, bool all_delivered) {
   confirm_arrivals(channel);
   for (const Stage stage : written_stages) {
-    channel.outbox[stage].for_each([&](Send& send) { end(send, all_delivered ? Errc::ok : reason); });
+    channel.tx.outbox[stage].for_each([&](Send& send) { end(send, all_delivered ? Errc::ok : reason); });
   }
   for (const Stage stage : unwritten_stages)
-    channel.outbox[stage].for_each([&](Send& send) { end(send, reason); });
-  channel.exchanges_open = 0;
+    channel.tx.outbox[stage].for_each([&](Send& send) { end(send, reason); });
+  channel.tx.exchanges_open = 0;
 }
 
 void SendTable::fail_calls(Channel& channel, Errc reason) {
-  channel.outbox[Stage::calling].for_each([&](Send& call) { end(call, reason); });
+  channel.tx.outbox[Stage::calling].for_each([&](Send& call) { end(call, reason); });
 }
 
 std::size_t SendTable::abandon_borrowed(Channel& channel) {
   std::size_t messages = 0;
   for (const Stage stage : unwritten_stages) {
-    channel.outbox[stage].for_each([&](Send& send) {
+    channel.tx.outbox[stage].for_each([&](Send& send) {
       if (send.eager_only || (send.operation == Operation::reply && send.copy.size() == send.bytes.size()))
         return;
       messages += send.operation == Operation::send ? 1 : 0;
@@ -262,9 +263,9 @@ std::size_t SendTable::abandon_borrowed(Channel& channel) {
     });
   }
   // What is left are copied replies.
-  channel.exchanges_open = 0;
+  channel.tx.exchanges_open = 0;
   for (const Stage stage : {Stage::awaiting_cts, Stage::streaming})
-    channel.outbox[stage].for_each([&](Send&) { ++channel.exchanges_open; });
+    channel.tx.outbox[stage].for_each([&](Send&) { ++channel.tx.exchanges_open; });
   return messages;
 }
 

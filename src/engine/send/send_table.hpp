@@ -37,7 +37,7 @@ class SendTable {
     whole_flushes_.for_each(visit);
     core_.channels.for_each([&](const Channel& channel) {
       for (std::size_t stage = Send::stages; stage-- > 0;)
-        channel.outbox[static_cast<Stage>(stage)].for_each(visit);
+        channel.tx.outbox[static_cast<Stage>(stage)].for_each(visit);
     });
   }
   /// Gives a queued send to another channel, as if it were posted there now.

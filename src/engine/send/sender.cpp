@@ -1,5 +1,7 @@
 #include "engine/send/sender.hpp"
 
+#include "engine/protocol.hpp"
+
 #include "sennit/active.hpp"
 
 namespace sennit::detail {
@@ -14,17 +16,17 @@ constexpr Duration slot_patience = 1s;
 
 }  // namespace
 
-void Sender::vouch(Send& send) {
-  send.access.request.flags |= wire::Request::vouches;
+void Sender::depend(Send& send) {
+  send.access.request.flags |= wire::Request::depends;
   if (send.fence) send.access.request.flags |= wire::Request::fenced;
-  order::vouch(send, core_.completions);
+  order::depend(send, core_.completions);
 }
 
 Status Sender::admit(Channel& channel, Operation operation) {
-  if (channel.refusal != Errc::ok) return channel.refusal;
+  if (channel.tx.refusal != Errc::ok) return channel.tx.refusal;
   // The caller's limit on calls bounds the replies.
   if (operation != Operation::reply && full(channel)) return Errc::busy;
-  if (operation == Operation::call && channel.calls_open == max_open_calls) return Errc::busy;
+  if (operation == Operation::call && channel.calls.open == max_open_calls) return Errc::busy;
   return operation == Operation::flush ? Status() : core_.channels.connect(channel);
 }
 
@@ -32,21 +34,21 @@ Status Sender::admit(Channel& channel, Operation operation) {
 bool Sender::start(Send& send) {
   Channel& channel = *send.channel;
   const bool launched = offload_.launch(send);
-  if (!launched && channel.connection != nullptr && channel.outbox[Stage::queued].empty() && write(send))
+  if (!launched && channel.connection() != nullptr && channel.tx.outbox[Stage::queued].empty() && write(send))
     return true;
   if (!launched && send.eager_only) {
     // Kept here, an inject would wait for the user's next call, which might never come. So only the first
     // few are kept, while the link may still be finding its way.
-    if (std::max(channel.messages_sent, channel.outbox.size()) >= core_.limits.sends_per_peer) return false;
+    if (std::max(channel.tx.messages, channel.tx.outbox.size()) >= core_.limits.sends_per_peer) return false;
     if (send.copy.size() == 0) send.keep(core_.memory, send.bytes.pieces());
   }
-  channel.outbox.move(send, Stage::queued);
+  channel.tx.outbox.move(send, Stage::queued);
   return true;
 }
 
 bool Sender::full(Channel& channel) {
   if (core_.completions.size() >= core_.limits.sends) return true;
-  if (sends_.size() < slots_ || channel.outbox.size() < core_.limits.sends_per_peer) return false;
+  if (sends_.size() < slots_ || channel.tx.outbox.size() < core_.limits.sends_per_peer) return false;
   out_of_slots_ = true;
   complain(channel, wire::Starved::for_slots);
   return true;
@@ -67,7 +69,7 @@ Status Sender::flush_all(const FlushOptions& options) {
     if (missed != Errc::ok) whole.outcome = std::exchange(missed, Errc::ok);
   }
   core_.channels.for_each([&](Channel& channel) {
-    if (channel.refusal != Errc::ok) return;
+    if (channel.tx.refusal != Errc::ok) return;
     try {
       Send& part = sends_.open(&channel, Operation::flush, options.level, {});
       part.whole = &whole;
@@ -83,18 +85,18 @@ Status Sender::flush_all(const FlushOptions& options) {
 
 void Sender::queue_flush(Send& flush) {
   Channel& channel = *flush.channel;
-  order::vouch(flush, core_.completions);
-  if (!channel.outbox[Stage::queued].empty()) return channel.outbox.move(flush, Stage::queued);
-  if (channel.messages_sent == 0) return sends_.end(flush, Errc::ok);
+  order::depend(flush, core_.completions);
+  if (!channel.tx.outbox[Stage::queued].empty()) return channel.tx.outbox.move(flush, Stage::queued);
+  if (channel.tx.messages == 0) return sends_.end(flush, Errc::ok);
   sends_.start_flush(flush);
 }
 
 bool Sender::on_credit(Channel& channel, const wire::Credit& credit) {
   core_.channels.schedule(channel, Task::write);
-  if (credit.slots != 0 && std::exchange(channel.slots_stuck, false) && sends_.size() >= slots_ &&
+  if (credit.slots != 0 && std::exchange(channel.tx.slots_stuck, false) && sends_.size() >= slots_ &&
       slots_ < core_.limits.most_sends)
     slots_ += core_.limits.sends;
-  return channel.credit.add(credit);
+  return channel.tx.credit.add(credit);
 }
 
 Time Sender::tick(Time now) {
@@ -120,23 +122,24 @@ Time Sender::watch_slots(Time now) {
 
 /// A program that posts nothing more while a small RTS is open may be waiting for it to end.
 Time Sender::watch_small_rts(Channel& channel, Time now) {
-  if (channel.open(Send::Role::small_rts) == 0) return channel.rts_quiet_since = never;
+  if (channel.open(Send::Role::small_rts) == 0) return channel.tx.rts_quiet_since = never;
   core_.channels.schedule(channel, Task::watch_rts);
-  const std::uint64_t activity = channel.messages_sent + channel.exchanges_begun - channel.exchanges_open;
-  if (std::exchange(channel.rts_activity_seen, activity) != activity || channel.rts_quiet_since == never)
-    channel.rts_quiet_since = now;
-  if (now < channel.rts_quiet_since + rts_patience) return channel.rts_quiet_since + rts_patience;
-  if (channel.outbox[Stage::awaiting_cts].empty()) return never;
-  if (const std::optional<wire::Starved> starved = channel.credit.complain(wire::Starved::for_fins)) {
+  const std::uint64_t activity = channel.tx.messages + channel.tx.exchanges_begun - channel.tx.exchanges_open;
+  if (std::exchange(channel.tx.rts_activity_seen, activity) != activity ||
+      channel.tx.rts_quiet_since == never)
+    channel.tx.rts_quiet_since = now;
+  if (now < channel.tx.rts_quiet_since + rts_patience) return channel.tx.rts_quiet_since + rts_patience;
+  if (channel.tx.outbox[Stage::awaiting_cts].empty()) return never;
+  if (const std::optional<wire::Starved> starved = channel.tx.credit.complain(wire::Starved::for_fins)) {
     core_.channels.post(channel, *starved);
-    channel.rts_quiet_since = now;
+    channel.tx.rts_quiet_since = now;
   }
   return never;
 }
 
 void Sender::advance(Channel& channel) {
-  if (channel.connection == nullptr || channel.outbox.size() == 0) return;
-  const List<Send>& queue = channel.outbox[Stage::queued];
+  if (channel.connection() == nullptr || channel.tx.outbox.size() == 0) return;
+  const List<Send>& queue = channel.tx.outbox[Stage::queued];
   for (Send* send = queue.front(); send != nullptr; send = queue.front()) {
     while (send != nullptr && (send->access.on_rdma_op || offload_.launch(*send))) send = send->next;
     if (send != queue.front()) break;
@@ -157,23 +160,24 @@ bool Sender::write(Send& send) {
       sends_.end(send, Errc::after_failure);
       return true;
     }
-    if (order::must_wait(send)) return false;
-  }
-  if (!send.is_message()) {
-    if (!send.data || send.access.started || channel.credit.covers(0)) return initiator_.write(send);
-    complain(channel, channel.credit.lack());
-    return false;
+    if (!order::may_start(send)) return false;
   }
   const std::size_t size = send.bytes.size();
-  const bool eager = size <= channel.connection->traits().eager_limit && channel.credit.covers(size);
-  if (!eager && (send.eager_only || !channel.credit.covers(0))) {
-    complain(channel, channel.credit.lack());
-    return false;
+  switch (const Protocol protocol = choose_protocol(send, core_.limits)) {
+    case Protocol::wait_for_credit: complain(channel, channel.tx.credit.lack()); return false;
+    case Protocol::request:
+    case Protocol::streamed: return initiator_.write(send, protocol == Protocol::streamed);
+    case Protocol::eager:
+    case Protocol::pushed:
+      if (!(protocol == Protocol::eager ? write_eagerly(send) : rendezvous_sender_.send_rts(send, true)))
+        return false;
+      charge(channel, size);
+      return true;
+    case Protocol::rendezvous:
+      if (!rendezvous_sender_.send_rts(send, false)) return false;
+      charge(channel, 0);
+      channel.tx.rendezvous_bytes += size;
   }
-  const bool pushed = !eager && rendezvous_sender_.can_push(send);
-  if (!(eager ? write_eagerly(send) : rendezvous_sender_.make(send, pushed))) return false;
-  charge(channel, eager || pushed ? size : 0);
-  if (!eager && !pushed) channel.bytes_by_rendezvous += size;
   return true;
 }
 
@@ -184,9 +188,9 @@ bool Sender::write_eagerly(Send& send) {
   const std::byte* end =
       wire::write_header(header.data(), wire::Kind::message,
                          send.marks | (wants_ack ? wire::Header::wants_ack : 0U), send.tag, send.data);
-  if (!channel.connection->send(Bytes(header.cbegin(), end), send.bytes.pieces())) return false;
+  if (!channel.connection()->send(Bytes(header.cbegin(), end), send.bytes.pieces())) return false;
   if (wants_ack) {
-    ++channel.acks_asked;
+    ++channel.tx.acks_asked;
     sends_.await_ack(send);
   } else {
     sends_.end(send, Errc::ok);
@@ -195,10 +199,10 @@ bool Sender::write_eagerly(Send& send) {
 }
 
 void Sender::complain(Channel& channel, std::uint32_t need) {
-  const std::optional<wire::Starved> starved = channel.credit.complain(need);
+  const std::optional<wire::Starved> starved = channel.tx.credit.complain(need);
   if (!starved) return;
-  ++channel.stalls;
-  channel.slots_stuck |= need == wire::Starved::for_slots;
+  ++channel.tx.stalls;
+  channel.tx.slots_stuck |= need == wire::Starved::for_slots;
   core_.channels.post(channel, *starved);
 }
 

@@ -24,10 +24,10 @@ class Sender {
   bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) {
     if (send_short(to, tag, message, data)) return true;
     Channel* channel = clear_for(to, message.size());
-    if (channel == nullptr || message.size() > channel->connection->traits().eager_limit) return false;
+    if (channel == nullptr || message.size() > channel->connection()->traits().eager_limit) return false;
     std::array<std::byte, wire::max_header_size> header;
     const std::byte* end = wire::write_header(header.data(), wire::Kind::message, 0, tag, data);
-    if (!channel->connection->send(Bytes(header.cbegin(), end), {&message, 1})) return false;
+    if (!channel->connection()->send(Bytes(header.cbegin(), end), {&message, 1})) return false;
     charge(*channel, message.size());
     return true;
   }
@@ -35,12 +35,12 @@ class Sender {
   /// The commonest case of that: the link has said that it has room.
   bool send_short(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) noexcept {
     Channel* channel = clear_for(to, message.size());
-    if (channel == nullptr || !channel->connection->has_short_room(message.size()) || wire::is_wide(data))
+    if (channel == nullptr || !channel->connection()->has_short_room(message.size()) || wire::is_wide(data))
         [[unlikely]] {
       return false;
     }
     charge(*channel, message.size());
-    channel->connection->send_short(wire::lead_of(wire::Kind::message, 0, tag, data), tag.value(), message);
+    channel->connection()->send_short(wire::lead_of(wire::Kind::message, 0, tag, data), tag.value(), message);
     return true;
   }
 
@@ -57,8 +57,8 @@ class Sender {
       send.unordered = options.unordered;
       send.data = options.data;
       prepare(send);
-      if (vouches(send)) [[unlikely]]
-        vouch(send);
+      if (depends(send)) [[unlikely]]
+        depend(send);
       if (start(send)) return {};
     } catch (const std::bad_alloc&) {
       sends_.withdraw(send);
@@ -80,22 +80,22 @@ class Sender {
   /// Null unless an eager message could be written to the peer now.
   [[nodiscard]] Channel* clear_for(Peer to, std::size_t size) const {
     Channel* channel = core_.channels.find(to);
-    if (channel == nullptr || !channel->takes_sends() || !channel->credit.covers(size)) [[unlikely]] {
+    if (channel == nullptr || !order::is_clear(*channel) || !channel->tx.credit.covers(size)) [[unlikely]] {
       return nullptr;
     }
     return channel;
   }
   static void charge(Channel& channel, std::size_t bytes) {
-    channel.credit.spend(bytes);
-    ++channel.messages_sent;
+    channel.tx.credit.spend(bytes);
+    ++channel.tx.messages;
   }
 
-  static bool vouches(const Send& send) {
+  static bool depends(const Send& send) {
     constexpr unsigned tells = wire::Request::has_data | wire::Request::signals;
     return send.fence || (!send.unordered && (send.access.request.flags & tells) != 0);
   }
 
-  void vouch(Send& send);
+  void depend(Send& send);
   Time watch_small_rts(Channel& channel, Time now);
   Time watch_slots(Time now);
   Status admit(Channel& channel, Operation operation);

@@ -14,13 +14,13 @@ class SliceTurn {
   /// when the link would take more.
   bool write(std::uint64_t transfer, const Segments<Bytes>& bytes, std::uint64_t& offset, std::uint64_t end) {
     while (offset < end) {
-      if (channel_.paused) return false;
+      if (channel_.tx.paused) return false;
       if (slices_left_-- == 0) {
         channels_.schedule(channel_, Task::write);
         return false;
       }
       const std::size_t sent =
-          channel_.connection->send_slice({transfer, offset}, bytes.run(offset, end - offset));
+          channel_.connection()->send_slice({transfer, offset}, bytes.run(offset, end - offset));
       if (sent == 0) return false;
       offset += sent;
     }

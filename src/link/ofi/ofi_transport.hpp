@@ -16,8 +16,6 @@ class OfiTransport final : public Transport {
   };
 
   explicit OfiTransport(Log& log) : log_(log) {}
-  OfiTransport(const OfiTransport&) = delete;
-  OfiTransport& operator=(const OfiTransport&) = delete;
   ~OfiTransport() override;
   Status open(const Settings& settings);
 

@@ -18,8 +18,6 @@ class LivenessWord {
   /// `not_found` where there are no robust futexes, as under qemu-user.
   static Result<std::unique_ptr<LivenessWord>> start();
   LivenessWord(Fd file, Mapping memory) : file_(std::move(file)), memory_(std::move(memory)) {}
-  LivenessWord(const LivenessWord&) = delete;
-  LivenessWord& operator=(const LivenessWord&) = delete;
   ~LivenessWord();
 
   /// One page, which starts with the word.

@@ -42,8 +42,6 @@ class Outbound final : public Connection {
   static Result<std::unique_ptr<Outbound>> create(OutboundSet& all, Peer peer, SharedSocket socket,
                                                   const Hello& hello);
   Outbound(OutboundSet& all, Peer peer, SharedSocket socket, const Hello& hello, Fd file, RingMemory memory);
-  Outbound(const Outbound&) = delete;
-  Outbound& operator=(const Outbound&) = delete;
   ~Outbound() override;
 
   std::byte* reserve(std::size_t size, FrameClass frame_class) override;

@@ -10,8 +10,6 @@ class OffloadQueue final : RcPair::Handler {
  public:
   OffloadQueue(RcTransport& transport, Path& path, Path::Owner& owner)
       : transport_(transport), path_(path), owner_(owner), pair_(transport, owner, SidePair::Lane::offload) {}
-  OffloadQueue(const OffloadQueue&) = delete;
-  OffloadQueue& operator=(const OffloadQueue&) = delete;
   ~OffloadQueue() = default;
 
   /// These two throw std::bad_alloc.

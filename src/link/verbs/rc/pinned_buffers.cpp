@@ -14,8 +14,6 @@ class PinnedBuffers::Pinned final : public PinnedBuffer {
     // The upper half keeps a key of 0 apart from none.
     buffer = {address, reinterpret_cast<std::uintptr_t>(&guard), serial, 1ULL << 32 | region_->rkey};
   }
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
   ~Pinned() override { guard_ = 0; }
 
  private:

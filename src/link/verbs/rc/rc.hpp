@@ -37,8 +37,6 @@ class RcPair {
   static Result<std::unique_ptr<RcPair>> create(RcTransport& transport, Handler* handler, std::size_t depth,
                                                 bool receives);
   RcPair(RcTransport& transport, Owned<ibv_qp> pair, std::size_t most_inline);
-  RcPair(const RcPair&) = delete;
-  RcPair& operator=(const RcPair&) = delete;
   /// The NIC does nothing more for it afterwards.
   ~RcPair();
 

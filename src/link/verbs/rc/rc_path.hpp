@@ -42,8 +42,6 @@ class RcPath final : public Path, RcPair::Handler {
   /// What the NIC may use until its queue pair is no more.
   struct Queue final : RcTransport::Remains {
     explicit Queue(RcTransport& its) : transport(its), credit(its.credit_pool) { ++transport.connections; }
-    Queue(const Queue&) = delete;
-    Queue& operator=(const Queue&) = delete;
     ~Queue() override { --transport.connections; }
 
     RcTransport& transport;

@@ -10,8 +10,6 @@ class RdmaReader final : RcPair::Handler {
  public:
   RdmaReader(RcTransport& transport, Path::Owner& owner)
       : transport_(transport), owner_(owner), pair_(transport, owner, SidePair::Lane::reads) {}
-  RdmaReader(const RdmaReader&) = delete;
-  RdmaReader& operator=(const RdmaReader&) = delete;
   ~RdmaReader() = default;
 
   std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer);
@@ -24,8 +22,6 @@ class RdmaReader final : RcPair::Handler {
   struct Read final : RdmaRead, ListNode<Read> {
     Read(RdmaReader& owner, const RemoteBuffer& source, std::uint64_t name, Owned<ibv_mr> registered)
         : reader(owner), from(source), transfer(name), into(std::move(registered)) {}
-    Read(const Read&) = delete;
-    Read& operator=(const Read&) = delete;
     ~Read() override { reader.cancel(*this); }
 
     RdmaReader& reader;

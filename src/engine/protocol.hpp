@@ -1,0 +1,56 @@
+#pragma once
+
+// How a transfer's bytes move. The sender chooses the protocol. If that is a rendezvous, the receiver then
+// chooses between asking for slices and reading the sender's memory itself.
+//
+// Puts, gets and atomics on allocated memory may need no protocol at all: see Windows and Offload. The short
+// paths for small messages and fetches do only what would be `eager` or `request` here.
+
+#include "engine/core.hpp"
+
+namespace sennit::detail {
+
+enum class Protocol : std::uint8_t {
+  wait_for_credit,
+  eager,       ///< One frame with the header and the payload.
+  pushed,      ///< An RTS on credit, and its slices without waiting for a CTS.
+  rendezvous,  ///< An RTS, which the receiver answers with a CTS, or with a FIN once it has read the bytes.
+  request,     ///< A put, a get or an atomic in one frame.
+  streamed,    ///< A put's request, and then its bytes as slices or by the target's RDMA read.
+};
+
+/// For a send whose turn it is, on a channel that has a connection.
+inline Protocol choose_protocol(const Send& send, const Limits& limits) {
+  const Channel& channel = *send.channel;
+  const SendCredit& credit = channel.tx.credit;
+  const std::size_t size = send.bytes.size();
+  const bool fits_a_frame = size <= channel.connection()->traits().eager_limit;
+  if (!is_message(send.operation)) {
+    if (send.access.started) return Protocol::streamed;
+    if (send.data && !credit.covers(0)) return Protocol::wait_for_credit;  // Its notice costs an envelope.
+    return fits_a_frame ? Protocol::request : Protocol::streamed;
+  }
+  if (fits_a_frame && credit.covers(size)) return Protocol::eager;
+  if (send.eager_only || !credit.covers(0)) return Protocol::wait_for_credit;
+  // A push saves a round trip, and needs no further call of the sender's.
+  const auto left_for_injects = static_cast<std::size_t>(limits.credit_bytes / 12);
+  const bool push = send.operation == Operation::send && credit.covers(size + left_for_injects) &&
+                    channel.tx.outbox[Stage::streaming].empty() && channel.connection()->takes_at_once(size);
+  return push ? Protocol::pushed : Protocol::rendezvous;
+}
+
+/// Other peers wait while a message is pulled, so a longer one comes as slices.
+inline constexpr std::uint64_t longest_pull = 16 << 20;
+
+/// Whether the receiver of an RTS is to read the bytes by CMA. A NIC's RDMA read, where the RTS allows one,
+/// is always tried first.
+inline Pulling choose_pull(const Transfer& transfer, bool oversubscribed) {
+  if (transfer.wanted == 0 || transfer.prefers_pull) return Pulling::yes;
+  if (transfer.rts.buffer.address == 0 || transfer.wanted > longest_pull) return Pulling::no;
+  // With too few cores, slices would wait for the sender's turn on one, which only a long message can afford.
+  if (oversubscribed && transfer.wanted <= 1 << 20) return Pulling::yes;
+  Connection* connection = transfer.channel->connection();
+  return connection == nullptr ? Pulling::yes : connection->favours_pull(transfer.wanted);
+}
+
+}  // namespace sennit::detail
