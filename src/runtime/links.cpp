@@ -54,32 +54,40 @@ std::string describe_port(const Contact& self) {
 
 constexpr const char* left_out = "SENNIT_LINKS leaves it out";
 
-/// The links so far, best first.
-class Opener {
+using OpenedTransport = Result<std::unique_ptr<Transport>>;
+
+/// Opens the links, and notes why each of the others is missing.
+class Opener : public OpenLinks {
  public:
-  explicit Opener(const Host& host) : host_(host) {}
+  explicit Opener(const Host& host) : host_(host) {
+    states.push_back({"self", true, ""});
+    for (const LinkKind& kind : link_kinds) states.push_back({std::string(kind.name), false, left_out});
+  }
 
   Status open_all();
-  std::vector<std::unique_ptr<Link>> links;
-  std::vector<LinkState> states{{"self", true, ""}, {"shm"}, {"rc"}, {"ud"}, {"ofi"}, {"tcp"}};
 
  private:
+  static std::string_view name_of(std::uint8_t bit) {
+    return std::ranges::find(link_kinds, bit, &LinkKind::bit)->name;
+  }
   void note(std::string_view name, bool usable, std::string_view detail) {
-    LinkState& state = *std::ranges::find(states, name, &LinkState::name);
-    state.usable = usable;
-    state.detail = detail;
+    *std::ranges::find(states, name, &LinkState::name) = {std::string(name), usable, std::string(detail)};
   }
   Status do_without(std::string_view name, Status why);
-  Status open_transports(stream::Nics& transports);
-  Status open_network(stream::Nics transports);
+  Status add_link(std::uint8_t bit, Result<std::unique_ptr<Link>> (*open)(const Host&),
+                  std::string_view detail);
+  OpenedTransport open_transport(std::uint8_t bit);
+  Status add_stream_link(stream::Nics nics);
 
   const Host& host_;
+#ifndef SENNIT_WITHOUT_VERBS
+  std::optional<Result<std::shared_ptr<verbs::Device>>> device_;  // rc and ud share it.
+#endif
   Status failure_;                                                 // The latest.
   std::map<std::string, std::vector<std::string_view>> warnings_;  // The links that each cause has cost.
 };
 
-/// Notes why a link is missing. A bad setting stops the endpoint from opening, and a missing device is no
-/// news.
+/// A bad setting stops the endpoint from opening, and a missing device is not worth a warning.
 Status Opener::do_without(std::string_view name, Status why) {
   if (why == Errc::invalid_argument) return why;
   const std::string_view subject = why.message().starts_with("cannot") ? "this endpoint " : "";
@@ -93,83 +101,89 @@ Status Opener::do_without(std::string_view name, Status why) {
   return {};
 }
 
-Status Opener::open_transports(stream::Nics& transports) {
-  const Settings& settings = host_.settings;
-  std::vector<std::pair<std::size_t, Result<std::unique_ptr<Transport>>>> tried;
-#ifdef SENNIT_WITHOUT_VERBS
-  const Status no_verbs(Errc::not_found,
-                        "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
-  if (settings.rc) tried.emplace_back(0, no_verbs);
-  if (settings.ud) tried.emplace_back(1, no_verbs);
-#else
-  if (settings.rc || settings.ud) {
-    const Result<std::shared_ptr<verbs::Device>> device = verbs::Device::open(settings);
-    if (settings.rc)
-      tried.emplace_back(0, device ? verbs::RcTransport::open(*device, host_) : device.status());
-    if (settings.ud) tried.emplace_back(1, device ? verbs::open_ud(*device, host_.log) : device.status());
+/// `detail` tells `sennit info` whom the link serves.
+Status Opener::add_link(std::uint8_t bit, Result<std::unique_ptr<Link>> (*open)(const Host&),
+                        std::string_view detail) {
+  if (!host_.settings.allows(bit)) {
+    links.push_back(std::make_unique<AbsentLink>(name_of(bit), left_out));
+    return {};
   }
-#endif
-  if (settings.ofi && !settings.ofi_provider.empty()) {
-#ifdef SENNIT_WITHOUT_OFI
-    tried.emplace_back(2, Status(Errc::no_resources,
-                                 "Sennit was built without libfabric; build it with -DSENNIT_WITH_OFI=ON"));
-#else
-    tried.emplace_back(2, ofi::open_ofi(host_));
-#endif
-  } else if (settings.ofi && !settings.shm && !settings.rc && !settings.ud && !settings.tcp) {
-    return {Errc::invalid_argument,
-            "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider"};
-  }
-  if (settings.ofi) note("ofi", false, "SENNIT_OFI_PROVIDER names no provider");
-  for (auto& [index, transport] : tried) {
-    const std::string_view name = stream::transport_kinds[index].name;
-    if (transport) {
-      host_.log.info("{} goes through {}", name, (*transport)->describe());
-      note(name, true, (*transport)->describe());
-      transports[index] = std::move(*transport);
-    } else if (Status noted = do_without(name, transport.status()); !noted) {
-      return noted;
-    }
-  }
+  Result<std::unique_ptr<Link>> link = open(host_);
+  if (!link) return do_without(name_of(bit), link.status());
+  links.push_back(std::move(*link));
+  host_.self.contact.links |= bit;
+  note(name_of(bit), true, detail);
   return {};
 }
 
-/// Opens the links that need the TCP port.
-Status Opener::open_network(stream::Nics transports) {
-  const bool any_transport =
-      std::ranges::any_of(transports, [](const auto& each) { return each != nullptr; });
-  Result<net::Port> port =
-      host_.settings.tcp || host_.listen || any_transport ? net::open_port(host_) : net::Port{};
+/// Gives null for one that is allowed but not asked for.
+OpenedTransport Opener::open_transport(std::uint8_t bit) {
+  const Settings& settings = host_.settings;
+  if (bit == Contact::has_ofi && settings.ofi_provider.empty()) {
+    if (settings.links == bit)
+      return Status(Errc::invalid_argument,
+                    "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider");
+    note("ofi", false, "SENNIT_OFI_PROVIDER names no provider");
+    return std::unique_ptr<Transport>();
+  }
+  if (bit == Contact::has_ofi) {
+#ifdef SENNIT_WITHOUT_OFI
+    return Status(Errc::no_resources,
+                  "Sennit was built without libfabric; build it with -DSENNIT_WITH_OFI=ON");
+#else
+    return ofi::open_ofi(host_);
+#endif
+  }
+#ifdef SENNIT_WITHOUT_VERBS
+  return Status(Errc::not_found, "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
+#else
+  if (!device_) device_.emplace(verbs::Device::open(settings));
+  if (!*device_) return device_->status();
+  return bit == Contact::has_rc ? verbs::RcTransport::open(**device_, host_)
+                                : verbs::open_ud(**device_, host_.log);
+#endif
+}
+
+Status Opener::add_stream_link(stream::Nics nics) {
+  const bool tcp = host_.settings.allows(Contact::has_tcp);
+  const bool any_nic = std::ranges::any_of(nics, [](const auto& each) { return each != nullptr; });
+  Result<net::Port> port = tcp || host_.listen || any_nic ? net::open_port(host_) : net::Port{};
   if (!port) return port.status();
-  auto link = stream::StreamLink::open(host_, std::move(transports), std::move(*port));
+  auto link = stream::StreamLink::open(host_, std::move(nics), std::move(*port));
   if (!link) return link.status();
   links.push_back(std::move(*link));
-  if (host_.settings.tcp) note("tcp", true, describe_port(host_.self.contact));
+  if (tcp) note("tcp", true, describe_port(host_.self.contact));
   return {};
 }
 
+/// A peer gets the first link that reaches it, so they are added best first.
 Status Opener::open_all() {
   Contact& self = host_.self.contact;
   links.push_back(open_self_link(self));
-  for (LinkState& state : std::span(states).subspan(1)) state.detail = left_out;
-  if (!host_.settings.shm) {
-    links.push_back(std::make_unique<AbsentLink>("shm", left_out));
-  } else if (Result<std::unique_ptr<Link>> shm = shm::ShmLink::open(host_)) {
-    links.push_back(std::move(*shm));
-    note("shm", true, "for this user's processes in this network namespace");
-  } else if (Status noted = do_without("shm", shm.status()); !noted) {
-    return noted;
-  }
-  stream::Nics transports;
-  if (Status opened = open_transports(transports); !opened) return opened;
-  const Contact without_network = self;
-  if (Status opened = open_network(std::move(transports)); !opened) {
-    if (host_.listen || host_.settings.ports[0] != 0) return opened;
-    self = without_network;
-    for (LinkState& state : std::span(states).subspan(2)) {
-      if (state.usable) note(state.name, false, opened.message());
+  if (Status added = add_link(Contact::has_shm, shm::ShmLink::open,
+                              "for this user's processes in this network namespace");
+      !added)
+    return added;
+
+  stream::Nics nics;
+  for (std::size_t i = 0; i < nics.size(); ++i) {
+    const auto [name, bit] = stream::transport_kinds[i];
+    OpenedTransport nic = host_.settings.allows(bit) ? open_transport(bit) : std::unique_ptr<Transport>();
+    if (!nic) {
+      if (Status noted = do_without(name, nic.status()); !noted) return noted;
+    } else if ((nics[i] = std::move(*nic)) != nullptr) {
+      host_.log.info("{} goes through {}", name, nics[i]->describe());
+      note(name, true, nics[i]->describe());
     }
-    if (Status noted = do_without("tcp", std::move(opened)); !noted) return noted;
+  }
+  const Contact without_network = self;
+  if (Status added = add_stream_link(std::move(nics)); !added) {
+    if (host_.listen || host_.settings.ports[0] != 0) return added;
+    self = without_network;
+    for (LinkState& state : std::span(states).last(stream::transport_kinds.size())) {
+      if (state.usable) note(std::string(state.name), false, added.message());
+    }
+    if (Status noted = do_without("tcp", std::move(added)); !noted) return noted;
   }
   if (!failure_ && (self.links & Contact::has_any_link) == 0) return failure_;
   for (const auto& [why, names] : warnings_)

@@ -39,11 +39,11 @@ TEST(Settings, LinksAreReadAsPeopleTypeThem) {
   for (const char* text : {"tcp", "TCP", " tcp\n", "tcp,", "self, tcp", "^shm", "^ shm", "^shm,rc",
                            "^shm,^ud", "all,^shm", "'tcp'", R"(["tcp", "ud"])", "tcp;ud"}) {
     const Settings settings = read_settings({{"SENNIT_LINKS", text}}).value();
-    EXPECT_TRUE(settings.tcp && !settings.shm) << text;
+    EXPECT_TRUE(settings.allows(Contact::has_tcp) && !settings.allows(Contact::has_shm)) << text;
   }
   for (const char* text : {"", " \n", "tcp shm", "Shm,Tcp", "all", "ALL", "\"\"", "default", "^ofi"}) {
     const Settings settings = read_settings({{"sennit_links", text}}).value();
-    EXPECT_TRUE(settings.tcp && settings.shm) << text;
+    EXPECT_TRUE(settings.allows(Contact::has_tcp) && settings.allows(Contact::has_shm)) << text;
   }
 }
 

@@ -15,15 +15,15 @@ using Incarnation = std::array<std::uint64_t, 2>;
 /// The fields of an Address, as they lie in its 64 bytes.
 struct Contact {
   static constexpr std::uint8_t current_version = 1;
+  // The bits of `links`.
   static constexpr std::uint8_t has_shm = 1;
   static constexpr std::uint8_t has_tcp = 2;
-  static constexpr std::uint8_t bound =
-      4;  ///< It listens only at its `ips`, so loopback does not lead to it.
+  static constexpr std::uint8_t bound = 4;          ///< It listens only at its `ips`, and not at loopback.
   static constexpr std::uint8_t dial_as_given = 8;  ///< The `ips` are as seen from here.
   static constexpr std::uint8_t has_rc = 16;
   static constexpr std::uint8_t has_ud = 32;
   static constexpr std::uint8_t has_ofi = 64;
-  static constexpr std::uint8_t has_any_link = has_shm | has_tcp | has_rc | has_ud | has_ofi;
+  static constexpr std::uint8_t has_any_link = 0xff & ~(bound | dial_as_given);
 
   std::uint8_t version = current_version;
   std::uint8_t links = 0;
@@ -41,6 +41,18 @@ struct Contact {
   [[nodiscard]] std::string location() const;
 };
 static_assert(sizeof(Contact) == Address::size);
+
+struct LinkKind {
+  std::string_view name;  ///< In SENNIT_LINKS.
+  std::uint8_t bit;       ///< In Contact::links and Settings::links.
+};
+
+/// The links between processes, best first. Those from `rc` on are the stream layer's.
+inline constexpr auto link_kinds = std::to_array<LinkKind>({{"shm", Contact::has_shm},
+                                                            {"rc", Contact::has_rc},
+                                                            {"ud", Contact::has_ud},
+                                                            {"ofi", Contact::has_ofi},
+                                                            {"tcp", Contact::has_tcp}});
 
 inline constexpr std::string_view key_mismatch =
     "its job key is not this endpoint's; give both the same SENNIT_KEY";

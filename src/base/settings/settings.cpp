@@ -14,21 +14,22 @@ namespace {
 bool says_none(std::string_view value) { return squeeze(value) == "none" || parse_switch(value) == false; }
 
 bool set_links(std::string_view value, Settings& settings) {
-  const std::map<std::string_view, bool*> links{{"shm", &settings.shm},
-                                                {"rc", &settings.rc},
-                                                {"ud", &settings.ud},
-                                                {"ofi", &settings.ofi},
-                                                {"tcp", &settings.tcp}};
+  const auto bit_of = [](std::string_view name) {
+    const auto* kind = std::ranges::find(link_kinds, name, &LinkKind::name);
+    return kind != link_kinds.end() ? kind->bit : 0;
+  };
   Selection words = split_selection(value);
   if (words.included.empty() && !words.excluded.empty()) words.included = {"all"};
   for (const std::string& word : words.included) {
     const bool all = word == "all" || word == "any" || word == "auto" || word == "*";
-    if (!all && word != "self" && !links.contains(word)) return false;
-    for (const auto& [name, used] : links) *used |= all || name == word;
+    if (!all && word != "self" && bit_of(word) == 0) return false;
+    for (const auto& [name, bit] : link_kinds) {
+      if (all || name == word) settings.links |= bit;
+    }
   }
   for (const std::string& word : words.excluded) {
-    if (!links.contains(word)) return false;
-    *links.at(word) = false;
+    if (bit_of(word) == 0) return false;
+    settings.links &= static_cast<std::uint8_t>(~bit_of(word));
   }
   return !words.included.empty();
 }
@@ -158,7 +159,7 @@ constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or d
                               set_log};
 
 constexpr std::array declared{
-    Setting{"SENNIT_LINKS", "shm,rc,ud,ofi,tcp", "all, or a comma list of shm, rc, ud, ofi and tcp",
+    Setting{"SENNIT_LINKS", "all", "all, or a comma list of shm, rc, ud, ofi and tcp",
             "The links that may be used, or after `^` those that may not. `self` is always on, and `ofi` "
             "needs a provider to be named.",
             set_links},

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/address/ip.hpp"
+#include "base/address/contact.hpp"
 #include "base/settings/interface_filter.hpp"
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"
@@ -16,11 +16,9 @@ namespace sennit::detail {
 
 /// The values of the settings in setting_table(), which also holds their defaults.
 struct Settings {
-  bool shm = false;
-  bool rc = false;
-  bool ud = false;
-  bool ofi = false;
-  bool tcp = false;
+  [[nodiscard]] bool allows(std::uint8_t link) const { return (links & link) != 0; }
+
+  std::uint8_t links = 0;  ///< The bits of link_kinds.
   LogLevel log = LogLevel::off;
   InterfaceFilter interfaces;
   std::array<Ip, 2> advertised{};

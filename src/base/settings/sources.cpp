@@ -43,11 +43,11 @@ std::string suggest_setting(std::string_view typed) {
 
 std::string suggest_link(std::string_view list) {
   // With what other libraries call them.
-  const std::map<std::string_view, std::string_view> links{
-      {"shm", "shm"},   {"rc", "rc"},         {"ud", "ud"},      {"ofi", "ofi"},  {"tcp", "tcp"},
+  std::map<std::string_view, std::string_view> links{
       {"self", "self"}, {"vader", "shm"},     {"posix", "shm"},  {"verbs", "rc"}, {"rdma", "rc"},
       {"ib", "rc"},     {"infiniband", "rc"}, {"roce", "rc"},    {"efa", "ofi"},  {"psm3", "ofi"},
       {"cxi", "ofi"},   {"libfabric", "ofi"}, {"sockets", "tcp"}};
+  for (const LinkKind& kind : link_kinds) links[kind.name] = kind.name;
   std::vector<std::string_view> names;
   names.reserve(links.size());
   for (const auto& [name, link] : links) names.push_back(name);

@@ -27,7 +27,7 @@ Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
     return system_failure("bind a Unix socket", error);
   auto link = std::make_unique<ShmLink>(host);
   if (Status listening = link->listener_.listen(std::move(*socket)); !listening) return listening;
-  host.self.contact.links |= Contact::has_shm;
+
   return std::unique_ptr<Link>(std::move(link));
 }
 

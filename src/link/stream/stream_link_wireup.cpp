@@ -13,7 +13,7 @@ Status unsuited(std::string_view why) { return {Errc::peer_unreachable, std::str
 }  // namespace
 
 Result<std::unique_ptr<Link>> StreamLink::open(const Host& host, Nics nics, net::Port port) {
-  std::uint8_t links = host.settings.tcp ? Contact::has_tcp : 0;
+  std::uint8_t links = host.settings.links & Contact::has_tcp;
   for (std::size_t i = 0; i < nics.size(); ++i) {
     if (nics[i] != nullptr) links |= transport_kinds[i].bit;
   }
@@ -78,7 +78,7 @@ Result<Link::Route> StreamLink::connect(Peer peer, const Contact& contact) {
     (void)set_.service.start();  // Without it, the writer holds nothing back.
     return route;
   }
-  const Status tcp = !set_.host.settings.tcp ? unsuited("SENNIT_LINKS leaves it out")
+  const Status tcp = !set_.host.settings.allows(Contact::has_tcp) ? unsuited("SENNIT_LINKS leaves it out")
                      : (contact.links & Contact::has_tcp) == 0
                          ? unsuited("the peer does not offer it (see its SENNIT_LINKS)")
                          : Status();
@@ -152,7 +152,7 @@ bool StreamLink::greet(const net::Caller& caller) try {
     }
     return true;
   }
-  const bool welcome = set_.host.settings.tcp && hello.kind == Hello::Kind::greeting;
+  const bool welcome = set_.host.settings.allows(Contact::has_tcp) && hello.kind == Hello::Kind::greeting;
   const std::optional<Peer> peer = welcome ? sink_->on_hello(hello.from) : std::nullopt;
   const auto answer = [&](Stream& stream) {
     stream.answer(caller.socket, hello.kind);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "link/net/acceptor.hpp"
@@ -9,14 +10,9 @@
 
 namespace sennit::detail::stream {
 
-struct TransportKind {
-  std::string_view name;
-  std::uint8_t bit;  ///< In Contact::links.
-};
 /// The transports, best first. Control messages name them by their places here, and TCP is the last.
-inline constexpr std::array transport_kinds{
-    TransportKind{"rc", Contact::has_rc}, TransportKind{"ud", Contact::has_ud},
-    TransportKind{"ofi", Contact::has_ofi}, TransportKind{"tcp", Contact::has_tcp}};
+inline constexpr std::span<const LinkKind> transport_kinds{
+    std::ranges::find(link_kinds, Contact::has_rc, &LinkKind::bit), link_kinds.end()};
 inline constexpr std::uint8_t tcp_transport = transport_kinds.size() - 1;
 
 /// The transports before TCP. Null where an endpoint has none.

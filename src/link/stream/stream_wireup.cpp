@@ -97,7 +97,8 @@ bool Stream::on_wireup(const ControlHeader& header, Bytes body) {
     on_proposal(header.transport, body);
   } else if (state_ == State::answering && header.kind == Kind::settle && path_ != nullptr) {
     settle(0);
-  } else if (state_ == State::answering && header.kind == Kind::use_tcp && set_.host.settings.tcp) {
+  } else if (state_ == State::answering && header.kind == Kind::use_tcp &&
+             set_.host.settings.allows(Contact::has_tcp)) {
     switch_to_tcp();
   } else if (state_ == State::proposing && header.kind == Kind::accept) {
     const Status connected = path_->connect(body);
