@@ -2,8 +2,8 @@
 
 namespace sennit::detail {
 
-/// A program that cancels many operations in a row would have each cancel look at all that are left. So from
-/// the second in a row, their contexts are looked up instead.
+/// Many cancels in a row would each scan every operation. So from the second on, a sorted list of contexts
+/// shows whether the scan may stop at the first match.
 bool Canceller::is_unique(void* context) try {
   if (std::exchange(posts_seen_, core_.posts) != core_.posts) {
     contexts_ = {};
@@ -16,7 +16,7 @@ bool Canceller::is_unique(void* context) try {
       return false;
     };
     (void)receiver_.find_posted(list);
-    (void)rendezvous_receiver_.find_moving(list);
+    (void)rendezvous_.find_moving(list);
     std::ranges::sort(contexts_);
   }
   return std::ranges::upper_bound(contexts_, context) - std::ranges::lower_bound(contexts_, context) <= 1;
@@ -51,8 +51,7 @@ bool Canceller::cancel(void* context, CancelOptions options) {
   const auto is_moving = [&](const Receive& each) {
     return named(each) && !each.discard && (options.even_if_matched || each.operation == Operation::call);
   };
-  while (const Transfer* transfer =
-             found && only_one ? nullptr : rendezvous_receiver_.find_moving(is_moving)) {
+  while (const Transfer* transfer = found && only_one ? nullptr : rendezvous_.find_moving(is_moving)) {
     Receive& receive = *transfer->receive;
     end(receive.whole != nullptr ? *receive.whole : receive, Errc::cancelled);
     found = true;
@@ -84,7 +83,7 @@ void Canceller::end(Send& send, Errc why) {
         send.bytes = {};
         send.marks = wire::marks(wire::Header::answer, static_cast<std::uint16_t>(Errc::abandoned));
       }
-      if (send.access.started || send.access.on_rdma_op || send.operation == Operation::reply)
+      if (send.access.started || send.access.offloaded || send.operation == Operation::reply)
         return sends_.disown(send, why);
       if (send.operation == Operation::call) --send.channel->calls.open;
       return sends_.end(send, why);
@@ -92,7 +91,7 @@ void Canceller::end(Send& send, Errc why) {
     case Stage::streaming:
       core_.channels.post(*send.channel, wire::RtsCancel{.send = SendTable::id_of(send)});
       return sends_.close_exchange(send, why);
-    // What comes later must still find these before it, and a flush of all peers has its parts.
+    // These keep their place, as acks and replies come in order, and a flush of all peers has parts.
     case Stage::reading:
     case Stage::unacked:
     case Stage::none: return sends_.disown(send, why);
@@ -101,13 +100,13 @@ void Canceller::end(Send& send, Errc why) {
 }
 
 void Canceller::end(Receive& receive, Errc why) {
-  if (receive.transfer != nullptr) return rendezvous_receiver_.abandon(*receive.transfer, why);
+  if (receive.transfer != nullptr) return rendezvous_.abandon(*receive.transfer, why);
   // A multi-receive buffer goes with its last part.
   std::size_t parts = receive.many != nullptr ? receive.many->unfinished : 0;
   if (receive.many == nullptr || !receive.many->retired) receiver_.retract(receive, why);
   for (; parts > 0; --parts)
-    rendezvous_receiver_.abandon(
-        *rendezvous_receiver_.find_moving([&](const Receive& each) { return each.whole == &receive; }), why);
+    rendezvous_.abandon(*rendezvous_.find_moving([&](const Receive& each) { return each.whole == &receive; }),
+                        why);
 }
 
 }  // namespace sennit::detail

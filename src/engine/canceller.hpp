@@ -11,11 +11,7 @@ class Canceller {
  public:
   Canceller(Core& core, SendTable& sends, ReceiveTable& receives, RendezvousReceiver& rendezvous,
             Receiver& receiver)
-      : core_(core),
-        sends_(sends),
-        receives_(receives),
-        rendezvous_receiver_(rendezvous),
-        receiver_(receiver) {}
+      : core_(core), sends_(sends), receives_(receives), rendezvous_(rendezvous), receiver_(receiver) {}
 
   /// Returns whether there was such an operation.
   [[nodiscard]] bool cancel(void* context, CancelOptions options);
@@ -29,10 +25,10 @@ class Canceller {
   Core& core_;
   SendTable& sends_;
   ReceiveTable& receives_;
-  RendezvousReceiver& rendezvous_receiver_;
+  RendezvousReceiver& rendezvous_;
   Receiver& receiver_;
   std::uint64_t posts_seen_ = 0;
-  std::vector<void*> contexts_;  // Sorted. All that were outstanding at that count, or none.
+  std::vector<void*> contexts_;  // Sorted. Those outstanding at `posts_seen_`, or empty.
 };
 
 }  // namespace sennit::detail

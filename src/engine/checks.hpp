@@ -15,7 +15,6 @@ inline Status check_pieces(std::size_t count) {
   return count <= max_segments ? Status() : past_limit("the number of pieces", count, max_segments);
 }
 
-/// For the bytes of a send or a put.
 inline Status check_source(std::span<const Bytes> pieces, bool copy) {
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
   const std::size_t size = copy ? total_size(pieces) : 0;

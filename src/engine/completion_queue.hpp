@@ -36,7 +36,7 @@ class CompletionQueue {
     if (capacity_ - reserved_ < slots) [[unlikely]]
       grow();
   }
-  /// There must be room.
+  /// After make_room().
   void reserve() { ++reserved_; }
   void unreserve() { --reserved_; }
 
@@ -65,7 +65,7 @@ class CompletionQueue {
     describe(done);
   }
 
-  /// Places for completions that have reserved no slot, perhaps none. filled() says how many were written.
+  /// Free slots, perhaps none, for completions without a reservation. filled() commits them.
   std::span<Completion> room() {
     if (direct_ != direct_end_) [[likely]]
       return {direct_, direct_end_};

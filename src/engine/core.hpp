@@ -22,16 +22,16 @@ struct Core {
   CompletionQueue completions;
   Channels channels;
   Deadlines deadlines;
-  /// By Level: how a peer went whose sends never reached it, until a flush of all peers has reported that.
+  /// By Level: why sends to a departed peer never reached it. The next flush of all peers reports this.
   std::array<Errc, 3> missed{};
   bool relieved = false;        ///< Credit, room or a slot has come free since a send was last `busy`.
   bool oversubscribed = false;  ///< Other processes want this core.
-  bool away = false;            ///< The engine is working without its program. See Spool.
+  bool away = false;            ///< The program is making no calls. See Spool.
   std::uint64_t spooled_bytes = 0;
   bool closing = false;
   /// Grows whenever the program posts or sets up something that can wait.
   std::uint64_t posts = 0;
-  Recycler memory;  ///< For Payloads.
+  Recycler memory;
 };
 
 }  // namespace sennit::detail

@@ -1,4 +1,4 @@
-// The engine's life: making progress, keeping time, sleeping and closing.
+// Progress, timers, sleep and close.
 
 #include "engine/engine.hpp"
 
@@ -25,7 +25,7 @@ bool Engine::progress() {
   return worked;
 }
 
-/// Reads the links, after what came from them earlier.
+/// Runs waiting calls and replays the spool before it reads the links.
 [[gnu::noinline]] bool Engine::catch_up() {
   bool worked = core_.channels.any(Task::dispatch);
   dispatch();
@@ -157,7 +157,6 @@ bool Engine::has_unsent() const {
   core_.channels.for_each([&](const Channel& channel) {
     if (channel.tx.refusal != Errc::ok) return;
     any = any || (channel.connection() != nullptr && !channel.connection()->payload_drained()) ||
-
           channel.tx.outbox[Stage::queued].find([](const Send& send) { return send.eager_only; }) != nullptr;
   });
   return any;

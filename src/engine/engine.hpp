@@ -14,7 +14,8 @@
 
 namespace sennit::detail {
 
-/// The protocols, put together: it checks the user's calls and the peers' frames, and hands each to its part.
+/// Checks the user's calls and the peers' frames, and hands each to its part. protocol.hpp chooses eager or
+/// rendezvous, peer/credit.hpp has flow control, and peer/peer_monitor.hpp declares peers dead.
 ///
 /// It makes no system call: time, randomness and links are given to it. Its owner calls progress() often and
 /// tick() when that asks.
@@ -32,7 +33,7 @@ class Engine final : private Sink {
   Status send(Peer to, Tag tag, Bytes message, const SendOptions& options);
   Status send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options);
   Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options);
-  /// The common cases. If false, nothing happened.
+  /// Fast paths. If false, nothing happened.
   bool inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) noexcept;
   bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options);
   Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces, const ReceiveOptions& options);
@@ -44,7 +45,7 @@ class Engine final : private Sink {
   Status cancel(void* context, const CancelOptions& options);
   Status flush(Peer peer, const FlushOptions& options);
   Status watch(Peer peer, void* context);
-  /// With `gpu` if the memory is one's.
+  /// `gpu` is null for host memory.
   Result<Key> expose(MutableBytes memory, const RegionOptions& options, GpuMemory* gpu = nullptr);
   Result<Mapped> map(Peer peer, Key key);
   Result<Allocated> allocate(std::size_t size, const RegionOptions& options);
@@ -91,7 +92,7 @@ class Engine final : private Sink {
   /// In place of progress() and tick(), while the program makes no calls: does for peers what needs none of
   /// its buffers, counters or handlers. See Spool.
   Round stand_in(Time now);
-  /// arm(), between such rounds.
+  /// arm() for use between rounds of stand_in().
   bool arm_links();
 
   /// Readies the links for a sleep. False if there is work to do instead. disarm() must follow either way.
@@ -102,16 +103,15 @@ class Engine final : private Sink {
   void look_closely();
   void set_oversubscribed(bool oversubscribed) { core_.oversubscribed = oversubscribed; }
 
-  /// Close is about to begin.
   void stop_handlers() {
     handlers_.stop();
     core_.closing = true;
   }
-  /// Refuses further calls. The Closer then takes it from there.
+  /// Refuses further calls. The Closer does the rest.
   Closer& begin_close(bool buffers_valid);
   /// Lets go of the links. The completions remain. Gives nothing if there is no memory for the report.
   std::optional<CloseReport> finish_close() noexcept;
-  /// In place of both: ends everything at once, without a word to the peers.
+  /// In place of a close: ends everything at once, without a word to the peers.
   void abort(bool buffers_valid) noexcept;
   /// Whether an inject or a completed send would be lost if the process ended now.
   [[nodiscard]] bool has_unsent() const;

@@ -1,4 +1,4 @@
-// The engine's side of the links: everything from the wire is checked here or in the part that gets it.
+// Frames from the links. Each is checked here or in the part that gets it.
 
 #include "engine/engine.hpp"
 
@@ -32,7 +32,7 @@ std::optional<Peer> Engine::on_hello(const Contact& contact) {
   return channel.peer;
 }
 
-// A closed engine has no receives, so these two need not ask whether it is.
+// A closed engine has no receives, so on_frame() and on_frames() need not check closed_.
 [[gnu::flatten, gnu::hot]] void Engine::on_frame(Peer peer, Bytes frame) {
   Channel& channel = core_.channels.at(peer);
   const std::span<const Bytes, 1> frames(&frame, 1);
@@ -59,7 +59,7 @@ template <std::size_t extent>
   return 1;
 }
 
-/// Comes after whatever may have made a call whole, so that nothing which its caller sent later passes it.
+/// Call after anything that may complete a call's bytes, so that the caller's later frames cannot pass it.
 void Engine::dispatch() {
   if (core_.channels.any(Task::dispatch) && !core_.away) [[unlikely]]
     handlers_.dispatch();
@@ -121,10 +121,10 @@ bool Engine::route(Channel& channel, std::uint8_t flags, const Arrival& arrival)
   return true;
 }
 
-/// Holds an RTS where no receive or handler finds it, until the spool comes to it.
+/// Holds an RTS where no receive or handler finds it, until the spool replays it.
 [[gnu::noinline]] void Engine::spool_rts(const Arrival& arrival) {
   unexpected_.hold(arrival, [](Unexpected&) {});
-  // So small a function needs no memory.
+  // This lambda fits inside std::function, so nothing is allocated.
   spool_.keep_rts([this, held = arrival.transfer->holder](Bytes frame) {
     route_spooled(*held, detail::load<wire::Header>(frame.data()).flags);
   });
@@ -172,7 +172,7 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
     case Kind::goodbye:
       return with<Goodbye>(frame,
                            [&](const auto& it) { monitor_.on_goodbye(channel, it.messages_received); });
-    // What a closing endpoint drops, its farewell does not vouch for.
+    // A closing endpoint ignores these, and its farewell does not confirm them.
     case Kind::marker:
       return closed_ || with<Marker>(frame, [&](const auto&) { core_.channels.owe_ack(channel); });
     case Kind::request: return closed_ || target_.on_request(channel, frame);

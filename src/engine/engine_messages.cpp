@@ -1,4 +1,4 @@
-// The engine's side of the user: arguments are checked here, before anything has an effect.
+// The user's two-sided calls. Arguments are checked before anything has an effect.
 
 #include "engine/checks.hpp"
 #include "engine/engine.hpp"

@@ -1,4 +1,4 @@
-// The engine's side of the user's one-sided calls.
+// The user's one-sided calls.
 
 #include "engine/checks.hpp"
 #include "engine/engine.hpp"
@@ -146,8 +146,7 @@ Status Engine::atomic(Peer peer, Remote at, const Atomic& atomic,
     send.keep(core_.memory, operands);
     send.access.results = Segments<MutableBytes>(pieces);
     if (fetches) send.operation = Operation::fetch_atomic;
-    // Nothing would tell the user that a quiet one is still waiting for calls, so it is held to an inject's
-    // rule.
+    // The user cannot see that a quiet atomic is still queued, so it is limited like an inject.
     send.eager_only = options.quiet && !fetches;
   });
 }

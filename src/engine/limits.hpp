@@ -11,7 +11,7 @@ struct Limits {
   std::int64_t credit_bytes = 3 << 19;  // Leaves 1 MiB while a quarter has yet to be paid back.
   std::int64_t credit_envelopes = 16384;
 
-  std::size_t sends = max_outstanding_sends;  ///< Until they stall. See Sender::tick().
+  std::size_t sends = max_outstanding_sends;  ///< Raised if they stall. See Sender::watch_slots().
   std::size_t most_sends = 1 << 24;
   std::size_t receives = max_posted_receives;
   /// The first sends to a peer are never `busy`, and it may always have this many outstanding.
@@ -19,8 +19,7 @@ struct Limits {
 
   std::uint64_t unexpected_bytes = 1 << 30;
   Duration flood_timeout = 10s;
-  /// How much that spends no credit is read for a program that is away, before peers that are not closing are
-  /// asked to pause.
+  /// Bytes without credit that the Spool keeps before it asks peers that are not closing to pause.
   std::uint64_t spool_bytes = 16 << 20;
   Duration stall_warning = forever;
   /// For how long after opening a call waits for its handler to be set.

@@ -1,9 +1,9 @@
 #pragma once
 
-// How a transfer's bytes move. The sender chooses the protocol. If that is a rendezvous, the receiver then
-// chooses between asking for slices and reading the sender's memory itself.
+// Eager or rendezvous is chosen here, by the sender. In a rendezvous the receiver then chooses between asking
+// for slices and reading the sender's memory itself.
 //
-// Puts, gets and atomics on allocated memory may need no protocol at all: see Windows and Offload. The short
+// Puts, gets and atomics on allocated memory may need no protocol at all: see Windows and Offload. The fast
 // paths for small messages and fetches do only what would be `eager` or `request` here.
 
 #include "engine/core.hpp"
@@ -32,7 +32,7 @@ inline Protocol choose_protocol(const Send& send, const Limits& limits) {
   }
   if (fits_a_frame && credit.covers(size)) return Protocol::eager;
   if (send.eager_only || !credit.covers(0)) return Protocol::wait_for_credit;
-  // A push saves a round trip, and needs no further call of the sender's.
+  // A push saves a round trip, and the sender need not poll again.
   const auto left_for_injects = static_cast<std::size_t>(limits.credit_bytes / 12);
   const bool push = send.operation == Operation::send && credit.covers(size + left_for_injects) &&
                     channel.tx.outbox[Stage::streaming].empty() && channel.connection()->takes_at_once(size);

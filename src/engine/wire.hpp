@@ -36,15 +36,14 @@ enum class Kind : std::uint8_t {
   pause,
 };
 
-/// Starts a message, which the payload follows, and an RTS, which an Rts follows.
+/// Starts an eager message, before its payload, or an RTS, before its Rts.
 struct Header {
   static constexpr std::uint8_t tagged = 1;
   static constexpr std::uint8_t has_data = 2;
   static constexpr std::uint8_t wide_data = 4;  ///< The upper half of the data comes next.
   static constexpr std::uint8_t wants_ack = 8;  ///< An Ack for a message, a Fin for an RTS.
   static constexpr std::uint8_t prefers_pull = 16;
-  static constexpr std::uint8_t call =
-      32;  ///< An active message. The tag names the call, and `code` its handler.
+  static constexpr std::uint8_t call = 32;     ///< An active message: the tag is its id, `code` its handler.
   static constexpr std::uint8_t answer = 64;   ///< Its reply. The tag is the call's, and `code` is an Errc.
   static constexpr std::uint8_t pushed = 128;  ///< An RTS on credit, whose slices follow unasked.
 
@@ -56,7 +55,7 @@ struct Header {
 };
 inline constexpr std::size_t max_header_size = sizeof(Header) + sizeof(std::uint32_t);
 
-/// A message whose payload stays with the sender until it is asked for.
+/// Request to send: the payload stays with the sender until it is asked for.
 struct Rts {
   std::uint64_t size;
   std::uint64_t send;
@@ -69,7 +68,7 @@ struct Control {
   std::array<std::uint8_t, 7> unused{};
 };
 
-/// Answers an RTS: send its first `size` bytes as slices of `transfer`.
+/// Clear to send: asks for an RTS's first `size` bytes as slices of `transfer`.
 struct Cts {
   Control<Kind::cts> head{};
   std::uint64_t send = 0;
@@ -90,7 +89,7 @@ struct RtsCancel {
   std::uint64_t send = 0;
 };
 
-/// Asks for an ack, which then vouches for everything before it.
+/// Asks for an ack, which confirms everything before it.
 struct Marker {
   Control<Kind::marker> head{};
 };
@@ -117,15 +116,14 @@ struct Starved {
   static constexpr std::uint32_t for_bytes = 1;
   static constexpr std::uint32_t for_envelopes = 2;
   static constexpr std::uint32_t for_slots = 4;  ///< Its table of outstanding sends is full.
-  static constexpr std::uint32_t for_fins = 8;   ///< It may be waiting for its small RTSs to be taken.
+  static constexpr std::uint32_t for_fins = 8;   ///< It may be waiting for its small RTSs to be taken in.
 
   Control<Kind::starved> head{};
   std::uint32_t needs = 0;
   std::uint32_t grants_seen = 0;  ///< Tells the receiver whether a Credit crossed this frame.
 };
 
-/// The speaker's program is away, and it has read as many puts and slices for it as it cares to. Or it is
-/// back.
+/// Asks for no more puts or slices while the speaker's program is away, or lifts that.
 struct Pause {
   Control<Kind::pause> head{};
   std::uint64_t on = 0;
@@ -161,7 +159,7 @@ struct Request {
   std::uint8_t flags = 0;
   AtomicOp op{};
   AtomicType type{};
-  Count refusals_seen{};  ///< If it vouches. See is_counted().
+  Count refusals_seen{};  ///< With `depends`. See is_counted().
   Remote at{};
   std::uint64_t size = 0;
 };
@@ -192,7 +190,7 @@ struct Reply {
   std::array<std::uint8_t, 6> unused{};
 };
 
-/// Instead of the slices of a put, or of a reply: fetch its bytes. Nothing more of it comes until the answer.
+/// Asks for an RDMA read of a put or a reply, in place of slices. None follow before the RmaFin.
 struct RmaRts {
   Control<Kind::rma_rts> head{};
   std::uint64_t transfer = 0;
@@ -202,7 +200,7 @@ struct RmaRts {
 struct RmaFin {
   Control<Kind::rma_fin> head{};
   std::uint64_t transfer = 0;
-  std::uint64_t guard = 0;  ///< Which loan.
+  std::uint64_t guard = 0;  ///< Names the pinned buffer.
   std::uint64_t done = 0;   ///< If 0, the slices are wanted after all.
 };
 

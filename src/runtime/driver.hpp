@@ -14,8 +14,8 @@ namespace sennit::detail {
 class Driver {
  public:
   static constexpr Duration spin_before_sleep = 50us;
-  /// The writer of a ring does not fence, so it can miss a request for the bell that is made as it writes.
-  /// By the end of this first sleep its record is visible.
+  /// A ring's writer does not fence, so it can miss a doorbell request made as it writes. Its record is
+  /// visible by the end of this first sleep.
   static constexpr Duration first_sleep = 1ms;
 
   Driver(Engine& engine, Reactor& reactor, const Clock& clock, ExitDrain& exit_drain)
@@ -23,8 +23,8 @@ class Driver {
 
   /// One round of progress. Between busy shared-memory peers it makes a system call once a millisecond.
   void step() {
-    // The count serves a caller that spins, and the cheap clock one that calls only now and then. Neither
-    // comes between a message and its user.
+    // The count paces a caller that spins, and the coarse clock one that seldom polls. Neither delays a
+    // message on its way to the user.
     if (--steps_to_glance_ <= 0) [[unlikely]]
       glance();
     if (urgency_ == Urgency::always) [[unlikely]]
@@ -39,7 +39,7 @@ class Driver {
 
   /// Asks the kernel for news and does the timed work, however recently that was last done.
   void look();
-  /// The same for a program that is away.
+  /// look() for a program that is away.
   Engine::Round stand_in();
 
   /// Makes progress, spinning briefly and then sleeping, until `done` holds. Else `timed_out` or `cancelled`.
@@ -92,15 +92,15 @@ class Driver {
 
  private:
   static constexpr int steps_per_glance = 64;
-  static constexpr int working_step = 4;  // Counts as so many, as its caller may take long over the work.
+  static constexpr int working_step =
+      4;  // A step that finds work counts as this many: its caller may be slow.
   bool coarse_clock_moved() {
     timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     const long time = now.tv_nsec ^ now.tv_sec;
     return std::exchange(coarse_time_, time) != time;
   }
-  /// The steps from one glance to the next. In a crowd, another process may hold what this one is waiting
-  /// for.
+  /// Steps between clock reads. Few if oversubscribed, as the awaited process may need this core.
   [[nodiscard]] int stride() const { return oversubscription_.present() ? 2 : steps_per_glance; }
   void read_clock();
   void glance();

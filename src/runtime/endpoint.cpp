@@ -83,8 +83,8 @@ Status post_atomic(Impl& impl, Peer peer, Remote at, const Atomic& atomic, const
                       });
 }
 
-// These two are apart, so that the common cases keep their arguments in registers. They are given copies of
-// the options, so that a caller into which the common case is inlined need not write those to memory.
+// The slow paths are not inlined, so that the fast ones keep their arguments in registers. They take copies
+// of the options, so that an inlined fast path need not write those to memory.
 
 template <typename Impl>
 [[gnu::noinline]] Status inject_slowly(Impl& impl, Peer to, Tag tag, Bytes message,
@@ -253,7 +253,7 @@ Result<Key> Endpoint::expose(MutableBytes memory, const RegionOptions& options) 
 
 Result<Allocated> Endpoint::allocate(std::size_t size, const RegionOptions& options) {
   return guarded(*impl_, [&]() -> Result<Allocated> {
-    // Asking for more would only wake the kernel's killer.
+    // More would only wake the OOM killer.
     if (const std::size_t memory = detail::physical_memory(); size > memory)
       return detail::past_limit("the size of an allocation", size, memory);
     return impl_->engine().allocate(size, options);
@@ -263,7 +263,7 @@ Result<Allocated> Endpoint::allocate(std::size_t size, const RegionOptions& opti
 Result<Mapped> Endpoint::map(Peer peer, Key key) {
   return guarded(*impl_, [&]() -> Result<Mapped> {
     if (impl_->in_handler()) return not_from_a_handler();
-    // The file comes by another way than the answer to the first access.
+    // The region's memfd comes by the control socket, apart from the first answer.
     if (!impl_->engine().closed()) impl_->driver().look();
     return impl_->engine().map(peer, key);
   });

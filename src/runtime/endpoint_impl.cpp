@@ -104,8 +104,7 @@ Snapshot Endpoint::Impl::snapshot() const {
   return true;
 }
 
-/// A program that keeps making calls, none of which polls, never lets the thread in. So those calls do its
-/// work.
+/// A program whose calls never poll keeps the progress thread out, so those calls do its work.
 void Endpoint::Impl::stand_in_briefly() {
   if (in_handler_ || engine_->closed()) return;
   detail::tolerating([&] {
@@ -114,7 +113,7 @@ void Endpoint::Impl::stand_in_briefly() {
   });
 }
 
-/// The thread does not watch a program that is asleep in a wait, and has to be told of its end.
+/// The progress thread parks while the program is in a wait, and must be woken after it.
 void Endpoint::Impl::end_wait() {
   gate_.stay(detail::Gate::Stay::none);
   if (!gate_.has(detail::Gate::asked) || gate_.answer()) return;
@@ -144,7 +143,7 @@ Handler Endpoint::Impl::guard(Handler handler) {
   };
 }
 
-/// Stops the thread. False if the endpoint has to be left as it is.
+/// Stops the progress thread. False if the endpoint has to be left as it is.
 bool Endpoint::Impl::prepare_to_leave(bool buffers_valid) {
   if (on_handlers_thread()) {
     log_.warn("a handler cannot close its endpoint; call interrupt(), and close when the wait returns");
@@ -158,7 +157,7 @@ bool Endpoint::Impl::prepare_to_leave(bool buffers_valid) {
 void Endpoint::Impl::leave_at_exit(detail::ExitDrain::Exit exit) try {
   if (!opened_) return;
   if (exit.from_elsewhere && !shared()) {
-    // That thread goes on running, so its endpoint is closed under it only if that saves a message.
+    // The endpoint's user thread is still running, so close under it only to save a message.
     if (exit.failing) return;
     gate_.raise(detail::Gate::shared);  // Its later calls take the lock.
     const detail::Time start = clock_.now();
@@ -166,7 +165,7 @@ void Endpoint::Impl::leave_at_exit(detail::ExitDrain::Exit exit) try {
     while (gate_.occupied()) {
       reactor_.wake();
       std::this_thread::sleep_for(100us);
-      // While it waits it does the sending itself. Any other call of its that lasts is taken to be stuck.
+      // In a wait that thread sends by itself. Any other long call is taken to be stuck.
       const Duration patience = gate_.waiting() ? settings_.close_timeout : 1s;
       if (all_sent_ || clock_.now() - start >= patience) return;
     }
@@ -174,7 +173,7 @@ void Endpoint::Impl::leave_at_exit(detail::ExitDrain::Exit exit) try {
   }
   exit.failing ? abort(false) : void(close(settings_.close_timeout, false));
 } catch (const std::bad_alloc&) {
-  // The report was for nobody.
+  // Nobody reads the report at exit.
 }
 
 CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
@@ -206,13 +205,12 @@ CloseReport Endpoint::Impl::copy_report() try {
   return std::exchange(out_of_memory_, {});
 }
 
-/// It comes to an end whatever allocations fail, since the program's buffers are free once it has returned.
+/// Ends even if allocations fail, since the program may free its buffers afterwards.
 void Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
   // In a destructor, what the handlers refer to may have gone already.
   engine_->stop_handlers();
   detail::tolerating([&] {
-    // Answers what has arrived, and learns who has gone already. Not at exit, when a posted buffer may be
-    // dead.
+    // Answers what has arrived and learns who has gone, except at exit, when buffers may be freed.
     if (buffers_valid) driver_->look();
     if (settings_.report) log_.report(snapshot().to_string());
   });

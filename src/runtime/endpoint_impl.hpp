@@ -55,15 +55,13 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   /// Both are null unless buffers may be on a GPU.
   [[nodiscard]] detail::GpuMemory* gpu() const { return gpu_; }
   [[nodiscard]] detail::Staging* staging() const { return staging_.get(); }
-  /// Whether some piece is in GPU memory.
   template <typename Piece>
   [[nodiscard]] bool any_on_gpu(std::span<const Piece> pieces) {
     return gpu_ != nullptr && std::ranges::any_of(pieces, [&](Piece piece) {
              return !piece.empty() && !host_memory_.surely_holds(piece.data()) && ask_gpu(piece.data());
            });
   }
-  /// Tries a short path, if a call with that buffer needs neither the lock nor staging. If false, nothing
-  /// happened.
+  /// Tries a fast path, if the call needs neither the lock nor staging. If false, nothing happened.
   template <typename Call>
   bool at_once(const void* buffer, Call call) {
     const detail::Gate::Visit visit(gate_);
@@ -102,7 +100,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
     });
   }
 
-  /// Wraps a handler so that the calls that it makes are known for what they are.
+  /// Wraps a handler so that in_handler() holds while it runs.
   Handler guard(Handler handler);
   /// With the lock. Progress cannot nest, so a handler may not cause any.
   [[nodiscard]] bool in_handler() const { return in_handler_; }
@@ -110,7 +108,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   /// Without the lock.
   CloseReport close(Duration timeout, bool buffers_valid);
   void abort(bool buffers_valid) noexcept;
-  /// Whether an exception is passing that was thrown after the endpoint was opened.
+  /// Whether an exception thrown since the endpoint opened is unwinding the stack.
   [[nodiscard]] bool unwinding() const { return std::uncaught_exceptions() > exceptions_at_open_; }
 
  private:

@@ -50,8 +50,8 @@ ExitDrain::~ExitDrain() {
   registry().drains.erase(this);
 }
 
-/// The destructor of a static endpoint is registered after the endpoint has opened, and so would close it
-/// before run_all() could see that the exit is a failing one. By its first use, that is done.
+/// A static endpoint's destructor is registered after it opens, so it would close before run_all() saw a
+/// failing exit. A handler added at first use runs ahead of that destructor.
 void ExitDrain::get_ahead_of_destructors() {
   used_ = true;
   // A handler cannot be taken back, so a program that opens endpoints for ever must stop adding them.

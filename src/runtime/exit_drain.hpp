@@ -14,7 +14,7 @@ class ExitDrain {
  public:
   struct Exit {
     bool failing;  ///< Its status is not 0.
-    /// Another thread that is still running was the last to note_user() it, and could be inside the endpoint.
+    /// The last to call note_user() is another live thread, which may be inside the endpoint.
     bool from_elsewhere;
   };
 
@@ -23,7 +23,6 @@ class ExitDrain {
   ExitDrain& operator=(const ExitDrain&) = delete;
   ~ExitDrain();
 
-  /// Notes that the calling thread is the user now.
   void note_user() {
     thread_.store(this_thread(), std::memory_order_relaxed);
     if (!used_) [[unlikely]]

@@ -5,16 +5,15 @@
 
 namespace sennit::detail {
 
-/// Lets an endpoint's own thread work in the engine while the program makes no calls, at the cost to each
+/// Lets the progress thread work in the engine while the program makes no calls, at the cost to each
 /// call of two plain stores and a load.
 ///
 /// The thread raises `asked`, and the program's next call lowers it. If it is still raised much later and no
 /// call is under way, the program is away. The thread then raises `taken`, which sends the next call to the
 /// lock.
 ///
-/// A call has no fence between its store and its load. It needs none: the two can be seen out of order only
-/// for as long as a store stays in a processor's buffer, and the thread waits a million times longer than
-/// that.
+/// A call needs no fence between its store and its load: they can be seen out of order only while the store
+/// is in a processor's buffer, and the thread waits a million times longer.
 class Gate {
  public:
   enum Flag : std::uint8_t {

@@ -25,9 +25,8 @@ class Oversubscription {
     const Duration cost = end - start;
     yields_left_ = cost >= yield_to_somebody ? yields_remembered : std::max(yields_left_ - 1, 0);
     last_yield_ = end;
-    // A process that computes keeps the core for a whole time slice, so a peer on another core is worth a
-    // short wait first. Ranks that share a core lengthen each other's yields by this, so it must stay a small
-    // part.
+    // A process that computes keeps the core for a whole time slice, so spin briefly first for a peer on
+    // another core. Ranks that share a core add this spin to each other's yields, so it must stay small.
     patience_ = std::min(cost / 128, most_patience_);
   }
 

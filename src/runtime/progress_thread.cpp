@@ -72,7 +72,7 @@ bool ProgressThread::lock_is_free() {
   return free;
 }
 
-/// Whatever the caller does next could use up the bell that the thread is waiting for, or need a new timer.
+/// Wakes the thread, since the caller could consume the doorbell that it waits for, or need a new timer.
 void ProgressThread::take_over() {
   if (gate_.has(Gate::asked)) {
     gate_.lower(Gate::taken);
@@ -188,7 +188,7 @@ void ProgressThread::stand_by() {
   rest_.wait(mutex_, [&] { return !parked_; });
 }
 
-/// The engine is the program's again as soon as it has had the lock.
+/// Runs until the program next takes the lock.
 void ProgressThread::stand_in() {
   const auto away = [&] {
     return gate_.has(Gate::asked) && contenders_.load(std::memory_order_relaxed) == 0;

@@ -50,7 +50,7 @@ class ProgressThread {
       now - start < Driver::spin_before_sleep ? let_others_in() : await_news(deadline);
     }
   }
-  /// Those on the descriptor too.
+  /// Also signals descriptor().
   void wake_waiters();
 
   Result<int> descriptor();
@@ -58,7 +58,7 @@ class ProgressThread {
   bool arm();
 
  private:
-  /// The mutex as the user's threads take it: so that the progress thread knows to let them in.
+  /// Takes the mutex for a user's thread, so that the progress thread knows to let it in.
   struct Turn {
     ProgressThread& owner;
     void lock();
@@ -83,7 +83,7 @@ class ProgressThread {
   Gate& gate_;
   const bool always_;
   Fd kick_{};        // Ends the thread's sleep on the links.
-  Fd descriptor_{};  // Ends the user's.
+  Fd descriptor_{};  // Ends the user's sleep.
   std::mutex mutex_;
   std::atomic<int> contenders_{0};
   std::condition_variable_any news_;

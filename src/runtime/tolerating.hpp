@@ -4,7 +4,7 @@
 
 namespace sennit::detail {
 
-/// For progress, which has no one to tell. What could not be allocated is tried again by the next call.
+/// Swallows std::bad_alloc, which progress cannot report. The next call tries again.
 template <typename Call>
 void tolerating(Call call) {
   try {

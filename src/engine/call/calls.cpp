@@ -10,13 +10,13 @@ bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
   unexpected_.repay(channel, arrival.payload.size());
 
   Send* call = sends_.find(channel, arrival.message.tag);
-  if (call == nullptr) {  // Abandoned.
+  if (call == nullptr) {  // The call has ended early.
     if (arrival.held != nullptr) {
       Receive& nowhere = receives_.open({}, {});
       nowhere.discard = true;
       deliver(arrival, nowhere, status);
     } else if (arrival.transfer != nullptr) {
-      rendezvous_receiver_.decline(*arrival.transfer);
+      rendezvous_.decline(*arrival.transfer);
     }
     return true;
   }
@@ -24,7 +24,7 @@ bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
   Receive& receive = receives_.open(call->reporting, std::move(call->access.results));
   receive.operation = Operation::call;
   if (arrival.transfer != nullptr) receives_.set_deadline(receive, call->deadline);
-  // The answer can overtake the frame which says that the peer has taken the call's bytes.
+  // The answer can overtake the FIN for the call's bytes.
   if (call->stage != Stage::calling) sends_.close_exchange(*call, Errc::ok);
   sends_.withdraw(*call);
 
@@ -33,7 +33,7 @@ bool Calls::on_answer(Channel& channel, const Arrival& arrival) {
 }
 
 void Calls::deliver(const Arrival& arrival, Receive& receive, Errc status) {
-  if (arrival.transfer != nullptr) return rendezvous_receiver_.start(*arrival.transfer, receive);
+  if (arrival.transfer != nullptr) return rendezvous_.start(*arrival.transfer, receive);
   if (arrival.held != nullptr) return unexpected_.deliver(*arrival.held, receive);
   receive.buffer.fill(arrival.payload);
   receives_.end(receive, arrival.message, status);

@@ -10,13 +10,9 @@ class Calls {
  public:
   Calls(Core& core, SendTable& sends, ReceiveTable& receives, UnexpectedPool& unexpected,
         RendezvousReceiver& rendezvous)
-      : core_(core),
-        sends_(sends),
-        receives_(receives),
-        unexpected_(unexpected),
-        rendezvous_receiver_(rendezvous) {}
+      : core_(core), sends_(sends), receives_(receives), unexpected_(unexpected), rendezvous_(rendezvous) {}
 
-  /// False if it breaks the protocol. Throws std::bad_alloc.
+  /// False if the answer breaks the protocol. Throws std::bad_alloc.
   [[nodiscard]] bool on_answer(Channel& channel, const Arrival& arrival);
 
  private:
@@ -26,7 +22,7 @@ class Calls {
   SendTable& sends_;
   ReceiveTable& receives_;
   UnexpectedPool& unexpected_;
-  RendezvousReceiver& rendezvous_receiver_;
+  RendezvousReceiver& rendezvous_;
 };
 
 }  // namespace sennit::detail

@@ -11,7 +11,7 @@ void Handlers::set(HandlerId id, Handler handler) {
 }
 
 bool Handlers::on_call(Channel& channel, const Arrival& arrival) {
-  // A caller can have all of a reply before this side has heard so.
+  // Twice the limit, as a caller may have a whole reply before its send has ended here.
   if (++channel.calls.answers_owed > 2 * max_open_calls) return false;
   if (arrival.on_credit() && channel.calls.inbox.empty()) [[likely]] {
     unexpected_.repay(channel, arrival.payload.size());
@@ -37,7 +37,7 @@ void Handlers::dispatch(Channel& channel) {
   while (Unexpected* held = channel.calls.inbox.front()) {
     const Message& message = held->message;
     if (held->transfer == nullptr) {
-      // It stays in the inbox if there is no memory for its answer, and must not run again.
+      // Marked first: the call stays here if its answer cannot be allocated, and must not run twice.
       const Errc lost = std::exchange(held->lost, Errc::cancelled);
       if (lost == Errc::ok) run(channel, message, held->payload.bytes());
       if (lost == Errc::abandoned) (void)answer(channel, message.tag, Errc::abandoned);
@@ -45,17 +45,17 @@ void Handlers::dispatch(Channel& channel) {
       return;
     } else if (const Errc refusal = objection(message); refusal != Errc::ok) {
       (void)answer(channel, message.tag, refusal);
-      rendezvous_receiver_.decline(*held->transfer);
+      rendezvous_.decline(*held->transfer);
     } else if (charge(message) > core_.limits.unexpected_bytes - charged_bytes_) {
       return core_.channels.schedule(channel, Task::await_memory);
     } else {
       try {
-        rendezvous_receiver_.take_in(*held->transfer);
+        rendezvous_.take_in(*held->transfer);
         charged_bytes_ += channel.calls.inbox_charge = charge(message);
-        continue;  // A pull has ended already.
+        continue;  // A pull ends within take_in().
       } catch (const std::bad_alloc&) {
         (void)answer(channel, message.tag, Errc::no_resources);
-        rendezvous_receiver_.decline(*held->transfer);
+        rendezvous_.decline(*held->transfer);
       }
     }
     drop_first(channel);
@@ -70,7 +70,7 @@ void Handlers::drop_first(Channel& channel) {
   unexpected_.drop(held);
 }
 
-/// Each peer may have a credit's worth of its own, so that one that stalls holds up only longer calls.
+/// Calls that fit one peer's credit are free, so that a peer that stalls holds up only longer ones.
 std::uint64_t Handlers::charge(const Message& message) const {
   return message.size > static_cast<std::uint64_t>(core_.limits.credit_bytes) ? message.size : 0;
 }

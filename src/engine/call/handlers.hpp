@@ -10,30 +10,26 @@ namespace sennit::detail {
 
 /// The serving side of active messages: runs each peer's calls in order, and sees that each is answered.
 ///
-/// A short call is handled where the link has it. A long one is first fetched into the engine's memory, and
+/// A short call is handled where the link has it. A long one is first taken into the engine's memory, and
 /// the peer's later calls wait behind it in the channel's inbox.
 class Handlers {
  public:
   /// `salt` is random, so that no other endpoint's ticket is good here.
   Handlers(Core& core, Sender& sender, UnexpectedPool& unexpected, RendezvousReceiver& rendezvous,
            std::uint64_t salt)
-      : core_(core),
-        sender_(sender),
-        unexpected_(unexpected),
-        rendezvous_receiver_(rendezvous),
-        salt_(salt) {}
+      : core_(core), sender_(sender), unexpected_(unexpected), rendezvous_(rendezvous), salt_(salt) {}
 
   /// These throw std::bad_alloc.
   void set(HandlerId id, Handler handler);
   Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options);
-  /// False if it breaks the protocol.
+  /// False if the call breaks the protocol.
   [[nodiscard]] bool on_call(Channel& channel, const Arrival& arrival);
 
   [[nodiscard]] bool any() const { return !handlers_.empty(); }
   [[nodiscard]] bool has(HandlerId id) const { return handlers_.contains(id); }
 
-  /// Handles the calls in the inboxes that are whole, and fetches those that are next. A caller sends on once
-  /// a call's bytes have left, so this must come before the next frame whenever there is such a task.
+  /// Runs the complete calls in the inboxes, and takes in the next. A caller sends more once a call's bytes
+  /// have left, so a pending Task::dispatch must run before the next frame.
   void dispatch();
   /// No handler runs from now on. The callers will hear of the close.
   void stop() { stopped_ = true; }
@@ -51,7 +47,7 @@ class Handlers {
   [[nodiscard]] std::uint64_t charge(const Message& message) const;
   [[nodiscard]] Errc objection(const Message& message) const;
   void run(Channel& channel, const Message& message, Bytes payload);
-  /// Without the user's options it is the engine's own, and yields no completion.
+  /// If `users` is null, the answer is the engine's own and yields no completion.
   Status answer(Channel& channel, std::uint64_t call, Errc status, std::span<const Bytes> pieces = {},
                 const ReplyOptions* users = nullptr);
   void drop_first(Channel& channel);
@@ -59,13 +55,13 @@ class Handlers {
   Core& core_;
   Sender& sender_;
   UnexpectedPool& unexpected_;
-  RendezvousReceiver& rendezvous_receiver_;
+  RendezvousReceiver& rendezvous_;
   std::uint64_t salt_;
   bool stopped_ = false;
   std::map<HandlerId, Handler> handlers_;
   Pool<Debt> debts_;
   std::uint64_t charged_bytes_ = 0;
-  bool freed_ = false;  // Some of them, which others may be waiting for.
+  bool freed_ = false;  // A charge has ended, so Task::await_memory may go on.
 };
 
 }  // namespace sennit::detail

@@ -45,7 +45,7 @@ class PostedQueue {
     items_.remove_through(last);
   }
 
-  /// The same from any entry on, while none has been hashed.
+  /// Like remove_through(), from any entry. None may have been hashed.
   void remove_run(Item& first, Item& last) {
     items_.remove_run(first, last);
     unindexed_ = items_.front();

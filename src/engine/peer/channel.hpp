@@ -3,7 +3,6 @@
 #include <functional>
 #include <list>
 #include <map>
-#include <sennit/active.hpp>
 #include <vector>
 
 #include "engine/peer/credit.hpp"
@@ -11,27 +10,28 @@
 #include "engine/receive/receive.hpp"
 #include "engine/rma/response.hpp"
 #include "engine/send/send.hpp"
+#include "sennit/active.hpp"
 
 namespace sennit::detail {
 
-/// The lists in which a channel waits for attention, so that no work is in proportion to all the peers.
+/// What a channel waits for. Each task has a list of channels, so that idle peers cost a poll nothing.
 enum class Task : std::uint8_t {
-  write,
-  dispatch,
-  await_memory,
-  confirm,
-  pull,
-  redial,
-  watch_rts,
-  overdraft,
-  notice,
-  expect,
-  depart,
-  release,
+  write,         ///< The next progress(), to write frames and start postponed pulls.
+  dispatch,      ///< The handlers, to run the calls in its inbox.
+  await_memory,  ///< Memory to take in a long call.
+  confirm,       ///< The link to drain, which ends sends at Level::arrived.
+  pull,          ///< Slices. If none come, the bytes are pulled.
+  redial,        ///< The resources for a connection.
+  watch_rts,     ///< Answers to small RTSs. If none come, Starved is sent.
+  overdraft,     ///< A review of a starved or closing sender.
+  notice,        ///< The program to collect notices, which frees their credit.
+  expect,        ///< First contact, for a receive or probe. If none comes, it is dialled.
+  depart,        ///< The peer's last frames, before it is declared gone.
+  release,       ///< Its inbox and spool to empty, before it is freed.
   count
 };
 
-/// Something that has come from a link, and that the engine is to see later. See Spool.
+/// An event from a link that the Spool will replay.
 struct Spooled {
   std::function<void(Bytes)> replay;
   std::vector<std::byte> bytes{};
@@ -70,8 +70,7 @@ struct Channel : Lifecycle {
   /// send/
   struct Sending {
     SendCredit credit;
-    /// The long gets and calls that are open, and one more for a refusal, so that a small send makes one
-    /// check.
+    /// Open long gets and calls, plus one for a refusal, so that a small send makes one check.
     std::uint32_t obstacles = 0;
     Errc refusal = Errc::ok;  ///< Why sends to the peer are refused.
     std::uint64_t messages = 0;
@@ -83,7 +82,7 @@ struct Channel : Lifecycle {
     std::array<std::uint32_t, Send::roles> roles{};
     List<Send::Dependent> dependents{};
     bool has_failure = false;  ///< An operation has failed, and the program may not have collected that yet.
-    bool slots_stuck = false;  ///< No send to it has ended since it was told of a lack of slots.
+    bool slots_stuck = false;  ///< No send has ended since Starved::for_slots was sent.
     bool paused = false;       ///< Its program is away, and it has asked for no more puts or slices.
     std::uint64_t rts_activity_seen = 0;
     Time rts_quiet_since = never;
@@ -101,7 +100,7 @@ struct Channel : Lifecycle {
     List<Transfer> parked{};  ///< RTSs that have not been answered.
     List<Transfer> moving{};
     std::size_t small_parked = 0;
-    std::size_t put_off = 0;            ///< How many of `moving` wait for the next poll to be pulled.
+    std::size_t postponed = 0;          ///< Those of `moving` whose pull waits for the next poll.
     std::uint64_t take_in_budget = 0;   ///< Bytes of small RTSs that are taken in as they come.
     std::uint64_t pushed_transfer = 0;  ///< The id of the latest, which may have ended.
     std::uint64_t slices = 0;
@@ -114,8 +113,8 @@ struct Channel : Lifecycle {
   struct {
     std::array<bool, static_cast<std::size_t>(Task::count)> scheduled{};
     std::list<ControlFrame> control;  ///< Waiting for room in the link.
-    std::size_t place = 0;            ///< Among the channels in use.
-    std::uint8_t link = 0;            ///< Among the links' names, of which the first is blank.
+    std::size_t place = 0;            ///< Index in Channels::used_.
+    std::uint8_t link = 0;            ///< Index in Channels::link_names_.
     bool aliased = false;             ///< Both a port and an address name it.
     int events_left = 0;              ///< Completions reserved for peer events.
     std::unique_ptr<Contact> found;   ///< The route that a lookup has found.
@@ -157,8 +156,7 @@ struct Channel : Lifecycle {
     std::uint64_t taken_seen = 0;
     std::uint64_t probes_missed_seen = 0;
     std::uint64_t consumed_seen = 0;
-    std::optional<std::uint64_t>
-        unwanted_at;  ///< The count of posts and probes when nothing here wanted more.
+    std::optional<std::uint64_t> unwanted_at;  ///< Posts plus missed probes when no more was wanted.
     Time next_review{};
     Time next_grant{};
     Time last_wanted{};
@@ -171,8 +169,7 @@ struct Channel : Lifecycle {
   struct {
     Errc unconfirmed = Errc::ok;  ///< Why a message accepted for it may never have arrived.
     bool probed = false;
-    bool keeps_receives =
-        false;  ///< It has said goodbye, and the program wants to cancel its receives itself.
+    bool keeps_receives = false;  ///< After its goodbye, the program cancels its receives itself.
     Time expected_since = never;
     Time last_active = never;
     std::uint64_t activity_seen = 0;

@@ -237,6 +237,7 @@ void Channels::write_control(Channel& channel) {
     if (!write_frame(*channel.connection(), Bytes(frame.bytes).first(frame.size), frame.frame_class)) return;
   }
   acknowledge(channel);
+  // Credit is returned to the sender here.
   if (channel.rx.credit.due() && channel.close.told == Channel::Farewell::none)
     post(channel, channel.rx.credit.grant(), FrameClass::receipt);
 }

@@ -42,7 +42,7 @@ class Channels {
   /// Frees the channel of a peer that has gone, to which nothing may point. Only its fate and its link are
   /// kept, from which get() makes it again. Throws std::bad_alloc.
   void release(Channel& channel);
-  /// By link, for the peers that have been released and the rest.
+  /// By link, released peers included.
   [[nodiscard]] std::vector<std::pair<std::string_view, std::uint64_t>> messages_sent() const;
   /// The peers in use and the latest to be released, by number. Throws std::bad_alloc.
   [[nodiscard]] std::vector<PeerState> states() const;
@@ -60,15 +60,14 @@ class Channels {
     for (std::size_t i = 0; i < used_.size(); ++i) visit(*used_[i]);  // NOLINT(modernize-loop-convert)
   }
 
-  /// Gives the channel a connection if it has none. A peer at which nothing listens is no refusal but a
-  /// suspicion, since it may have left frames and a goodbye behind. One named by its port is first looked up.
+  /// Connects if need be, after a lookup for a peer named by its port. If nothing listens, this succeeds and
+  /// suspects the peer, which may have left frames and a goodbye behind.
   Status connect(Channel& channel);
-  /// connect() for an answer to the peer, which is given up if that fails. Returns whether it can be written
-  /// to.
+  /// connect() in order to answer: a failure drops the peer. Returns whether it can be written to.
   bool reach(Channel& channel);
   /// Tries again for the peers that reach() lacked the resources for.
   Time tick(Time now);
-  /// Notes that a peer seems to have gone. The first reason stands.
+  /// The first reason stands.
   void suspect(Channel& channel, Errc how);
   /// Stops listening to a peer at once.
   void drop(Channel& channel, Errc why);
@@ -86,12 +85,11 @@ class Channels {
   }
   /// Writes the control frames that are waiting, and any ack or credit that is due.
   void write_control(Channel& channel);
-  /// Notes a frame that asks for an ack.
   void owe_ack(Channel& channel) {
     ++channel.rx.acks_due;
     schedule(channel, Task::write);
   }
-  /// Sends an ack for every frame that has asked for one.
+  /// Sends one ack for all the frames that have asked.
   void acknowledge(Channel& channel);
 
   /// Never allocates.

@@ -8,8 +8,7 @@ namespace {
 
 using Farewell = Channel::Farewell;
 
-// Without its goodbye a peer takes a close for a death, but loses no message: that is worth only a short
-// wait.
+// A peer that misses the goodbye takes the close for a death but loses no message, so the wait is short.
 constexpr Duration goodbye_grace = 1s;
 constexpr Duration get_grace = 5s;
 
@@ -25,11 +24,11 @@ void Closer::begin(bool buffers_valid, bool aborting) {
   core_.closing = true;
   if (!buffers_valid) core_.completions.stop_counting();
   core_.channels.for_each([&](Channel& channel) {
-    rendezvous_receiver_.fail(channel, Errc::cancelled);
+    rendezvous_.fail(channel, Errc::cancelled);
     // A peer takes in what a closing one sends.
     if (std::exchange(channel.tx.paused, false)) core_.channels.schedule(channel, Task::write);
     if (buffers_valid) return;
-    if (const std::size_t dropped = sends_.abandon_borrowed(channel); dropped > 0 && !aborting) {
+    if (const std::size_t dropped = sends_.abandon_uncopied(channel); dropped > 0 && !aborting) {
       core_.log.warn(
           "exit drops {} sends to peer {} that have not ended, as their buffers may be gone; close the "
           "endpoint first",
@@ -52,8 +51,8 @@ bool Closer::advance(Channel& channel, Time now) {
   if (channel.leaving()) return false;
   if (!channel.contacted() && !channel.tx.outbox.holds_payload()) return true;
 
-  // A get is not waited for, so neither must it keep back for long what is queued behind it, unless that
-  // would fail with it.
+  // Close does not wait for gets, so a long one is cancelled after get_grace to let the sends behind it go,
+  // unless some would fail with it.
   channel.close.gets_deadline = std::min(channel.close.gets_deadline, now + get_grace);
   if (now >= channel.close.gets_deadline && channel.tx.dependents.empty() &&
       channel.open(Send::Role::long_get) > 0) {
@@ -110,7 +109,7 @@ std::optional<CloseReport> Closer::finish() noexcept {
     if (report) log_unconfirmed(*report);
     log_traffic();
   } catch (const std::bad_alloc&) {
-    return report;  // It is true without the log.
+    return report;  // Only the log is lost.
   }
   return report;
 }

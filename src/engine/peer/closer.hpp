@@ -11,11 +11,7 @@ class Closer {
  public:
   Closer(Core& core, SendTable& sends, RendezvousReceiver& rendezvous, Receiver& receiver,
          PeerMonitor& monitor)
-      : core_(core),
-        sends_(sends),
-        rendezvous_receiver_(rendezvous),
-        receiver_(receiver),
-        monitor_(monitor) {}
+      : core_(core), sends_(sends), rendezvous_(rendezvous), receiver_(receiver), monitor_(monitor) {}
 
   /// At exit the user's buffers may be gone, and only what the engine has copied is sent.
   void begin(bool buffers_valid, bool aborting);
@@ -24,7 +20,7 @@ class Closer {
   void log_what_remains(Duration waited);
   /// Ends whatever is left, and lets go of every peer. Gives nothing if there is no memory for the report.
   std::optional<CloseReport> finish() noexcept;
-  /// In place of the rest, after begin(): peers hear nothing more, and so take it for a death.
+  /// After begin(): sends nothing more, so peers take the close for a death.
   void abort() noexcept;
 
  private:
@@ -34,7 +30,7 @@ class Closer {
 
   Core& core_;
   SendTable& sends_;
-  RendezvousReceiver& rendezvous_receiver_;
+  RendezvousReceiver& rendezvous_;
   Receiver& receiver_;
   PeerMonitor& monitor_;
 };

@@ -1,7 +1,8 @@
 #pragma once
 
-// Flow control. Each message costs an envelope, and an eager one also its bytes. The receiver pays both
-// back when the message leaves its memory.
+// Flow control. Each message costs an envelope, and an eager or pushed one also its bytes. Credit is owed
+// once a message is consumed (UnexpectedPool::repay()) or a notice is collected (RmaTarget::tick()).
+// Channels::write_control() returns it to the sender in batches, and Overdraft serves a starved sender.
 
 #include <algorithm>
 #include <cstdint>
@@ -22,7 +23,7 @@ class SendCredit {
   [[nodiscard]] bool covers(std::size_t bytes) const {
     return envelopes_ > 0 && bytes_ >= static_cast<std::int64_t>(bytes);
   }
-  /// What keeps covers() from holding.
+  /// Which credit ran out.
   [[nodiscard]] std::uint32_t lack() const {
     return envelopes_ > 0 ? wire::Starved::for_bytes : wire::Starved::for_envelopes;
   }
@@ -51,7 +52,7 @@ class SendCredit {
     return wire::Starved{.needs = told_, .grants_seen = grants_};
   }
   [[nodiscard]] bool starved() const { return (told_ & ~wire::Starved::for_fins) != 0; }
-  /// All the bytes so far. Deriving this spares each message a count of its own.
+  /// Bytes spent so far. Deriving this spares each message a count of its own.
   [[nodiscard]] std::uint64_t spent() const { return granted_ - static_cast<std::uint64_t>(bytes_); }
 
  private:
@@ -71,13 +72,15 @@ class ReceiveCredit {
         granted_(bytes()) {}
 
   /// Whether the sender had the credit for a message.
-  [[nodiscard]] bool covers(std::size_t bytes) const { return envelopes_.lent > 0 && bytes <= this->bytes(); }
+  [[nodiscard]] bool covers(std::size_t bytes) const {
+    return envelopes_.unspent > 0 && bytes <= this->bytes();
+  }
   /// What the sender has left.
-  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(bytes_.lent); }
-  [[nodiscard]] std::size_t envelopes() const { return static_cast<std::size_t>(envelopes_.lent); }
+  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(bytes_.unspent); }
+  [[nodiscard]] std::size_t envelopes() const { return static_cast<std::size_t>(envelopes_.unspent); }
   void spend(std::size_t bytes, std::size_t messages = 1) {
-    bytes_.lent -= static_cast<std::int64_t>(bytes);
-    envelopes_.lent -= static_cast<std::int64_t>(messages);
+    bytes_.unspent -= static_cast<std::int64_t>(bytes);
+    envelopes_.unspent -= static_cast<std::int64_t>(messages);
   }
 
   /// Returns whether enough is now owed to be worth a frame.
@@ -109,21 +112,20 @@ class ReceiveCredit {
   }
   /// What the sender is known to be waiting for.
   [[nodiscard]] std::uint32_t needs() const { return needs_; }
-  /// All the bytes so far.
   [[nodiscard]] std::uint64_t spent() const { return granted_ - bytes(); }
 
  private:
   struct Account {
-    std::int64_t lent;      // Granted and not yet seen used.
+    std::int64_t unspent;   // Granted and not yet seen used.
     std::int64_t owed = 0;  // Negative while overdrawn.
     std::int64_t batch;
 
-    explicit Account(std::int64_t window) : lent(window), batch(std::max<std::int64_t>(window / 4, 1)) {}
+    explicit Account(std::int64_t window) : unspent(window), batch(std::max<std::int64_t>(window / 4, 1)) {}
 
     std::uint64_t pay(std::int64_t extra) {
       const std::int64_t amount = std::max<std::int64_t>(owed, 0) + extra;
       owed -= amount;
-      lent += amount;
+      unspent += amount;
       return static_cast<std::uint64_t>(amount);
     }
   };

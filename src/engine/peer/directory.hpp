@@ -12,7 +12,7 @@ namespace sennit::detail {
 /// The endpoints that are known, in about 32 bytes each: what the peers on one host share is stored once.
 class Directory {
  public:
-  /// Finds or adds. Throws std::bad_alloc.
+  /// Throws std::bad_alloc.
   Peer intern(const Contact& contact);
   /// any_peer if it is not known.
   [[nodiscard]] Peer find(const Contact& contact) const;

@@ -3,12 +3,12 @@
 namespace sennit::detail {
 namespace {
 
-// One stream of a peer's has ended and another is open but silent. Its last frames get this long to come.
+// How long a peer's silent stream gets to deliver its last frames once another has ended.
 constexpr Duration last_words_grace = 1s;
-// Its frames may be in a connection that cannot be accepted yet, perhaps for want of its own descriptors.
+// The same for a connection that cannot be accepted yet, perhaps for want of descriptors.
 constexpr Duration backlog_grace = 10s;
-// A receive needs no connection, but without one its peer's death would go unnoticed. Most peers speak first.
-constexpr Duration stranger_patience = 20ms;
+// A peer that a receive names is dialled after this, so that its death is noticed. Most connect sooner.
+constexpr Duration dial_patience = 20ms;
 
 }  // namespace
 
@@ -99,7 +99,7 @@ void PeerMonitor::release(Channel& channel) {
 Time PeerMonitor::expect(Channel& channel, Time now) {
   if (channel.contacted() || channel.leaving()) return never;
   channel.monitor.expected_since = std::min(channel.monitor.expected_since, now);
-  if (const Time due = channel.monitor.expected_since + stranger_patience; now < due) {
+  if (const Time due = channel.monitor.expected_since + dial_patience; now < due) {
     core_.channels.schedule(channel, Task::expect);
     return due;
   }
@@ -146,7 +146,7 @@ void PeerMonitor::declare_gone(Channel& channel, Errc fate) {
   refuse_sends(channel, fate, false);  // This still asks the connection what has arrived.
   channel.mark_gone(fate);
   sends_.fail_calls(channel, fate);
-  rendezvous_receiver_.fail(channel, fate);
+  rendezvous_.fail(channel, fate);
   target_.drop(channel);
   if (channel.lost()) {
     receiver_.fail_posted(fate,

@@ -9,25 +9,25 @@
 
 namespace sennit::detail {
 
-/// What happens when a peer closes, dies or cannot be reached.
+/// Declares a peer dead, closed or unreachable. A link's report only makes it a suspect. judge() waits for
+/// its last frames, which may hold a goodbye, and then calls declare_gone().
 class PeerMonitor {
  public:
   PeerMonitor(Core& core, SendTable& sends, RendezvousReceiver& rendezvous, Receiver& receiver,
               RmaTarget& target)
-      : core_(core), sends_(sends), rendezvous_receiver_(rendezvous), receiver_(receiver), target_(target) {}
+      : core_(core), sends_(sends), rendezvous_(rendezvous), receiver_(receiver), target_(target) {}
 
   /// Throws std::bad_alloc.
   Status watch(Channel& channel, void* context);
   [[nodiscard]] bool cancel_watch(void* context);
   [[nodiscard]] bool watching() const { return !watches_.empty(); }
-  /// Moves the watches.
   void redirect(const Channel& from, Channel& to);
 
   /// The peer takes nothing more. It had received this many of our messages.
   void on_closing(Channel& channel, std::uint64_t messages_received);
   void on_goodbye(Channel& channel, std::uint64_t messages_received);
 
-  /// Settles the fate of suspects, and contacts the strangers that receives are waiting for.
+  /// Judges suspects, and dials the unconnected peers that receives wait for.
   Time tick(Time now);
   /// Ends everything that names the channel's peer, and lets go of its connections.
   void declare_gone(Channel& channel, Errc fate);
@@ -48,7 +48,7 @@ class PeerMonitor {
 
   Core& core_;
   SendTable& sends_;
-  RendezvousReceiver& rendezvous_receiver_;
+  RendezvousReceiver& rendezvous_;
   Receiver& receiver_;
   RmaTarget& target_;
   std::list<Watch> watches_;

@@ -27,7 +27,7 @@ std::string_view hold_up(const Channel& channel, const Send& send) {
   switch (send.stage) {
     case Stage::queued:
       if (channel.state() == Channel::State::looking_up) return "the peer to answer at its port";
-      if (send.access.on_rdma_op) return "the NIC";
+      if (send.access.offloaded) return "the NIC";
       if (&send != channel.tx.outbox[Stage::queued].front()) return "the operations ahead of it";
       if (!order::may_start(send))
         return send.fence ? "the operations before its fence" : "an earlier long get or call";

@@ -69,7 +69,7 @@ Time StallDetector::tick(Time now) {
   const std::uint64_t traffic = tally().traffic;
   if (std::exchange(traffic_seen_, traffic) != traffic || was_away || !is_stalled()) {
     stalled_since_ = never;
-    // A job whose pauses are that long by nature hears of them ever more seldom.
+    // Doubles the patience, for jobs whose pauses are long by nature.
     if (std::exchange(reported_, false)) patience_ = after(Time() + patience_, patience_) - Time();
   } else if (stalled_since_ = std::min(stalled_since_, now);
              !reported_ && now - stalled_since_ >= patience_ - interval) {

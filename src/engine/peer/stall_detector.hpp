@@ -8,14 +8,14 @@
 
 namespace sennit::detail {
 
-/// What the endpoint as a whole is waiting for. It says so, once, when that has not changed for long.
+/// Finds what the endpoint is waiting for, and warns once if that stays the same for long.
 ///
-/// It finds this out by looking at the other parts now and then, so that messages need keep no further count.
+/// It samples the other parts now and then, so that messages need no further count.
 class StallDetector {
  public:
   struct Tally {
-    bool waiting = false;   ///< A receive or a send has not ended, or a send lacks credit.
-    bool standing = false;  ///< It is ready for work that may never come: by a handler, a region or the like.
+    bool waiting = false;        ///< A receive or a send has not ended, or a send lacks credit.
+    bool standing = false;       ///< A handler, a region or the like awaits work that may never come.
     std::uint64_t consumed = 0;  ///< Changes when a message has been used.
     std::uint64_t traffic = 0;   ///< Changes when anything has come or gone.
   };

@@ -4,12 +4,12 @@ namespace sennit::detail {
 namespace {
 
 constexpr Duration review_interval = 1ms;
-// A receiver that has consumed something this recently is slow, not stuck, and must not be released.
+// A receiver that has consumed a message this recently is slow, not stuck, so its sender gets no more.
 constexpr Duration consumer_patience = 10ms;
 // For an endpoint that is getting on with other work, or that only stands ready for more.
 constexpr Duration slow_interval = 100ms;
 
-/// Whether it has a message that cannot even be announced, and so might be the one that is wanted.
+/// Whether the peer has a message that it cannot even announce, and which might be the one wanted here.
 bool is_blocked(const Channel& channel) {
   return (channel.rx.credit.needs() & ~wire::Starved::for_fins) != 0;
 }
@@ -23,7 +23,7 @@ void Overdraft::on_starved(Channel& channel, const wire::Starved& starved) {
 }
 
 void Overdraft::on_closing(Channel& channel) {
-  // Its receives may be just about to be posted, which would spare a copy.
+  // Receives for its messages may be about to be posted, which would spare a copy.
   if (!channel.overdraft.peer_closing)
     channel.overdraft.next_review = core_.deadlines.after(consumer_patience);
   channel.overdraft.peer_closing = true;
@@ -47,7 +47,7 @@ Time Overdraft::tick(Time now) {
       return;
     core_.channels.schedule(channel, Task::overdraft);
     if (!channel.overdraft.peer_closing && core_.away) return;
-    if (core_.away) rendezvous_receiver_.ask_for_put_off(channel);
+    if (core_.away) rendezvous_.ask_for_postponed(channel);
     if (channel.rx.credit.needs() == 0 && channel.rx.parked.empty()) return;
     // Until the program wants something, another review would find the same.
     if (channel.overdraft.unwanted_at == core_.posts + stalls_.probes_missed() &&
@@ -143,7 +143,7 @@ bool Overdraft::extend(Channel& channel) {
   return true;
 }
 
-/// Fetches some of the parked payloads, and returns whether there were any. The latest go first, as a sender
+/// Takes in some of the parked payloads, and returns whether there were any. The latest go first, as a sender
 /// that has gone on to post more was not waiting for the earlier ones.
 bool Overdraft::take_in(Channel& channel, std::uint64_t longest, std::uint64_t kept_free) {
   std::int64_t budget = 4 * core_.limits.credit_bytes;
@@ -155,7 +155,7 @@ bool Overdraft::take_in(Channel& channel, std::uint64_t longest, std::uint64_t k
         room(channel) - size < kept_free)
       continue;
     budget -= static_cast<std::int64_t>(size + sizeof(Transfer));
-    took |= rendezvous_receiver_.try_take_in(parked);
+    took |= rendezvous_.try_take_in(parked);
   }
   return took;
 }
@@ -167,8 +167,7 @@ Time Overdraft::endure_flood(Channel& channel, Time now) {
   if (!std::exchange(channel.overdraft.flood_reported, true)) {
     core_.log.warn(
         "{} waits for this endpoint to receive its messages, but unwanted ones fill {} bytes here. Meanwhile "
-        "{}. "
-        "Receive messages sooner, or raise SENNIT_UNEXPECTED_LIMIT",
+        "{}. Receive messages sooner, or raise SENNIT_UNEXPECTED_LIMIT",
         core_.channels.name(channel.peer), unexpected_.bytes(), stalls_.describe());
   }
   if (!is_blocked(channel)) return never;

@@ -6,7 +6,7 @@
 
 namespace sennit::detail {
 
-/// Decides what to do for a sender that is stalled: for credit, for slots, or until its RTSs are taken.
+/// Grants extra credit or slots to a stalled sender, or takes in its RTSs.
 ///
 /// Holding it back bounds memory. But whatever this endpoint waits for, from anybody, may depend on that
 /// sender getting further, and a sender that is closing can do nothing else. So it gets more while none of
@@ -17,7 +17,7 @@ class Overdraft {
             SendTable& sends, StallDetector& stalls)
       : core_(core),
         unexpected_(unexpected),
-        rendezvous_receiver_(rendezvous),
+        rendezvous_(rendezvous),
         receiver_(receiver),
         sends_(sends),
         stalls_(stalls) {}
@@ -30,7 +30,6 @@ class Overdraft {
   Time tick(Time now);
 
  private:
-  /// How soon a sender is given more.
   enum class Pace : std::uint8_t { not_at_all, slowly, at_once };
 
   Time review(Channel& channel, Time now);
@@ -42,7 +41,7 @@ class Overdraft {
 
   Core& core_;
   UnexpectedPool& unexpected_;
-  RendezvousReceiver& rendezvous_receiver_;
+  RendezvousReceiver& rendezvous_;
   Receiver& receiver_;
   SendTable& sends_;
   StallDetector& stalls_;

@@ -26,13 +26,13 @@ struct Message {
   [[nodiscard]] MatchKey key() const { return {tag, peer}; }
 };
 
-/// A message as it comes from a link: with its `payload`, or offered and so with a parked `transfer`.
+/// A message from a link: eager, with its `payload`, or an RTS, with a parked `transfer`.
 struct Arrival {
   Message message;
   Bytes payload;
   Transfer* transfer = nullptr;
   bool pushed = false;  ///< The transfer's slices are coming unasked.
-  /// An RTS that was spooled is held already. Its transfer, if that has not ended, may be moving.
+  /// Set for a spooled RTS, whose transfer may be moving or have ended.
   Unexpected* held = nullptr;
 
   [[nodiscard]] bool on_credit() const { return held == nullptr && (transfer == nullptr || pushed); }
@@ -55,8 +55,7 @@ struct Receive : ListNode<Receive> {
   PostedQueue<Receive>::Node* node = nullptr;
   Reporting reporting;
   bool tagged = false;
-  /// It has one buffer and no counter or deadline, and is not quiet, so it differs from the next such only in
-  /// its context, buffer and pattern.
+  /// One buffer, no counter or deadline, and not quiet: reuse need set only the context, buffer and pattern.
   bool plain = false;
   Operation operation = Operation::receive;
   bool discard = false;  ///< The user has no interest in how it ends.
@@ -67,8 +66,8 @@ struct Receive : ListNode<Receive> {
   Receive* whole = nullptr;      ///< The multi-receive buffer that this is a part of.
 };
 
-/// A message that no receive has matched. It has `payload`, a `transfer`, both while the one fills the
-/// other, or neither if it is `lost`.
+/// A message that no receive has matched. It has `payload`, a `transfer`, both while it is taken in, or
+/// neither if it is `lost`.
 struct Unexpected : ListNode<Unexpected> {
   Message message;
   UnexpectedQueue<Unexpected>::Node* nodes = nullptr;
@@ -93,8 +92,8 @@ struct Transfer : ListNode<Transfer> {
   bool wants_ack = false;
   bool is_answer = false;  ///< Its call counts as open until it ends.
   bool moving = false;
-  Pulling put_off = Pulling::no;  ///< Unless `no`, it is moving but neither pulled nor asked for yet.
-  Unexpected* holder = nullptr;   ///< Stands for the message in the queue; once moving, takes the bytes.
+  Pulling postponed = Pulling::no;  ///< Unless `no`, it is moving but neither pulled nor asked for yet.
+  Unexpected* holder = nullptr;     ///< Stands for the message in the queue; once moving, takes the bytes.
   Receive* receive = nullptr;
   std::uint64_t wanted = 0;
   std::uint64_t received = 0;

@@ -66,7 +66,7 @@ class ReceiveTable {
   /// messages on their way into it have.
   void end_unmatched(Receive& receive, Errc status);
 
-  /// Whether a multi-receive buffer should take a message. An unused one takes any, or none ever would.
+  /// Whether a multi-receive buffer should take a message. An unused one takes any, even if too long.
   [[nodiscard]] static bool fits(const Receive& whole, std::uint64_t size);
   /// The next part of a multi-receive buffer. If it is the last, the buffer is now `retired`.
   /// Throws std::bad_alloc.

@@ -80,8 +80,7 @@ void Receiver::set_aside(Unexpected& held) {
 
 [[gnu::noinline]] void Receiver::hand_over(Unexpected& held, Receive& receive) {
   held.claimed = false;
-  held.transfer != nullptr ? rendezvous_receiver_.start(*held.transfer, receive)
-                           : unexpected_.deliver(held, receive);
+  held.transfer != nullptr ? rendezvous_.start(*held.transfer, receive) : unexpected_.deliver(held, receive);
 }
 
 Receive* Receiver::match(const Message& message) {
@@ -122,7 +121,7 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
   };
   const std::span<Completion> room = core_.completions.room();
 
-  // All that changes is in locals until the end, since the compiler must assume that a payload is anywhere.
+  // State stays in locals until the end, since the compiler must assume that a payload aliases anything.
   const Peer peer = channel.peer;
   const std::uint64_t credit = channel.rx.credit.bytes();
   std::uint64_t credit_left = credit;
@@ -180,23 +179,23 @@ template std::size_t Receiver::deliver_in_order<true>(Channel&, std::span<const 
   if (receive == nullptr) {
     unexpected_.hold(arrival, [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
     if (pushed) {
-      rendezvous_receiver_.take_in(*transfer);
+      rendezvous_.take_in(*transfer);
     } else if (spooled == nullptr && transfer != nullptr && transfer->is_small() &&
                message.size < channel.rx.take_in_budget) {
       channel.rx.take_in_budget -= message.size + 1;
-      rendezvous_receiver_.try_take_in(*transfer);
+      rendezvous_.try_take_in(*transfer);
     }
     return;
   }
   unexpected_.repay(channel, arrival.on_credit() ? message.size : 0);
   if (spooled != nullptr) return hand_over(*spooled, *receive);
-  if (transfer != nullptr) return rendezvous_receiver_.start(*transfer, *receive);
+  if (transfer != nullptr) return rendezvous_.start(*transfer, *receive);
   receive->buffer.fill(payload);
   receives_.end(*receive, message, Errc::ok);
 }
 
 void Receiver::on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel) {
-  Unexpected* held = rendezvous_receiver_.on_rts_cancel(channel, rts_cancel);
+  Unexpected* held = rendezvous_.on_rts_cancel(channel, rts_cancel);
   if (held == nullptr || held->claimed || held->is_call) return;
   set_aside(*held);
   unexpected_.drop(*held);

@@ -12,9 +12,9 @@ inline Pattern pattern_of(const Channel* source, Tag tag, std::uint64_t ignore) 
 class Receiver {
  public:
   Receiver(Core& core, ReceiveTable& receives, UnexpectedPool& unexpected, RendezvousReceiver& rendezvous)
-      : core_(core), receives_(receives), unexpected_(unexpected), rendezvous_receiver_(rendezvous) {}
+      : core_(core), receives_(receives), unexpected_(unexpected), rendezvous_(rendezvous) {}
 
-  /// Matches a receive or queues it. `source` is its peer's channel, or null for any_peer.
+  /// `source` is its peer's channel, or null for any_peer.
   void post(Receive& receive, Channel* source);
   /// The common case: no unexpected message could match, and nothing is amiss with the source.
   [[nodiscard]] bool can_append(Tag tag, std::uint64_t ignore, const Channel* source) const {
@@ -23,7 +23,6 @@ class Receiver {
            (source == nullptr || source->in_touch());
   }
   void append(bool tagged, Receive& receive) { queues_[tagged].posted.push(receive); }
-  /// Ends a posted receive.
   void retract(Receive& receive, Errc reason);
   /// Posts again, for the channel's peer, the receives that name `from`.
   void redirect(Peer from, Channel& to);
@@ -35,8 +34,8 @@ class Receiver {
   void hand_over(Unexpected& held, Receive& receive);
 
   /// The common case: plain messages, each of which the oldest receive matches and has room for. Returns how
-  /// many of the frames, from the first on, were such. With `skipping`, a few receives that match none of
-  /// them may come first, as those do that a program keeps posted for a rare event.
+  /// many of the frames, from the first on, were such. `skipping` passes over a few receives that match none,
+  /// such as those kept posted for a rare event.
   template <bool skipping, std::size_t extent>
   std::size_t deliver_in_order(Channel& channel, std::span<const Bytes, extent> frames);
   /// Throws std::bad_alloc.
@@ -59,7 +58,6 @@ class Receiver {
     return find_posted(wanted) != nullptr;
   }
 
-  /// Ends the posted receives that `doomed` picks.
   template <typename Predicate>
   void fail_posted(Errc reason, Predicate doomed) {
     for (Queues& queues : queues_) {
@@ -84,7 +82,7 @@ class Receiver {
   Core& core_;
   ReceiveTable& receives_;
   UnexpectedPool& unexpected_;
-  RendezvousReceiver& rendezvous_receiver_;
+  RendezvousReceiver& rendezvous_;
   std::array<Queues, 2> queues_;  // Untagged, tagged.
 };
 

@@ -3,6 +3,7 @@
 #include "engine/protocol.hpp"
 
 namespace sennit::detail {
+
 Transfer& RendezvousReceiver::park(Channel& channel, const Message& message, const wire::Rts& rts,
                                    std::uint8_t flags) {
   Transfer& transfer = pool_.make();
@@ -64,37 +65,37 @@ void RendezvousReceiver::begin(Transfer& transfer, std::uint64_t wanted) {
   transfer.wanted = wanted;
   if (start_read(transfer)) return;
   const Pulling pulling = choose_pull(transfer, core_.oversubscribed);
-  // A short deadline could pass before the next poll, and there may be no next poll for what is taken in.
+  // Waiting for the next poll could miss a deadline, and after a take-in there may be no next poll.
   const bool pressed = transfer.receive == nullptr || transfer.receive->has_deadline;
   if (wanted == 0 || transfer.prefers_pull || pressed || pulling == Pulling::no)
     return move(transfer, pulling);
   // In an exchange the send is posted just after the receive. A pull now would hold its RTS back, and the
   // two sides would copy in turn.
-  transfer.put_off = pulling;
-  ++channel.rx.put_off;
+  transfer.postponed = pulling;
+  ++channel.rx.postponed;
   core_.channels.schedule(channel, Task::write);
 }
 
 void RendezvousReceiver::advance(Channel& channel) {
-  if (channel.rx.put_off == 0) return;
+  if (channel.rx.postponed == 0) return;
   Transfer* next = channel.rx.moving.back();
-  for (std::size_t left = channel.rx.put_off; next->put_off == Pulling::no || --left > 0;)
+  for (std::size_t left = channel.rx.postponed; next->postponed == Pulling::no || --left > 0;)
     next = next->previous;
-  for (std::uint64_t moved = 0; channel.rx.put_off > 0 && !channel.dropped();) {
+  for (std::uint64_t moved = 0; channel.rx.postponed > 0 && !channel.dropped();) {
     if (moved >= longest_pull) return core_.channels.schedule(channel, Task::write);
     Transfer& transfer = *std::exchange(next, next->next);
-    const Pulling pulling = std::exchange(transfer.put_off, Pulling::no);
+    const Pulling pulling = std::exchange(transfer.postponed, Pulling::no);
     if (pulling == Pulling::no) continue;
-    --channel.rx.put_off;
+    --channel.rx.postponed;
     moved += transfer.wanted;
     move(transfer, pulling);
   }
 }
 
-void RendezvousReceiver::ask_for_put_off(Channel& channel) {
-  if (std::exchange(channel.rx.put_off, 0) == 0) return;
+void RendezvousReceiver::ask_for_postponed(Channel& channel) {
+  if (std::exchange(channel.rx.postponed, 0) == 0) return;
   channel.rx.moving.for_each([&](Transfer& transfer) {
-    if (std::exchange(transfer.put_off, Pulling::no) != Pulling::no) move(transfer, Pulling::no);
+    if (std::exchange(transfer.postponed, Pulling::no) != Pulling::no) move(transfer, Pulling::no);
   });
 }
 
@@ -118,7 +119,7 @@ void RendezvousReceiver::ask_for_slices(Transfer& transfer) {
                                                    .size = transfer.wanted});
 }
 
-/// Returns whether the link has begun to read a loan.
+/// Returns whether an RDMA read of the sender's pinned buffer has begun.
 bool RendezvousReceiver::start_read(Transfer& transfer) {
   if (transfer.rts.buffer.key == 0) return false;
   const RemoteBuffer from = std::exchange(transfer.rts.buffer, {});
@@ -208,7 +209,7 @@ Time RendezvousReceiver::pull_if_silent(Channel& channel, Time now) {
       channel.rx.silent_since == never) {
     channel.rx.silent_since = now;
   }
-  // Slices are the faster way, so the more is left, the longer a pause of the sender's is worth sitting out.
+  // Slices are faster than a pull, so the more is left, the longer a silent sender is waited for.
   const Time due = channel.rx.silent_since + 50us + Duration((transfer->wanted - transfer->received) / 32);
   if (now < due) return due;
   pull(*transfer);
@@ -218,7 +219,7 @@ Time RendezvousReceiver::pull_if_silent(Channel& channel, Time now) {
 void RendezvousReceiver::fail(Channel& channel, Errc reason) {
   for (const List<Transfer>* list : {&channel.rx.moving, &channel.rx.parked}) {
     list->for_each([&](Transfer& transfer) {
-      --channel.rx.messages;  // A farewell must not vouch for it.
+      --channel.rx.messages;  // A farewell must not confirm it.
       end(transfer, reason);
     });
   }
@@ -226,7 +227,7 @@ void RendezvousReceiver::fail(Channel& channel, Errc reason) {
 
 void RendezvousReceiver::end(Transfer& transfer, Errc status) {
   transfer.read.reset();
-  if (transfer.put_off != Pulling::no) --transfer.channel->rx.put_off;
+  if (transfer.postponed != Pulling::no) --transfer.channel->rx.postponed;
   (transfer.moving ? transfer.channel->rx.moving : transfer.channel->rx.parked).remove(transfer);
   if (!transfer.moving && transfer.is_small()) --transfer.channel->rx.small_parked;
   if (transfer.is_answer) {

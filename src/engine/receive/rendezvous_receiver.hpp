@@ -16,9 +16,9 @@ class RendezvousReceiver {
   void start(Transfer& transfer, Receive& receive);
   /// Ends a parked transfer without its bytes. Its sender sees a success.
   void decline(Transfer& transfer);
-  /// Fetches a parked payload into its holder, which frees the sender. Throws std::bad_alloc.
+  /// Moves a parked payload into its holder, which frees the sender. Throws std::bad_alloc.
   void take_in(Transfer& transfer);
-  /// Without the memory for that, it stays parked.
+  /// Leaves the transfer parked if there is no memory.
   bool try_take_in(Transfer& transfer) noexcept;
 
   /// Ends a transfer whose receive is being cancelled, and tells its sender.
@@ -31,7 +31,6 @@ class RendezvousReceiver {
     return transfer != nullptr && transfer->receive == nullptr;
   }
 
-  /// One whose receive is `wanted`, or null.
   template <typename Predicate>
   [[nodiscard]] Transfer* find_moving(Predicate wanted) const {
     Transfer* found = nullptr;
@@ -48,11 +47,11 @@ class RendezvousReceiver {
 
   void on_rdma_read(Channel& channel, std::uint64_t id, bool whole);
 
-  /// Pulls, or asks for, the transfers that were put off.
+  /// Pulls, or asks for, the postponed transfers.
   void advance(Channel& channel);
-  /// These two free a sender without touching a receive's buffer. The first has the transfers that were put
-  /// off come as slices, and the second says early that a fetch has ended.
-  void ask_for_put_off(Channel& channel);
+  /// These free a sender without touching a receive's buffer: by asking for the postponed transfers as
+  /// slices, or by sending the FIN of a finished RDMA read early.
+  void ask_for_postponed(Channel& channel);
   void release_sender(std::uint64_t id) const;
   /// Pulls from senders that have stopped making calls.
   Time tick(Time now);

@@ -18,7 +18,7 @@ Spool::Spool(Core& core, Sink& engine, const Handlers& handlers, const RmaTarget
       engine_(engine),
       handlers_(handlers),
       target_(target),
-      rendezvous_receiver_(rendezvous),
+      rendezvous_(rendezvous),
       on_closing_(std::move(on_closing)),
       holding_calls_(core.limits.hold_calls),
       grace_ends_(core.limits.handler_grace > Duration::zero()
@@ -86,7 +86,7 @@ bool Spool::replay() {
   return any;
 }
 
-/// Stops counting a channel's bytes against the limit for those that spent no credit.
+/// Stops counting the channel's bytes against Limits::spool_bytes.
 void Spool::forgive(Channel& channel) { without_credit_ -= std::exchange(channel.spool.without_credit, 0); }
 
 /// A link cannot stop reading one peer alone, so the peer is asked to stop.
@@ -141,7 +141,7 @@ bool Spool::passes(const Channel& channel, Kind kind, Bytes frame) const {
 bool Spool::passes_bytes(const Channel& channel, std::uint64_t transfer) const {
   if (is_clear(channel) || channel.dropped()) return true;
   if (transfer != wire::put_transfer)
-    return transfer > wire::pushed_transfer && rendezvous_receiver_.is_taken_in(transfer);
+    return transfer > wire::pushed_transfer && rendezvous_.is_taken_in(transfer);
   return !channel.spool.blocks_requests && channel.rma.incoming_put != nullptr &&
          !RmaTarget::needs_program(*channel.rma.incoming_put);
 }
@@ -177,7 +177,7 @@ void Spool::keep_message(Channel& channel, const Header& header, std::optional<H
   if (kept == nullptr) return;
   kept->handler = handler;
   if (header.kind != Kind::rts || (header.flags & Header::pushed) != 0) return;
-  // The link's copy could still be changed by the peer.
+  // The engine parses the spool's copy, since the peer could still change the link's.
   kept->replay = nullptr;
   store(kept->bytes.data(), header);
   rts_ = kept;
@@ -209,7 +209,7 @@ void Spool::on_placed(Peer peer, Slice slice, std::size_t size) {
 void Spool::on_rdma_read(Peer peer, std::uint64_t transfer, bool whole) {
   Channel& channel = core_.channels.at(peer);
   if (passes_bytes(channel, transfer)) return engine_.on_rdma_read(peer, transfer, whole);
-  if (whole && transfer > wire::pushed_transfer) rendezvous_receiver_.release_sender(transfer);
+  if (whole && transfer > wire::pushed_transfer) rendezvous_.release_sender(transfer);
   keep(channel, {}, true,
        [this, peer, transfer, whole](Bytes) { engine_.on_rdma_read(peer, transfer, whole); });
 }

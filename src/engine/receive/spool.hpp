@@ -8,11 +8,11 @@ namespace sennit::detail {
 /// Stands between the links and the engine while frames have to be read but cannot yet be acted on, and
 /// replays them later in each peer's order.
 ///
-/// That is so while the program is away, making no calls. Its buffers, counters and handlers must not be
+/// That happens while the program is away, making no calls. Its buffers, counters and handlers must not be
 /// touched then, since it may be about to free them. But a closing peer must get rid of its messages, and
 /// allocated memory is Sennit's own. So requests for allocated memory are served, RTSs are held where
-/// Overdraft can take them in, and all else is kept as it came. It is also so for a call whose handler is not
-/// yet set, and what follows it.
+/// Overdraft can take them in, and all else is kept as it came. It also happens for a call whose handler is
+/// not yet set, and what follows it.
 ///
 /// At other times the links talk to the engine directly, so this costs a message nothing.
 class Spool final : private Sink {
@@ -38,10 +38,10 @@ class Spool final : private Sink {
   void release_calls();
   Time tick(Time now);
 
-  /// Whether the RTS that the engine is parking is to go no further than keep_rts().
+  /// Whether the engine must hand the RTS that it is parking to keep_rts(), and not match it.
   [[nodiscard]] bool keeps_rts() const { return rts_ != nullptr; }
-  /// `file` will take the RTS on from there.
-  void keep_rts(std::function<void(Bytes)> file) { rts_->replay = std::move(file); }
+  /// `route` runs when the RTS is replayed.
+  void keep_rts(std::function<void(Bytes)> route) { rts_->replay = std::move(route); }
 
  private:
   std::optional<Peer> on_hello(const Contact& contact) override { return engine_.on_hello(contact); }
@@ -76,11 +76,11 @@ class Spool final : private Sink {
   Sink& engine_;
   const Handlers& handlers_;
   const RmaTarget& target_;
-  const RendezvousReceiver& rendezvous_receiver_;
+  const RendezvousReceiver& rendezvous_;
   std::function<void(Channel&)> on_closing_;
   bool engaged_ = false;
   bool holding_calls_;
-  Time grace_ends_;  // `never` once it has.
+  Time grace_ends_;  // `never` once it has ended.
   std::uint64_t without_credit_ = 0;
   Spooled* rts_ = nullptr;
   std::vector<std::byte> landing_;  // For a piece of a slice.

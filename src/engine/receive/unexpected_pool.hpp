@@ -4,7 +4,7 @@
 
 namespace sennit::detail {
 
-/// Owns the unexpected messages, counts their memory, and pays credit back as messages are consumed.
+/// Owns the unexpected messages, counts their memory, and returns credit as messages are consumed.
 class UnexpectedPool {
  public:
   UnexpectedPool(Core& core, ReceiveTable& receives)
@@ -45,7 +45,7 @@ class UnexpectedPool {
     messages_.recycle(held);
   }
 
-  /// A message has met its receive. `bytes` is what it cost in credit.
+  /// Owes the sender the credit of a consumed message, which cost `bytes`.
   void repay(Channel& channel, std::size_t bytes, std::size_t messages = 1) {
     if (channel.rx.credit.release(bytes, messages)) [[unlikely]]
       core_.channels.schedule(channel, Task::write);

@@ -18,7 +18,6 @@ inline bool is_lock_free(const std::byte* element, std::size_t size) {
 void apply_atomic(AtomicOp op, AtomicType type, MutableBytes target, const std::byte* operand,
                   const std::byte* compare, std::byte* result);
 
-/// Sets a put's signal, or adds to it.
 void apply_signal(std::byte* word, std::uint64_t value, bool add);
 
 /// An element's size is a power of two, which spares a division.

@@ -1,7 +1,6 @@
 #include "engine/rma/initiator.hpp"
 
 #include "engine/send/order.hpp"
-
 #include "engine/send/slice_turn.hpp"
 
 namespace sennit::detail {

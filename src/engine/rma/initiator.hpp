@@ -15,8 +15,7 @@ class RmaInitiator {
   /// False if the send must wait, perhaps with a part of it written.
   bool write(Send& send, bool streamed);
 
-  /// The common case of a get or a fetching atomic. It is written first, and the books are kept while it
-  /// travels. If false, nothing happened.
+  /// The fast path of a get or a fetching atomic: writes first, then makes the Send. If false, did nothing.
   bool fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
                      std::span<const MutableBytes> results, const RemoteOptions& options);
 
@@ -27,7 +26,7 @@ class RmaInitiator {
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   static void on_placed(Channel& channel, std::size_t size);
 
-  // A put's bytes that the target fetches, and a reply's that this endpoint does.
+  // Zero copy: the target reads a put's bytes, and this endpoint a reply's.
   static void on_fin(Channel& channel, const wire::RmaFin& fin);
   void on_rts(Channel& channel, const wire::RmaRts& rts);
   void on_rdma_read(Channel& channel, bool whole);

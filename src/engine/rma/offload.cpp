@@ -3,7 +3,7 @@
 namespace sennit::detail {
 namespace {
 
-/// False unless it is one of the few that NICs do.
+/// False unless NICs can do it: an aligned 64-bit add or compare-and-swap.
 bool describe_atomic(const Send& send, RdmaOp& op) {
   const wire::Request& request = send.access.request;
   if (op.size != sizeof op.operand || op.address % sizeof op.operand != 0 ||
@@ -38,13 +38,13 @@ bool Offload::try_launch(Send& send) {
     return false;
   if (send.eager_only && send.copy.size() == 0) send.keep(core_.memory, send.bytes.pieces());
   op.bytes = send.bytes.pieces();
-  return send.access.on_rdma_op = channel.connection()->run(op);
+  return send.access.offloaded = channel.connection()->run(op);
 }
 
 void Offload::on_end(Channel& channel, std::uint64_t id, RdmaOp::End end, Bytes result) {
   Send* send = sends_.find(channel, id);
   if (send == nullptr) return;
-  send->access.on_rdma_op = false;
+  send->access.offloaded = false;
   core_.channels.schedule(channel, Task::write);
   const Key key = send->access.request.at.key;
   if (end == RdmaOp::End::lost)

@@ -17,7 +17,7 @@ struct Owned {
   std::set<Peer> guests;
 };
 
-/// Bytes of a region that a peer has been found to have the right to. Good while Regions::holds() says so.
+/// Bytes of a region that a peer may access, for as long as Regions::holds() says so.
 struct Grant {
   Errc status = Errc::ok;
   MutableBytes bytes{};
@@ -25,7 +25,7 @@ struct Grant {
   Key key{};
   std::uint64_t serial = 0;
   Owned* shareable = nullptr;
-  GpuMemory* gpu = nullptr;  ///< If only that can touch the bytes.
+  GpuMemory* gpu = nullptr;  ///< Null for host memory.
 };
 
 /// The memory that peers may read and write.
@@ -41,7 +41,7 @@ class Regions {
   /// `allocation`, if there is one, is `memory`. Throws std::bad_alloc.
   Result<Key> expose(MutableBytes memory, const RegionOptions& options,
                      std::unique_ptr<Allocation> allocation = {}, GpuMemory* gpu = nullptr);
-  /// Returns the peers that have a window on it, or nothing if there is no such region.
+  /// Returns the peers that have a window or remote key on it, or nothing if there is no such region.
   std::optional<std::set<Peer>> revoke(Key key);
   [[nodiscard]] bool empty() const { return regions_.empty(); }
   /// Refuses every access from now on, but frees no memory.
@@ -50,8 +50,7 @@ class Regions {
   [[nodiscard]] Grant grant(Remote at, std::uint64_t size, Use use);
   /// The whole of a region that a grant has just been given on.
   [[nodiscard]] const Terms& terms_of(const Grant& grant) const { return regions_.at(grant.key).terms; }
-  /// Fails the grant if its region has been revoked, even if its key is in use again. Returns whether it is
-  /// ok.
+  /// Returns whether the grant is still ok. Revoking its region fails it, even if the key is reused.
   bool holds(Grant& grant) const;
 
  private:

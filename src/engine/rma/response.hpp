@@ -16,7 +16,7 @@ struct Incoming {
   Grant target;
   Grant signal_target;
   std::uint64_t placed = 0;
-  /// A put to a GPU lands here, which the target then names, on its way to `on_gpu`.
+  /// A put to a GPU lands here, where `target` then points, on its way to `on_gpu`.
   std::vector<std::byte> staged;
   std::byte* on_gpu = nullptr;
   ZeroCopyTarget target_read;

@@ -112,8 +112,7 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
   return true;
 }
 
-/// Gives the peer a window or a remote key, if its link can, so that its later operations need nothing of
-/// this endpoint.
+/// Gives the peer a window or a remote key, if its link can, so that later operations bypass this engine.
 void RmaTarget::share(Channel& channel, const Grant& grant) {
   Owned* owned = grant.shareable;
   if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
@@ -293,7 +292,7 @@ bool RmaTarget::reply(Channel& channel, const Grant& source) {
   return true;
 }
 
-/// A long one waits its turn to be copied, so that a peer holds only one copy.
+/// A long reply is staged only in its turn, so that each peer holds one copy at most.
 [[gnu::noinline]] bool RmaTarget::reply_from_gpu(Channel& channel, const Grant& source) {
   if (source.bytes.size() <= max_inject_size) {
     std::array<std::byte, max_inject_size> room;

@@ -16,15 +16,15 @@ class RmaTarget {
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   static void on_placed(Channel& channel, std::size_t size) { channel.rma.incoming_put->placed += size; }
 
-  /// Writes the replies that are waiting.
+  /// Writes the queued replies.
   void advance(Channel& channel);
-  /// Pays back the credit for notices once the user has caught up with them.
+  /// Returns the credit for notices once the user has caught up with them.
   void tick();
   void hold_notices(bool on) { holding_notices_ = on; }
   /// Forgets what the peer has asked for.
   void drop(Channel& channel);
 
-  // A put's bytes that this endpoint fetches, and a reply's that the initiator does.
+  // Zero copy: this endpoint reads a put's bytes, and the initiator a reply's.
   void on_rts(Channel& channel, const wire::RmaRts& rts);
   void on_rdma_read(Channel& channel, bool whole);
   static void on_fin(Channel& channel, const wire::RmaFin& fin);
@@ -54,7 +54,7 @@ class RmaTarget {
   Regions& regions_;
   Pool<Response> responses_;
   bool holding_notices_ = false;
-  std::set<Peer> zero_copy_peers_;  // Those that may have a loan or a fetch under way.
+  std::set<Peer> zero_copy_peers_;  // Those that may have a pin or an RDMA read open.
 };
 
 }  // namespace sennit::detail

@@ -22,7 +22,7 @@ class Windows {
   static Result<Mapped> map(const Channel& channel, Key key);
   /// Throws std::bad_alloc.
   static void add(Channel& channel, std::unique_ptr<Window> window);
-  /// Unmaps what has been revoked.
+  /// Unmaps revoked windows.
   static void sweep(Channel& channel);
 
  private:

@@ -1,14 +1,14 @@
 #pragma once
 
-// The bytes of a long put or reply, which a link may move without a copy. Whoever has them lends them, and
-// the other side fetches them or asks for slices after all. Nobody writes another process's memory.
+// The bytes of a long put or reply, which a link may move without a copy. Their owner pins them, and the
+// other side reads them by RDMA or asks for slices after all. Nobody writes another process's memory.
 
 #include "engine/wire.hpp"
 
 namespace sennit::detail {
 
 struct ZeroCopySource {
-  /// RTSs the bytes, the first time. Returns whether their slices are to wait.
+  /// Pins the bytes and sends an RmaRts, once. Returns whether their slices must wait.
   bool holds_up(Connection& connection, std::uint64_t transfer, Bytes bytes) {
     if (tried) return pinned != nullptr;
     std::unique_ptr<PinnedBuffer> made = connection.pin(bytes);
@@ -19,7 +19,7 @@ struct ZeroCopySource {
     pinned = std::move(made);
     return pinned != nullptr;
   }
-  /// Ends the loan if the answer is to it. Returns whether no slices are wanted.
+  /// Unpins the bytes if `fin` names them. Returns whether no slices are wanted.
   bool is_done_by(const wire::RmaFin& fin) {
     if (pinned == nullptr || pinned->buffer.guard != fin.guard) return false;
     pinned.reset();
@@ -31,14 +31,13 @@ struct ZeroCopySource {
 };
 
 struct ZeroCopyTarget {
-  /// Returns whether the link has begun.
+  /// Returns whether the read has begun.
   bool start(Connection& connection, const wire::RmaRts& rts, MutableBytes into) {
     transfer = rts.transfer == wire::put_transfer ? wire::put_transfer : wire::reply_transfer;
     guard = rts.buffer.guard;
     read = connection.start_read(rts.buffer, into, transfer);
     return read != nullptr;
   }
-  /// Gives the answer for the lender.
   wire::RmaFin end(bool done) {
     read.reset();
     return {.transfer = transfer, .guard = guard, .done = done ? 1U : 0U};

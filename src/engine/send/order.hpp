@@ -8,7 +8,6 @@
 
 namespace sennit::detail::order {
 
-/// An operation that is about to start.
 struct Next {
   Operation operation;
   bool fence = false;
@@ -22,7 +21,7 @@ struct Next {
 inline bool may_start(const Channel& channel, Next next, const Send* ahead) {
   const Outbox& outbox = channel.tx.outbox;
   if (next.bypasses_target) {
-    return !next.fence && (ahead == nullptr || ahead->access.on_rdma_op) && outbox[Stage::reading].empty() &&
+    return !next.fence && (ahead == nullptr || ahead->access.offloaded) && outbox[Stage::reading].empty() &&
            outbox[Stage::unacked].empty() && channel.calls.open == 0;
   }
   if (ahead != nullptr) return false;
@@ -50,7 +49,7 @@ inline bool is_clear(const Channel& channel) {
   return clear;
 }
 
-/// Has a send's channel count it in that role and in no other.
+/// Also updates the channel's counts.
 inline void set_role(Send& send, Send::Role role) {
   const auto count = [&](std::uint32_t change) {
     if (send.role == Send::Role::none) return;
@@ -71,7 +70,7 @@ inline void stop_depending(Send& send) {
     send.channel->tx.dependents.remove(send.dependent);
 }
 
-/// Passes a failure on to the operations that depend on this one.
+/// Fails the operations that depend on `failed`.
 void on_failure(const Send& failed);
 
 }  // namespace sennit::detail::order

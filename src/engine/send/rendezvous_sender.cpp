@@ -8,8 +8,8 @@ bool RendezvousSender::send_rts(Send& send, bool pushed) {
   Channel& channel = *send.channel;
   Connection& connection = *channel.connection();
   const std::size_t size = wire::header_size(send.data) + sizeof(wire::Rts);
-  const FrameClass frame_class =
-      pushed ? FrameClass::receipt : FrameClass::payload;  // It leaves with its first slice.
+  // A pushed RTS may wait in the link, to leave with its first slice.
+  const FrameClass frame_class = pushed ? FrameClass::receipt : FrameClass::payload;
   std::byte* frame = connection.reserve(size, frame_class);
   if (frame == nullptr) return false;
 

@@ -4,7 +4,7 @@
 
 namespace sennit::detail {
 
-/// The sending side of the rendezvous: RTS, wait for the answer, then stream unless the receiver pulls.
+/// The sending side of the rendezvous: sends an RTS, and slices after a CTS. A FIN ends it without them.
 class RendezvousSender {
  public:
   /// `secret` is random, so that no other process's memory passes for a guard.

@@ -36,7 +36,7 @@ struct Send : ListNode<Send> {
   };
   static constexpr std::size_t stages = static_cast<std::size_t>(Stage::none);
 
-  /// What its channel counts it as, from when it is written until later operations need not mind it.
+  /// How the channel counts a send, from its write until later operations need not wait for it.
   enum class Role : std::uint8_t {
     long_get,   ///< The target reads its bytes as it sends them, so a later write could show in them.
     long_call,  ///< Its handler cannot run until the target has its bytes.
@@ -46,8 +46,7 @@ struct Send : ListNode<Send> {
   };
   static constexpr std::size_t roles = static_cast<std::size_t>(Role::none);
 
-  /// The place in its channel's list of an operation that vouches for those before it: a flush, or one with a
-  /// fence, a signal or a notice.
+  /// List node of an operation that depends on all before it: a flush, or one with a fence, signal or notice.
   struct Dependent : ListNode<Dependent> {
     Send* send = nullptr;  ///< Null unless it is in the list.
   };
@@ -58,7 +57,7 @@ struct Send : ListNode<Send> {
     wire::SignalBody signal;
     Segments<MutableBytes> results;
     bool started = false;  ///< A put whose request is written and whose slices are not.
-    bool on_rdma_op = false;
+    bool offloaded = false;
 
     [[nodiscard]] bool fetches() const { return (request.flags & wire::Request::fetches) != 0; }
   };
@@ -78,7 +77,7 @@ struct Send : ListNode<Send> {
   Role role = Role::none;
   bool fence = false;
   bool unordered = false;
-  bool after_failure = false;  ///< It vouches for an operation that has failed.
+  bool after_failure = false;  ///< It depends on an operation that has failed.
   bool orphan = false;         ///< Its user has had its completion, and its buffers are not to be touched.
   unsigned marks = 0;          ///< For the header of a call or a reply.
   Reporting reporting;
@@ -108,7 +107,7 @@ struct Send : ListNode<Send> {
 
 using Stage = Send::Stage;
 
-/// The sends to one peer, by stage.
+/// One peer's sends, by stage.
 class Outbox {
  public:
   const List<Send>& operator[](Send::Stage stage) const { return lists_[static_cast<std::size_t>(stage)]; }

@@ -10,7 +10,7 @@ constexpr std::array written_stages{Stage::streamed, Stage::unacked, Stage::unma
 constexpr std::array unwritten_stages{Stage::streaming, Stage::awaiting_cts, Stage::reading, Stage::flushing,
                                       Stage::queued};
 
-/// Comes before the user can touch the buffers. A receiver that is pulling must see the guard fall.
+/// Must precede the user's reuse of the buffers, so that a receiver that is pulling sees the guard cleared.
 void drop_guard(Send& send) {
   send.source_pin.pinned.reset();
   send.target_read.read.reset();
@@ -77,7 +77,7 @@ void SendTable::disown(Send& send, Errc status) {
 void SendTable::report(const Send& send, Errc status) {
   if (status != Errc::ok) [[unlikely]] {
     order::on_failure(send);
-    // Nobody may look at a completion that comes during close.
+    // The close report gets it too, as a completion during close may never be read.
     if (status == Errc::after_failure && core_.closing && send.operation != Operation::flush &&
         send.channel->monitor.unconfirmed == Errc::ok)
       send.channel->monitor.unconfirmed = status;
@@ -196,7 +196,7 @@ void SendTable::start_flush(Send& flush) {
 }
 
 void SendTable::write_markers(Channel& channel) {
-  // Not as a waiting control frame: acks are counted, so the marker must keep its place among messages.
+  // Not by post(): acks are counted, so the marker must keep its place among messages.
   if (channel.tx.outbox[Stage::unmarked].empty()) return;
   std::byte* room = channel.connection()->reserve(sizeof(wire::Marker), FrameClass::control);
   if (room == nullptr) return;
@@ -252,7 +252,7 @@ void SendTable::fail_calls(Channel& channel, Errc reason) {
   channel.tx.outbox[Stage::calling].for_each([&](Send& call) { end(call, reason); });
 }
 
-std::size_t SendTable::abandon_borrowed(Channel& channel) {
+std::size_t SendTable::abandon_uncopied(Channel& channel) {
   std::size_t messages = 0;
   for (const Stage stage : unwritten_stages) {
     channel.tx.outbox[stage].for_each([&](Send& send) {
@@ -262,7 +262,7 @@ std::size_t SendTable::abandon_borrowed(Channel& channel) {
       end(send, Errc::cancelled);
     });
   }
-  // What is left are copied replies.
+  // Only copied replies are left.
   channel.tx.exchanges_open = 0;
   for (const Stage stage : {Stage::awaiting_cts, Stage::streaming})
     channel.tx.outbox[stage].for_each([&](Send&) { ++channel.tx.exchanges_open; });

@@ -20,9 +20,9 @@ class SendTable {
   }
   /// Takes back a send that was not accepted after all.
   void withdraw(Send& send);
-  /// A call that has been sent with success goes on to wait for its answer.
+  /// A call that ends ok is not over: it goes on to wait for its answer.
   void end(Send& send, Errc status);
-  /// Ends a send for its user, but keeps its place in the protocol.
+  /// Ends a send for its user, but keeps it in the protocol as an orphan.
   void disown(Send& send, Errc status);
 
   [[nodiscard]] static std::uint64_t id_of(Send& send) { return Pool<Send>::id_of(send); }
@@ -42,11 +42,10 @@ class SendTable {
   }
   /// Gives a queued send to another channel, as if it were posted there now.
   void redirect(Send& send, Channel& to);
-  /// How many have ended so far.
   [[nodiscard]] std::uint64_t ended() const { return ended_; }
   [[nodiscard]] std::size_t size() const { return pool_.size(); }
 
-  /// Whether only the peer's word can show that the send's level has been reached.
+  /// Whether only an ack can show that the send's level has been reached.
   [[nodiscard]] static bool needs_ack(const Send& send);
   /// The send has been written, and the latest request for an ack covers it.
   void await_ack(Send& send);
@@ -59,7 +58,7 @@ class SendTable {
 
   void write_markers(Channel& channel);
   [[nodiscard]] bool on_ack(Channel& channel, const wire::Ack& ack);
-  /// Ends the sends at Level::arrived that the link can vouch for, as the peer may be making no calls.
+  /// Ends the sends at Level::arrived that the link can confirm, as the peer may be making no calls.
   Time tick(Time now);
 
   /// Ends all of a channel's sends: with `reason`, unless their level is known to have been reached.
@@ -67,7 +66,7 @@ class SendTable {
   /// Ends the calls that fail() leaves, since a peer that takes nothing more may still answer.
   void fail_calls(Channel& channel, Errc reason);
   /// Ends the sends that still need the user's memory. Returns how many of them were messages.
-  std::size_t abandon_borrowed(Channel& channel);
+  std::size_t abandon_uncopied(Channel& channel);
 
  private:
   void report(const Send& send, Errc status);
@@ -80,7 +79,6 @@ class SendTable {
   Pool<Send> pool_;
   List<Send> whole_flushes_;
   Time next_check_{};
-
   std::uint64_t ended_ = 0;
 };
 

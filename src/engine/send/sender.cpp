@@ -1,17 +1,15 @@
 #include "engine/send/sender.hpp"
 
 #include "engine/protocol.hpp"
-
 #include "sennit/active.hpp"
 
 namespace sennit::detail {
 
 namespace {
 
-// Most receives are posted sooner, and then the message is copied only once.
+// Before asking for small RTSs to be taken in, at the cost of a copy. Most receives are posted sooner.
 constexpr Duration rts_patience = 1ms;
-// A receiver that waits asks for more sends at once. This is for one that does not, and slows a runaway
-// sender.
+// Before adding slots unasked, which slows a runaway sender. A receiver that waits grants them at once.
 constexpr Duration slot_patience = 1s;
 
 }  // namespace
@@ -38,7 +36,7 @@ bool Sender::start(Send& send) {
     return true;
   if (!launched && send.eager_only) {
     // Kept here, an inject would wait for the user's next call, which might never come. So only the first
-    // few are kept, while the link may still be finding its way.
+    // few are kept, while the link may still be connecting.
     if (std::max(channel.tx.messages, channel.tx.outbox.size()) >= core_.limits.sends_per_peer) return false;
     if (send.copy.size() == 0) send.keep(core_.memory, send.bytes.pieces());
   }
@@ -106,7 +104,7 @@ Time Sender::tick(Time now) {
   return next;
 }
 
-/// What the outstanding sends wait for may itself wait for a send that is busy.
+/// Adds slots when no send ends, since what those sends wait for may need one that is `busy`.
 Time Sender::watch_slots(Time now) {
   if (sends_.size() < core_.limits.sends / 2) slots_ = core_.limits.sends;
   out_of_slots_ =
@@ -141,7 +139,7 @@ void Sender::advance(Channel& channel) {
   if (channel.connection() == nullptr || channel.tx.outbox.size() == 0) return;
   const List<Send>& queue = channel.tx.outbox[Stage::queued];
   for (Send* send = queue.front(); send != nullptr; send = queue.front()) {
-    while (send != nullptr && (send->access.on_rdma_op || offload_.launch(*send))) send = send->next;
+    while (send != nullptr && (send->access.offloaded || offload_.launch(*send))) send = send->next;
     if (send != queue.front()) break;
     if (send->operation == Operation::flush) {
       sends_.start_flush(*send);
@@ -149,7 +147,7 @@ void Sender::advance(Channel& channel) {
       break;
     }
   }
-  rendezvous_sender_.stream(channel);
+  rendezvous_.stream(channel);
   sends_.write_markers(channel);
 }
 
@@ -169,12 +167,12 @@ bool Sender::write(Send& send) {
     case Protocol::streamed: return initiator_.write(send, protocol == Protocol::streamed);
     case Protocol::eager:
     case Protocol::pushed:
-      if (!(protocol == Protocol::eager ? write_eagerly(send) : rendezvous_sender_.send_rts(send, true)))
+      if (!(protocol == Protocol::eager ? write_eagerly(send) : rendezvous_.send_rts(send, true)))
         return false;
       charge(channel, size);
       return true;
     case Protocol::rendezvous:
-      if (!rendezvous_sender_.send_rts(send, false)) return false;
+      if (!rendezvous_.send_rts(send, false)) return false;
       charge(channel, 0);
       channel.tx.rendezvous_bytes += size;
   }

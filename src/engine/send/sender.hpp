@@ -7,17 +7,12 @@
 
 namespace sennit::detail {
 
-/// Accepts sends, flushes and one-sided operations, and writes them to each peer in order as credit and room
-/// allow.
+/// Writes sends, flushes and one-sided operations to each peer in order, as credit and room allow.
 class Sender {
  public:
   Sender(Core& core, SendTable& sends, RendezvousSender& rendezvous, RmaInitiator& initiator,
          Offload& offload)
-      : core_(core),
-        sends_(sends),
-        rendezvous_sender_(rendezvous),
-        initiator_(initiator),
-        offload_(offload) {}
+      : core_(core), sends_(sends), rendezvous_(rendezvous), initiator_(initiator), offload_(offload) {}
 
   /// The common case: an eager message that is written and done within the call. If false, nothing happened.
   /// Throws std::bad_alloc.
@@ -32,7 +27,7 @@ class Sender {
     return true;
   }
 
-  /// The commonest case of that: the link has said that it has room.
+  /// The fastest path of send_at_once(): the link is known to have room.
   bool send_short(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) noexcept {
     Channel* channel = clear_for(to, message.size());
     if (channel == nullptr || !channel->connection()->has_short_room(message.size()) || wire::is_wide(data))
@@ -73,7 +68,6 @@ class Sender {
   [[nodiscard]] bool on_credit(Channel& channel, const wire::Credit& credit);
   /// Writes whatever of the channel's sends the link will take.
   void advance(Channel& channel);
-  /// Acts on sends that have stalled.
   Time tick(Time now);
 
  private:
@@ -108,7 +102,7 @@ class Sender {
 
   Core& core_;
   SendTable& sends_;
-  RendezvousSender& rendezvous_sender_;
+  RendezvousSender& rendezvous_;
   RmaInitiator& initiator_;
   Offload& offload_;
   std::size_t slots_ = core_.limits.sends;  // Outstanding sends, past which a send is busy.

@@ -4,13 +4,13 @@
 
 namespace sennit::detail {
 
-/// One peer's turn at having slices written. A receiver that keeps up would otherwise hold one call for a
-/// whole message, to other peers' cost.
+/// Limits the slices written to one peer in a row. A receiver that keeps up would otherwise starve the others
+/// for a whole message.
 class SliceTurn {
  public:
   SliceTurn(Channels& channels, Channel& channel) : channels_(channels), channel_(channel) {}
 
-  /// Moves `offset` towards `end`, and returns whether it got there. If not, the channel is attended again
+  /// Moves `offset` towards `end`, and returns whether it got there. If not, the channel is scheduled again
   /// when the link would take more.
   bool write(std::uint64_t transfer, const Segments<Bytes>& bytes, std::uint64_t& offset, std::uint64_t end) {
     while (offset < end) {

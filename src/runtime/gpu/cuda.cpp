@@ -75,7 +75,7 @@ class Cuda final : public GpuMemory {
     return out_of_memory;
   }
 
-  /// One that waits for no other, since a kernel may be waiting for this copy.
+  /// The stream is non-blocking, since a kernel may be waiting for this copy.
   int find_stream(void* context, void*& stream) try {
     constexpr unsigned non_blocking = 1;
     unsigned long long id = 0;  // Unlike its address, it is new after a reset.

@@ -4,8 +4,7 @@
 
 namespace sennit::detail {
 
-/// Null without a driver for CUDA 12 or later. It never starts CUDA, and sees no GPU memory until the program
-/// has.
+/// Null without a CUDA 12+ driver. It never starts CUDA, and sees no GPU memory until the program has.
 GpuMemory* cuda_memory();
 
 }  // namespace sennit::detail

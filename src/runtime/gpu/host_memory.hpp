@@ -5,8 +5,8 @@
 
 namespace sennit::detail {
 
-/// Knows two places that no GPU's memory can be in, and in which most small buffers are: the heap that `brk`
-/// grows, and the main thread's stack. That spares them a call of the driver's.
+/// Recognizes the `brk` heap and the main thread's stack, which hold most small buffers and never GPU memory.
+/// That spares those buffers a call to the CUDA driver.
 class HostMemory {
  public:
   /// It knows nothing if /proc cannot be read. Throws std::bad_alloc.

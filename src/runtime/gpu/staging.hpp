@@ -29,7 +29,7 @@ class Staging final : public CompletionQueue::Finisher {
   }
   /// These throw std::bad_alloc.
   Status run(Sources from, Targets into, Counter* counter, const Post& post);
-  /// For bytes that are needed only during the call: has them lie in `room` if they are on a GPU.
+  /// Copies GPU bytes that are needed only during the call to `room`, and repoints `bytes`.
   Status bring(Bytes& bytes, std::vector<std::byte>& room);
 
   Counter* finish(Counter* counter, Completion& done) override;

@@ -1,4 +1,4 @@
-// The asking side of a InspectSocket.
+// The asking side of an InspectSocket.
 
 #include <dirent.h>
 #include <fmt/format.h>
@@ -42,8 +42,7 @@ Status check_target(int pid, const fs::path& process) {
   return {};
 }
 
-/// What the process's descriptors refer to. libstdc++'s directory_iterator ends the program if memory runs
-/// out.
+/// Uses readdir(), since libstdc++'s directory_iterator ends the program if memory runs out.
 std::set<std::string> open_files(const fs::path& process) {
   std::set<std::string> files;
   const fs::path directory = process / "fd";

@@ -8,7 +8,7 @@ namespace sennit::detail {
 
 void tell_witness(std::string_view name) noexcept {
   if (name.empty()) return;
-  // If its queue is full, it knows already.
+  // If the listener's queue is full, it has been told already.
   const Fd witness(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (connect_name(witness, name) == 0) send(witness.get(), "", 1, MSG_NOSIGNAL);
 }
