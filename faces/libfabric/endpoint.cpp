@@ -272,11 +272,11 @@ void Endpoint::forget_ports() {
   CompletionQueue* queue = queue_for(done);
   if (queue == nullptr) return;
   Entry entry{translate(done), done.cut, done.status, source_of(done)};
-  if (reports_strangers() && done.status == Errc::ok && !is_outbound(done) &&
+  if (reports_unknown() && done.status == Errc::ok && !is_outbound(done) &&
       entry.source == FI_ADDR_NOTAVAIL) {
     if (const Result<Address> address = core_.address_of(done.peer)) {
       entry.status = Errc::not_found;
-      entry.stranger = std::make_unique<Address>(*address);
+      entry.unknown = std::make_unique<Address>(*address);
     }
   }
   queue->keep(std::move(entry));

@@ -79,9 +79,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   }
   /// Whether its successes all go to one queue, as they are.
   [[nodiscard]] bool has_one_queue() const {
-    return sending_.queue == receiving_.queue && !reports_strangers();
+    return sending_.queue == receiving_.queue && !reports_unknown();
   }
-  [[nodiscard]] bool reports_strangers() const { return (caps_ & FI_SOURCE_ERR) != 0; }
+  [[nodiscard]] bool reports_unknown() const { return (caps_ & FI_SOURCE_ERR) != 0; }
   fi_addr_t source_of(const Completion& done);
   [[nodiscard]] CompletionQueue* queue_for(const Completion& done) const {
     return is_outbound(done) ? sending_.queue : receiving_.queue;
@@ -145,7 +145,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   [[nodiscard]] int unresolved(fi_addr_t index) const;
   /// 0, or why an operation to `peer`, the entry at `index`, cannot be posted.
   [[nodiscard]] ssize_t check_transmit(Peer peer, fi_addr_t index, std::uint64_t flags) const {
-    if (const std::uint64_t refused = flags & offer::refused_send_flags) [[unlikely]] {
+    if (const std::uint64_t refused = flags & limits::refused_send_flags) [[unlikely]] {
       return refuse(FI_EBADFLAGS, "{} is not supported", spell(refused, FI_TYPE_OP_FLAGS));
     }
     if (peer == any_peer) [[unlikely]]

@@ -46,7 +46,7 @@ SENNIT_WIDE_VECTORS void copy_with_vectors(std::byte* to, Bytes bytes) {
 
 void copy_bulk(std::byte* to, Bytes from) {
 #ifdef __x86_64__
-  // Zen 3 and its family. On Zen 5, memcpy is the faster by as much.
+  // Vectors beat memcpy on Zen 3 and its family, and lose by as much on Zen 5.
   if (__builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx2")) return copy_with_vectors(to, from);
 #endif
   std::memcpy(to, from.data(), from.size());
@@ -63,7 +63,7 @@ void copy_streaming(std::byte* to, Bytes from) {
     }
   }
   std::memcpy(to + end, from.data() + end, from.size() - end);
-  _mm_sfence();  // Such stores are not ordered by a later release.
+  _mm_sfence();  // A later release does not order streaming stores.
   std::memcpy(to, from.data(), start);
 #else
   copy_bulk(to, from);

@@ -18,7 +18,7 @@ void copy_bulk(std::byte* to, Bytes from);
 /// Walks several parts of a long copy at once, so that more cache misses are in flight. On x86 it needs AVX2.
 void copy_with_vectors(std::byte* to, Bytes from);
 
-/// Writes past the caches, where the CPU can.
+/// Uses non-temporal stores, where the CPU has them.
 void copy_streaming(std::byte* to, Bytes from);
 
 }  // namespace sennit::detail

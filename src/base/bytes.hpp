@@ -58,7 +58,7 @@ inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) {
   }
 }
 
-/// Writes a single word only once, as its owner may answer the first store by changing it.
+/// Writes a word with one store: a second could undo its owner's reaction to the first.
 inline void copy_once(std::byte* to, Bytes from) {
   switch (from.size()) {
     case 8: return void(std::memcpy(to, from.data(), 8));
@@ -69,7 +69,6 @@ inline void copy_once(std::byte* to, Bytes from) {
   }
 }
 
-/// Copies the pieces end to end.
 inline void gather(std::byte* to, std::span<const Bytes> pieces) {
   for (const Bytes piece : pieces) {
     copy_bytes(to, piece.data(), piece.size());

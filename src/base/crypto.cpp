@@ -21,8 +21,7 @@ void SystemRandom::fill(MutableBytes bytes) {
     bytes = bytes.subspan(part.size());
   }
   if (bytes.empty()) return;
-  // Some sandboxes refuse the system call. If the device fails too this throws, since no result would be
-  // safe.
+  // Some sandboxes refuse getentropy. If the device fails too this throws, since no result would be safe.
   std::random_device device("/dev/urandom");
   std::ranges::generate(bytes, [&] { return static_cast<std::byte>(device()); });
 }

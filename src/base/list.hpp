@@ -4,7 +4,6 @@
 
 namespace sennit::detail {
 
-/// The links that let a T stand in one List.
 template <typename T>
 struct ListNode {
   T* previous = nullptr;
@@ -37,13 +36,11 @@ class List {
     (first_ != nullptr ? first_->previous : last_) = nullptr;
   }
 
-  /// The same from any item on.
   void remove_run(T& first, T& last) {
     (first.previous != nullptr ? first.previous->next : first_) = last.next;
     (last.next != nullptr ? last.next->previous : last_) = first.previous;
   }
 
-  /// Null if the list is empty.
   T* pop_front() {
     T* item = first_;
     if (item != nullptr) remove(*item);

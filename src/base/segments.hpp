@@ -22,7 +22,7 @@ class Segments {
     whole_ = {whole_.data(), total_size(pieces)};
   }
 
-  /// For one that is contiguous.
+  /// Only if contiguous().
   void assign(Piece piece) { whole_ = piece; }
 
   [[nodiscard]] std::size_t size() const { return whole_.size(); }

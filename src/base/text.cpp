@@ -79,7 +79,7 @@ std::string squeeze(std::string_view text) {
 }
 
 std::string unquote(std::string_view text) {
-  // What word processors and web pages make of them, in UTF-8. The last is a byte order mark.
+  // Typeset spaces, dashes and quotes, in UTF-8. The last is a byte order mark.
   constexpr std::array<std::pair<std::string_view, char>, 8> typeset{{{"\xc2\xa0", ' '},
                                                                       {"\xe2\x80\xaf", ' '},
                                                                       {"\xe2\x80\x93", '-'},
@@ -115,7 +115,7 @@ Selection split_selection(std::string_view text) {
   Selection selection;
   const std::vector<std::string> words = split_list(text);
   const bool all_excluded = !words.empty() && words[0].starts_with('^');
-  bool caret = false;  // It may stand apart from its word.
+  bool caret = false;  // A `^` may stand apart from its word.
   for (std::string_view word : words) {
     caret |= word.starts_with('^');
     word.remove_prefix(word.starts_with('^') ? 1 : 0);
@@ -148,7 +148,7 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
   text = trim(text);
   const std::optional<Quantity> size = take_quantity(text);
   const std::optional<double> unit = size && text.empty() ? size_unit(size->unit) : std::nullopt;
-  // "1.024" is a thousand to some, and no number of bytes to anyone else.
+  // Refuse "1.024" bytes: some locales would mean 1024.
   if (!unit || (*unit == 1 && size->number != std::floor(size->number))) return std::nullopt;
   return to_whole(size->number * *unit);
 }

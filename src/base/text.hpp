@@ -25,7 +25,6 @@ struct Selection {
 };
 /// The words are in lower case.
 Selection split_selection(std::string_view text);
-/// Without the white space at its ends.
 std::string_view trim(std::string_view text);
 /// Digits alone.
 std::optional<std::uint16_t> parse_port(std::string_view text);

@@ -65,7 +65,7 @@ Hello Identity::answer_to(const Incarnation& caller) const {
 
 Fault Identity::check(const Hello& hello) const {
   if (const Fault fault = check_proof(*this, hello); fault != Fault::none) return fault;
-  // Frames that passed for the endpoint's own would be trusted with its memory.
+  // Refuse this endpoint's own incarnation: its frames are trusted with its memory.
   const bool greets = (hello.kind == Hello::Kind::greeting || hello.kind == Hello::Kind::wireup ||
                        hello.kind == Hello::Kind::farewell) &&
                       hello.from.incarnation != contact.incarnation;

@@ -14,11 +14,10 @@ struct Hello {
   enum class Kind : std::uint8_t {
     greeting,
     inquiry,   ///< Asks who listens at a port, and so is made for a blank incarnation.
-    answer,    ///< To either. It cannot be passed off as a greeting.
-    refusal,   ///< To either, with a `fault` and no proof.
+    answer,    ///< To a greeting or an inquiry. It cannot be replayed as a greeting.
+    refusal,   ///< In place of an answer, with a `fault` and no proof.
     wireup,    ///< A greeting whose frames are to go through a NIC, once the two sides have agreed on one.
-    farewell,  ///< The speaker is closing, and cannot wait to say so behind what it has sent. It gets no
-               ///< answer.
+    farewell,  ///< The speaker has closed, but its earlier frames are stuck. It gets no answer.
   };
   enum class Fault : std::uint8_t { none, foreign, version, key, target, no_inquiries, given_up, other_user };
 
@@ -36,7 +35,6 @@ struct Hello {
 };
 static_assert(sizeof(Hello) == 96);
 
-/// An endpoint, as its hellos present it.
 struct Identity {
   Contact contact{};
   Digest job_key{};  ///< Zero if there is none.

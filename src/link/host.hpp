@@ -9,7 +9,7 @@
 
 namespace sennit::detail {
 
-/// What an endpoint lends to its links. It outlives them.
+/// What an endpoint gives its links. It outlives them.
 struct Host {
   const Settings& settings;
   Log& log;

@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "base/address/contact.hpp"
-#include "base/bulk_copy.hpp"
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
 #include "link/rdma_op.hpp"
@@ -22,11 +21,10 @@ namespace sennit::detail {
 /// Every connection can reserve a frame of this size: an inject, its headers and the link's padding.
 inline constexpr std::size_t max_reserved_frame = max_inject_size + 192;
 
-/// What a frame is worth to the sender.
 enum class FrameClass : std::uint8_t {
   payload,  ///< The user's: close must see it arrive.
   control,  ///< The protocol's, and the peer is waiting for it.
-  receipt,  ///< The protocol's, and it may wait briefly for company.
+  receipt,  ///< The protocol's, and it may wait briefly to be batched.
 };
 
 /// Says where a piece of a large message belongs.
@@ -43,18 +41,18 @@ struct RemoteBuffer {
   std::uint64_t key = 0;  ///< Not 0 for a PinnedBuffer.
 };
 
-/// Bytes that the peer's NIC may read. Once this is destroyed they are read no more.
+/// Bytes that the peer's NIC may read until this is destroyed.
 struct PinnedBuffer {
   virtual ~PinnedBuffer() = default;
   RemoteBuffer buffer;
 };
 
-/// A read of a peer's PinnedBuffer. Once this is destroyed it writes no more, and its end is not reported.
+/// A read of a peer's PinnedBuffer. Destroying it stops its writes and its completion.
 struct RdmaRead {
   virtual ~RdmaRead() = default;
 };
 
-/// Whether to read a peer's message from its memory. The second holds while payload waits to go to that peer.
+/// Whether to pull a peer's message. `if_sending_too`: only while payload waits to go to that peer.
 enum class Pulling : std::uint8_t { no, if_sending_too, yes };
 
 /// The sending half of the pipe to one peer. A write either takes all of its bytes, and keeps no pointer
@@ -71,8 +69,8 @@ class Connection {
 
   virtual ~Connection() = default;
 
-  /// Room for one frame, or null. commit() must follow, with the same arguments. Payload leaves some
-  /// room for the other cargoes, so that an ack need not wait for the user's next call.
+  /// Room for one frame, or null. commit() must follow, with the same arguments. Payload leaves some room for
+  /// the other classes, so that an ack need not wait for the user's next call.
   virtual std::byte* reserve(std::size_t size, FrameClass frame_class) = 0;
   virtual void commit(std::size_t size, FrameClass frame_class) = 0;
   /// Writes one payload frame whose body has up to `eager_limit` bytes.
@@ -85,8 +83,8 @@ class Connection {
     commit(size, FrameClass::payload);
     return true;
   }
-  /// The common case of send(): a header of two words, and a body of a size that has_short_room(). It cannot
-  /// fail, so that its callers need keep nothing for another try. A link need not offer it.
+  /// An optional fast path for send(): a header of two words, and a body that has_short_room(). It cannot
+  /// fail, so callers need keep nothing for a retry.
   virtual void send_short(std::uint64_t /*first*/, std::uint64_t /*second*/, Bytes /*body*/) noexcept {}
   [[nodiscard]] bool has_short_room(std::size_t size) const { return size < short_room_; }
 
@@ -94,14 +92,13 @@ class Connection {
   /// bytes that was: few enough that other frames are not held up for long, and 0 if there is no room.
   virtual std::size_t send_slice(Slice slice, Bytes bytes) = 0;
 
-  /// Whether slices of `size` bytes in all could be written now, and are worth sending before they are asked
-  /// for.
+  /// Whether slices of `size` bytes in all could be written now, and are worth pushing without a CTS.
   virtual bool takes_at_once(std::size_t /*size*/) { return false; }
-  /// The peer has offered `size` bytes. Whether to pull them rather than ask for slices.
+  /// Whether to answer an RTS for `size` bytes with a pull rather than a CTS.
   virtual Pulling favours_pull(std::size_t /*size*/) { return Pulling::no; }
 
-  /// These two move bytes without a copy. They give null if the link cannot, or if slices would be faster.
-  /// What they give must go before Link::disconnect().
+  /// pin() and start_read() move bytes without a copy. They give null if the link cannot, or if slices would
+  /// be faster. Destroy their results before Link::disconnect().
   virtual std::unique_ptr<PinnedBuffer> pin(Bytes /*bytes*/) noexcept { return nullptr; }
   /// Sink::on_rdma_read() follows, with `transfer`.
   virtual std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
@@ -111,13 +108,12 @@ class Connection {
 
   /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
   virtual bool share(const Allocation& /*memory*/) { return false; }
-  /// Opens memory to NICs, unless `memory_region` has done so for another peer. False if this link cannot, or
-  /// cannot now. Throws std::bad_alloc.
+  /// Registers memory unless `region` is set. False if this link cannot, or not now. Throws std::bad_alloc.
   virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/,
-                    std::unique_ptr<MemoryRegion>& /*memory_region*/) {
+                    std::unique_ptr<MemoryRegion>& /*region*/) {
     return false;
   }
-  /// False if it cannot, or cannot now. Errands are done in order, and Sink::on_rdma_op() follows for each.
+  /// False if it cannot, or cannot now. Operations run in order, and Sink::on_rdma_op() follows for each.
   virtual bool run(const RdmaOp& /*op*/) noexcept { return false; }
 
   /// No frame follows that the peer needs, and any that does may be dropped. Some kernels say that bytes have
@@ -135,8 +131,7 @@ class Connection {
   Traits traits_;
 };
 
-/// Room for frames that a link hands to the sink together. It is not initialized, which would cost every
-/// poll.
+/// Frames that a link hands to the sink together. Initializing it would slow every poll.
 union FrameBatch {
   FrameBatch() {}  // NOLINT(modernize-use-equals-default)
   std::array<Bytes, 64> frames;
@@ -163,7 +158,7 @@ class Sink {
   /// Room for between 1 and `size` bytes, valid until the link returns or calls on_placed().
   virtual Placement place(Peer peer, Slice slice, std::size_t size) = 0;
   virtual void on_placed(Peer peer, Slice slice, std::size_t size) = 0;
-  /// After a failure, what the fetch has left in its buffer means nothing.
+  /// Unless `whole`, the buffer's contents mean nothing.
   virtual void on_rdma_read(Peer /*peer*/, std::uint64_t /*transfer*/, bool /*whole*/) {}
   /// `result` is what a read or an atomic has found.
   virtual void on_rdma_op(Peer /*peer*/, std::uint64_t /*id*/, RdmaOp::End /*end*/, Bytes /*result*/) {}
@@ -171,7 +166,7 @@ class Sink {
   virtual void on_window(Peer peer, std::unique_ptr<Window> window) = 0;
   /// Link::look_up() has found `contact`, which `route` reaches from here.
   virtual void on_found(Peer peer, const Contact& contact, const Contact& route) = 0;
-  /// A link that has several names carries the peer's frames under another than its Route gave.
+  /// The peer's frames now use another transport than its Route named.
   virtual void on_moved(Peer /*peer*/, std::string_view /*name*/) {}
   virtual void on_writable(Peer peer) = 0;
   /// A stream to or from the peer has ended. Others may still hold frames.
@@ -206,14 +201,14 @@ class Link {
   struct Route {
     Connection* connection;   ///< The link's, until disconnect().
     std::string reason;       ///< Why this link suits the peer, for the log.
-    std::string_view name{};  ///< For a link that has several names.
+    std::string_view name{};  ///< The transport, if the link has several.
   };
 
   virtual ~Link() = default;
 
   void attach(Sink& sink) { sink_ = &sink; }
   [[nodiscard]] virtual std::string_view name() const = 0;
-  /// All that it may give for a peer.
+  /// Every name that a Route may have.
   [[nodiscard]] virtual std::vector<std::string_view> names() const { return {name()}; }
 
   /// Never blocks, and the connection takes frames at once. A refusal says why, with `peer_unreachable` if
@@ -230,7 +225,7 @@ class Link {
   virtual void disconnect(Peer peer, Errc fate) = 0;
   /// Takes in the connections that are waiting, and their hellos.
   virtual void accept_pending() {}
-  /// Whether there are connections, from whom is unknown, that it lacks the resources to take in.
+  /// Whether unidentified connections are waiting for lack of resources.
   [[nodiscard]] virtual bool backlogged() const { return false; }
   /// Whether frames from the peer may still come.
   [[nodiscard]] virtual bool receiving_from(Peer peer) const = 0;

@@ -10,7 +10,7 @@ namespace sennit::detail {
 /// Listening sockets that neither spin nor lose a connection when descriptors run out.
 class Listener final : Reactor::Handler {
  public:
-  /// `dormant` is the link's, and is cleared when somebody knocks.
+  /// `dormant` is the link's. A pending connection clears it.
   Listener(const Host& host, std::atomic<bool>& dormant) : host_(host), dormant_(dormant) {}
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;

@@ -24,7 +24,6 @@ struct ReadBuffers {
   MutableBytes ahead;
 };
 
-/// The way to one peer through one transport.
 class Path {
  public:
   /// How the stream's Writer should cut and batch for this path. The defaults suit a NIC.
@@ -72,7 +71,7 @@ class Path {
   virtual void seek_confirmation(bool /*finished*/) {}
   /// Sends the acks, credit and repeats that are due. Returns when it is next needed.
   virtual Time advance() = 0;
-  virtual void on_control(Bytes /*note*/) {}
+  virtual void on_control(Bytes /*message*/) {}
   /// Whether something has been sent that the peer's host has yet to acknowledge.
   [[nodiscard]] virtual bool waiting() const = 0;
 
@@ -83,11 +82,11 @@ class Path {
     return nullptr;
   }
   virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/,
-                    std::unique_ptr<MemoryRegion>& /*memory_region*/) {
+                    std::unique_ptr<MemoryRegion>& /*region*/) {
     return false;
   }
   virtual bool run(const RdmaOp& /*op*/) { return false; }
-  /// Tells the engine, on its own thread, which of those have ended.
+  /// Reports finished reads and operations, on the engine's thread.
   virtual void report(Sink& /*sink*/, Peer /*peer*/) {}
 
   [[nodiscard]] const Traits& traits() const { return traits_; }

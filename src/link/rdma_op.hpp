@@ -8,13 +8,12 @@ namespace sennit::detail {
 
 /// A region, as its NIC knows it. No two regions of an endpoint ever have the same addresses.
 struct RemoteKey {
-  std::uint64_t address = 0;  ///< 0 if it could not be opened.
+  std::uint64_t address = 0;  ///< 0 if registration failed.
   std::uint32_t key = 0;
   std::uint32_t atomics = 0;  ///< Not 0 if the NIC's atomics are atomic with the CPU's.
 };
 
-/// Keeps an RemoteKey open. Once this is destroyed the NIC touches the memory no more. It may outlive its
-/// link.
+/// The NIC may touch the memory until this is destroyed. It may outlive its link.
 struct MemoryRegion {
   virtual ~MemoryRegion() = default;
   RemoteKey remote_key;
@@ -24,7 +23,7 @@ struct RdmaOp {
   enum class Kind : std::uint8_t { write, read, add, swap_if_equal };
   enum class End : std::uint8_t {
     done,
-    refused,  ///< The remote key has shut. A write may have been done in part.
+    refused,  ///< The key was revoked. A write may have been done in part.
     skipped,  ///< It came after one that was refused, and has had no effect.
     lost,     ///< Its answer never came, and it may have been done.
   };

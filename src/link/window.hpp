@@ -16,7 +16,7 @@ struct Terms {
   bool readable = false;
   bool writable = false;
 
-  /// Whether `length` bytes at `offset` may be used so, and if not, why.
+  /// Why the access is not allowed, or `ok`.
   [[nodiscard]] Errc allow(std::uint64_t offset, std::uint64_t length, bool reads, bool writes) const {
     if ((reads && !readable) || (writes && !writable)) return Errc::access_denied;
     return offset < base || offset - base > size || length > size - (offset - base) ? Errc::out_of_bounds

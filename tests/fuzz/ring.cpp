@@ -15,7 +15,7 @@ namespace {
 constexpr std::byte pool_mark{0xd5};
 
 Fd marked_pool() {
-  Fd file = create_shared_file("depot", shm::BouncePool::size).value();
+  Fd file = create_shared_file("bounce", shm::BouncePool::size).value();
   std::fill_n(Mapping::of(file, shm::BouncePool::size).value().data(), shm::BouncePool::size, pool_mark);
   return file;
 }

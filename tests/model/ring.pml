@@ -1,5 +1,5 @@
-/* The shared-memory ring (src/link/shm/ring/ring.hpp) and its sleep and wake (wake_if in doorway.hpp, ShmLink::arm
- * and Driver::sleep), on memory that reorders whatever the code does not forbid.
+/* The shared-memory ring (src/link/shm/ring/ring.hpp) and its sleep and wake (wake_if in control_socket.hpp,
+ * ShmLink::arm and Driver::sleep), on memory that reorders whatever the code does not forbid.
  *
  * A store waits in its side's buffer, and buffered stores land in any order. Spin checks that every record is
  * read whole and in order, and that neither side sleeps for ever. WEAK drops one precaution. */
@@ -24,7 +24,7 @@
 byte memory[WORDS];
 byte buffer[2 * WORDS]; /* A value plus one, or 0. */
 byte buffered[2];
-bool bell[2];
+bool rung[2];
 
 #define PENDING(side, word) buffer[(side) * WORDS + (word)]
 #define LOAD(side, word) (PENDING(side, word) != 0 -> PENDING(side, word) - 1 : memory[word])
@@ -57,7 +57,7 @@ end:
 /* No fence comes before the load. Ringing is a system call, and so is one. */
 inline wake_if(side) {
   if
-  :: LOAD(side, ASLEEP(1 - side)) != 0 -> store(side, ASLEEP(1 - side), 0); FENCE(side); bell[1 - side] = true
+  :: LOAD(side, ASLEEP(1 - side)) != 0 -> store(side, ASLEEP(1 - side), 0); FENCE(side); rung[1 - side] = true
   :: else
   fi
 }
@@ -74,17 +74,17 @@ inline await(side) {
      :: READY(side)
      :: else ->
         if
-        :: bell[side]
+        :: rung[side]
         :: WEAK != SHORT_FIRST_SLEEP && FENCE(1 - side) ->
            arm(side);
            if
            :: WEAK != LOOK_BEFORE_LONG_SLEEP && READY(side)
-           :: else -> bell[side]
+           :: else -> rung[side]
            fi
         fi
      fi;
      store(side, ASLEEP(side), 0);
-     bell[side] = false
+     rung[side] = false
   od
 }
 

@@ -52,7 +52,7 @@ TEST_P(Scale, SixtyFourProcessesDoAnAllToAllAndExitWithNoBarrier) {
   const auto start = Clock::now();
   Job job(size, GetParam().settings, [](Rank& rank) {
     for (const std::size_t bytes : {8, 12'000, 100'000}) rank.all_to_all(bytes);
-    rank.line.write(bytes_of(std::array{mapped_bytes("sennit-ring"), mapped_bytes("sennit-depot")}));
+    rank.line.write(bytes_of(std::array{mapped_bytes("sennit-ring"), mapped_bytes("sennit-bounce")}));
     rank.sleep_until([&] { return rank.line.readable(); });
     rank.all_to_all(1000);
     EXPECT_TRUE(rank.node.close().ok());

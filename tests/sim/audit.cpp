@@ -205,7 +205,7 @@ void Audit::check_failure(const Op& op, Errc status, const Process* other) {
     case Errc::abandoned: caused = of_other([](const Process& it) { return it.has_cancelled; }); break;
     case Errc::flooded: caused = records_.limits.unexpected_bytes < 1 << 20; break;
     case Errc::after_failure:
-      caused = op.vouches && std::ranges::any_of(records_.ops, [&](const Op& each) {
+      caused = op.dependent && std::ranges::any_of(records_.ops, [&](const Op& each) {
                  return each.number < op.number && each.accepted && each.owner == &owner &&
                         (other == nullptr || each.other == other) &&
                         (each.due != Errc::ok || each.outcome.value_or(Errc::cancelled) != Errc::ok);
@@ -230,7 +230,7 @@ void Audit::on_closed(Process& process, const CloseReport& report, bool at_exit)
     Op close;
     close.owner = &process;
     close.number = records_.ops.size() + 1;
-    close.vouches = true;
+    close.dependent = true;
     check_failure(close, reason, &other);
   }
   for (Op& op : records_.ops) {
@@ -271,10 +271,11 @@ void Audit::check_deliveries() {
       continue;
     // A receiver that was refused memory may have dropped a peer, with all that it had sent.
     if (op.other->heap.has_refused && !records_.in_touch(*op.other, *op.owner)) continue;
-    const bool vouched = (op.outcome && (op.level != Level::reusable ||
-                                         (op.owner->running() && records_.in_touch(*op.owner, *op.other)))) ||
-                         (op.promised && op.kind == Operation::send);
-    require(!vouched || (op.received && !op.lost_in_transit), "{} was vouched for, and is lost", op.number);
+    const bool confirmed =
+        (op.outcome &&
+         (op.level != Level::reusable || (op.owner->running() && records_.in_touch(*op.owner, *op.other)))) ||
+        (op.promised && op.kind == Operation::send);
+    require(!confirmed || (op.received && !op.lost_in_transit), "{} was confirmed, and is lost", op.number);
   }
 }
 

@@ -77,7 +77,7 @@ class End final : Path::Owner, public DatagramPath {
   /// Returns when it is next needed.
   Time step() {
     const Time now = wire_.now();
-    if (!std::exchange(stirred_, false) && now < due_) return due_;
+    if (!std::exchange(scheduled_, false) && now < due_) return due_;
     if (moody_ && now >= full_until_ && dice_.one_in(200))
       full_until_ = now + dice_.pick<Duration>({1ms, 300ms});
     for (std::size_t taken = 1; taken > 0 && written_ < length_ && room() > 0; written_ += taken) {
@@ -87,7 +87,7 @@ class End final : Path::Owner, public DatagramPath {
       taken = write(std::array{Bytes(bytes)});
     }
     due_ = std::min(advance(), full() ? full_until_ : never);
-    stirred_ = false;
+    scheduled_ = false;
     require(confirmed() <= other_->received_, "bytes were confirmed that have not arrived");
     return due_;
   }
@@ -108,8 +108,8 @@ class End final : Path::Owner, public DatagramPath {
     if (wire_.now() >= full_until_) while_full_ = 0;
     return wire_.now() < full_until_;
   }
-  void schedule() override { stirred_ = true; }
-  void send_control(Bytes /*note*/) override {}
+  void schedule() override { scheduled_ = true; }
+  void send_control(Bytes /*message*/) override {}
   void request_report() override {}
 
   [[nodiscard]] Bytes address() const override { return {}; }
@@ -132,7 +132,7 @@ class End final : Path::Owner, public DatagramPath {
   mutable std::size_t while_full_ = 0;
   Time full_until_{};
   Time due_{};
-  bool stirred_ = true;
+  bool scheduled_ = true;
 };
 
 }  // namespace

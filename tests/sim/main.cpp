@@ -12,11 +12,11 @@
 
 namespace {
 
-std::array<char, 80> crash_note;
+std::array<char, 80> crash_text;
 
 void on_crash(int number) {
   [[maybe_unused]] const ssize_t written =
-      write(STDOUT_FILENO, crash_note.data(), std::strlen(crash_note.data()));
+      write(STDOUT_FILENO, crash_text.data(), std::strlen(crash_text.data()));
   std::signal(number, SIG_DFL);
   std::raise(number);
 }
@@ -45,7 +45,7 @@ int main(int argc, char** argv) {
   setvbuf(stdout, nullptr, _IOLBF, 0);
   for (const int number : {SIGSEGV, SIGABRT, SIGALRM}) std::signal(number, on_crash);
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    *fmt::format_to(crash_note.data(), "seed {}: crashed or hung\n", seed) = '\0';
+    *fmt::format_to(crash_text.data(), "seed {}: crashed or hung\n", seed) = '\0';
     alarm(30);
     try {
       const std::uint64_t fingerprint = run(seed, count == 1);

@@ -30,7 +30,7 @@ class Network final : public Clock {
   struct Character {
     bool shared_memory;  ///< Bytes arrive when they are written, and may be pulled.
     bool prefers_pull;
-    bool has_nic;  ///< There are loans and RDMA operations.
+    bool has_nic;  ///< There are pinned buffers and RDMA operations.
     std::size_t eager_limit;
     std::size_t slice_limit;
     std::size_t send_buffer;

@@ -18,7 +18,7 @@ inline constexpr std::size_t longest_message = 14'000;
 /// What the operation with this number carries.
 Bytes content(std::uint64_t number, std::size_t size);
 
-/// A buffer that the engine is lent. Once it is taken back, a read gives wrong bytes and a write shows.
+/// A buffer that the engine is given. Once it is taken back, a read gives wrong bytes and a write shows.
 class Block {
  public:
   Block() = default;
@@ -82,7 +82,7 @@ struct Op {
   bool quiet = false;
   bool copy = false;
   bool counted = true;
-  bool vouches = false;  ///< It fails if an earlier operation to that peer has.
+  bool dependent = false;  ///< It fails if an earlier operation to that peer has.
   bool has_no_context = false;
   Time deadline = never;
   Block source;
@@ -97,7 +97,7 @@ struct Op {
   // Messages, calls and notices.
   std::uint64_t group = 0;  ///< What a receive can select by. 0 is untagged.
   bool has_data = false;
-  bool promised = false;  ///< A flush or a close has vouched for it.
+  bool promised = false;  ///< A flush or a close has confirmed it.
   bool received = false;
   bool lost_in_transit = false;
   std::optional<std::pair<std::uint64_t, std::size_t>> place;  ///< Of its receive, among the receiver's.

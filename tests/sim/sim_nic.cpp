@@ -61,7 +61,7 @@ bool SimNic::run(const RdmaOp& op) noexcept {
   const Heap::Scope own;
   std::vector<std::byte> bytes(op.size);
   if (op.kind == RdmaOp::Kind::write) gather(bytes.data(), op.bytes);
-  errands_.emplace_back(op, std::move(bytes));
+  ops_.emplace_back(op, std::move(bytes));
   return true;
 }
 
@@ -81,8 +81,8 @@ RdmaOp::End SimNic::perform(const RdmaOp& op, std::vector<std::byte>& bytes) {
 void SimNic::lose_rdma_ops(Sink& sink, Peer peer) {
   if (network_.faultless) return;
   way_.lost_rdma_ops = true;
-  for (bool arrives = true; !errands_.empty(); errands_.pop_front()) {
-    auto& [op, bytes] = errands_.front();
+  for (bool arrives = true; !ops_.empty(); ops_.pop_front()) {
+    auto& [op, bytes] = ops_.front();
     arrives = arrives && network_.dice.one_in(2) && perform(op, bytes) == RdmaOp::End::done;
     sink.on_rdma_op(peer, op.id, RdmaOp::End::lost, {});
   }
@@ -91,9 +91,9 @@ void SimNic::lose_rdma_ops(Sink& sink, Peer peer) {
 void SimNic::work(Sink& sink, Peer peer, bool all) {
   if (way_.ended != Errc::ok || network_.now() < way_.held_until) return;
   Dice& dice = network_.dice;
-  if (!errands_.empty() && dice.one_in(10)) lose_rdma_ops(sink, peer);
-  for (bool broken = false; !errands_.empty() && (all || broken || dice.one_in(2)); errands_.pop_front()) {
-    auto& [op, bytes] = errands_.front();
+  if (!ops_.empty() && dice.one_in(10)) lose_rdma_ops(sink, peer);
+  for (bool broken = false; !ops_.empty() && (all || broken || dice.one_in(2)); ops_.pop_front()) {
+    auto& [op, bytes] = ops_.front();
     const RdmaOp::End end = broken ? RdmaOp::End::skipped : perform(op, bytes);
     broken = end != RdmaOp::End::done;
     sink.on_rdma_op(peer, op.id, end, bytes);

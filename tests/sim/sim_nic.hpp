@@ -36,7 +36,7 @@ class SimNic {
   Network& network_;
   Pipe& way_;
   std::map<std::uint64_t, Read> reads_;
-  std::deque<std::pair<RdmaOp, std::vector<std::byte>>> errands_;
+  std::deque<std::pair<RdmaOp, std::vector<std::byte>>> ops_;
 };
 
 }  // namespace sennit::sim

@@ -119,13 +119,13 @@ void Workload::send(Process& process, Process& other, Peer peer) {
   }
 
   op.level = dice_.pick({Level::reusable, Level::reusable, Level::arrived, Level::delivered});
-  op.vouches = dice_.one_in(20);
+  op.dependent = dice_.one_in(20);
   const SendOptions options{.context = &op,
                             .data = data,
                             .level = op.level,
                             .quiet = op.quiet,
                             .copy = op.copy,
-                            .fence = op.vouches,
+                            .fence = op.dependent,
                             .unordered = dice_.one_in(5),
                             .counter = &op.counter,
                             .timeout = any_timeout(op)};
@@ -225,7 +225,7 @@ Op* Workload::open_access(Operation kind, Process& owner, Process& other, std::s
 RemoteOptions Workload::options_for(Op& access) {
   const bool fence = dice_.one_in(10);
   const bool unordered = access.zone->open_long_gets == 0 && dice_.one_in(3);
-  access.vouches = fence || (access.has_data && !unordered);
+  access.dependent = fence || (access.has_data && !unordered);
   return {.context = &access,
           .data = access.has_data ? std::optional(access.number) : std::nullopt,
           .quiet = access.quiet,
@@ -251,7 +251,7 @@ void Workload::put(Process& process, Process& other, Peer peer) {
   const std::size_t offset = Zone::data + dice_.below(longest_message - op->size + 1);
   RemoteOptions options = options_for(*op);
   if (dice_.one_in(3)) options.signal = Signal{{zone.key, Zone::signal}, op->number, true};
-  op->vouches |= options.signal && !options.unordered;
+  op->dependent |= options.signal && !options.unordered;
   if (!post(*op,
             [&](Engine& it) {
               return it.put(peer, aim(*op, offset), split<Bytes>(op->source.bytes()), options);
@@ -373,7 +373,7 @@ void Workload::flush(Process& process, Process& other, Peer peer) {
   Op& op = open(Operation::flush, process, peer != any_peer ? &other : nullptr);
   op.level = dice_.pick({Level::reusable, Level::arrived, Level::delivered});
   op.counted = false;
-  op.vouches = true;
+  op.dependent = true;
   const FlushOptions options{&op, op.level, any_timeout(op)};
   post(op, [&](Engine& it) { return it.flush(peer, options); });
 }

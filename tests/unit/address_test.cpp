@@ -108,13 +108,13 @@ const std::vector host{interface("lo", {127, 0, 0, 1}), interface("docker0", {20
 
 InterfaceFilter filter(const char* text) { return InterfaceFilter::parse(text).value(); }
 
-std::array<Ip, 2> offered(const char* text) {
+std::array<Ip, 2> advertised(const char* text) {
   return net::choose_advertised(net::choose_interfaces(host, filter(text)).value());
 }
 
-TEST(Interfaces, RealOnesAreOfferedUnlessOthersAreNamed) {
-  EXPECT_EQ(offered("all"), (std::array{host[2].ip, host[3].ip}));
-  EXPECT_EQ(offered("IB0,eth0"), (std::array{host[3].ip, host[2].ip}));
+TEST(Interfaces, RealOnesAreAdvertisedUnlessOthersAreNamed) {
+  EXPECT_EQ(advertised("all"), (std::array{host[2].ip, host[3].ip}));
+  EXPECT_EQ(advertised("IB0,eth0"), (std::array{host[3].ip, host[2].ip}));
   EXPECT_THAT(
       net::choose_interfaces(host, filter("eth9")).status().message(),
       HasSubstr(
@@ -125,7 +125,7 @@ TEST(Interfaces, AreNamedAsOtherLibrariesNameThem) {
   for (const char* text :
        {"eth*", "ETH?", "eth[0-3]", "=eth0", "192.0.2.0/24", "192.0.3.7/23", "192.0.2.1", "^docker0,ib0",
         "^docker*,^ib*,^lo", "^ docker0 ib0", "all,^docker0,^198.51.100.0/24", "['eth0']", "eth0;"})
-    EXPECT_EQ(offered(text), (std::array{host[2].ip, Ip{}})) << text;
+    EXPECT_EQ(advertised(text), (std::array{host[2].ip, Ip{}})) << text;
   for (const char* text : {"192.0.2.0/33", "192.0.2/24", "eth0/24", "::/129", "^", ","})
     EXPECT_FALSE(InterfaceFilter::parse(text)) << text;
   const Ip v6 = Ip::parse("2001:db8::1").value();

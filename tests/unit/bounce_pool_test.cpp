@@ -32,7 +32,7 @@ class Pipe final : Sink {
   }
 
   void pass_bounce_threshold() {
-    for (int offers = 0; offers < 1000 && !outbound_->takes_at_once(128 << 10);) ++offers;
+    for (int tries = 0; tries < 1000 && !outbound_->takes_at_once(128 << 10);) ++tries;
   }
 
   bool send(Bytes frame) {
@@ -179,17 +179,16 @@ TEST(BouncePool, AWriterThatSleepsForASlotIsWokenThoughItsRingWasReplaced) {
   while (all.large_rings == 0) ASSERT_TRUE(pipe.send(Bytes(message).first(1000)));
   pipe.outbound().set_asleep(true);
   pipe.read();
-  std::byte bell{};
-  EXPECT_EQ(recv(pipe.outbound().socket().get(), &bell, 1, 0), 1);
+  std::byte doorbell{};
+  EXPECT_EQ(recv(pipe.outbound().socket().get(), &doorbell, 1, 0), 1);
   EXPECT_TRUE(pipe.outbound().unblock());
 }
 
-TEST(BouncePool, AFrameIsRefusedOnceIfTheDepotCannotBePassed) {
+TEST(BouncePool, AFrameIsRefusedOnceIfThePoolCannotBePassed) {
   const Buffer message = pattern(4096);
   OutboundSet all;
   Pipe pipe(all);
-  for (int offers = 0; offers < 96; ++offers)
-    ASSERT_FALSE(pipe.outbound().takes_at_once(128 << 10));  // 12 MiB.
+  for (int tries = 0; tries < 96; ++tries) ASSERT_FALSE(pipe.outbound().takes_at_once(128 << 10));  // 12 MiB.
   ASSERT_EQ(shutdown(pipe.outbound().socket().get(), SHUT_WR), 0);
   ASSERT_TRUE(pipe.send(message));
   ASSERT_TRUE(pipe.outbound().traits().arrives_on_commit);

@@ -21,7 +21,7 @@ struct Rig : Scripted {
     wire::write_header(frame.data(), wire::Kind::message, 0, tag, {});
     give(frame);
   }
-  void give_pushed_offer(std::uint64_t tag, std::uint64_t size) {
+  void give_pushed_rts(std::uint64_t tag, std::uint64_t size) {
     Buffer frame(sizeof(wire::Header) + sizeof(wire::Rts));
     store(wire::write_header(frame.data(), wire::Kind::rts, wire::Header::pushed, tag, {}),
           wire::Rts{size, 0, {}});
@@ -73,7 +73,7 @@ TEST_F(Credit, AComplaintThatCrossedAGrantIsIgnored) {
 
 TEST_F(Credit, APushedMessageIsPaidBackOnlyWhenItIsReceived) {
   const Buffer message = test::pattern(60);
-  give_pushed_offer(1, message.size());
+  give_pushed_rts(1, message.size());
   link->sink().copy_slice(peer, {wire::pushed_transfer, 0}, message);
   pass(1h);
   EXPECT_TRUE(link->written.empty());
@@ -85,14 +85,14 @@ TEST_F(Credit, APushedMessageIsPaidBackOnlyWhenItIsReceived) {
 }
 
 TEST_F(Credit, APeerThatPushesPastItsCreditIsGivenUp) {
-  give_pushed_offer(1, 65);
+  give_pushed_rts(1, 65);
   EXPECT_TRUE(link->disconnected);
 }
 
-TEST(Farewell, DoesNotVouchForAMessageThatWasCutShort) {
+TEST(Farewell, DoesNotConfirmAMessageThatWasCutShort) {
   Rig rig;
   rig.give_message(1);
-  rig.give_pushed_offer(1, 60);
+  rig.give_pushed_rts(1, 60);
   rig.link->sink().copy_slice(rig.peer, {wire::pushed_transfer, 0}, Buffer(59));
   EXPECT_TRUE(rig.engine.begin_close(true).advance(rig.now));
   EXPECT_EQ(rig.expect<wire::Goodbye>().messages_received, 1U);
@@ -102,12 +102,12 @@ TEST(Exit, LeavesNoBufferThatAReceiverCouldStillPull) {
   Rig rig;
   const Buffer message(10'000);
   ASSERT_OK(rig.engine.send(rig.peer, 1, message, {.level = Level::delivered}));
-  const auto offer = load<wire::Rts>(&rig.link->written.back()[sizeof(wire::Header)]);
-  const auto* guard = std::bit_cast<const std::byte*>(offer.buffer.guard_address);
-  ASSERT_EQ(load<std::uint64_t>(guard), offer.buffer.guard);
-  rig.give(bytes_of(wire::Cts{.send = offer.send, .size = message.size()}));
+  const auto rts = load<wire::Rts>(&rig.link->written.back()[sizeof(wire::Header)]);
+  const auto* guard = std::bit_cast<const std::byte*>(rts.buffer.guard_address);
+  ASSERT_EQ(load<std::uint64_t>(guard), rts.buffer.guard);
+  rig.give(bytes_of(wire::Cts{.send = rts.send, .size = message.size()}));
   (void)rig.engine.begin_close(false);
-  EXPECT_NE(load<std::uint64_t>(guard), offer.buffer.guard);
+  EXPECT_NE(load<std::uint64_t>(guard), rts.buffer.guard);
 }
 
 TEST(Frames, APeerThatBreaksTheProtocolIsDroppedAndItsOperationsFail) {
@@ -125,8 +125,8 @@ TEST(Frames, APeerThatBreaksTheProtocolIsDroppedAndItsOperationsFail) {
       [](Rig& rig) {
         static const Buffer message(10'000);
         ASSERT_OK(rig.engine.send(rig.peer, 1, message, {}));
-        const auto offer = load<wire::Rts>(&rig.link->written.back()[sizeof(wire::Header)]);
-        rig.give(bytes_of(wire::Cts{.send = offer.send, .size = message.size() + 1}));
+        const auto rts = load<wire::Rts>(&rig.link->written.back()[sizeof(wire::Header)]);
+        rig.give(bytes_of(wire::Cts{.send = rts.send, .size = message.size() + 1}));
       }};
   for (std::size_t i = 0; i < offences.size(); ++i) {
     Rig rig;

@@ -66,7 +66,7 @@ ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* s
     for (Endpoint* endpoint : endpoints.all()) {
       for (const Completion& done : endpoint->poll(count - filled)) {
         if (done.status == Errc::ok && filled < count && kept_.empty() && endpoint->queue_for(done) == this &&
-            !endpoint->reports_strangers()) [[likely]] {
+            !endpoint->reports_unknown()) [[likely]] {
           if (sources != nullptr) sources[filled] = endpoint->source_of(done);
           write(entries[filled++], translate(done));
         } else {
@@ -135,15 +135,15 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry* error, std::uint64_t /*flag
   const Entry& entry = first();
   write(*error, entry.tagged);
   error->olen = entry.cut;
-  error->err = entry.stranger != nullptr ? FI_EADDRNOTAVAIL : error_of(entry.status);
+  error->err = entry.unknown != nullptr ? FI_EADDRNOTAVAIL : error_of(entry.status);
   error->prov_errno = static_cast<int>(entry.status);
   // The struct has grown twice, and the caller's is as long as the API version that it asked for.
   const bool sized = FI_VERSION_GE(shared().api_version, FI_VERSION(1, 5));
   const std::size_t room = sized ? std::exchange(error->err_data_size, 0) : 0;
-  if (room == 0) error->err_data = entry.stranger != nullptr ? &last_stranger_ : nullptr;
-  if (entry.stranger != nullptr) {
+  if (room == 0) error->err_data = entry.unknown != nullptr ? &last_unknown_ : nullptr;
+  if (entry.unknown != nullptr) {
     const std::size_t size = room == 0 ? Address::size : std::min(room, Address::size);
-    std::memcpy(error->err_data, entry.stranger->bytes().data(), size);
+    std::memcpy(error->err_data, entry.unknown->bytes().data(), size);
     if (sized) error->err_data_size = size;
   }
   if (FI_VERSION_GE(shared().api_version, FI_VERSION(1, 20))) {

@@ -14,7 +14,7 @@ struct Entry {
   std::size_t cut = 0;
   Errc status = Errc::ok;
   fi_addr_t source = FI_ADDR_NOTAVAIL;
-  std::unique_ptr<Address> stranger{};  ///< For FI_SOURCE_ERR: a source that the address vector lacks.
+  std::unique_ptr<Address> unknown{};  ///< For FI_SOURCE_ERR: a source that the address vector lacks.
 };
 
 /// Hands an endpoint's completions straight to the reader, and keeps only those that cannot go yet: errors,
@@ -51,7 +51,7 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq, FI_CLASS_CQ
 
   std::vector<Entry> kept_;
   std::size_t first_kept_ = 0;
-  Address last_stranger_;
+  Address last_unknown_;
   std::atomic<bool> signalled_{false};
 };
 

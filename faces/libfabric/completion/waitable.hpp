@@ -8,7 +8,7 @@
 
 namespace sennit::provider {
 
-/// 0, or a refusal if it is not a kind that is offered.
+/// 0, or a refusal if it is not a supported kind.
 int check_wait_object(fi_wait_obj kind);
 /// The refusal for errno.
 int no_descriptor();
@@ -16,7 +16,7 @@ int no_descriptor();
 std::chrono::milliseconds time_left(std::chrono::steady_clock::time_point start, int timeout);
 
 /// The waiting side of a completion queue or a counter: an epoll set of its endpoints' descriptors and a
-/// bell.
+/// doorbell.
 ///
 /// Endpoints join the set only when somebody first sleeps, or if the user has asked for FI_WAIT_FD, because
 /// that gives each of them a thread.
@@ -73,7 +73,7 @@ class Waitable {
   int bell_ = -1;
   bool including_ = false;
   bool armed_ = false;
-  // Arming silences the bell, so only one thread sleeps on it, and wakes the others.
+  // Arming silences the doorbell, so only one thread sleeps on it, and wakes the others.
   bool has_sleeper_ = false;
   std::condition_variable_any woken_;
 };

@@ -9,7 +9,7 @@
 
 #include "libfabric1.hpp"
 
-namespace sennit::provider::offer {
+namespace sennit::provider::limits {
 
 inline constexpr std::uint64_t messages = FI_MSG | FI_TAGGED;
 inline constexpr std::uint64_t one_sided = FI_RMA | FI_ATOMIC;
@@ -39,4 +39,4 @@ inline constexpr std::size_t key_size = sizeof(std::uint64_t);
 /// Of each kind in a domain. Only descriptors and memory limit them.
 inline constexpr std::size_t objects = 1 << 16;
 
-}  // namespace sennit::provider::offer
+}  // namespace sennit::provider::limits

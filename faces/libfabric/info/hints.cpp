@@ -1,4 +1,4 @@
-// Checking a request against the offer. Each refusal names its hint.
+// Checking a request against the limits. Each refusal names its hint.
 
 #include <cstring>
 
@@ -16,8 +16,8 @@ class Verdict {
     if (!holds && text_.empty()) text_ = fmt::format("{} {}", hint, why);
   }
 
-  void only_bits(std::string_view hint, std::uint64_t asked, std::uint64_t offered, fi_type type) {
-    if (const std::uint64_t extra = asked & ~offered) {
+  void only_bits(std::string_view hint, std::uint64_t asked, std::uint64_t allowed, fi_type type) {
+    if (const std::uint64_t extra = asked & ~allowed) {
       require(false, hint, fmt::format("has {}, which is not supported", spell(extra, type)));
     }
   }
@@ -28,9 +28,9 @@ class Verdict {
 
   /// 0 is UNSPEC in each of libfabric's enumerations.
   template <typename Value>
-  void one_of(std::string_view hint, Value asked, std::initializer_list<Value> offered, fi_type type) {
-    if (asked == Value{} || std::ranges::count(offered, asked) > 0) return;
-    require(false, hint, fmt::format("is {}; ask for {}", spell(asked, type), spell(*offered.begin(), type)));
+  void one_of(std::string_view hint, Value asked, std::initializer_list<Value> allowed, fi_type type) {
+    if (asked == Value{} || std::ranges::count(allowed, asked) > 0) return;
+    require(false, hint, fmt::format("is {}; ask for {}", spell(asked, type), spell(*allowed.begin(), type)));
   }
 
   void named(std::string_view hint, const char* asked) {
@@ -49,10 +49,10 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
   verdict.one_of("ep_attr->type", ep.type, {FI_EP_RDM}, FI_TYPE_EP_TYPE);
   verdict.one_of("ep_attr->protocol", ep.protocol, {own_format}, FI_TYPE_PROTOCOL);
   verdict.at_most("ep_attr->protocol_version", ep.protocol_version, 1);
-  verdict.at_most("ep_attr->max_msg_size", ep.max_msg_size, offer::max_message_size);
-  verdict.at_most("ep_attr->max_order_raw_size", ep.max_order_raw_size, offer::max_message_size);
-  verdict.at_most("ep_attr->max_order_waw_size", ep.max_order_waw_size, offer::max_message_size);
-  verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, offer::max_message_size);
+  verdict.at_most("ep_attr->max_msg_size", ep.max_msg_size, limits::max_message_size);
+  verdict.at_most("ep_attr->max_order_raw_size", ep.max_order_raw_size, limits::max_message_size);
+  verdict.at_most("ep_attr->max_order_waw_size", ep.max_order_waw_size, limits::max_message_size);
+  verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, limits::max_message_size);
   verdict.require(ep.tx_ctx_cnt <= 1, "ep_attr->tx_ctx_cnt",
                   "asks for shared or several contexts; ask for 1");
   verdict.require(ep.rx_ctx_cnt <= 1, "ep_attr->rx_ctx_cnt",
@@ -61,9 +61,9 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
 }
 
 void check(Verdict& verdict, const fi_tx_attr& tx) {
-  verdict.only_bits("tx_attr->caps", tx.caps, offer::caps, FI_TYPE_CAPS);
-  verdict.only_bits("tx_attr->op_flags", tx.op_flags, ~offer::refused_send_flags, FI_TYPE_OP_FLAGS);
-  verdict.only_bits("tx_attr->msg_order", tx.msg_order, offer::message_order, FI_TYPE_MSG_ORDER);
+  verdict.only_bits("tx_attr->caps", tx.caps, limits::caps, FI_TYPE_CAPS);
+  verdict.only_bits("tx_attr->op_flags", tx.op_flags, ~limits::refused_send_flags, FI_TYPE_OP_FLAGS);
+  verdict.only_bits("tx_attr->msg_order", tx.msg_order, limits::message_order, FI_TYPE_MSG_ORDER);
   verdict.require(tx.comp_order == 0, "tx_attr->comp_order", "must be FI_ORDER_NONE");
   verdict.at_most("tx_attr->inject_size", tx.inject_size, max_inject_size);
   verdict.at_most("tx_attr->size", tx.size, max_outstanding_sends);
@@ -72,8 +72,8 @@ void check(Verdict& verdict, const fi_tx_attr& tx) {
 }
 
 void check(Verdict& verdict, const fi_rx_attr& rx) {
-  verdict.only_bits("rx_attr->caps", rx.caps, offer::caps, FI_TYPE_CAPS);
-  verdict.only_bits("rx_attr->msg_order", rx.msg_order, offer::message_order, FI_TYPE_MSG_ORDER);
+  verdict.only_bits("rx_attr->caps", rx.caps, limits::caps, FI_TYPE_CAPS);
+  verdict.only_bits("rx_attr->msg_order", rx.msg_order, limits::message_order, FI_TYPE_MSG_ORDER);
   verdict.require(rx.comp_order == 0, "rx_attr->comp_order", "must be FI_ORDER_NONE");
   verdict.at_most("rx_attr->size", rx.size, max_posted_receives);
   verdict.at_most("rx_attr->iov_limit", rx.iov_limit, max_segments);
@@ -87,12 +87,12 @@ void check(Verdict& verdict, const fi_domain_attr& domain) {
   verdict.one_of("domain_attr->data_progress", domain.data_progress, {FI_PROGRESS_MANUAL, FI_PROGRESS_AUTO},
                  FI_TYPE_PROGRESS);
   verdict.one_of("domain_attr->av_type", domain.av_type, {FI_AV_TABLE, FI_AV_MAP}, FI_TYPE_AV_TYPE);
-  verdict.only_bits("domain_attr->caps", domain.caps, offer::domain_caps, FI_TYPE_CAPS);
-  verdict.at_most("domain_attr->cq_data_size", domain.cq_data_size, offer::data_size);
-  verdict.at_most("domain_attr->mr_key_size", domain.mr_key_size, offer::key_size);
-  verdict.at_most("domain_attr->cq_cnt", domain.cq_cnt, offer::objects);
-  verdict.at_most("domain_attr->ep_cnt", domain.ep_cnt, offer::objects);
-  verdict.at_most("domain_attr->cntr_cnt", domain.cntr_cnt, offer::objects);
+  verdict.only_bits("domain_attr->caps", domain.caps, limits::domain_caps, FI_TYPE_CAPS);
+  verdict.at_most("domain_attr->cq_data_size", domain.cq_data_size, limits::data_size);
+  verdict.at_most("domain_attr->mr_key_size", domain.mr_key_size, limits::key_size);
+  verdict.at_most("domain_attr->cq_cnt", domain.cq_cnt, limits::objects);
+  verdict.at_most("domain_attr->ep_cnt", domain.ep_cnt, limits::objects);
+  verdict.at_most("domain_attr->cntr_cnt", domain.cntr_cnt, limits::objects);
   verdict.at_most("domain_attr->max_ep_tx_ctx", domain.max_ep_tx_ctx, 1);
   verdict.at_most("domain_attr->max_ep_rx_ctx", domain.max_ep_rx_ctx, 1);
   verdict.at_most("domain_attr->max_ep_stx_ctx", domain.max_ep_stx_ctx, 0);
@@ -108,7 +108,7 @@ std::string find_unmet(const fi_info& hints) {
   if (hints.ep_attr != nullptr) check(verdict, *hints.ep_attr);
   verdict.require((hints.caps & FI_HMEM) == 0 || takes_gpu_buffers(), "caps",
                   "has FI_HMEM, which needs a driver for CUDA 12 or later and SENNIT_GPU_BUFFERS=on");
-  verdict.only_bits("caps", hints.caps, offer::caps, FI_TYPE_CAPS);
+  verdict.only_bits("caps", hints.caps, limits::caps, FI_TYPE_CAPS);
   if (hints.addr_format != FI_FORMAT_UNSPEC && hints.addr_format != own_format) {
     verdict.require(
         false, "addr_format",

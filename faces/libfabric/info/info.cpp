@@ -27,13 +27,13 @@ char* duplicate_name() { return static_cast<char*>(duplicate(name, std::strlen(n
 
 std::uint64_t choose_caps(std::uint64_t asked) {
   // FI_SOURCE_ERR turns successes into errors and FI_HMEM costs time, so only one who names them gets them.
-  if (asked == 0) return offer::caps & ~(FI_REMOTE_CQ_DATA | FI_SOURCE_ERR | FI_HMEM);
-  if ((asked & (offer::messages | offer::one_sided)) == 0) asked |= offer::messages | offer::one_sided;
-  if ((asked & offer::messages) != 0 && (asked & offer::message_directions) == 0)
-    asked |= offer::message_directions;
-  if ((asked & offer::one_sided) != 0 && (asked & offer::one_sided_directions) == 0)
-    asked |= offer::one_sided_directions;
-  return asked | offer::domain_caps | ((asked & FI_RECV) != 0 ? FI_MULTI_RECV : 0);
+  if (asked == 0) return limits::caps & ~(FI_REMOTE_CQ_DATA | FI_SOURCE_ERR | FI_HMEM);
+  if ((asked & (limits::messages | limits::one_sided)) == 0) asked |= limits::messages | limits::one_sided;
+  if ((asked & limits::messages) != 0 && (asked & limits::message_directions) == 0)
+    asked |= limits::message_directions;
+  if ((asked & limits::one_sided) != 0 && (asked & limits::one_sided_directions) == 0)
+    asked |= limits::one_sided_directions;
+  return asked | limits::domain_caps | ((asked & FI_RECV) != 0 ? FI_MULTI_RECV : 0);
 }
 
 int choose_mr_mode(std::uint32_t version, int asked) {
@@ -42,9 +42,9 @@ int choose_mr_mode(std::uint32_t version, int asked) {
 }
 
 void fill(fi_tx_attr& tx, const fi_tx_attr& asked, std::uint64_t caps) {
-  tx.caps = caps & offer::transmit_caps;
+  tx.caps = caps & limits::transmit_caps;
   tx.op_flags = asked.op_flags;
-  tx.msg_order = offer::message_order;
+  tx.msg_order = limits::message_order;
   tx.inject_size = max_inject_size;
   tx.size = max_outstanding_sends;
   tx.iov_limit = max_segments;
@@ -53,9 +53,9 @@ void fill(fi_tx_attr& tx, const fi_tx_attr& asked, std::uint64_t caps) {
 }
 
 void fill(fi_rx_attr& rx, const fi_rx_attr& asked, std::uint64_t caps) {
-  rx.caps = caps & offer::receive_caps;
+  rx.caps = caps & limits::receive_caps;
   rx.op_flags = asked.op_flags;
-  rx.msg_order = offer::message_order;
+  rx.msg_order = limits::message_order;
   rx.total_buffered_recv = asked.total_buffered_recv;
   // Clients size their own arrays by this, so the real limit is given only on request.
   rx.size = std::max(asked.size, max_outstanding_sends);
@@ -67,7 +67,7 @@ void fill(fi_ep_attr& ep, const fi_ep_attr& asked) {
   ep.protocol = own_format;
   ep.protocol_version = 1;
   ep.max_msg_size = ep.max_order_raw_size = ep.max_order_waw_size = ep.max_order_war_size =
-      offer::max_message_size;
+      limits::max_message_size;
   // Any mask works. Open MPI counts the usable bits from the top one.
   ep.mem_tag_format = asked.mem_tag_format >> 63 != 0 ? asked.mem_tag_format : 0xaaaaaaaaaaaaaaaa;
   ep.tx_ctx_cnt = ep.rx_ctx_cnt = 1;
@@ -82,12 +82,12 @@ void fill(fi_domain_attr& domain, const fi_domain_attr& asked, std::uint32_t ver
   domain.resource_mgmt = or_else(asked.resource_mgmt, FI_RM_ENABLED);
   domain.av_type = or_else(asked.av_type, FI_AV_TABLE);
   domain.mr_mode = choose_mr_mode(version, asked.mr_mode);
-  domain.mr_key_size = offer::key_size;
-  domain.cq_data_size = offer::data_size;
-  domain.cq_cnt = domain.ep_cnt = domain.tx_ctx_cnt = domain.rx_ctx_cnt = domain.cntr_cnt = offer::objects;
-  domain.mr_cnt = offer::objects;
+  domain.mr_key_size = limits::key_size;
+  domain.cq_data_size = limits::data_size;
+  domain.cq_cnt = domain.ep_cnt = domain.tx_ctx_cnt = domain.rx_ctx_cnt = domain.cntr_cnt = limits::objects;
+  domain.mr_cnt = limits::objects;
   domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = domain.mr_iov_limit = 1;
-  domain.caps = offer::domain_caps;
+  domain.caps = limits::domain_caps;
   domain.tclass = or_else<std::uint32_t>(asked.tclass, FI_TC_BEST_EFFORT);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The kinds of operation that are not offered. libfabric calls through these tables without checking them.
+// Unsupported operations. libfabric calls through these tables without checking them.
 
 #include <rdma/fi_collective.h>
 

@@ -16,7 +16,7 @@ using device::ring::Target;
 
 constexpr Outcome unwritable{SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
 
-struct Offer {
+struct Heap {
   DeviceMemory::Handle handle;
   std::uint64_t heap_size;  ///< 0 if it could not be made.
 };
@@ -26,19 +26,19 @@ class Service final : public DeviceService {
   explicit Service(Job& job) : job_(job) {}
 
   Outcome open(int kind, std::size_t heap_size) {
-    Offer own{};
+    Heap own{};
     const Status prepared = prepare(kind, heap_size, own);
     if (!prepared)
       log(LogLevel::error, fmt::format("shmemx_device_init on PE {}: {}", job_.me, prepared.message()));
-    std::vector<Offer> offers(job_.pes.size());
-    if (const Outcome told = collect_equal(job_.world, offers.data(), &own, sizeof own); !told) return told;
+    std::vector<Heap> heaps(job_.pes.size());
+    if (const Outcome told = collect_equal(job_.world, heaps.data(), &own, sizeof own); !told) return told;
     for (int pe = 0; pe < job_.size; ++pe) {
-      const std::uint64_t size = offers[static_cast<std::size_t>(pe)].heap_size;
+      const std::uint64_t size = heaps[static_cast<std::size_t>(pe)].heap_size;
       if (size == 0)
         return {SHMEMX_NO_RESOURCES, pe, "a PE cannot set its device up; its own message says why"};
-      if (size != offers[0].heap_size) return invalid("the PEs have asked for heaps of different sizes", pe);
+      if (size != heaps[0].heap_size) return invalid("the PEs have asked for heaps of different sizes", pe);
     }
-    int all_direct = map_heaps(offers) ? 1 : 0;
+    int all_direct = map_heaps(heaps) ? 1 : 0;
     if (const Outcome told = reduce(job_.world, &all_direct, &all_direct, 1, sizeof(int), combine<And, int>);
         !told)
       return told;
@@ -76,7 +76,7 @@ class Service final : public DeviceService {
     return memory.status();
   }
 
-  Status prepare(int kind, std::size_t heap_size, Offer& offer) {
+  Status prepare(int kind, std::size_t heap_size, Heap& own) {
     if (heap_size == 0 || heap_size > PTRDIFF_MAX ||
         (kind != SHMEMX_DEVICE_CUDA && kind != SHMEMX_DEVICE_HOST_THREADS))
       return {Errc::invalid_argument,
@@ -89,19 +89,19 @@ class Service final : public DeviceService {
     if (status) status = into(state_.shared, memory_->on_both(sizeof(Shared)));
     if (status) status = into(failed_, memory_->on_both(job_.pes.size() * sizeof *failed_));
     if (!status) return status;
-    const Result<Segment> heap = memory_->make_heap(Allocator::in_grains(heap_size), offer.handle);
+    const Result<Segment> heap = memory_->make_heap(Allocator::in_grains(heap_size), own.handle);
     if (!heap) return heap.status();
     heap_ = *heap;
     state_.me = job_.me;
     state_.n_pes = job_.size;
     state_.heap = reinterpret_cast<unsigned char*>(heap_.memory.data());
-    state_.heap_size = offer.heap_size = heap_.memory.size();
+    state_.heap_size = own.heap_size = heap_.memory.size();
     return {};
   }
 
   /// Returns whether atomics work on them all. A heap is used directly only if its owner's death can be seen
   /// as directly.
-  bool map_heaps(const std::vector<Offer>& offers) {
+  bool map_heaps(const std::vector<Heap>& heaps) {
     bool atomics = true;
     for (int pe = 0; pe < job_.size; ++pe) {
       Target& target =
@@ -109,7 +109,7 @@ class Service final : public DeviceService {
       if (pe == job_.me || job_.pe(pe).heap == nullptr) continue;
       const Mapped::Latch owner = job_.pe(pe).mapping.owner;
       std::uint32_t* const life = memory_->show(owner.word);
-      const DeviceMemory::Handle& theirs = offers[static_cast<std::size_t>(pe)].handle;
+      const DeviceMemory::Handle& theirs = heaps[static_cast<std::size_t>(pe)].handle;
       if (std::byte* const heap = life != nullptr ? memory_->map_heap(pe, theirs) : nullptr) {
         target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0};
         atomics = atomics && memory_->has_atomics_on(theirs);

@@ -11,14 +11,14 @@ namespace sennit::shmem {
 namespace {
 
 /// A PE's children inherit its environment and its descriptors, and would take its place in the job. So a
-/// PE leaves its pid and its offers in this variable.
+/// PE leaves its pid and its Launch in this variable.
 constexpr const char* taken_variable = "SENNIT_SHMEM_PARENT_PE";
 
-/// What launchers offer this process. Each is a word that no other launch gives, or else `none`.
-struct Offers {
+/// What launchers give this process. Each is a word that no other launch gives, or else `none`.
+struct Launch {
   static constexpr const char* none = "-";
 
-  static Offers read() {
+  static Launch read() {
     const auto pair = [](const char* first, const char* second) -> std::string {
       if (std::getenv(first) == nullptr) return none;
       const char* const rest = std::getenv(second);
@@ -31,11 +31,11 @@ struct Offers {
             pair("SLURM_JOB_ID", "SLURM_STEP_ID")};
   }
 
-  static std::optional<Offers> taken_by_an_ancestor() {
+  static std::optional<Launch> taken_by_an_ancestor() {
     const char* const text = std::getenv(taken_variable);
     std::istringstream words(text != nullptr ? text : "");
     pid_t taker = 0;
-    Offers taken;
+    Launch taken;
     words >> taker >> taken.pmi >> taken.pmix >> taken.slurm_step;
     // A PE that has called exec keeps its place.
     return words && taker != getpid() ? std::optional(taken) : std::nullopt;
@@ -50,12 +50,12 @@ struct Offers {
   std::string slurm_step;
 };
 
-Result<std::unique_ptr<Launcher>> open_first(const Offers& offers, const std::optional<Offers>& taken) {
-  const auto is_new = [&](std::string Offers::*offer) {
-    return offers.*offer != Offers::none && (!taken || offers.*offer != *taken.*offer);
+Result<std::unique_ptr<Launcher>> open_first(const Launch& own, const std::optional<Launch>& taken) {
+  const auto is_new = [&](std::string Launch::*field) {
+    return own.*field != Launch::none && (!taken || own.*field != *taken.*field);
   };
-  if (is_new(&Offers::pmi)) return open_pmi();
-  if (is_new(&Offers::pmix)) return open_pmix();
+  if (is_new(&Launch::pmi)) return open_pmi();
+  if (is_new(&Launch::pmix)) return open_pmix();
   // Otherwise each process would quietly be a job of its own.
   if (!taken && std::getenv("PMI_FD") != nullptr)
     return Status(Errc::invalid_argument,
@@ -64,7 +64,7 @@ Result<std::unique_ptr<Launcher>> open_first(const Offers& offers, const std::op
   if (!taken && std::getenv("PMI_PORT") != nullptr)
     return Status(Errc::invalid_argument,
                   "the launcher offers PMI at a port; have it pass a descriptor, as without -pmi-port");
-  if ((!taken || is_new(&Offers::slurm_step)) && number_in("SLURM_STEP_NUM_TASKS").value_or(1) > 1)
+  if ((!taken || is_new(&Launch::slurm_step)) && number_in("SLURM_STEP_NUM_TASKS").value_or(1) > 1)
     return Status(Errc::invalid_argument,
                   "srun offers neither PMI nor PMIx; give it --mpi=pmix or --mpi=pmi2");
   return std::unique_ptr<Launcher>();
@@ -110,9 +110,9 @@ Result<std::unique_ptr<Launcher>> open_pmix() {
 #endif
 
 Result<std::unique_ptr<Launcher>> find_launcher() {
-  Result<std::unique_ptr<Launcher>> found = open_first(Offers::read(), Offers::taken_by_an_ancestor());
-  // It reads the offers again, since a relay may have taken the socket's place.
-  if (found && *found != nullptr) Offers::read().mark_as_taken();
+  Result<std::unique_ptr<Launcher>> found = open_first(Launch::read(), Launch::taken_by_an_ancestor());
+  // It reads the Launch again, since a relay may have taken the socket's place.
+  if (found && *found != nullptr) Launch::read().mark_as_taken();
   return found;
 }
 

@@ -1,4 +1,4 @@
-// PMIx, whose library is loaded only under a launcher that offers it.
+// PMIx, whose library is loaded only under a launcher that has it.
 
 #include <fmt/format.h>
 #include <pmix.h>

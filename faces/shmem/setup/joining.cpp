@@ -14,7 +14,7 @@ namespace sennit::shmem {
 namespace {
 
 /// What a PE tells the others. It is all zero if the PE could not start.
-struct Card {
+struct PeInfo {
   std::array<std::byte, Address::size> address;
   std::uint64_t host;
   std::uint64_t heap_size;
@@ -33,7 +33,7 @@ std::uint64_t host_id() {
   return std::hash<std::string>()(boot);
 }
 
-Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
+Result<std::unique_ptr<Job>> open_job(int me, PeInfo& info) {
   const Result<Environment> environment = Environment::read();
   if (!environment) return environment.status();
   if (me == 0) environment->print();
@@ -65,35 +65,35 @@ Result<std::unique_ptr<Job>> open_job(int me, Card& card) {
         it->endpoint.expose(segment.memory, {.writable = segment.writable, .key = segment.key});
     if (!exposed) return exposed.status();
   }
-  card = {{}, host_id(), environment->heap_size, lead, program.digest, {}};
-  const std::size_t room = card.program_path.size();
+  info = {{}, host_id(), environment->heap_size, lead, program.digest, {}};
+  const std::size_t room = info.program_path.size();
   const std::string& path = program.path;
   (path.size() <= room ? path : "..." + path.substr(path.size() + 3 - room))
-      .copy(card.program_path.data(), room);
-  std::ranges::copy(it->endpoint.address().bytes(), card.address.begin());
+      .copy(info.program_path.data(), room);
+  std::ranges::copy(it->endpoint.address().bytes(), info.address.begin());
   return it;
 }
 
-Status add_pes(Job& it, const std::vector<Card>& cards) {
+Status add_pes(Job& it, const std::vector<PeInfo>& all) {
   static const std::atomic<std::uint32_t> never_shut{0};
   for (int pe = 0; pe < it.size; ++pe) {
-    const Card& card = cards[static_cast<std::size_t>(pe)];
-    const Result<Address> address = Address::from_bytes(card.address);
+    const PeInfo& info = all[static_cast<std::size_t>(pe)];
+    const Result<Address> address = Address::from_bytes(info.address);
     if (!address)
       return {Errc::peer_unreachable, fmt::format("PE {} could not start; its own message says why", pe)};
-    if (card.heap_size != cards[0].heap_size)
+    if (info.heap_size != all[0].heap_size)
       return {Errc::invalid_argument,
               fmt::format("PEs 0 and {} have different values of SHMEM_SYMMETRIC_SIZE", pe)};
-    if (card.program_digest != cards[0].program_digest)
+    if (info.program_digest != all[0].program_digest)
       return {Errc::invalid_argument,
               fmt::format("PE 0 runs {} and PE {} runs {}, which are different executables, so their global "
                           "variables would not match; build one and start it on every PE",
-                          cards[0].program(), pe, card.program())};
+                          all[0].program(), pe, info.program())};
     const Result<Peer> peer = it.endpoint.add_peer(*address);
     if (!peer) return peer.status();
-    it.pes.push_back({*peer, card.lead});
+    it.pes.push_back({*peer, info.lead});
     // Only PEs know the address, so only they become peers.
-    it.pe_of_peer.resize(cards.size());
+    it.pe_of_peer.resize(all.size());
     it.pe_of_peer.at(static_cast<std::size_t>(*peer)) = pe;
   }
   it.pe(it.me).heap = it.heap.memory.data();
@@ -136,21 +136,21 @@ Outcome find_shared_team(Job& it) {
   return {};
 }
 
-Status meet(std::unique_ptr<Job> job, int me, const Card& own, const std::vector<Card>& cards) {
-  const auto size = static_cast<int>(cards.size());
+Status meet(std::unique_ptr<Job> job, int me, const PeInfo& own, const std::vector<PeInfo>& all) {
+  const auto size = static_cast<int>(all.size());
   Job& it = *job;
   it.me = me;
   it.size = size;
   it.world = {0, 1, size, me, world_tag};
-  if (cards[static_cast<std::size_t>(me)].address != own.address)
+  if (all[static_cast<std::size_t>(me)].address != own.address)
     return {Errc::invalid_argument, "the exchange has not put this PE's bytes in its place"};
-  if (Status added = add_pes(it, cards); !added) return added;
+  if (Status added = add_pes(it, all); !added) return added;
   if (Status started = it.failures.start(); !started) return started;
   if (Status started = it.ending.start(); !started) return started;
 
   std::vector<int> locals;
   for (int pe = 0; pe < size; ++pe) {
-    if (pe != me && cards[static_cast<std::size_t>(pe)].host == own.host) locals.push_back(pe);
+    if (pe != me && all[static_cast<std::size_t>(pe)].host == own.host) locals.push_back(pe);
   }
   set_running(&it);
   Outcome outcome = map_heaps(it, locals);
@@ -173,16 +173,16 @@ Status explained(Status status) {
 }
 
 Status join(int me, int size, const Allgather& allgather) {
-  Card own{};
+  PeInfo own{};
   Result<std::unique_ptr<Job>> opened = open_job(me, own);
   // Before the exchange: after it, another PE may exit and the launcher kill this one.
   Status ready = explained(opened.status());
-  std::vector<Card> cards(static_cast<std::size_t>(size));
+  std::vector<PeInfo> all(static_cast<std::size_t>(size));
   const Status exchanged = call_with_stall_report(
       me, "at start-up for the other PEs to call shmem_init",
-      [&] { return allgather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(cards))); });
+      [&] { return allgather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all))); });
   if (!ready) return ready;
-  return explained(exchanged ? meet(std::move(*opened), me, own, cards) : exchanged);
+  return explained(exchanged ? meet(std::move(*opened), me, own, all) : exchanged);
 }
 
 }  // namespace sennit::shmem

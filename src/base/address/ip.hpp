@@ -18,7 +18,7 @@ struct Ip {
   }
   /// Of an AF_INET or AF_INET6 address.
   static Ip of(const sockaddr& address);
-  /// Reads what to_string() gave, with or without the brackets.
+  /// The inverse of to_string(). Brackets are optional.
   static std::optional<Ip> parse(std::string text);
   static Ip any_v4() { return v4({}); }
   static Ip loopback_v4() { return v4({127, 0, 0, 1}); }

@@ -1,4 +1,3 @@
-// Addresses that name a port.
 
 #include <fmt/format.h>
 #include <netdb.h>

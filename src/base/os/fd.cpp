@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t word_bits = 64;
 std::array<std::atomic<std::uint64_t>, (1 << 20) / word_bits> owned_descriptors;
 
-/// Puts a dead socket in the place of each, so that a stray use of the parent's endpoint hits no other file.
+/// Replaces each with a dead socket, so that a stray use of the parent's endpoint hits no other file.
 void let_go_in_child() {
   const int dead = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   for (std::size_t word = 0; word < owned_descriptors.size(); ++word) {

@@ -32,10 +32,10 @@ class Fd {
   int fd_ = -1;
 };
 
-/// Held while another is opened, so that that one cannot be the last: passing a ring takes one for a moment.
+/// Hold one while opening a descriptor, so that one stays free: passing a ring needs it for a moment.
 Fd spare_descriptor();
 
-/// Whether a system call that has failed so may well succeed if it is made again later.
+/// Whether the failed system call is worth repeating later.
 constexpr bool is_transient(int error) {
   return error == EINTR || error == EAGAIN || error == ENOMEM || error == ENOBUFS;
 }

@@ -12,12 +12,12 @@ namespace sennit::detail {
 Result<Reactor> Reactor::create() {
   Fd epoll(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll) return system_failure("create an epoll set");
-  Fd bell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  Fd wakeup(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   epoll_event event{.events = EPOLLIN, .data = {.ptr = nullptr}};
-  if (!bell || epoll_ctl(epoll.get(), EPOLL_CTL_ADD, bell.get(), &event) != 0) {
+  if (!wakeup || epoll_ctl(epoll.get(), EPOLL_CTL_ADD, wakeup.get(), &event) != 0) {
     return system_failure("create an eventfd");
   }
-  return Reactor(std::move(epoll), std::move(bell));
+  return Reactor(std::move(epoll), std::move(wakeup));
 }
 
 bool Reactor::watch(const Fd& fd, std::uint32_t events, Handler& handler) {
@@ -39,12 +39,12 @@ void Reactor::forget(const Fd& fd) {
       static_cast<Handler*>(event.data.ptr)->on_ready(event.events);
     } else {
       eventfd_t ignored = 0;
-      eventfd_read(bell_.get(), &ignored);
+      eventfd_read(wakeup_.get(), &ignored);
     }
   }
   return true;
 }
 
-void Reactor::wake() { eventfd_write(bell_.get(), 1); }
+void Reactor::wake() { eventfd_write(wakeup_.get(), 1); }
 
 }  // namespace sennit::detail

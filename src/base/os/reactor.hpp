@@ -30,16 +30,16 @@ class Reactor {
   bool poll(Duration timeout);
   /// Readable when poll() has something to do.
   [[nodiscard]] int descriptor() const { return epoll_.get(); }
-  /// Nothing will be ready again, so the handlers may go without being forgotten.
+  /// Ends all events, so handlers may be destroyed without forget().
   void shut() { epoll_ = Fd(); }
   /// Ends the current or the next sleep, from any thread.
   void wake();
 
  private:
-  Reactor(Fd epoll, Fd bell) : epoll_(std::move(epoll)), bell_(std::move(bell)) {}
+  Reactor(Fd epoll, Fd wakeup) : epoll_(std::move(epoll)), wakeup_(std::move(wakeup)) {}
 
   Fd epoll_;
-  Fd bell_;
+  Fd wakeup_;
 };
 
 }  // namespace sennit::detail

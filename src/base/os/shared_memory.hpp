@@ -28,11 +28,10 @@ struct SealedFile {
 /// Refuses, with `protocol_error`, a file that its maker could still shrink.
 Result<SealedFile> examine(const Fd& file);
 
-/// Owns a range of addresses.
 class Mapping {
  public:
   Mapping() = default;
-  /// With nothing behind it yet.
+  /// Address space only, for place().
   static Result<Mapping> reserve(std::size_t size);
   /// Private and zeroed. A forked child does not get it: before Linux 5.12 that would leave a NIC with the
   /// child's copy of the pages.

@@ -38,7 +38,7 @@ class Congestion {
     cut_at_ = latest_turn;
     window_ = threshold_ = std::max(window_ / 2, least_window);
   }
-  /// Comes after the losses.
+  /// Call after on_loss().
   void on_timeout() {
     window_ = least_window;
     back_off();
@@ -46,7 +46,7 @@ class Congestion {
   void back_off() { backoff_ = std::min(backoff_ + 1, 8); }
 
  private:
-  static constexpr std::size_t least_window = 2;  // So that the second draws an ack at once.
+  static constexpr std::size_t least_window = 2;  // A second datagram is acked at once.
   // A receiver's service thread steps in up to 2 ms after its last poll.
   static constexpr Duration least_timeout = 4ms;
   static constexpr Duration most_timeout = 500ms;

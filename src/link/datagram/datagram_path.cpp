@@ -5,7 +5,7 @@
 namespace sennit::detail {
 namespace {
 
-constexpr Duration ack_delay = 200us;  // In which a reply may come to carry it.
+constexpr Duration ack_delay = 200us;  // A reply in this time carries the ack.
 constexpr Duration retry_delay = 100us;
 /// Left in the pool for acks, or two senders could each wait for the other's.
 constexpr std::size_t spare_packets = 4;
@@ -44,15 +44,15 @@ DatagramPath::DatagramPath(Owner& owner, Demux& demux) : Path(owner), demux_(dem
 DatagramPath::~DatagramPath() { demux_.paths_.erase(token_); }
 
 PathAddress DatagramPath::local_address() const {
-  PathAddress local_address(sizeof(AddressHead) + address().size());
-  std::ranges::copy(address(), store(local_address.data(), AddressHead{token_, demux_.pool_.packet_size()}));
-  return local_address;
+  PathAddress own(sizeof(AddressHead) + address().size());
+  std::ranges::copy(address(), store(own.data(), AddressHead{token_, demux_.pool_.packet_size()}));
+  return own;
 }
 
-Status DatagramPath::connect(Bytes local_address) {
+Status DatagramPath::connect(Bytes remote) {
   AddressHead head{};
-  if (!take(local_address, head) || head.packet_size < 2 * grain) return Errc::protocol_error;
-  if (Status reached = reach(local_address); !reached) return reached;
+  if (!take(remote, head) || head.packet_size < 2 * grain) return Errc::protocol_error;
+  if (Status reached = reach(remote); !reached) return reached;
   peer_token_ = head.token;
   body_size_ =
       std::min(head.packet_size, demux_.pool_.packet_size()) / grain * grain - sizeof(DatagramHeader);
@@ -96,7 +96,7 @@ void DatagramPath::transmit(Time now) {
   for (; due_ > 0 && (!demux_.lossy_ || flying_ < congestion_.window()); ++index) {
     Sent& sent = sent_[index];
     if (sent.state != Sent::State::due) continue;
-    // One that the port still has cannot be written to, and has not been lost yet.
+    // A packet that is still queued in the NIC must not be rewritten, and is not lost yet.
     const bool in_port = sent.tries > 0 && sent.packet.shared();
     const std::uint16_t flags = sent.tries > 0 ? DatagramHeader::wants_ack : 0;
     if (!in_port && !send(sent.packet, oldest_ + static_cast<std::uint32_t>(index), flags)) break;
@@ -134,25 +134,25 @@ void DatagramPath::receive(const DatagramHeader& header, Bytes body) {
 
 void DatagramPath::on_ack(const DatagramHeader& header) {
   const std::uint32_t whole = header.expected - oldest_;
-  if (whole > sent_.size()) return;  // It has been overtaken.
+  if (whole > sent_.size()) return;  // A stale ack.
   limit_ += lead(header.expected + std::min<std::uint32_t>(header.window, window), limit_);
   if (whole == 0 && header.held == 0) return;
 
   const Time now = demux_.lossy_ ? demux_.clock_.now() : Time{};
   std::optional<Time> sent_at;
-  const auto note = [&](Sent& sent) {
+  const auto arrived = [&](Sent& sent) {
     if (sent.state == Sent::State::held) return;
     if (sent.tries == 1) sent_at = sent.at;
     note_arrival(sent, now);
   };
   for (; oldest_ != header.expected; ++oldest_) {
-    note(sent_.front());
+    arrived(sent_.front());
     confirmed_ = sent_.front().end;
     sent_.pop_front();
   }
   for (std::uint64_t held = header.held; held != 0; held &= held - 1) {
     if (const auto index = static_cast<std::size_t>(std::countr_zero(held)) + 1; index < sent_.size())
-      note(sent_[index]);
+      arrived(sent_[index]);
   }
   if (sent_at && demux_.lossy_) congestion_.on_round_trip(now - *sent_at);
   holes_ = !sent_.empty() && (header.held != 0 || sent_.front().turn < turn_arrived_ || holes_);

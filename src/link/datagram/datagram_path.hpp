@@ -1,7 +1,6 @@
 #pragma once
 
-// A reliable stream over datagrams that may be lost, repeated and reordered. Nothing here makes a system
-// call.
+// A reliable stream over datagrams that may be lost, repeated or reordered. It makes no system call.
 
 #include <deque>
 #include <map>
@@ -62,7 +61,7 @@ class DatagramPath : public Path {
   ~DatagramPath() override;
 
   [[nodiscard]] PathAddress local_address() const final;
-  Status connect(Bytes local_address) final;
+  Status connect(Bytes remote) final;
   [[nodiscard]] std::size_t room() const override { return free_slots() * body_size_; }
   std::size_t write(std::span<const Bytes> pieces) final;
   Time advance() override;
@@ -80,18 +79,18 @@ class DatagramPath : public Path {
   virtual Packet take_long() { return {}; }
   /// False if there is no room now. It keeps a share in the packet for as long as it needs the bytes.
   virtual bool post(const Packet& packet) = 0;
-  /// Follows a run of post().
+  /// Rings the NIC's doorbell after a run of post().
   virtual void ring() {}
 
  private:
-  // Near the wrap, so that every connection that lives at all goes through it.
+  // Near the wrap, so that ordinary use exercises it.
   static constexpr std::uint32_t first_number = -100U;
 
   struct Sent {
     enum class State : std::uint8_t { due, flying, held };
 
     Packet packet;
-    std::uint64_t end;  ///< In the stream.
+    std::uint64_t end;  ///< Its end offset in the stream.
     State state = State::due;
     int tries = 0;
     std::uint64_t turn = 0;  ///< Among all transmissions.
@@ -115,13 +114,13 @@ class DatagramPath : public Path {
 
   // Sending.
   std::deque<Sent> sent_;
-  std::uint32_t oldest_ = first_number;  // The number of the first of those.
+  std::uint32_t oldest_ = first_number;  // The number of sent_.front().
   std::uint32_t limit_ = first_number + window;
   std::size_t due_ = 0;
   std::size_t flying_ = 0;
   std::uint64_t written_ = 0;
   std::uint64_t turns_ = 0;
-  std::uint64_t turn_arrived_ = 0;  // The latest that is known to have.
+  std::uint64_t turn_arrived_ = 0;  // The latest turn known to have arrived.
   Time quiet_since_{};              // The retransmission timer's start.
   Congestion congestion_{window};
   bool holes_ = false;    // Something is flying that a later datagram has overtaken.

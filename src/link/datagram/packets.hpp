@@ -13,7 +13,7 @@ namespace sennit::detail {
 
 class PacketPool;
 
-/// A share in a buffer, which goes back to its pool with the last share.
+/// A counted reference to a buffer. The last one returns it to its pool.
 class Packet {
  public:
   struct Buffer {
@@ -50,7 +50,7 @@ class Packet {
 /// Buffers of one size. It grows as needed, and must outlive its packets.
 class PacketPool {
  public:
-  /// What the NIC knows some memory by. Letting go of it deregisters the memory.
+  /// The NIC's handle for some memory. Releasing it deregisters the memory.
   using Registration = std::shared_ptr<void>;
   using Registrar = std::function<Result<Registration>(MutableBytes)>;
 
@@ -61,13 +61,13 @@ class PacketPool {
 
   [[nodiscard]] std::size_t packet_size() const { return packet_size_; }
   [[nodiscard]] std::size_t in_use() const { return total_ - free_.size(); }
-  /// Makes sure that `count` packets are free.
+  /// Grows until `count` are free.
   Status reserve(std::size_t count);
   /// No packet may be given to the NIC afterwards.
   void deregister() {
     for (Chunk& chunk : chunks_) chunk.registration.reset();
   }
-  /// Empty unless it can leave `spare` more.
+  /// Empty unless `spare` packets would remain.
   Packet take(std::size_t spare = 0) {
     if (free_.size() <= spare && !reserve(spare + 1)) [[unlikely]]
       return {};

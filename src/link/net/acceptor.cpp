@@ -27,8 +27,8 @@ Status Acceptor::listen(std::vector<Fd> sockets) {
 
 std::list<Caller> Acceptor::admit() {
   constexpr std::size_t max_strangers = 1024;
-  has_pending_ = true;  // Until all has gone well.
-  // A whole backlog, but not an endless stream.
+  has_pending_ = true;  // Stays set if this throws.
+  // Bounded, so that a flood of connections cannot hold up the poll.
   for (int count = 0; count < SOMAXCONN; ++count) {
     if (!accepted_) accepted_ = listener_.accept();
     if (!accepted_) break;
@@ -45,7 +45,7 @@ void Acceptor::watch(Stranger& stranger) {
   stranger.watched = host_.reactor.watch(stranger.socket->fd(), EPOLLIN, stranger);
 }
 
-/// Returns whether it is a stranger no longer.
+/// Returns whether it has been admitted or refused.
 bool Acceptor::greet(Stranger& stranger, bool last_chance) try {
   const HelloReader::State state = stranger.greeting.read(*stranger.socket);
   if (state == HelloReader::State::incomplete && !last_chance) return false;

@@ -16,14 +16,13 @@ struct Caller {
 /// Tells a caller why it is not let in, unless it does not speak Sennit's protocol.
 void refuse(const Caller& caller, Hello::Fault why);
 
-/// The endpoint's TCP port, and the strangers that have connected to it and not yet said hello.
+/// The endpoint's TCP port, and its strangers: accepted connections whose hello is still to come.
 class Acceptor {
  public:
   Acceptor(const Host& host, std::atomic<bool>& dormant) : host_(host), listener_(host, dormant) {}
 
   Status listen(std::vector<Fd> sockets);
 
-  /// Whether admit() is worth calling.
   [[nodiscard]] bool has_pending() const { return has_pending_ || listener_.has_pending(); }
   /// Whether there are connections that it lacks the descriptors to accept.
   [[nodiscard]] bool backlogged() const { return listener_.resting(); }

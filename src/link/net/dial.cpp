@@ -15,7 +15,7 @@ HelloReader::State HelloReader::read(Socket& socket) {
   const ssize_t size = socket.read(std::as_writable_bytes(std::span(&hello_, 1)).subspan(filled_));
   if (size < 0) return State::ended;
   filled_ += static_cast<std::size_t>(size);
-  // Another version's may be shorter.
+  // Another version's hello may be shorter.
   return filled_ == sizeof hello_ || (filled_ >= offsetof(Hello, kind) && !hello_.legible())
              ? State::whole
              : State::incomplete;
@@ -101,10 +101,9 @@ int Dial::start_connection() {
 
 /// Whether a failure to start a connection is this host's, and is worth waiting out.
 bool Dial::may_pass(int error) const {
-  // At the start the caller is there to be told, and can free a descriptor and try again.
+  // On the first try, fail: the caller can free a descriptor and retry.
   if (error == EMFILE) return due_ != Time{};
-  // Either says that the local ports are used up, but for IPv6 the second also says that the host has no
-  // address.
+  // Both mean that local ports have run out, but for IPv6 the second can also mean no local address.
   const bool no_port = error == EADDRINUSE || (error == EADDRNOTAVAIL && candidate().ip.is_v4());
   return is_transient(error) || error == ENFILE || no_port;
 }

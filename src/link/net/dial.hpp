@@ -24,8 +24,8 @@ class HelloReader {
 
 /// Tries a peer's addresses in turn, without blocking, until one is connected and has been sent the hello.
 ///
-/// An address with another after it may lead to the wrong endpoint, so nothing more is sent there until the
-/// peer has answered. Only a greeting at the last address skips that, and a farewell.
+/// Any address but the last may lead to the wrong endpoint, so the dial waits for an answer there. Only a
+/// farewell, or a greeting at a last address that is not `doubtful`, skips the wait.
 class Dial {
  public:
   enum class State : std::uint8_t { connecting, awaiting_answer, connected, answered, failed };
@@ -66,11 +66,11 @@ class Dial {
   std::shared_ptr<Socket> socket_;
   HelloReader answer_;
   bool refused_ = false;
-  Time started_ = never;  // On the candidate.
+  Time started_ = never;  // Of the current candidate.
   Time due_{};
 };
 
-/// That nothing listens any more is no news, and is logged only as information.
+/// A peer that no longer listens is routine, so that is logged as info.
 void log_failed_dial(Log& log, Peer peer, const Status& failure);
 
 }  // namespace sennit::detail::net

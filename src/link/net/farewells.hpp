@@ -16,8 +16,7 @@ class Farewells {
   /// Waits a moment for those that have not been told yet.
   ~Farewells();
 
-  /// The peer's `connections` are kept open until the end, so that it has the farewell before it sees them
-  /// end.
+  /// `connections` stay open until destruction, so that the peer has the farewell before they end.
   void add(Dial dial, std::vector<std::shared_ptr<Socket>> connections) {
     farewells_.push_back({std::move(dial), std::move(connections)});
   }

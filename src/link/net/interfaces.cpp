@@ -110,7 +110,7 @@ std::vector<std::string> unmatched_interfaces(const std::vector<Interface>& inte
                               [&](const Interface& each) { return pattern.matches(each.name, each.ip); }))
         continue;
       const std::string_view meant = nearest(pattern.text, names);
-      // One list serves many hosts, and those that lack what it excludes are as they should be.
+      // One list serves many hosts, so excluding an absent interface is no mistake.
       if (meant.empty() && patterns == &filter.excluded) continue;
       remarks.push_back(fmt::format(
           "SENNIT_INTERFACES names {:?}, which matches no interface that is up and has an address; {}",

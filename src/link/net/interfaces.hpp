@@ -1,6 +1,6 @@
 #pragma once
 
-// Which of this host's addresses to offer, and which of a peer's to try. Host names are never used.
+// Which of this host's addresses to advertise, and which of a peer's to try. Host names are never used.
 
 #include <string>
 #include <vector>

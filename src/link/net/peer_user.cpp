@@ -18,7 +18,6 @@
 namespace sennit::detail::net {
 namespace {
 
-/// One end of a connection.
 struct End {
   Ip ip;
   std::uint16_t port = 0;  ///< In network order.
@@ -78,7 +77,7 @@ std::string proc_text(const End& end, bool v4) {
   return fmt::format("{:08X}:{:04X}", fmt::join(std::span(words).last(v4 ? 1 : 4), ""), ntohs(end.port));
 }
 
-/// The same from a list of all sockets, which is slow, for gVisor and other kernels without sock_diag.
+/// The slow fallback for gVisor and other kernels without sock_diag.
 std::optional<Owner> read_proc(const End& from, const End& to) {
   for (const bool v4 : {true, false}) {
     if (v4 && !from.ip.is_v4()) continue;

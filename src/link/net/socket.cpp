@@ -38,7 +38,7 @@ struct SocketAddress {
   }
 };
 
-/// For calls that have no later chance.
+/// For calls that cannot be retried later.
 constexpr int most_tries = 8;
 
 void set_option(const Fd& socket, int level, int name, int value) {
@@ -157,7 +157,7 @@ ssize_t Socket::send_pieces(std::span<const iovec> pieces) {
       outcome(pieces.size() == 1 ? send(fd_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
                                  : sendmsg(fd_.get(), &message, MSG_NOSIGNAL));
   starved_ = result == 0 && errno != EAGAIN;
-  // It is the reading that reports a peer as gone, and an error such as EFAULT would not end that.
+  // Only reads report a peer as gone, and an error such as EFAULT would not end them.
   if (result < 0) shutdown(fd_.get(), SHUT_RDWR);
   return result;
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-// TCP sockets as the kernel has them.
-
 #include <sys/uio.h>
 
 #include <atomic>
@@ -33,12 +31,12 @@ class Socket {
   /// Starts a connection. Returns 0 or errno.
   int connect(const Candidate& candidate, std::uint16_t port);
 
-  /// Has a hello go before whatever else is written.
+  /// Queues a hello ahead of all other writes.
   void introduce(const Hello& hello);
   /// Writes what is left of that hello. Returns whether all of it has gone.
   bool write_hello();
   [[nodiscard]] bool owes_hello() const { return hello_left_ > 0; }
-  /// For the last few bytes of a connection, which nobody will be there to try again.
+  /// Best effort, for a connection that is about to be closed.
   void write_last(Bytes bytes);
 
   /// These return the bytes moved, or 0 if they are to be tried later, or -1 at the end of the stream or on

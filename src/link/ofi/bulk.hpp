@@ -37,9 +37,9 @@ class Bulk {
 
   /// Empty if all are in use, or memory is short.
   Packet take_to_expose() { return exposed_.in_use() < most_for_all ? exposed_.take() : Packet(); }
-  /// A peer's `first` is past the limit, so that stopped peers hold up no other.
+  /// A peer's `first` read ignores the limit, so that stopped peers hold up no other.
   Packet take_to_read(bool first) { return first || read_.in_use() < most_for_all ? read_.take() : Packet(); }
-  /// Keeps from reuse, for good, a packet that a peer which has been given up may still be reading.
+  /// Never reuses the packet, since a dropped peer may still be reading it.
   void retire(Packet packet) noexcept {
     *std::ranges::find_if(retired_, [](const Packet& each) { return !each; }) = std::move(packet);
   }

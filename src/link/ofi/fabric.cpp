@@ -30,7 +30,7 @@ struct Library {
 };
 
 SharedLibrary load_libfabric() {
-  // Debian's brings in a library that takes these over as it is loaded.
+  // Debian's libfabric loads a library that takes over these signals.
   constexpr std::array signals{SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM};
   std::array<struct sigaction, signals.size()> actions{};
   for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], nullptr, &actions[i]);
@@ -56,12 +56,12 @@ const Library& fi() {
   return *library;
 }
 
-/// What is offered under this name, or under any for a blank one.
+/// The providers with this name, or all for a blank one.
 Owned<fi_info> ask(const std::string& provider, std::uint64_t flags, std::uint64_t caps = FI_MSG) {
   const Owned<fi_info> hints(fi().dupinfo(nullptr));
   if (hints == nullptr) return nullptr;
   hints->caps = caps;
-  // Not FI_MSG_PREFIX: no provider needs it for reliable datagrams, and efa turns it on if it is offered.
+  // Not FI_MSG_PREFIX: no provider needs it for reliable datagrams, and efa turns it on if allowed.
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
   hints->domain_attr->threading = FI_THREAD_DOMAIN;
@@ -186,7 +186,7 @@ PacketPool::Registrar Fabric::registrar(std::uint64_t access) {
   return [this, access](MutableBytes memory) -> Result<PacketPool::Registration> {
     const int mode = info->domain_attr->mr_mode;
     if ((mode & FI_MR_LOCAL) == 0 && access != FI_REMOTE_READ) return PacketPool::Registration();
-    // Whoever can reach the provider could try keys.
+    // Random, since anyone who can reach the provider could guess keys.
     const std::size_t key_size = std::clamp<std::size_t>(info->domain_attr->mr_key_size, 1, 8);
     const std::uint64_t key = SystemRandom().draw<std::uint64_t>() >> (65 - 8 * key_size);
     int error = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// A libfabric endpoint, with all that it stands on. libfabric is loaded only when a provider is named.
+// A libfabric endpoint and its resources. libfabric is loaded only when a provider is named.
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>

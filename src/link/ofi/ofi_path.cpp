@@ -50,20 +50,20 @@ Packet OfiPath::take_long() {
 bool OfiPath::post(const Packet& packet) {
   if (!health()) return false;
   if (packet.bytes().size() <= transport_.packets.packet_size()) return transport_.send(*this, to_, packet);
-  Packet note = transport_.packets.take();
-  if (!note) return false;
+  Packet pointer = transport_.packets.take();
+  if (!pointer) return false;
   auto header = load<DatagramHeader>(packet.bytes().data());
   header.flags |= DatagramHeader::by_reference;
-  store(store(note.bytes().data(), header), transport_.bulk.reference_to(packet));
-  note.cut(sizeof header + sizeof(Reference));
-  return transport_.send(*this, to_, note);
+  store(store(pointer.bytes().data(), header), transport_.bulk.reference_to(packet));
+  pointer.cut(sizeof header + sizeof(Reference));
+  return transport_.send(*this, to_, pointer);
 }
 
 void OfiPath::on_reference(const DatagramHeader& header, Bytes body) {
   Reference reference{};
   if (!has_bulk_ || !take(body, reference) || reference.size > Bulk::packet_size ||
       unread_.size() + reading_ == Bulk::most_for_a_peer)
-    return fail(Errc::protocol_error, "it offered what it should not have");
+    return fail(Errc::protocol_error, "it sent an invalid RMA reference");
   unread_.push_back(reference);
   receive(header, {});
 }
@@ -72,7 +72,7 @@ void OfiPath::on_read(Bytes datagram) {
   --reading_;
   DatagramHeader header{};
   if (!take(datagram, header) || header.token != token())
-    return fail(Errc::protocol_error, "what it offered was not there");
+    return fail(Errc::protocol_error, "its RMA reference was stale");
   header.flags |= DatagramHeader::wants_ack;
   receive(header, datagram);
 }

@@ -12,8 +12,7 @@ namespace {
 constexpr std::size_t receive_depth = 64;
 constexpr std::size_t send_depth = 4096;
 
-/// Before 1.18, tcp frees a read twice, and crashes, if its connection is closed while the answer is
-/// arriving.
+/// Before 1.18, tcp frees a read twice and crashes if its connection closes while the answer arrives.
 bool reads_are_safe(const fi_fabric_attr& provider) {
   return !std::string_view(provider.prov_name).starts_with("tcp") ||
          provider.prov_version >= FI_VERSION(118, 0);
@@ -131,7 +130,7 @@ void OfiTransport::end(Operation& operation) {
   operation.kind == Operation::Kind::receive ? unposted_.push_back(&operation) : started_.recycle(operation);
 }
 
-/// A packet that was lost on its way in has no known sender, whose stream finds that its path has stalled.
+/// A failed receive names no sender, so it is left to that sender to find that its path has stalled.
 void OfiTransport::take_error() {
   fi_cq_err_entry error{};
   if (fi_cq_readerr(fabric_.queue.get(), &error, 0) != 1) return;

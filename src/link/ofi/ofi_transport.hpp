@@ -49,11 +49,10 @@ class OfiTransport final : public Transport {
   Demux demux{packets, clock_, random_, false};
 
  private:
-  /// One that the provider has.
   struct Operation {
     enum class Kind : std::uint8_t { receive, send, read };
 
-    fi_context2 scratch;  // First, as the provider is given the whole for it.
+    fi_context2 scratch;  // First, since the Operation's address is the context.
     Kind kind;
     Packet packet;
     Entry peer;

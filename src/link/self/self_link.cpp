@@ -41,7 +41,7 @@ class SelfLink final : public Link, Connection {
 
   bool poll() override {
     if (written_.size == 0) return false;
-    std::swap(written_, reading_);  // The sink answers while it reads.
+    std::swap(written_, reading_);  // The sink may write during the loop.
     Bytes rest = Bytes(reading_.bytes).first(std::exchange(reading_.size, 0));
     for (Record record{}; take(rest, record); rest = rest.subspan(record.size)) {
       Bytes body = rest.first(record.size);

@@ -37,8 +37,8 @@ bool has_ended(pid_t pid) {
 
 CmaResult cma_read(pid_t pid, const RemoteBuffer& from, std::uint64_t offset, MutableBytes into) {
   do {
-    // The guard is random and falls before the buffer is released. The kernel reads it after the bytes, so if
-    // it still stands, then the pid was not reused and the bytes were the message's.
+    // The guard is random, and is cleared before the buffer is released. The kernel reads it after the bytes,
+    // so a match shows that the pid was not reused and that the bytes were the message's.
     const std::size_t size = std::min(into.size(), longest_read);
     std::uint64_t guard = 0;
     const std::array<iovec, 2> here{{{into.data(), size}, {&guard, sizeof guard}}};

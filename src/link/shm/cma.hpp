@@ -1,6 +1,6 @@
 #pragma once
 
-// Looking at another process on this host.
+// Watching a local process, and reading its memory by Cross Memory Attach.
 
 #include <sys/types.h>
 

@@ -8,7 +8,7 @@
 namespace sennit::detail::shm {
 namespace {
 
-/// The buffer holds the name in itself, so retrying a call allocates nothing.
+/// The name is built on the stack, so a retry allocates nothing.
 int with_socket_name(const Fd& socket, const Incarnation& incarnation,
                      int (*call)(const Fd&, std::string_view)) {
   fmt::memory_buffer name;
@@ -18,7 +18,7 @@ int with_socket_name(const Fd& socket, const Incarnation& incarnation,
   return call(socket, {name.data(), name.size()});
 }
 
-/// A note with room for one descriptor.
+/// A message with room for one descriptor.
 struct FileMessage {
   explicit FileMessage(ControlHeader& header) : body{&header, sizeof header} {
     message.msg_iov = &body;
@@ -55,7 +55,7 @@ bool send_header(const Fd& socket, const ControlHeader& header) {
 }
 
 Peeked peek_message(const Fd& socket) {
-  for (int bells = 0; bells < 64; ++bells) {
+  for (int skipped = 0; skipped < 64; ++skipped) {
     Peeked message;
     FileMessage wrapped(message.header);
     const ssize_t size = recvmsg(socket.get(), &wrapped.message, MSG_PEEK | MSG_CMSG_CLOEXEC);
@@ -87,8 +87,8 @@ bool consume_message(const Fd& socket) {
 }
 
 void Doorbell::ring(const Fd& socket) noexcept {
-  const char bell = 0;
-  owed_ = send(socket.get(), &bell, 1, MSG_NOSIGNAL) < 0;
+  const char byte = 0;
+  owed_ = send(socket.get(), &byte, 1, MSG_NOSIGNAL) < 0;
   unsettled_ |= owed_;
 }
 

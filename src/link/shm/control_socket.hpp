@@ -28,7 +28,6 @@ enum class Purpose : std::uint64_t {
   moved,      ///< No file. What follows comes on the socket that the other side has dialled.
 };
 
-/// What goes with a file.
 struct ControlHeader {
   Hello hello{};
   Purpose purpose = Purpose::ring;
@@ -38,7 +37,6 @@ struct ControlHeader {
 int pass_file(const Fd& socket, ControlHeader header, const Fd& file);
 bool send_header(const Fd& socket, const ControlHeader& header);
 
-/// What is next on a socket.
 struct Peeked {
   enum class Kind : std::uint8_t {
     nothing,
@@ -58,7 +56,7 @@ bool consume_message(const Fd& socket);
 /// Wakes the other side of a socket.
 class Doorbell {
  public:
-  /// `unsettled` is raised when the kernel refuses a ring. repeat() must then follow.
+  /// `unsettled` is set when the send fails. repeat() must then follow.
   explicit Doorbell(bool& unsettled) : unsettled_(unsettled) {}
 
   /// Rings if the other side has said that it sleeps.

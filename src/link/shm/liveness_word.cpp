@@ -7,14 +7,14 @@
 namespace sennit::detail::shm {
 
 Result<std::unique_ptr<LivenessWord>> LivenessWord::start() {
-  Result<Fd> file = create_shared_file("sennit-lifeline", page_size());
+  Result<Fd> file = create_shared_file("sennit-liveness", page_size());
   if (!file) return file.status();
   Result<Mapping> memory = Mapping::of(*file, page_size());
   if (!memory) return memory.status();
-  // Where the kernel can, it keeps one peer from telling the others that this process has died.
+  // Best effort: the seal keeps a peer from faking this process's death.
   seal_rights(*file, Rights::read);
   auto liveness = std::make_unique<LivenessWord>(std::move(*file), std::move(*memory));
-  Result<std::thread> thread = start_thread("sennit-lifeline", [it = liveness.get()] { it->hold(); });
+  Result<std::thread> thread = start_thread("sennit-liveness", [it = liveness.get()] { it->hold(); });
   if (!thread) return thread.status();
   liveness->thread_ = std::move(*thread);
   liveness->held_.wait();

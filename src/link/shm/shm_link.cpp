@@ -1,4 +1,4 @@
-// The shared-memory link at work: scanning rings, sleeping, and noticing that a local peer has gone.
+// Scanning rings, sleeping, and noticing that a local peer has gone.
 
 #include "link/shm/shm_link.hpp"
 
@@ -51,8 +51,7 @@ void ShmLink::look_closely() {
   }
 }
 
-/// A caller that spins comes round to every ring soon, even at one cool ring for each poll. Others get them
-/// all.
+/// A spinning caller soon reaches every ring, even at one cool ring a poll. Others scan them all.
 void ShmLink::cool_rings(Time now) {
   constexpr Duration period = 500us;
   if (scanned_.size() <= rings_always_scanned || now < last_cooling_ + period) return;
@@ -82,7 +81,7 @@ void ShmLink::schedule(LocalPeer& local) {
   cool_ = 0;
   if (listener_.has_pending()) accept_callers();
   if (callers_due_) greet_callers();
-  // One that is stirred again waits for the next poll, so that its ring is read in between.
+  // A peer that is scheduled again waits for the next poll, so that its ring is read in between.
   const std::size_t count = scheduled_.size();
   for (std::size_t i = 0; i < count; ++i) {
     LocalPeer& next = *scheduled_[i];
@@ -98,7 +97,7 @@ void ShmLink::serve(LocalPeer& local) {
   if ((outbound_signalled || local.ended) && local.outbound != nullptr && !local.calling &&
       !local.dismissed && !local.outbound->shares_socket())
     read_outbound_socket(local);
-  // A peer that has moved rings the outbound ring's socket for its own ring too.
+  // After a move, the outbound socket carries the inbound ring's doorbell too.
   local.inbound_signal.raised |= outbound_signalled;
   if (local.inbound != nullptr && (std::exchange(local.inbound_signal.raised, false) || local.ended)) {
     read_inbound_socket(local);
@@ -196,8 +195,7 @@ bool ShmLink::pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, Mu
     if (!std::exchange(pull_denial_logged_, true)) {
       host_.log.info(
           "reading process {}'s memory is denied (kernel.yama.ptrace_scope, or seccomp), so its large "
-          "messages "
-          "will be copied through shared memory",
+          "messages will be copied through shared memory",
           local.pid);
     }
   }

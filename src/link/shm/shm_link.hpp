@@ -127,9 +127,9 @@ class ShmLink final : public Link {
   OutboundSet outbounds_;
   std::map<Peer, LocalPeer> peers_;
   std::vector<Inbound*> scanned_;
-  std::size_t cool_ = 0;  // So many at the end of those have had no record of late, and take turns.
+  std::size_t cool_ = 0;  // The last so many of `scanned_` are quiet, and are polled in turn.
   std::size_t next_cool_ = 0;
-  std::uint64_t polls_ = 0;  // Since they were last cooled.
+  std::uint64_t polls_ = 0;  // Since `last_cooling_`.
   Time last_cooling_{};
   std::vector<LocalPeer*> scheduled_;
   std::list<Caller> callers_;

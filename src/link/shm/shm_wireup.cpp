@@ -1,4 +1,4 @@
-// How the shared-memory link meets its local peers: calling, answering, and retrying what the kernel put off.
+// Connecting to local peers, accepting them, and retrying what the kernel put off.
 
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -99,8 +99,7 @@ void ShmLink::give_up_spare_socket(LocalPeer& local) {
   outbound->move_to(local.inbound->shared_socket());
 }
 
-/// It is neither answered nor a failure when the kernel puts it off, as it does if the peer's backlog is
-/// full.
+/// Succeeds without setting `answered` if the call must be retried, as when the peer's backlog is full.
 Status ShmLink::call(const Fd& socket, const Incarnation& peer, std::optional<pid_t>& answered) {
   const int error = connect_to(socket, peer);
   if (is_transient(error)) return {};
@@ -151,7 +150,7 @@ void ShmLink::accept_pending() {
 
 void ShmLink::accept_callers() try {
   for (;;) {
-    // A caller that could not be kept would have to be dropped, and can as well wait to be accepted.
+    // Allocate before accepting, so that a lack of memory drops no connection.
     std::list<Caller> newcomer;
     Caller& caller = newcomer.emplace_back(*this);
     auto socket = std::make_shared<Fd>();
@@ -296,8 +295,7 @@ void ShmLink::note_congestion(Time now) {
   if (now < after(congested_since_, patience) || std::exchange(congestion_logged_, true)) return;
   host_.log.warn(
       "cannot pass shared memory to a peer: this user has more descriptors in flight than `ulimit -n` "
-      "allows, "
-      "perhaps to a stopped process. Messages will wait until that process resumes or ends");
+      "allows, perhaps to a stopped process. Messages will wait until that process resumes or ends");
 }
 
 }  // namespace sennit::detail::shm

@@ -14,8 +14,8 @@ class Device {
 
   /// Null, with errno set, on failure.
   [[nodiscard]] Owned<ibv_mr> register_memory(Bytes memory, int access) const;
-  /// For peers, who name it by an `address` of its own. A NIC reuses keys and the kernel reuses addresses, so
-  /// a late access to a region that has gone could otherwise land in a newer one.
+  /// Registers at an `address` that is not reused. A NIC reuses keys and the kernel reuses addresses, so a
+  /// late access to a region that has gone could otherwise land in a newer one.
   [[nodiscard]] Owned<ibv_mr> register_for_peers(Bytes memory, int access, std::uint64_t& address) const;
   [[nodiscard]] PacketPool::Registrar registrar() const;
   /// With as much room for inline data as the device gives, up to 256 bytes, which it leaves in `wanted`.

@@ -148,9 +148,9 @@ bool UdTransport::post(const Packet& packet, const std::shared_ptr<ibv_ah>& hand
 
 void UdTransport::ring() {
   if (prepared_ == posted_) return;
-  bool borrows = false;
-  for (std::uint64_t i = posted_; i < prepared_; ++i) borrows |= slot(i).piece.length > most_inline_;
-  const bool signalled = borrows || prepared_ - signalled_ >= signal_interval;
+  bool holds_packet = false;
+  for (std::uint64_t i = posted_; i < prepared_; ++i) holds_packet |= slot(i).piece.length > most_inline_;
+  const bool signalled = holds_packet || prepared_ - signalled_ >= signal_interval;
   if (signalled) slot(prepared_ - 1).work.send_flags |= IBV_SEND_SIGNALED;
   ibv_send_wr* refused = nullptr;
   const int error = ibv_post_send(pair_.get(), &slot(posted_).work, &refused);
@@ -186,7 +186,7 @@ bool UdTransport::poll() {
   return polled && !polled->empty();
 }
 
-/// If it goes on, the streams find that their paths have stalled.
+/// Only logs: if losses go on, the streams find that their paths have stalled.
 void UdTransport::complain(std::string_view why) {
   log_.say(std::exchange(complained_, true) ? LogLevel::debug : LogLevel::warn,
            "ud on {} has lost a packet: {}", device_->choice.device, why);

@@ -6,7 +6,7 @@
 
 namespace sennit::detail::verbs {
 
-/// One unreliable queue pair for all peers, under DatagramPath.
+/// One UD queue pair for all peers, under DatagramPath.
 Result<std::unique_ptr<Transport>> open_ud(std::shared_ptr<Device> device, Log& log);
 
 }  // namespace sennit::detail::verbs

@@ -6,7 +6,7 @@ namespace sennit::detail::shm {
 
 bool BouncePool::open() {
   if (std::exchange(tried_, true)) return static_cast<bool>(memory_);
-  Result<Fd> file = create_shared_file("sennit-depot", size);
+  Result<Fd> file = create_shared_file("sennit-bounce", size);
   if (!file) return false;
   Result<Mapping> memory = Mapping::of(*file, size);
   if (!memory) return false;

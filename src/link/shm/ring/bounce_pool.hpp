@@ -12,8 +12,8 @@ namespace sennit::detail::shm {
 /// The slots through which an endpoint sends long frames and slices to all of its local peers. Ring records
 /// name a slot, which is free again once the last of them has been consumed.
 ///
-/// Slots are used in rotation, and there are more than a core's own cache holds: a slot that has sunk to the
-/// shared cache is half as dear to overwrite.
+/// Slots are used in rotation, and there are more than a core's own cache holds: a slot that has moved to the
+/// shared cache costs half as much to overwrite.
 class BouncePool {
  public:
   /// Room for one slice, or for bounced frames whose bodies add up to as much.
@@ -23,7 +23,6 @@ class BouncePool {
   /// So that one peer that has stopped leaves some for the others.
   static constexpr std::size_t slots_per_peer = 32;
 
-  /// How much of a bounced frame is worth fetching ahead.
   static constexpr std::size_t longest_prefetched = 4096 + cache_line;
 
   /// The body of a ring record whose frame lies in the bounce pool.

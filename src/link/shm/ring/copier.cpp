@@ -17,7 +17,7 @@ void Copier::fill_bulk(std::byte* to, Bytes bytes) {
   const SystemClock clock;
   const Time start = clock.now();
   streaming ? copy_streaming(to, bytes) : copy_bulk(to, bytes);
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // Or the last stores would be left out.
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // So that the last stores are timed too.
   const float cost = static_cast<float>((clock.now() - start).count()) / static_cast<float>(bytes.size());
   if (!streaming) {
     trial.ordinary_cost = cost;

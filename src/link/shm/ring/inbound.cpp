@@ -25,7 +25,7 @@ void Inbound::read(Sink& sink) {
     const auto [frames, end] = ring_.gather(room);
     sink.on_frames(peer_, frames);
     if (ring_.advance(end)) wake_writer();
-    // Frames that have come meanwhile are left to gather, while the user has the completions of these.
+    // Let newer frames build up into a batch while the user handles these completions.
     if (others == 0 && (!ring_.ready() || is_frame(ring_.front()))) return;
     room = room.subspan(std::max<std::size_t>(frames.size(), 1));
   }
@@ -117,8 +117,7 @@ Status Inbound::map_window(Sink& sink, const Peeked& message) try {
   return Errc::no_resources;
 }
 
-/// Returns whether it has been dealt with. Messages wait meanwhile, and operations work without a window, so
-/// one for which there is lastingly no room is done without.
+/// False means retry. That holds up messages and a window is optional, so the retries are limited.
 bool Inbound::adopt_window(Sink& sink, const Peeked& message) {
   constexpr int most_tries = 50;
   if (map_window(sink, message) == Errc::no_resources && ++window_tries_ < most_tries) return false;

@@ -25,7 +25,6 @@ class Inbound {
   /// Hands the sink a bounded number of records. ready() must hold.
   void read(Sink& sink);
 
-  /// What the socket holds.
   enum class News : std::uint8_t { none, retry_later, moved, ended, corrupt };
   News read_socket(Sink& sink);
   /// The file that is next on the socket has been used. If this fails, read_socket() removes it.
@@ -36,7 +35,7 @@ class Inbound {
   /// Tells the writer that its memory cannot be read from here.
   void note_pulls_denied() { ring_.control().pulls_denied.store(1, std::memory_order_relaxed); }
 
-  /// Asks for the doorbell when there is a record. The writer withdraws the request when it rings.
+  /// Asks for the doorbell at the next record. The writer clears the request when it rings.
   void set_asleep(bool asleep) { ring_.control().reader_asleep.store(asleep ? 1 : 0); }
   [[nodiscard]] bool asleep() const { return ring_.control().reader_asleep.load() != 0; }
 

@@ -1,4 +1,4 @@
-// The outbound ring's ring: writing frames to it, waiting for room, and replacing it.
+// Writing frames to a ring, waiting for room, and replacing the ring.
 
 #include "link/shm/ring/outbound.hpp"
 
@@ -50,7 +50,7 @@ Result<std::unique_ptr<Outbound>> Outbound::create(OutboundSet& all, Peer peer, 
 Outbound::Outbound(OutboundSet& all, Peer peer, SharedSocket socket, const Hello& hello, Fd file,
                    RingMemory memory)
     : ring_(std::move(memory)), socket_(std::move(socket)), all_(all), peer_(peer), hello_(hello) {
-  // The limit of a large ring, until one is refused: a write that needs it is what asks for it.
+  // Advertise a large ring's limit until one is refused: the first write that needs it grows the ring.
   traits_ = {.eager_limit = large_eager_limit, .pullable = true};
   unpassed_.reserve(files_for_frames);
   pass({Purpose::ring, std::move(file)});
@@ -64,7 +64,7 @@ Outbound::~Outbound() {
   if (all_.last == &ring_) all_.last = nullptr;
   if (large_) --all_.large_rings;
   if (slots_ == nullptr) return;
-  // A peer that has been given up but lives could still read its slots, so those are lost to the bounce pool.
+  // A dropped peer that still lives could read its slots, so those are never reused.
   reclaim_slots();
   while (reader_gone_ && slots_->size() > 0) all_.bounce_pool.free.push(slots_->pop());
 }
@@ -104,7 +104,7 @@ void Outbound::write_short(std::uint64_t first, std::uint64_t second, std::size_
   announce(RecordKind::frame, short_header + size);
 }
 
-// The two are apart so that the first, which calls no memcpy, need save no registers.
+// send_longer() is separate so that this calls no memcpy, and so saves no registers.
 [[gnu::flatten]] void Outbound::send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
   if (body.size() > copied_inline) return send_longer(first, second, body);
   write_short(first, second, body.size(), [&](std::byte* to) { copy_bytes(to, body.data(), body.size()); });
@@ -121,8 +121,8 @@ void Outbound::publish(RecordKind kind, std::size_t size, FrameClass frame_class
     payload_end_ = ring_.position();
     ++payloads_;
   }
-  // The margin is for what the last short frame takes besides its body. They are not counted, so they wait
-  // until the count no longer matters.
+  // The margin covers the last short frame's overhead. send_short() does not update `payloads_`, so it is off
+  // until that count no longer matters.
   const std::size_t kept = headroom(FrameClass::payload) + 2 * cache_line;
   short_room_ = payloads_ < first_payloads ? 0 : std::clamp(ring_.room(), kept, kept + least_bulk) - kept;
   announce(kind, size);
@@ -181,7 +181,7 @@ bool Outbound::grow() {
     if (!replace_unread_ring(unpassed_.front(), large_ring)) return false;
     if (connected_) hand_over();
   } else {
-    // Positions go on rising from ring to ring, so the new one's progress vouches for the old one's loans.
+    // Positions continue from ring to ring, so the new one's progress also frees the old one's slots.
     Result<NewRing> next = make_ring(large_ring, ring_.position() + RingSide::alignment);
     if (!next) return false;
     ring_.publish(RecordKind::moved, 0);
@@ -226,7 +226,7 @@ void Outbound::hand_over() {
   }
   // So that the peer need not dial a second socket meanwhile.
   if (!introduced_) introduced_ = send_header(*socket_, {hello_, Purpose::hello});
-  // Or each peer that waits would take another descriptor, just when they are scarcest.
+  // Close the rings' files, or each waiting peer would hold a descriptor when they are scarcest.
   if (all_.congested) {
     for (Unpassed& file : unpassed_) file.ring = {};
   }

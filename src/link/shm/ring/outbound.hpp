@@ -13,11 +13,10 @@ namespace sennit::detail::shm {
 
 class Outbound;
 
-/// What the outbound rings of one link share.
 struct OutboundSet {
-  std::vector<Outbound*> blocked;     ///< These two have room for every outbound ring.
+  std::vector<Outbound*> blocked;     ///< Both lists have capacity for every ring.
   std::vector<Outbound*> pool_users;  ///< Those that have been given the bounce pool.
-  const RingWriter* last = nullptr;   ///< That of the latest lone message.
+  const RingWriter* last = nullptr;   ///< The ring of the latest lone message.
   BouncePool bounce_pool;
   std::unique_ptr<LivenessWord> liveness;  ///< From the first allocation on.
   std::size_t burst = 0;                   ///< Records written since the last poll.
@@ -26,10 +25,9 @@ struct OutboundSet {
   std::size_t files_passed = 0;
   std::size_t large_rings = 0;
   bool unsettled = false;  ///< There is a file to hand over, or a doorbell to ring again.
-  bool congested =
-      false;  ///< This user has too many descriptors in flight, so no outbound ring need try for now.
+  bool congested = false;  ///< This user has too many descriptors in flight.
 
-  /// Else the latest record counts as a lone message.
+  /// Outside a burst, a record is called lone.
   [[nodiscard]] bool in_burst() const { return burst > 2; }
 };
 
@@ -60,7 +58,7 @@ class Outbound final : public Connection {
   [[nodiscard]] Peer peer() const { return peer_; }
   [[nodiscard]] const Fd& socket() const { return *socket_; }
   [[nodiscard]] const SharedSocket& shared_socket() const { return socket_; }
-  /// Whether the peer's ring comes by the same socket. It is then that side which reads it.
+  /// Whether the peer's ring uses this socket too. The Inbound then reads it.
   [[nodiscard]] bool shares_socket() const { return socket_.use_count() > 1; }
   /// Tells the peer that this socket is to be given up. drained() must hold, and move_to() must follow.
   bool announce_move() { return send_header(*socket_, {hello_, Purpose::moved}); }
@@ -73,26 +71,24 @@ class Outbound final : public Connection {
   void tell_of_close() { ring_.control().writer_closed.store(1); }
   void note_reader_gone() { reader_gone_ = true; }
 
-  /// For a blocked outbound ring: whether a write that failed is worth trying again. Then it is blocked no
-  /// more.
+  /// Ends the blocked state, and returns true, if a failed write is worth retrying.
   bool unblock();
-  /// For a blocked outbound ring: asks for the doorbell when there is room.
+  /// While blocked, asks for the doorbell when there is room.
   void set_asleep(bool asleep) { ring_.control().writer_asleep.store(asleep ? 1 : 0); }
 
  private:
   struct Unpassed {
     Purpose purpose;
-    Fd ring{};  // Given up while the kernel will pass nothing. The ring then needs a new one.
+    Fd ring{};  // Closed during congestion. The records then move to a new file.
     std::shared_ptr<const Fd> region{};
   };
 
-  /// Two rings and the bounce pool. There is always room to queue them, since a write cannot fail for lack of
-  /// it.
+  /// Two rings and the bounce pool. Queue space is reserved, since a write cannot fail for lack of it.
   static constexpr std::size_t files_for_frames = 3;
   static constexpr std::size_t short_header = 2 * sizeof(std::uint64_t);
-  /// The ring is the faster for a burst of frames whose lines it claims ahead.
+  /// In a burst, the ring is faster for frames that it can prefetch whole.
   static constexpr std::size_t least_bounced = RingSide::longest_prefetched;
-  /// After a lone frame this long, the reader's CPU fetches the lines that follow, which the ring needs next.
+  /// After a lone frame this long, the reader's CPU prefetches the lines that the writer needs next.
   static constexpr std::size_t least_lone_bounced = 4 * cache_line;
 
   /// What a record must leave free: room for the `moved` record and, after payload, for some acks.
@@ -153,7 +149,7 @@ class Outbound final : public Connection {
   Hello hello_;
   std::vector<Unpassed> unpassed_;
   std::unique_ptr<BouncePool::SlotQueue> slots_;
-  std::size_t packed_ = 0;  // How much of the latest loan's slot is in use.
+  std::size_t packed_ = 0;  // Bytes used in the latest slot.
   Copier copier_;
   std::uint64_t bulk_to_peer_ = 0;  // Bytes.
   std::uint64_t announced_by_peer_ = 0;

@@ -1,4 +1,4 @@
-// The outbound ring's long frames and slices, and the bounce pool through which most of them go.
+// Long frames and slices, most of which go through the bounce pool.
 
 #include <algorithm>
 
@@ -8,17 +8,14 @@ namespace sennit::detail::shm {
 namespace {
 
 constexpr std::size_t least_slice = 16 << 10;
-// The first use of a bounce pool costs both sides as much in page faults as its slices save on this many
-// bytes.
+// A bounce pool's first page faults cost as much as it saves on this many bytes.
 constexpr std::uint64_t bounce_threshold = 12 << 20;
-// Frames are written before slices, so a stream of bounced frames could otherwise take every slot that comes
-// free.
+// Frames go before slices, so bounced frames could otherwise take every slot that comes free.
 constexpr std::size_t slots_kept_for_slices = 8;
-// The reader's CPU fetches about this far past what it copies. In a burst that is the next bounced frame, but
+// The reader's CPU prefetches about this far past what it copies. In a burst that is the next frame, but
 // after a lone one it is lines that the writer would have to take back.
 constexpr std::size_t prefetcher_reach = 1024;
-constexpr std::size_t burst_lookahead =
-    4096;  // How far ahead of a burst's bounced frames their lines are claimed.
+constexpr std::size_t burst_lookahead = 4096;  // How far a burst prefetches for writing.
 
 /// Bulk copies are fastest between addresses that lie alike in their cache lines.
 std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
@@ -43,7 +40,7 @@ std::size_t distance_to_match(const std::byte* to, const std::byte* from) {
   return true;
 }
 
-/// Among many borrowers, a slot is taken back before its claimed lines are used.
+/// With many users, another peer takes a slot before its prefetched lines are used.
 bool Outbound::bounces_lone_frames() const {
   constexpr std::size_t most_users = 16;
   return bulk_to_peer_ > bounce_threshold &&
@@ -74,7 +71,7 @@ bool Outbound::send_bounced(Bytes header, std::span<const Bytes> body, std::size
                                            static_cast<std::uint32_t>(size)});
   publish(RecordKind::frame_ref, sizeof(BouncePool::FrameRef), FrameClass::payload);
   entry.end = ring_.position();
-  // So that the next of its kind is a bounced frame too.
+  // Keep the next frame of this size out of send_short(), so that it is bounced too.
   short_room_ = std::min(short_room_, all_.in_burst() ? least_bounced : least_lone_bounced - short_header);
   if (!all_.in_burst()) packed_ += prefetcher_reach;
   if (size <= BouncePool::longest_prefetched)
@@ -82,7 +79,7 @@ bool Outbound::send_bounced(Bytes header, std::span<const Bytes> body, std::size
   return true;
 }
 
-/// `start` is from the beginning of the latest loan's slot, and may lie beyond its end.
+/// `start` is an offset in the latest slot, and may lie past its end.
 void Outbound::prefetch_slot(std::size_t start, std::size_t size) const {
   const BouncePool& bounce_pool = all_.bounce_pool;
   if (start + size <= BouncePool::slot_size) {
@@ -110,13 +107,13 @@ bool Outbound::takes_at_once(std::size_t size) {
   // Beyond this the round trip hardly shows, and a message that comes early should not be copied once more.
   constexpr std::size_t longest = 128 << 10;
   if (size > longest) return false;
-  // The trial is for a peer that can pull. Any other has this message through the bounce pool anyway.
+  // The threshold only helps a peer that can pull. Any other would use the bounce pool anyway.
   if (bulk_to_peer_ < bounce_threshold && ring_.control().pulls_denied.load(std::memory_order_relaxed) != 0)
     bulk_to_peer_ = bounce_threshold;
   bulk_to_peer_ += size;
   if (!is_worth_bouncing()) return false;
   const std::size_t slices = size / least_slice + 1;
-  // The offer and the tickets, and a short last slice, which goes through the ring.
+  // The RTS, the SliceRefs, and a short last slice, which goes through the ring.
   const std::size_t records = (slices + 1) * 2 * cache_line + RingSide::footprint(max_reserved_frame);
   return find_slot(slices - 1) && ring_.has_room(records + headroom(FrameClass::payload));
 }
@@ -124,8 +121,8 @@ bool Outbound::takes_at_once(std::size_t size) {
 Pulling Outbound::favours_pull(std::size_t size) {
   announced_by_peer_ += size;
   if (announced_by_peer_ <= bounce_threshold) return Pulling::yes;
-  // A pull is one copy and slices are two, which tells when no core is spare and copies are slow. Now and
-  // then the peer streams anyway, and so finds out whether the cores are still far apart.
+  // A pull is one copy and slices are two, which matters when no core is spare and copies are slow. Now and
+  // then the peer streams anyway, to measure whether the cores are still far apart.
   const bool far =
       copier_.reader_is_far() && announced_by_peer_ % (16 * bounce_threshold) >= bounce_threshold;
   return far ? Pulling::if_sending_too : Pulling::no;

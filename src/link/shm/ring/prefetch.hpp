@@ -8,12 +8,11 @@ namespace sennit::detail::shm {
 
 inline constexpr std::size_t cache_line = 64;
 
-/// For reading.
 inline void prefetch_lines(Bytes bytes) {
   for (std::size_t line = 0; line < bytes.size(); line += cache_line) __builtin_prefetch(bytes.data() + line);
 }
 
-/// For writing: takes it from the other core's cache.
+/// Takes the line from the other core's cache.
 inline void prefetch_for_write(const std::byte* line) {
 #ifdef __x86_64__
   asm("prefetchw %0" : : "m"(*line));  // The builtin needs a compiler flag for this.

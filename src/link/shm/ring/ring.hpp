@@ -23,13 +23,12 @@ enum class RecordKind : std::uint32_t {
   window,     ///< How many regions the socket has brought, or will. What follows waits for them.
 };
 
-/// What the two sides have in common.
 class RingSide {
  public:
   static constexpr std::size_t alignment = 32;
   static constexpr std::size_t stamp_size = 8;
 
-  /// Fetching more at once slows cores that are far apart.
+  /// Prefetching more slows cores that are far apart.
   static constexpr std::size_t longest_prefetched = 1024 + cache_line;
 
   /// Where the record after one of `size` bytes at `start` begins. One that needs more than half a line ends
@@ -44,7 +43,7 @@ class RingSide {
     return std::max(end_of(0, size), end_of(alignment, size) - alignment);
   }
   [[nodiscard]] std::size_t capacity() const { return mask_ + 1; }
-  /// A longer record might not fit until the reader returns a batch that it will never finish.
+  /// Room is returned in batches, so a longer record could wait for ever.
   [[nodiscard]] std::size_t max_record() const { return capacity() / 2; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
   [[nodiscard]] RingControl& control() const { return memory_.control(); }
@@ -104,14 +103,13 @@ class RingWriter : public RingSide {
     return limit_ - position_ >= bytes;
   }
 
-  /// As last seen.
   [[nodiscard]] std::size_t room() const { return limit_ - position_; }
 
   // These start to take lines that will be written soon from the reader's cache. Otherwise records wait for
   // their lines one after another.
 
-  /// For a burst that has had `count` records. Between far cores, frames of one line go fastest with near
-  /// claims while the burst is short, and with the full lookahead later.
+  /// `count` is the burst's length so far. Between far cores, one-line frames go fastest with a short
+  /// prefetch distance at first, and the full lookahead later.
   void prefetch_ahead(std::size_t count, RecordKind kind, std::size_t size) const {
     const bool one_line = kind == RecordKind::frame && stamp_size + size <= cache_line;
     prefetch_for_write(at(position_) + (one_line ? std::min(96 + 4 * count, lookahead) : lookahead));
@@ -124,7 +122,7 @@ class RingWriter : public RingSide {
   }
   /// The line that the reader polls.
   void prefetch_next() const { prefetch_for_write(at(position_)); }
-  /// For a record of `size` bytes that may be next, but for the lines at which the reader looks for stamps.
+  /// For a likely next record of `size` bytes. It leaves the lines where the reader looks for stamps.
   void prefetch_for(std::size_t size) const {
     prefetch_end(size);
     if (size > longest_prefetched) return;
@@ -135,7 +133,7 @@ class RingWriter : public RingSide {
       prefetch_for_write(at(position_) + line - offset);
   }
 
-  /// Starts to fetch the line that publish() will check.
+  /// The line that publish() will check.
   void prefetch_end(std::size_t size) const { __builtin_prefetch(at(end_of(position_, size))); }
 
   /// Where the next record's bytes go.
@@ -145,8 +143,7 @@ class RingWriter : public RingSide {
   void publish(RecordKind kind, std::size_t size) {
     publish(kind, size, [](std::byte*) {});
   }
-  /// `fill` writes the body. The ring's fields are read before it, as the compiler would read them again
-  /// after.
+  /// `fill` writes the body. Members are read first, since the compiler would reload them after it.
   template <typename Fill>
   void publish(RecordKind kind, std::size_t size, Fill fill) {
     const std::uint64_t here = position_;
@@ -187,7 +184,7 @@ class RingReader : public RingSide {
             {at(position_) + stamp_size, word & ((1U << kind_shift) - 1)}};
   }
 
-  /// Also starts to fetch the record, whose misses would otherwise come after this one.
+  /// Whether another record is ready. Also prefetches this one, so that the cache misses overlap.
   [[nodiscard]] bool is_followed(const Record& record) const {
     const std::uint64_t next = end_of(position_, record.bytes.size());
     const std::size_t length = std::min(next - position_, longest_prefetched);
@@ -208,7 +205,7 @@ class RingReader : public RingSide {
     std::uint64_t expected = serial(position_) << 32;
     Bytes* frame = room.data();
     do {
-      // What is then left of a frame's stamp is its size.
+      // The XOR leaves only the size, if this is a frame with the right serial.
       const std::uint64_t size = stamp_at(record).load(std::memory_order_acquire) ^ expected;
       if (size > longest) break;
       if (frame > room.data()) __builtin_prefetch(record + lookahead / 2);

@@ -7,8 +7,7 @@
 
 namespace sennit::detail::shm {
 
-/// The first page of a ring. Each word that changes has cache lines of its own, in pairs because CPUs
-/// prefetch so.
+/// The first page of a ring. Each busy word has two cache lines to itself, since CPUs prefetch pairs.
 struct RingControl {
   alignas(128) std::atomic<std::uint64_t> start;  ///< The position of the first record.
   std::atomic<std::uint32_t> pulls_denied;        ///< The reader may not read the writer's memory. Set once.
@@ -16,7 +15,7 @@ struct RingControl {
   alignas(128) std::atomic<std::uint32_t> reader_asleep;  ///< The writer clears it, and rings.
   alignas(128) std::atomic<std::uint32_t> writer_asleep;  ///< The reader clears it, and rings.
   alignas(128) std::atomic<std::uint64_t> tail;           ///< Room is free up to here. Moves in batches.
-  alignas(128) std::atomic<std::uint64_t> consumed;       ///< Exact, and so read as seldom as can be.
+  alignas(128) std::atomic<std::uint64_t> consumed;       ///< The reader's exact position. Read it seldom.
 };
 
 /// A ring's memory. Its records are mapped twice in a row, so none has to wrap.

@@ -8,8 +8,7 @@ bool OffloadQueue::run(const RdmaOp& op) {
     return false;
   RcPair* pair = pair_.get();
   if (pair == nullptr) {
-    // Not before the engine knows which RDMA operations the last pair skipped, or later ones would overtake
-    // them.
+    // Replace the pair only once its skipped operations are reported, or later ones would overtake them.
     slots_.resize(RcTransport::offload_depth);
     if (reported_ == posted_) declined_ = !pair_.ask(*this, RcTransport::offload_depth);
     return false;

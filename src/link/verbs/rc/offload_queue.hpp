@@ -4,8 +4,8 @@
 
 namespace sennit::detail::verbs {
 
-/// Runs one peer's RDMA operations as RDMA writes, reads and atomics. Their bytes pass through packets, so
-/// that one can be cancelled without being stopped.
+/// Runs RDMA writes, reads and atomics to one peer. Their bytes pass through packets, so that the user can
+/// cancel one without the NIC being stopped.
 class OffloadQueue final : RcPair::Handler {
  public:
   OffloadQueue(RcTransport& transport, Path& path, Path::Owner& owner)
@@ -14,7 +14,7 @@ class OffloadQueue final : RcPair::Handler {
 
   /// These two throw std::bad_alloc.
   bool run(const RdmaOp& op);
-  void on_control(Bytes note) { declined_ |= pair_.on_control(note) == SidePair::News::refused; }
+  void on_control(Bytes message) { declined_ |= pair_.on_control(message) == SidePair::News::refused; }
   void report(Sink& sink, Peer peer);
   [[nodiscard]] bool waiting() const { return completed_ < posted_; }
 

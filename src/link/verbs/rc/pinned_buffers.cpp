@@ -21,7 +21,7 @@ class PinnedBuffers::Pinned final : public PinnedBuffer {
   std::atomic<std::uint64_t>& guard_;
 };
 
-/// They have a page to themselves, since a forked child may not inherit a page that is registered.
+/// The guards get their own page, since a forked child may not inherit a registered one.
 PinnedBuffers::OwnedGuards PinnedBuffers::make_guards() {
   const auto page = static_cast<std::size_t>(getpagesize());
   void* memory = std::aligned_alloc(page, page);

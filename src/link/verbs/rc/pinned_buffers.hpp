@@ -9,7 +9,7 @@ namespace sennit::detail::verbs {
 /// Registers the user's buffers, each for one operation. Nothing is kept for the next: a cache could not see
 /// memory being unmapped.
 ///
-/// A loan can end while it is being read, so the reader afterwards reads the loan's guard, from a table here.
+/// A buffer can be unpinned during a read, so the reader then checks its guard word, in a table here.
 class PinnedBuffers {
  public:
   /// Below this, registering takes longer than copying.

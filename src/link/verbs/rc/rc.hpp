@@ -82,7 +82,7 @@ class RcTransport final : public Transport {
   Duration arm() override { return connections > 0 ? completions_.arm() : forever; }
   [[nodiscard]] int descriptor() const override { return connections > 0 ? completions_.descriptor() : -1; }
 
-  void bury(std::unique_ptr<Remains> remains) noexcept { remains_.push_back(std::move(remains)); }
+  void retire(std::unique_ptr<Remains> remains) noexcept { remains_.push_back(std::move(remains)); }
 
   const std::shared_ptr<Device> device;
   const Settings& settings;
@@ -92,7 +92,7 @@ class RcTransport final : public Transport {
   PinnedBuffers pinned{*device, settings, log};
   RegionRegistrar regions{device, settings, log};
   std::uint32_t credit_pool = pooled_buffers;
-  std::size_t connections = 0;  ///< The buried ones too.
+  std::size_t connections = 0;  ///< Including `remains_`.
 
  private:
   friend RcPair;

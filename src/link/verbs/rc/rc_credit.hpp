@@ -2,9 +2,9 @@
 
 // Why an RC packet always finds a receive buffer. Nothing here makes a system call.
 //
-// A packet spends a credit, and a credit is a buffer that is posted in the peer's shared receive queue. Each
-// connection has a few for good, and borrows more from a pool while it is short of them. Credit comes back
-// with every packet, and otherwise in a bare *grant*, for which each connection has one more buffer.
+// A packet spends a credit, which is a buffer posted in the peer's shared receive queue. Each connection owns
+// a few, and draws more from a pool while it is short. Credit comes back with every packet, and otherwise in
+// a bare *grant*, for which each connection has one more buffer.
 
 #include <algorithm>
 #include <cstdint>
@@ -17,17 +17,17 @@ class RcCredit {
  public:
   static constexpr std::uint32_t least_window = 4;
   static constexpr std::uint32_t most_window = 48;
-  /// What a connection needs of the shared receive queue, besides its loans.
+  /// A connection's own part of the shared receive queue.
   static constexpr std::uint32_t buffers = least_window + 1;
 
-  /// `pool` counts the buffers that are still to be lent.
+  /// `pool` counts the shared buffers that are free.
   explicit RcCredit(std::uint32_t& pool) : pool_(pool) {}
   RcCredit(const RcCredit&) = delete;
   RcCredit& operator=(const RcCredit&) = delete;
-  ~RcCredit() { pool_ += borrowed_; }
+  ~RcCredit() { pool_ += pooled_; }
 
   [[nodiscard]] std::uint32_t available() const { return limit_ - spent_; }
-  /// Whether it holds credit that the peer could lend to others.
+  /// Whether it holds credit that the peer could give to others.
   [[nodiscard]] bool has_surplus() const { return available() > least_window; }
 
   // These three give the 32 bits that go with a packet. With `open`, they give the peer more credit.
@@ -62,7 +62,7 @@ class RcCredit {
     limit_ += given;
     if ((word & short_bit) != 0) wanted_ = std::min(2 * wanted_, most_window);
     if ((word & idle_bit) != 0) wanted_ = least_window;
-    borrow_for(allowed_ - seen_);
+    draw_for(allowed_ - seen_);
     return true;
   }
 
@@ -72,17 +72,17 @@ class RcCredit {
   static constexpr std::uint32_t short_bit = 1U << 2 * bits;
   static constexpr std::uint32_t idle_bit = short_bit << 1;
 
-  /// Borrows, or pays back, so that `window` credits have their buffers.
-  void borrow_for(std::uint32_t window) {
-    pool_ += borrowed_;
-    pool_ -= borrowed_ = std::max(window, least_window) - least_window;
+  /// Takes from the pool, or returns to it, so that `window` credits have buffers.
+  void draw_for(std::uint32_t window) {
+    pool_ += pooled_;
+    pool_ -= pooled_ = std::max(window, least_window) - least_window;
   }
   std::uint32_t stamp(bool open) {
     if (open) {
       // Half of what is left, so that those who come later get some.
-      const std::uint32_t affordable = least_window + (pool_ + borrowed_) / 2;
+      const std::uint32_t affordable = least_window + (pool_ + pooled_) / 2;
       allowed_ = seen_ + std::max(allowed_ - seen_, std::min(wanted_, affordable));
-      borrow_for(allowed_ - seen_);
+      draw_for(allowed_ - seen_);
     }
     return (spent_ & mask) | (allowed_ & mask) << bits;
   }
@@ -95,7 +95,7 @@ class RcCredit {
   std::uint32_t seen_ = 0;
   std::uint32_t allowed_ = least_window;
   std::uint32_t wanted_ = least_window;
-  std::uint32_t borrowed_ = 0;
+  std::uint32_t pooled_ = 0;
   std::uint32_t proof_ = 0;  // The first credit of the last grant.
   bool proof_seen_ = true;
 };

@@ -35,7 +35,7 @@ class RcPath::Chain {
     return work;
   }
 
-  /// Only the last may complete, and it need not unless it is `awaited` or the NIC has been lent a packet.
+  /// Signals only the last request: if `awaited`, if the NIC holds a packet, or after many unsignalled.
   void post(bool awaited = false) {
     if (size_ == 0) return;
     if (std::exchange(awaited_, false) || awaited || path_.posted_ - path_.signalled_ >= most_unsignalled) {
@@ -73,7 +73,7 @@ RcPath::RcPath(Owner& owner, RcTransport& transport)
 RcPath::~RcPath() {
   if (!connected_) return;
   queue_->pair->stop();
-  transport_.bury(std::move(queue_));
+  transport_.retire(std::move(queue_));
 }
 
 PathAddress RcPath::local_address() const {
@@ -81,9 +81,9 @@ PathAddress RcPath::local_address() const {
   return {address.begin(), address.end()};
 }
 
-Status RcPath::connect(Bytes local_address) {
+Status RcPath::connect(Bytes remote) {
   RcAddress theirs{};
-  if (!take(local_address, theirs)) return Errc::protocol_error;
+  if (!take(remote, theirs)) return Errc::protocol_error;
   Status status = queue_->pair->connect(theirs);
   connected_ = status.ok();
   return status;
@@ -151,14 +151,14 @@ Time RcPath::advance_credit() {
   return std::exchange(lacked_packet_, false) ? now + 100us : next_check_;
 }
 
-void RcPath::on_control(Bytes note) {
-  reader_.on_control(note);
-  offload_.on_control(note);
+void RcPath::on_control(Bytes message) {
+  reader_.on_control(message);
+  offload_.on_control(message);
 }
 
-bool RcPath::open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& memory_region) {
+bool RcPath::open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) {
   if (!transport_.pinned.allowed()) return false;
-  if (memory_region == nullptr) memory_region = transport_.regions.open(memory, terms);
+  if (region == nullptr) region = transport_.regions.open(memory, terms);
   return true;
 }
 

@@ -6,7 +6,7 @@
 
 namespace sennit::detail::verbs {
 
-/// A stream over one reliable queue pair. A packet is all stream: its credit goes in the immediate data.
+/// A stream over one RC queue pair. Packets have no header: credit goes in the immediate data.
 class RcPath final : public Path, RcPair::Handler {
  public:
   static Result<std::unique_ptr<Path>> create(Owner& owner, RcTransport& transport);
@@ -14,14 +14,14 @@ class RcPath final : public Path, RcPair::Handler {
   ~RcPath() override;
 
   [[nodiscard]] PathAddress local_address() const override;
-  Status connect(Bytes local_address) override;
+  Status connect(Bytes remote) override;
   [[nodiscard]] std::size_t room() const override {
     return packets_allowed() * transport_.packets.packet_size();
   }
   std::size_t write(std::span<const Bytes> pieces) override;
   void seek_confirmation(bool finished) override;
   Time advance() override;
-  void on_control(Bytes note) override;
+  void on_control(Bytes message) override;
   [[nodiscard]] bool waiting() const override { return completed_ < posted_ || offload_.waiting(); }
 
   std::unique_ptr<PinnedBuffer> pin(Bytes bytes) override { return transport_.pinned.pin(bytes); }
@@ -29,7 +29,7 @@ class RcPath final : public Path, RcPair::Handler {
                                        std::uint64_t transfer) override {
     return reader_.start_read(from, into, transfer);
   }
-  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& memory_region) override;
+  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) override;
   bool run(const RdmaOp& op) override { return health() && offload_.run(op); }
   void report(Sink& sink, Peer peer) override;
 
@@ -37,7 +37,7 @@ class RcPath final : public Path, RcPair::Handler {
   /// A place in the send queue.
   struct Slot {
     Packet packet;          ///< If the NIC still needs it.
-    std::uint64_t written;  ///< Of the stream, up to and with this.
+    std::uint64_t written;  ///< Its end offset in the stream.
   };
   /// What the NIC may use until its queue pair is no more.
   struct Queue final : RcTransport::Remains {

@@ -37,8 +37,8 @@ void RdmaReader::post_waiting() noexcept try {
   give_up();
 }
 
-void RdmaReader::on_control(Bytes note) {
-  const SidePair::News news = pair_.on_control(note);
+void RdmaReader::on_control(Bytes message) {
+  const SidePair::News news = pair_.on_control(message);
   if (news == SidePair::News::connected) post_waiting();
   if (news == SidePair::News::refused) give_up();
 }

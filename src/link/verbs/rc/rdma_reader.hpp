@@ -5,7 +5,7 @@
 
 namespace sennit::detail::verbs {
 
-/// Reads one peer's loans straight into the user's buffers.
+/// Reads one peer's pinned buffers straight into the user's.
 class RdmaReader final : RcPair::Handler {
  public:
   RdmaReader(RcTransport& transport, Path::Owner& owner)
@@ -13,7 +13,7 @@ class RdmaReader final : RcPair::Handler {
   ~RdmaReader() = default;
 
   std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into, std::uint64_t transfer);
-  void on_control(Bytes note);
+  void on_control(Bytes message);
   /// Gives up reads that have stalled. Returns when it is next needed.
   Time advance();
   void report(Sink& sink, Peer peer);

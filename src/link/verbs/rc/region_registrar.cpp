@@ -21,17 +21,17 @@ std::unique_ptr<MemoryRegion> RegionRegistrar::open(MutableBytes memory, const T
   const int access = IBV_ACCESS_LOCAL_WRITE | (terms.readable ? IBV_ACCESS_REMOTE_READ : 0) |
                      (terms.writable ? IBV_ACCESS_REMOTE_WRITE : 0) |
                      (atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0);
-  auto memory_region = std::make_unique<VerbsRegion>();
-  memory_region->device = device_;
+  auto made = std::make_unique<VerbsRegion>();
+  made->device = device_;
   std::uint64_t address = 0;
-  memory_region->region = device_->register_for_peers(memory, access, address);
-  if (memory_region->region != nullptr) {
-    memory_region->remote_key = {address, memory_region->region->rkey, atomics ? 1U : 0U};
+  made->region = device_->register_for_peers(memory, access, address);
+  if (made->region != nullptr) {
+    made->remote_key = {address, made->region->rkey, atomics ? 1U : 0U};
   } else {
     log_.info("{}; peers' operations on it will need this endpoint's progress",
               verbs_failure("register allocated memory").message());
   }
-  return memory_region;
+  return made;
 }
 
 }  // namespace sennit::detail::verbs

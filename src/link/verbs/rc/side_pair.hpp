@@ -6,9 +6,8 @@ namespace sennit::detail::verbs {
 
 /// A queue pair for work on the peer's memory, and the other end of the peer's own.
 ///
-/// A key that has been taken back breaks the pair that uses it, and destroying a pair is the only way to stop
-/// its work. So such work has pairs of its own, made through the lifeline when one is needed, and the stream
-/// never suffers.
+/// A revoked key breaks the pair that uses it, and only destroying a pair stops its work. So such work has
+/// its own pairs, made on demand through the control channel, and the stream never suffers.
 class SidePair {
  public:
   enum class Lane : std::uint16_t { reads, offload };
@@ -19,7 +18,7 @@ class SidePair {
 
   /// Does nothing if it has asked already. Throws std::bad_alloc.
   Status ask(RcPair::Handler& handler, std::size_t depth);
-  /// Ignores the notes of other lanes. Throws std::bad_alloc.
+  /// Ignores other lanes' messages. Throws std::bad_alloc.
   News on_control(Bytes bytes);
   /// Null until it is connected.
   [[nodiscard]] RcPair* get() const { return connected_ ? own_.get() : nullptr; }
