@@ -69,7 +69,8 @@ class Inspect(CommandTest):
         deadline = time.monotonic() + DEADLINE
         while True:
             endpoints = json.loads(self.succeeds(self.sennit("inspect", pid, "--json")))["endpoints"]
-            endpoint = endpoints[-1]
+            # Open MPI 5 opens more than one.
+            endpoint = max(endpoints, key=lambda each: each["unmatched"]["total"])
             if endpoint["unmatched"]["total"] and endpoint["receives"]["total"]:
                 break
             self.assertLess(time.monotonic(), deadline, endpoint)

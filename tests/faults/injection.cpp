@@ -79,6 +79,7 @@ const char* name_of_call(long number, long operation) {
   constexpr long pidfd_open_call = 434;
   switch (number) {
     case SYS_futex: return (operation & FUTEX_CMD_MASK) == FUTEX_WAKE ? nullptr : "futex";
+    case SYS_getrandom: return "getrandom";  // libsodium, where it was built for an old glibc.
     case SYS_gettid: return nullptr;
     case SYS_set_robust_list: return "set_robust_list";
     case SYS_tgkill: return "tgkill";
