@@ -109,12 +109,12 @@ class Connection {
   /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
   virtual bool share(const Allocation& /*memory*/) { return false; }
   /// Registers memory unless `region` is set. False if this link cannot, or not now. Throws std::bad_alloc.
-  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/,
-                    std::unique_ptr<MemoryRegion>& /*region*/) {
+  virtual bool register_region(MutableBytes /*memory*/, const Terms& /*terms*/,
+                               std::unique_ptr<MemoryRegion>& /*region*/) {
     return false;
   }
   /// False if it cannot, or cannot now. Operations run in order, and Sink::on_rdma_op() follows for each.
-  virtual bool run(const RdmaOp& /*op*/) noexcept { return false; }
+  virtual bool post_rdma(const RdmaOp& /*op*/) noexcept { return false; }
 
   /// No frame follows that the peer needs, and any that does may be dropped. Some kernels say that bytes have
   /// arrived only once their stream has ended.

@@ -81,11 +81,11 @@ class Path {
                                                std::uint64_t /*transfer*/) {
     return nullptr;
   }
-  virtual bool open(MutableBytes /*memory*/, const Terms& /*terms*/,
-                    std::unique_ptr<MemoryRegion>& /*region*/) {
+  virtual bool register_region(MutableBytes /*memory*/, const Terms& /*terms*/,
+                               std::unique_ptr<MemoryRegion>& /*region*/) {
     return false;
   }
-  virtual bool run(const RdmaOp& /*op*/) { return false; }
+  virtual bool post_rdma(const RdmaOp& /*op*/) { return false; }
   /// Reports finished reads and operations, on the engine's thread.
   virtual void report(Sink& /*sink*/, Peer /*peer*/) {}
 
@@ -106,11 +106,11 @@ class Path {
  protected:
   Owner& owner_;
   std::uint64_t confirmed_ = 0;
+  Status health_;
 
  private:
   Traits traits_;
   std::uint64_t progress_ = 0;
-  Status health_;
 };
 
 /// A NIC's queues, which all of its paths share.

@@ -33,7 +33,7 @@ class Allocation {
   /// Comes before any Connection::share().
   virtual void publish(const Terms& /*terms*/) {}
   /// Shuts the peers' windows. A store that is under way still lands.
-  virtual void withdraw() {}
+  virtual void revoke() {}
 };
 
 /// A peer's Allocation, mapped here.

@@ -50,11 +50,11 @@ class SimLink final : public Link {
                                          std::uint64_t transfer) noexcept override {
       return nic.start_read(from, into, transfer);
     }
-    bool open(MutableBytes memory, const Terms& /*terms*/,
-              std::unique_ptr<MemoryRegion>& memory_region) override {
-      return nic.open(memory, memory_region);
+    bool register_region(MutableBytes memory, const Terms& /*terms*/,
+                         std::unique_ptr<MemoryRegion>& memory_region) override {
+      return nic.register_region(memory, memory_region);
     }
-    bool run(const RdmaOp& op) noexcept override { return nic.run(op); }
+    bool post_rdma(const RdmaOp& op) noexcept override { return nic.post_rdma(op); }
     bool payload_drained() override { return out.arrived >= out.payload_end; }
     bool drained() override { return out.arrived == out.accepted; }
     [[nodiscard]] bool has_room(FrameClass frame_class) const;

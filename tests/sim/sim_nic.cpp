@@ -45,7 +45,7 @@ std::unique_ptr<RdmaRead> SimNic::start_read(const RemoteBuffer& from, MutableBy
   return std::make_unique<Reading>(*this, Read{from.key, into, transfer});
 }
 
-bool SimNic::open(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region) {
+bool SimNic::register_region(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region) {
   if (!network_.character.has_nic || network_.dice.one_in(4)) return false;
   if (memory_region != nullptr) return true;
   const Heap::Scope own;
@@ -56,7 +56,7 @@ bool SimNic::open(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_reg
   return true;
 }
 
-bool SimNic::run(const RdmaOp& op) noexcept {
+bool SimNic::post_rdma(const RdmaOp& op) noexcept {
   if (op.size > network_.character.eager_limit || network_.dice.one_in(8)) return false;
   const Heap::Scope own;
   std::vector<std::byte> bytes(op.size);

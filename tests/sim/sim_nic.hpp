@@ -14,8 +14,8 @@ class SimNic {
   std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept;
   std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
                                        std::uint64_t transfer) noexcept;
-  bool open(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region);
-  bool run(const RdmaOp& op) noexcept;
+  bool register_region(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region);
+  bool post_rdma(const RdmaOp& op) noexcept;
   /// Does some of what is under way, or all.
   void work(Sink& sink, Peer peer, bool all);
 

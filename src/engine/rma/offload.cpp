@@ -38,7 +38,7 @@ bool Offload::try_launch(Send& send) {
     return false;
   if (send.eager_only && send.copy.size() == 0) send.keep(core_.memory, send.bytes.pieces());
   op.bytes = send.bytes.pieces();
-  return send.access.offloaded = channel.connection()->run(op);
+  return send.access.offloaded = channel.connection()->post_rdma(op);
 }
 
 void Offload::on_end(Channel& channel, std::uint64_t id, RdmaOp::End end, Bytes result) {

@@ -31,15 +31,15 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
 std::optional<std::set<Peer>> Regions::revoke(Key key) {
   const auto node = regions_.extract(key);
   if (node.empty()) return std::nullopt;
-  Owned& owned = node.mapped().owned;
-  if (owned.allocation != nullptr) owned.allocation->withdraw();
+  Shareable& owned = node.mapped().owned;
+  if (owned.allocation != nullptr) owned.allocation->revoke();
   return std::move(owned.guests);
 }
 
 void Regions::close() {
   std::erase_if(regions_, [](const auto& each) { return each.second.owned.allocation == nullptr; });
   for (auto& [key, region] : regions_) {
-    region.owned.allocation->withdraw();
+    region.owned.allocation->revoke();
     region.owned.memory_region.reset();
     region.terms.readable = region.terms.writable = false;
     region.serial = 0;

@@ -11,7 +11,7 @@
 namespace sennit::detail {
 
 /// Memory that is the endpoint's own, and the peers that have been given a window or a remote key on it.
-struct Owned {
+struct Shareable {
   std::unique_ptr<Allocation> allocation;
   std::unique_ptr<MemoryRegion> memory_region;
   std::set<Peer> guests;
@@ -24,7 +24,7 @@ struct Grant {
   std::array<Counter*, 2> counters{};
   Key key{};
   std::uint64_t serial = 0;
-  Owned* shareable = nullptr;
+  Shareable* shareable = nullptr;
   GpuMemory* gpu = nullptr;  ///< Null for host memory.
 };
 
@@ -61,7 +61,7 @@ class Regions {
     Counter* reads;
     Counter* writes;
     Counter* changes;
-    Owned owned;
+    Shareable owned;
     GpuMemory* gpu;
   };
 

@@ -114,11 +114,11 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
 
 /// Gives the peer a window or a remote key, if its link can, so that later operations bypass this engine.
 void RmaTarget::share(Channel& channel, const Grant& grant) {
-  Owned* owned = grant.shareable;
+  Shareable* owned = grant.shareable;
   if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
   const Terms& terms = regions_.terms_of(grant);
-  const bool registered =
-      channel.connection()->open({owned->allocation->data(), terms.size}, terms, owned->memory_region);
+  const bool registered = channel.connection()->register_region({owned->allocation->data(), terms.size},
+                                                                terms, owned->memory_region);
   if (registered || channel.connection()->share(*owned->allocation)) owned->guests.insert(channel.peer);
   if (!registered || owned->memory_region->remote_key.address == 0) return;
   core_.channels.post(channel, wire::KeyGrant{.readable = terms.readable,

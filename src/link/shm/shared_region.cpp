@@ -48,7 +48,7 @@ void SharedRegion::publish(const Terms& terms) {
     file_.reset();
 }
 
-void SharedRegion::withdraw() { label_of(memory_).open.store(0); }
+void SharedRegion::revoke() { label_of(memory_).open.store(0); }
 
 Result<std::unique_ptr<Window>> open_window(const Fd& file, std::shared_ptr<const Mapping> liveness) {
   const Result<SealedFile> sealed = examine(file);

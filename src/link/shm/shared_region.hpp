@@ -15,7 +15,7 @@ class SharedRegion final : public Allocation {
 
   [[nodiscard]] std::byte* data() const override { return memory_.data() + page_size(); }
   void publish(const Terms& terms) override;
-  void withdraw() override;
+  void revoke() override;
   /// Null if seals cannot enforce the region's terms on a peer.
   [[nodiscard]] const std::shared_ptr<const Fd>& file() const { return file_; }
 

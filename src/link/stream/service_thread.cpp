@@ -22,10 +22,13 @@ void sleep_on(std::span<pollfd> descriptors, Duration span) {
 
 }  // namespace
 
+Status ServiceThread::prepare() {
+  wakeup_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  return wakeup_ ? Status() : system_failure("create an eventfd");
+}
+
 Status ServiceThread::start() noexcept try {
   if (running()) return {};
-  if (!wakeup_) wakeup_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  if (!wakeup_) return system_failure("create an eventfd");
   Result<std::thread> thread = start_thread("sennit-stream", [this] { run(); });
   if (thread) thread_ = std::move(*thread);
   return thread.status();

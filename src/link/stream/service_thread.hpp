@@ -34,6 +34,8 @@ class ServiceThread {
   ServiceThread(Work& work, int sockets) : work_(work), sockets_(sockets) {}
   ~ServiceThread();
 
+  /// Takes the descriptor that the thread needs, which may not be there to take when it starts.
+  Status prepare();
   /// Does nothing if it is running already.
   Status start() noexcept;
   [[nodiscard]] bool running() const { return thread_.joinable(); }

@@ -31,9 +31,10 @@ Result<std::unique_ptr<Link>> StreamLink::open(const Host& host, Nics nics, net:
   link->answers_inquiries_ = port.answers_inquiries;
   if (Status listening = link->set_.acceptor.listen(std::move(port.socket)); !listening) return listening;
   host.self.contact.links |= links;
+  ServiceThread& service = link->set_.service;
+  if (Status prepared = links != 0 ? service.prepare() : Status(); !prepared) return prepared;
   // TCP alone needs the thread only from its first peer on.
-  if (Status started = link->set_.has_nics() ? link->set_.service.start() : Status(); !started)
-    return started;
+  if (Status started = link->set_.has_nics() ? service.start() : Status(); !started) return started;
   return std::unique_ptr<Link>(std::move(link));
 }
 
@@ -147,6 +148,7 @@ bool StreamLink::greet(const net::Caller& caller) try {
     return true;
   }
   if (hello.kind == Hello::Kind::farewell) {
+    for (Stream* stream : set_.news()) introduce(*stream);
     for (const auto& [peer, stream] : streams_) {
       if (stream->contact().incarnation == hello.from.incarnation) stream->note_peer_leaving();
     }
@@ -209,9 +211,10 @@ bool StreamLink::introduce(Stream& stream) try {
 /// word would be stuck behind what the peer has not read, so it takes a new connection.
 void StreamLink::say_farewell(Peer peer) try {
   for (const auto& [same, stream] : streams_of(peer)) stream->note_leaving();
-  const Stream* stuck =
-      find_stream(peer, [](Stream& each) { return each.tcp_path() != nullptr && !each.writer().drained(); });
-  if (stuck == nullptr) return;
+  const Stream* stuck = find_stream(peer, [](Stream& each) { return !each.writer().drained(); });
+  if (stuck == nullptr ||
+      find_stream(peer, [](const Stream& each) { return each.tcp_path() != nullptr; }) == nullptr)
+    return;
   std::vector<net::Candidate> candidates =
       net::choose_candidates(interfaces_, set_.host.self.contact, stuck->contact());
   if (candidates.empty()) return;

@@ -169,6 +169,8 @@ bool Writer::starts_burst() {
 void Writer::write_out(std::span<Bytes> pieces, bool now) {
   pieces[0] = {buffer_.get() + start_, pending()};
   std::size_t taken = now ? path_->write(pieces) : 0;
+  if (now && !path_->health()) [[unlikely]]
+    return shut();
   const auto rest_of = [&](Bytes piece) {
     const std::size_t gone = std::min(taken, piece.size());
     taken -= gone;
@@ -223,14 +225,14 @@ std::unique_ptr<RdmaRead> Writer::start_read(const RemoteBuffer& from, MutableBy
                      [&] { return has_path() ? path_->start_read(from, into, transfer) : nullptr; });
 }
 
-bool Writer::open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) {
+bool Writer::register_region(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) {
   const std::lock_guard lock(set_.service);
-  return has_path() && path_->open(memory, terms, region);
+  return has_path() && path_->register_region(memory, terms, region);
 }
 
-bool Writer::run(const RdmaOp& op) noexcept try {
+bool Writer::post_rdma(const RdmaOp& op) noexcept try {
   const std::lock_guard lock(set_.service);
-  return has_path() && path_->run(op);
+  return has_path() && path_->post_rdma(op);
 } catch (const std::bad_alloc&) {
   return false;
 }

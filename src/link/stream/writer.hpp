@@ -25,8 +25,9 @@ class Writer final : public Connection {
   std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept override;
   std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
                                        std::uint64_t transfer) noexcept override;
-  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) override;
-  bool run(const RdmaOp& op) noexcept override;
+  bool register_region(MutableBytes memory, const Terms& terms,
+                       std::unique_ptr<MemoryRegion>& region) override;
+  bool post_rdma(const RdmaOp& op) noexcept override;
   void end_stream() override;
   bool payload_drained() override { return has_arrived(payload_end_); }
   bool drained() override { return has_arrived(accepted_); }

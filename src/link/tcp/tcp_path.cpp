@@ -9,12 +9,13 @@ namespace sennit::detail::tcp {
 /// It is rounded down, because the kernel also charges the socket for its own bookkeeping.
 std::size_t TcpPath::room() const { return socket_->room() / tuning.least_slice * tuning.least_slice; }
 
-/// A failed write does not end the path. The reading does, once it has had all that the peer sent.
+/// A failed write does not end the stream. The reading does, once it has had all that the peer sent.
 std::size_t TcpPath::write(std::span<const Bytes> pieces) {
   std::array<iovec, max_write_pieces> vector;
   std::ranges::transform(pieces, vector.begin(), net::to_iovec);
-  const auto taken =
-      static_cast<std::size_t>(std::max<ssize_t>(socket_->write({vector.data(), pieces.size()}), 0));
+  const ssize_t result = socket_->write({vector.data(), pieces.size()});
+  if (result < 0) health_ = net::fate_of(socket_->error());
+  const auto taken = static_cast<std::size_t>(std::max<ssize_t>(result, 0));
   written_ += taken;
   clogged_ = taken < total_size(pieces);
   if (taken > 0) clogged_since_ = never;

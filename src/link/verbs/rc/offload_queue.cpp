@@ -2,7 +2,7 @@
 
 namespace sennit::detail::verbs {
 
-bool OffloadQueue::run(const RdmaOp& op) {
+bool OffloadQueue::post_rdma(const RdmaOp& op) {
   if (declined_ || op.size > transport_.packets.packet_size() ||
       posted_ - reported_ == RcTransport::offload_depth)
     return false;

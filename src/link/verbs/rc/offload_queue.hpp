@@ -13,7 +13,7 @@ class OffloadQueue final : RcPair::Handler {
   ~OffloadQueue() = default;
 
   /// These two throw std::bad_alloc.
-  bool run(const RdmaOp& op);
+  bool post_rdma(const RdmaOp& op);
   void on_control(Bytes message) { declined_ |= pair_.on_control(message) == SidePair::News::refused; }
   void report(Sink& sink, Peer peer);
   [[nodiscard]] bool waiting() const { return completed_ < posted_; }

@@ -156,9 +156,9 @@ void RcPath::on_control(Bytes message) {
   offload_.on_control(message);
 }
 
-bool RcPath::open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) {
+bool RcPath::register_region(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) {
   if (!transport_.pinned.allowed()) return false;
-  if (region == nullptr) region = transport_.regions.open(memory, terms);
+  if (region == nullptr) region = transport_.regions.register_region(memory, terms);
   return true;
 }
 

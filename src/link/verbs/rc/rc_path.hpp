@@ -29,8 +29,9 @@ class RcPath final : public Path, RcPair::Handler {
                                        std::uint64_t transfer) override {
     return reader_.start_read(from, into, transfer);
   }
-  bool open(MutableBytes memory, const Terms& terms, std::unique_ptr<MemoryRegion>& region) override;
-  bool run(const RdmaOp& op) override { return health() && offload_.run(op); }
+  bool register_region(MutableBytes memory, const Terms& terms,
+                       std::unique_ptr<MemoryRegion>& region) override;
+  bool post_rdma(const RdmaOp& op) override { return health() && offload_.post_rdma(op); }
   void report(Sink& sink, Peer peer) override;
 
  private:

@@ -16,7 +16,7 @@ RegionRegistrar::RegionRegistrar(std::shared_ptr<Device> device, const Settings&
       atomics_(device_->limits.atomic_cap != IBV_ATOMIC_NONE &&
                settings.rc_atomics.value_or(device_->limits.atomic_cap == IBV_ATOMIC_GLOB)) {}
 
-std::unique_ptr<MemoryRegion> RegionRegistrar::open(MutableBytes memory, const Terms& terms) {
+std::unique_ptr<MemoryRegion> RegionRegistrar::register_region(MutableBytes memory, const Terms& terms) {
   const bool atomics = atomics_ && terms.readable && terms.writable;
   const int access = IBV_ACCESS_LOCAL_WRITE | (terms.readable ? IBV_ACCESS_REMOTE_READ : 0) |
                      (terms.writable ? IBV_ACCESS_REMOTE_WRITE : 0) |

@@ -12,7 +12,7 @@ class RegionRegistrar {
   RegionRegistrar(std::shared_ptr<Device> device, const Settings& settings, Log& log);
 
   /// Throws std::bad_alloc.
-  std::unique_ptr<MemoryRegion> open(MutableBytes memory, const Terms& terms);
+  std::unique_ptr<MemoryRegion> register_region(MutableBytes memory, const Terms& terms);
 
  private:
   std::shared_ptr<Device> device_;
