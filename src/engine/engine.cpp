@@ -9,14 +9,18 @@ Engine::Engine(const Limits& limits, Log& log, Random& random, const Clock& cloc
     : core_(limits, log, clock, std::move(links)),
       rendezvous_sender_(core_, sends_, random.draw<std::uint64_t>()),
       regions_(random),
-      handlers_(core_, sender_, unexpected_, rendezvous_receiver_, random.draw<std::uint64_t>()) {}
+      handlers_(core_, sender_, unexpected_, rendezvous_receiver_, random.draw<std::uint64_t>()) {
+  for (const auto& link : core_.links) {
+    if (!link->absent()) polled_.push_back(link.get());
+  }
+}
 
 bool Engine::progress() {
   bool worked = false;
   if (spool_.engaged() || core_.channels.any(Task::dispatch)) [[unlikely]] {
     worked = catch_up();
   } else {
-    for (const auto& link : core_.links) worked |= !link->dormant() && link->poll();
+    for (Link* link : polled_) worked |= !link->dormant() && link->poll();
   }
   if (core_.channels.any(Task::write)) {
     write();
@@ -142,6 +146,7 @@ Closer& Engine::begin_close(bool buffers_valid) {
 
 std::optional<CloseReport> Engine::finish_close() noexcept {
   std::optional<CloseReport> report = closer_.finish();
+  polled_.clear();
   core_.links.clear();
   return report;
 }
@@ -149,6 +154,7 @@ std::optional<CloseReport> Engine::finish_close() noexcept {
 void Engine::abort(bool buffers_valid) noexcept {
   stop_taking(buffers_valid, true);
   closer_.abort();
+  polled_.clear();
   core_.links.clear();
 }
 

@@ -35,7 +35,8 @@ class Engine final : private Sink {
   Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options);
   /// Fast paths. If false, nothing happened.
   bool inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) noexcept;
-  bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options);
+  /// Without `search` it also gives up if any message is unexpected, and then needs fewer registers.
+  bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options, bool search);
   Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces, const ReceiveOptions& options);
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                       const ReceiveOptions& options);
@@ -159,6 +160,7 @@ class Engine final : private Sink {
   bool stood_in_ = false;
   bool refused_busy_ = false;
   bool relief_told_ = false;
+  std::vector<Link*> polled_;  // The links that are not absent.
   Core core_;
   SendTable sends_{core_};
   RendezvousSender rendezvous_sender_;

@@ -114,7 +114,8 @@ void Engine::dispatch() {
   return true;
 }
 
-bool Engine::route(Channel& channel, std::uint8_t flags, const Arrival& arrival) {
+[[gnu::always_inline]] inline bool Engine::route(Channel& channel, std::uint8_t flags,
+                                                 const Arrival& arrival) {
   if ((flags & wire::Header::call) != 0) return handlers_.on_call(channel, arrival);
   if ((flags & wire::Header::answer) != 0) return calls_.on_answer(channel, arrival);
   receiver_.on_message(channel, arrival);

@@ -123,11 +123,13 @@ Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
   return {};
 }
 
-bool Engine::receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options) {
+bool Engine::receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options,
+                             bool search) {
   const Channel* source = nullptr;
   if (from != any_peer && (source = core_.channels.find(from)) == nullptr) [[unlikely]]
     return false;
-  if (closed_ || !is_plain(options) || !receiver_.can_append(tag, options.ignore, source)) [[unlikely]]
+  if (closed_ || !is_plain(options) || !receiver_.can_append(tag, options.ignore, source, search))
+      [[unlikely]]
     return false;
   Receive* receive = receives_.take_spare();
   if (receive == nullptr) [[unlikely]]

@@ -10,6 +10,7 @@ class AbsentLink final : public Link {
   AbsentLink(std::string_view name, std::string reason) : name_(name), reason_(std::move(reason)) {}
 
   [[nodiscard]] std::string_view name() const override { return name_; }
+  [[nodiscard]] bool absent() const override { return true; }
   Result<Route> connect(Peer /*peer*/, const Contact& /*contact*/) override {
     return Status(Errc::peer_unreachable, reason_);
   }

@@ -208,6 +208,8 @@ class Link {
 
   void attach(Sink& sink) { sink_ = &sink; }
   [[nodiscard]] virtual std::string_view name() const = 0;
+  /// See AbsentLink.
+  [[nodiscard]] virtual bool absent() const { return false; }
   /// Every name that a Route may have.
   [[nodiscard]] virtual std::vector<std::string_view> names() const { return {name()}; }
 

@@ -60,7 +60,7 @@ template <typename Impl>
 [[gnu::noinline]] Status receive_pieces(Impl& impl, Peer from, Tag tag, Targets pieces,
                                         const ReceiveOptions& options) {
   return with_buffers(impl, {}, pieces, options, [&](Sources, Targets into, const ReceiveOptions& how) {
-    if (into.size() == 1 && impl.engine().receive_at_once(from, tag, into[0], how)) return Status();
+    if (into.size() == 1 && impl.engine().receive_at_once(from, tag, into[0], how, true)) return Status();
     return impl.engine().receive(from, tag, into, how);
   });
 }
@@ -100,8 +100,11 @@ template <typename Impl>
 }
 
 template <typename Impl>
-[[gnu::noinline]] Status receive_slowly(Impl& impl, Peer from, Tag tag, MutableBytes buffer,
-                                        const ReceiveOptions& options) {
+[[gnu::noinline, gnu::flatten]] Status receive_slowly(Impl& impl, Peer from, Tag tag, MutableBytes buffer,
+                                                      const ReceiveOptions& options) {
+  if (impl.at_once(buffer.data(),
+                   [&] { return impl.engine().receive_at_once(from, tag, buffer, options, true); }))
+    return {};
   return receive_pieces(impl, from, tag, {&buffer, 1}, options);
 }
 
@@ -185,8 +188,9 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
 [[gnu::flatten]] Status Endpoint::receive(Peer from, Tag tag, MutableBytes buffer,
                                           const ReceiveOptions& options) {
   Impl& impl = *impl_;
-  if (impl.at_once(buffer.data(), [&] { return impl.engine().receive_at_once(from, tag, buffer, options); }))
-      [[likely]]
+  if (impl.at_once(buffer.data(), [&] {
+        return impl.engine().receive_at_once(from, tag, buffer, options, false);
+      })) [[likely]]
     return {};
   return receive_slowly(impl, from, tag, buffer,
                         {options.context, options.ignore, options.quiet, options.counter, options.timeout});

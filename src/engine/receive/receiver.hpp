@@ -17,9 +17,10 @@ class Receiver {
   /// `source` is its peer's channel, or null for any_peer.
   void post(Receive& receive, Channel* source);
   /// The common case: no unexpected message could match, and nothing is amiss with the source.
-  [[nodiscard]] bool can_append(Tag tag, std::uint64_t ignore, const Channel* source) const {
+  [[nodiscard]] bool can_append(Tag tag, std::uint64_t ignore, const Channel* source, bool search) const {
     const UnexpectedQueue<Unexpected>& unexpected = queues_[tag.tagged()].unexpected;
-    return (unexpected.items().empty() || unexpected.surely_lacks(pattern_of(source, tag, ignore))) &&
+    return (unexpected.items().empty() ||
+            (search && unexpected.surely_lacks(pattern_of(source, tag, ignore)))) &&
            (source == nullptr || source->in_touch());
   }
   void append(bool tagged, Receive& receive) { queues_[tagged].posted.push(receive); }

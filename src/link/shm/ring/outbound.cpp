@@ -104,15 +104,20 @@ void Outbound::write_short(std::uint64_t first, std::uint64_t second, std::size_
   announce(RecordKind::frame, short_header + size);
 }
 
-// send_longer() is separate so that this calls no memcpy, and so saves no registers.
+// A body of up to one word makes the shortest record. send_longer() is separate so that this case has
+// constant sizes, calls nothing, and so saves no registers.
 [[gnu::flatten]] void Outbound::send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
-  if (body.size() > copied_inline) return send_longer(first, second, body);
+  if (body.size() > sizeof first) return send_longer(first, second, body);
   write_short(first, second, body.size(), [&](std::byte* to) { copy_bytes(to, body.data(), body.size()); });
 }
 
-[[gnu::noinline]] void Outbound::send_longer(std::uint64_t first, std::uint64_t second, Bytes body) noexcept {
-  write_short(first, second, body.size(), [&](std::byte* to) { std::memcpy(to, body.data(), body.size()); });
-  expect_another(short_header + body.size());
+[[gnu::noinline, gnu::flatten]] void Outbound::send_longer(std::uint64_t first, std::uint64_t second,
+                                                           Bytes body) noexcept {
+  write_short(first, second, body.size(), [&](std::byte* to) {
+    body.size() > copied_inline ? void(std::memcpy(to, body.data(), body.size()))
+                                : copy_bytes(to, body.data(), body.size());
+  });
+  if (body.size() > copied_inline) expect_another(short_header + body.size());
 }
 
 void Outbound::publish(RecordKind kind, std::size_t size, FrameClass frame_class) {
