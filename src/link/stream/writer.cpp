@@ -178,8 +178,10 @@ void Writer::write_out(std::span<Bytes> pieces, bool now) {
   };
   start_ = end_ - rest_of(pieces[0]).size();
   if (pending() == 0) start_ = end_ = 0;
-  for (const Bytes piece : pieces.subspan(1))
-    end_ = static_cast<std::size_t>(std::ranges::copy(rest_of(piece), &buffer_[end_]).out - buffer_.get());
+  for (const Bytes piece : pieces.subspan(1)) {
+    const Bytes rest = rest_of(piece);
+    copy_bytes(&buffer_[std::exchange(end_, end_ + rest.size())], rest.data(), rest.size());
+  }
   if (now) clogged_ = urgent_ = pending() > 0;
   if (pending() > 0) stream_.schedule();
 }
