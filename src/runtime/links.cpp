@@ -134,6 +134,8 @@ OpenedTransport Opener::open_transport(std::uint8_t bit) {
     return ofi::open_ofi(host_);
 #endif
   }
+  if (bit != Contact::has_rc && bit != Contact::has_ud)
+    return Status(Errc::invalid_argument, fmt::format("open_transport() does not know {}", name_of(bit)));
 #ifdef SENNIT_WITHOUT_VERBS
   return Status(Errc::not_found, "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
 #else

@@ -27,7 +27,7 @@ class Cancel : public PairTest {
   static constexpr std::array<Duration, 2> timeouts{forever, 700ms};
 };
 // A receiver that can pull does not stall.
-ON_LINKS(Cancel, links_named({"shm_without_pull", "tcp", "ofi_tcp", "ofi_rxd", "rc_without_pull", "ud"}));
+ON_LINKS(Cancel, links_without_pull());
 
 TEST_P(Cancel, ASendThatNothingHasMatchedLeavesNoTrace) {
   for (const Duration timeout : timeouts) {

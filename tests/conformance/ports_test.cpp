@@ -119,7 +119,7 @@ TEST_P(Ports, OnlyTheSameJobKeyGetsIn) {
 }
 
 TEST_P(Ports, AnEndpointThatDoesNotListenIsNotFoundByItsPort) {
-  if (GetParam().link != "tcp") GTEST_SKIP() << "it has no port";
+  if (GetParam().link != "tcp") GTEST_SKIP() << "the port is the same code on every link that has one";
   const Node& other = open();
   Node& client = open();
   EXPECT_THAT(refusal(client, name(client, other.address().location())), HasSubstr("not opened to listen"));

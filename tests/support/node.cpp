@@ -49,6 +49,12 @@ std::vector<LinkCase> links_named(std::initializer_list<std::string_view> names)
   return links;
 }
 
+std::vector<LinkCase> links_without_pull() {
+  std::vector<LinkCase> links = links_between_processes();
+  std::erase_if(links, [](const LinkCase& each) { return each.name == "shm" || each.name == "rc"; });
+  return links;
+}
+
 std::vector<LinkCase> all_links() {
   std::vector<LinkCase> links = links_between_processes();
   links.push_back({"self", "self", {{"SENNIT_LINKS", "shm,tcp"}}});

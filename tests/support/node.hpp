@@ -29,6 +29,8 @@ struct LinkCase {
 std::vector<LinkCase> all_links();
 std::vector<LinkCase> links_between_processes();
 /// Those of them that this host has.
+/// Those on which a receiver cannot read its sender's memory.
+std::vector<LinkCase> links_without_pull();
 std::vector<LinkCase> links_named(std::initializer_list<std::string_view> names);
 /// Whether `rc` and `ud` are among them.
 bool has_rdma();

@@ -73,11 +73,14 @@ class DatagramPath : public Path {
   [[nodiscard]] std::uint64_t token() const { return token_; }
 
  protected:
+  /// This end's hardware address, in memory that lasts as long as the path.
   [[nodiscard]] virtual Bytes address() const = 0;
+  /// Takes the other end's address(), before the first post().
   virtual Status reach(Bytes address) = 0;
   /// A packet for much more than a datagram, if post() can take one now.
   virtual Packet take_long() { return {}; }
-  /// False if there is no room now. It keeps a share in the packet for as long as it needs the bytes.
+  /// Sends a datagram, and keeps a share in the packet for as long as it needs the bytes. False only if there
+  /// is no room now: after any other error, either return true, as if the datagram were lost, or call fail().
   virtual bool post(const Packet& packet) = 0;
   /// Rings the NIC's doorbell after a run of post().
   virtual void ring() {}
