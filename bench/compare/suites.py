@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from .contenders import (
     Contender,
     Role,
-    oversubscribed_mpich,
-    oversubscribed_open_mpi,
     limit,
     on_link,
+    oversubscribed_mpich,
+    oversubscribed_open_mpi,
     sennit,
     under_hpcc,
     under_mpich,

@@ -36,7 +36,8 @@ class Engine final : private Sink {
   /// Fast paths. If false, nothing happened.
   bool inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) noexcept;
   /// Without `search` it also gives up if any message is unexpected, and then needs fewer registers.
-  bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options, bool search);
+  bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options,
+                       bool search = true);
   Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces, const ReceiveOptions& options);
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                       const ReceiveOptions& options);

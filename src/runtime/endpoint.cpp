@@ -60,7 +60,7 @@ template <typename Impl>
 [[gnu::noinline]] Status receive_pieces(Impl& impl, Peer from, Tag tag, Targets pieces,
                                         const ReceiveOptions& options) {
   return with_buffers(impl, {}, pieces, options, [&](Sources, Targets into, const ReceiveOptions& how) {
-    if (into.size() == 1 && impl.engine().receive_at_once(from, tag, into[0], how, true)) return Status();
+    if (into.size() == 1 && impl.engine().receive_at_once(from, tag, into[0], how)) return Status();
     return impl.engine().receive(from, tag, into, how);
   });
 }
@@ -102,8 +102,7 @@ template <typename Impl>
 template <typename Impl>
 [[gnu::noinline, gnu::flatten]] Status receive_slowly(Impl& impl, Peer from, Tag tag, MutableBytes buffer,
                                                       const ReceiveOptions& options) {
-  if (impl.at_once(buffer.data(),
-                   [&] { return impl.engine().receive_at_once(from, tag, buffer, options, true); }))
+  if (impl.at_once(buffer.data(), [&] { return impl.engine().receive_at_once(from, tag, buffer, options); }))
     return {};
   return receive_pieces(impl, from, tag, {&buffer, 1}, options);
 }

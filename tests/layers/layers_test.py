@@ -17,7 +17,7 @@ TRANSPORT = [*LINK, "src/link/datagram"]
 PATHS = ["src/link/tcp", "src/link/verbs", "src/link/ofi"]
 
 # What each layer may include besides itself. A file belongs to the longest of these that contains it.
-LAYERS = {
+LAYERS: dict[str, list[str]] = {
     "include": [],
     "src/base": [*BASE, "src/base/os"],
     "src/base/address": [*BASE, "src/base/os"],
@@ -43,7 +43,9 @@ LAYERS = {
     "examples": API,
 }
 INCLUDE_ROOTS = ["include", "src", "cli", "bench", "faces/libfabric", "faces/shmem"]
-SYSTEM_HEADER = re.compile(r"(sys|linux|netinet)/.*|(unistd|fcntl|poll|sched|pthread|dlfcn)\.h|thread|fstream")
+SYSTEM_HEADER = re.compile(
+    r"(sys|linux|netinet)/.*|(unistd|fcntl|poll|sched|pthread|dlfcn)\.h|thread|fstream"
+)
 
 
 def sources(folder: str) -> Iterator[Path]:
@@ -60,7 +62,9 @@ def layer_of(path: Path) -> str:
 
 def resolve(name: str, includer: Path) -> Path | None:
     """Finds the header wherever in the project it is, whether or not the build would."""
-    roots = sorted((ROOT / root for root in INCLUDE_ROOTS), key=lambda root: not includer.is_relative_to(root))
+    roots = sorted(
+        (ROOT / root for root in INCLUDE_ROOTS), key=lambda root: not includer.is_relative_to(root)
+    )
     candidates = ((folder / name).resolve() for folder in [includer.parent, *roots])
     return next((path for path in candidates if path.is_file()), None)
 
@@ -106,7 +110,9 @@ class Layers(unittest.TestCase):
     def test_no_folder_is_too_full_to_take_in(self) -> None:
         tops = ("include", "src", "faces", "cli", "bench", "tests")
         sizes = Counter(path.parent.relative_to(ROOT) for top in tops for path in sources(top))
-        self.assertEqual({folder: size for folder, size in sizes.items() if size > MOST_FILES_IN_A_FOLDER}, {})
+        self.assertEqual(
+            {folder: size for folder, size in sizes.items() if size > MOST_FILES_IN_A_FOLDER}, {}
+        )
 
 
 if __name__ == "__main__":

@@ -37,10 +37,14 @@ class StreamLink final : public Link {
   void disarm() override;
 
  private:
-  [[nodiscard]] auto streams_of(Peer peer) const {
-    const auto [first, end] = streams_.equal_range(peer);
-    return std::ranges::subrange(first, end);
-  }
+  using Streams = std::multimap<Peer, Stream*>;
+  /// Clang 14 cannot compile std::ranges::subrange.
+  struct Range : std::pair<Streams::const_iterator, Streams::const_iterator> {
+    [[nodiscard]] auto begin() const { return first; }
+    [[nodiscard]] auto end() const { return second; }
+  };
+
+  [[nodiscard]] Range streams_of(Peer peer) const { return {streams_.equal_range(peer)}; }
   /// Null if there is none.
   template <typename Predicate>
   [[nodiscard]] Stream* find_stream(Peer peer, Predicate wanted) const {
@@ -71,7 +75,7 @@ class StreamLink final : public Link {
   bool answers_inquiries_ = false;
   net::Inquiries inquiries_;
   net::Farewells farewells_;
-  std::multimap<Peer, Stream*> streams_;
+  Streams streams_;
   Time next_silence_check_{};
   mutable StreamSet set_;
 };
