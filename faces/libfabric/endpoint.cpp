@@ -237,7 +237,8 @@ int Endpoint::get_name(void* address, std::size_t* size) {
   return peers_[index] = *peer;
 }
 
-int Endpoint::unresolved(fi_addr_t index) const {
+/// Inlined into the flattened calls, it takes GCC 16 many minutes and gigabytes to compile.
+[[gnu::noinline]] int Endpoint::unresolved(fi_addr_t index) const {
   if (!enabled_) return refuse(FI_EOPBADSTATE, "call fi_enable before using the endpoint");
   if (addresses_->find(index))
     return refuse(FI_EINVAL, "entry {} of the address vector has no port; give a service", index);
