@@ -23,6 +23,8 @@ Result<std::thread> start_thread(const char* name, std::function<void()> body) {
     });
   } catch (const std::system_error& failure) {
     error = failure.code();
+  } catch (const std::bad_alloc&) {
+    error = std::make_error_code(std::errc::not_enough_memory);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (!error) return thread;
