@@ -67,7 +67,8 @@ def configure(mpich: Mpich) -> None:
     shutil.rmtree(TREE, ignore_errors=True)
     step(HERE / "fetch-from-mpich", "test/mpi", TREE)
     features = ["--disable-fortran", "--disable-cxx", "--disable-romio", "--enable-strictmpi"]
-    flags = ["CFLAGS=-O1", f"LDFLAGS={mpich.rpath}"]
+    # configure prefers a CC from the environment to the compiler of --with-mpi.
+    flags = [f"CC={mpich.prefix}/bin/mpicc", "CFLAGS=-O1", f"LDFLAGS={mpich.rpath}"]
     step("./configure", f"--with-mpi={mpich.prefix}", *features, *flags, cwd=TREE)
     step("make", "-C", TREE / "util", "libmtest_single.la")
     step("make", "-C", TREE / "dtpools")
