@@ -194,6 +194,21 @@ struct MessageOps {
     return on(ep, [&](Endpoint& it) { return it.inject(bytes(buffer, size), to, tag, data); });
   }
 
+  // What MPIs call most has copies of its own, in which the tag and the data are known to be there or not.
+  [[gnu::flatten]] static ssize_t receive_tagged(fid_ep* ep, void* buffer, std::size_t size,
+                                                 void* /*descriptor*/, fi_addr_t from, std::uint64_t tag,
+                                                 std::uint64_t ignore, void* context) {
+    return receive(ep, buffer, size, from, tag, ignore, context);
+  }
+  [[gnu::flatten]] static ssize_t inject_tagged(fid_ep* ep, const void* buffer, std::size_t size,
+                                                fi_addr_t to, std::uint64_t tag) {
+    return inject(ep, buffer, size, to, tag, {});
+  }
+  [[gnu::flatten]] static ssize_t inject_tagged_data(fid_ep* ep, const void* buffer, std::size_t size,
+                                                     std::uint64_t data, fi_addr_t to, std::uint64_t tag) {
+    return inject(ep, buffer, size, to, tag, &data);
+  }
+
   static std::uint64_t send_defaults(fid_ep* ep) { return Endpoint::of(ep).sending_.default_flags; }
   static std::uint64_t receive_defaults(fid_ep* ep, Tag tag) {
     return Endpoint::of(ep).receiving_.default_flags &
@@ -236,9 +251,7 @@ fi_ops_msg Endpoint::message_ops{
 
 fi_ops_tagged Endpoint::tagged_ops{
     .size = sizeof(fi_ops_tagged),
-    .recv = [](auto ep, auto buffer, auto size, auto, auto from, auto tag, auto ignore, auto context) {
-      return MessageOps::receive(ep, buffer, size, from, tag, ignore, context);
-    },
+    .recv = MessageOps::receive_tagged,
     .recvv = [](auto ep, auto vector, auto, auto count, auto from, auto tag, auto ignore, auto context) {
       return MessageOps::receive_pieces(ep, vector, count, from, tag, ignore, context,
                                         MessageOps::receive_defaults(ep, tag));
@@ -257,15 +270,11 @@ fi_ops_tagged Endpoint::tagged_ops{
       return MessageOps::send_pieces(ep, it->msg_iov, it->iov_count, it->addr, it->tag, data_if(flags, it->data),
                                      it->context, flags);
     },
-    .inject = [](auto ep, auto buffer, auto size, auto to, auto tag) {
-      return MessageOps::inject(ep, buffer, size, to, tag, {});
-    },
+    .inject = MessageOps::inject_tagged,
     .senddata = [](auto ep, auto buffer, auto size, auto, auto data, auto to, auto tag, auto context) {
       return MessageOps::send(ep, buffer, size, to, tag, &data, context);
     },
-    .injectdata = [](auto ep, auto buffer, auto size, auto data, auto to, auto tag) {
-      return MessageOps::inject(ep, buffer, size, to, tag, &data);
-    }};
+    .injectdata = MessageOps::inject_tagged_data};
 // clang-format on
 
 }  // namespace sennit::provider
