@@ -41,6 +41,9 @@ def patterns(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
     ]
     # The launchers differ on whether an exit without MPI_Finalize is a failure, and on whose status they give.
     failing: dict[str, Container[int]] = {"abort_7": [7], "exit_1": ANY_FAILURE, "exit_0": range(256)}
+    if isinstance(mpi, Mpich) and setting.layout == "mixed":
+        # After an exit with 0, Hydra ends only that host's ranks, on any provider. The one that sleeps stays.
+        del failing["exit_0"]
     return [
         *(
             example_job(f"{words} on {ranks}", command(ranks, words), ranks, seconds=180)
