@@ -43,12 +43,15 @@ class Measuring(CommandTest):
         self.await_line(process, f"[1/1] {case}")
         return process
 
-    def new_host(self, under: Sequence[str], *unshare: str) -> tuple[int, list[str]]:
+    def new_host(self, under: Sequence[str] = ()) -> tuple[int, list[str]]:
         """Returns a process in a new network namespace, and the words that run a command there."""
+        # Root needs no user namespace, and in one could not enter another user's private home.
+        user = ["--user", "--preserve-credentials"] if os.geteuid() != 0 else []
+        unshare = ["--map-root-user"] if user and not under else []
         holder = self.spawn(*under, "unshare", *unshare, "--net", "sh", "-c", "echo up >&2; exec sleep 120")
         if holder.stderr is None or holder.stderr.readline() != "up\n":
             self.skipTest("this user cannot make network namespaces")
-        return holder.pid, ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
+        return holder.pid, ["nsenter", f"--target={holder.pid}", "--net", *user]
 
     def test_measures_every_case_on_each_link(self) -> None:
         for link in ("shm", "tcp"):
@@ -67,7 +70,7 @@ class Measuring(CommandTest):
         self.assertEqual(found, [("latency", [2, 8, 1536, 65536]), ("rate", [2, 8, 1536, 65536])])
 
     def test_measures_between_two_hosts_with_a_key(self) -> None:
-        _, first = self.new_host([], "--map-root-user")
+        _, first = self.new_host()
         pid, second = self.new_host(first)
         for host, script in (
             (first, f"ip link add wire type veth peer name wire netns {pid}"),
@@ -118,7 +121,7 @@ class Measuring(CommandTest):
         self.fails(run, FAILED, "lost a measuring process")
 
     def test_a_sender_that_cannot_start_fails_the_run(self) -> None:
-        _, host = self.new_host([], "--map-root-user")
+        _, host = self.new_host()
         self.succeeds(self.spawn(*host, "sh", "-c", "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up"))
         settings = {"SENNIT_LINKS": "tcp", "SENNIT_PORTS": "7000-7006"}
         run = self.start("--cases", "many-to-one", "--senders", "4", under=host, **settings)
