@@ -32,8 +32,7 @@ bool RmaInitiator::fetch_at_once(Peer peer, const wire::Request& request, std::s
                                  std::span<const MutableBytes> results, const RemoteOptions& options) {
   Channel* channel = core_.channels.find(peer);
   if (channel == nullptr || channel->connection() == nullptr || channel->tx.refusal != Errc::ok ||
-      !order::may_start(*channel, {request.action, options.fence, options.unordered},
-                        channel->tx.outbox[Stage::queued].back()) ||
+      !order::may_start(*channel, {request.action, options.fence, options.unordered}) ||
       channel->rma.remote_keys.contains(request.at.key) || channel->rma.reads_open == wire::max_open_reads ||
       results.size() != 1 || options.data || options.signal || options.fence || options.timeout != forever ||
       !sends_.has_room() || !channel->connection()->send(bytes_of(request), operands)) {

@@ -23,8 +23,7 @@ Channel* Windows::ready(Peer peer, const RemoteOptions& options) {
   if (channel == nullptr || channel->rma.windows.empty() || channel->tx.refusal != Errc::ok || options.data ||
       core_.completions.size() >= core_.limits.sends ||
       (channel->tx.has_failure && options.signal && !options.unordered) ||
-      !order::may_start(*channel, {Operation::put, options.fence, options.unordered, true},
-                        channel->tx.outbox[Stage::queued].back()))
+      !order::may_start(*channel, {Operation::put, options.fence, options.unordered, true}))
     return nullptr;
   core_.completions.make_room();
   return channel;

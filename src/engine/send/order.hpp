@@ -34,18 +34,22 @@ inline bool may_start(const Channel& channel, Next next, const Send* ahead) {
                             (next.operation == Operation::call || channel.open(Send::Role::long_call) == 0));
 }
 
-/// The same for a send that is in the queue, or is to join it at the back.
+/// The same for one that would join the queue at the back.
+inline bool may_start(const Channel& channel, Next next) {
+  return may_start(channel, next, channel.tx.outbox[Stage::queued].back());
+}
+
 inline bool may_start(const Send& send, bool bypasses_target = false) {
-  const Send* ahead =
-      send.stage == Stage::queued ? send.previous : send.channel->tx.outbox[Stage::queued].back();
-  return may_start(*send.channel, {send.operation, send.fence, send.unordered, bypasses_target}, ahead);
+  const Next next{send.operation, send.fence, send.unordered, bypasses_target};
+  return send.stage == Stage::queued ? may_start(*send.channel, next, send.previous)
+                                     : may_start(*send.channel, next);
 }
 
 /// A shortcut for small messages, which is true only if may_start() is and the peer takes sends.
 inline bool is_clear(const Channel& channel) {
   const bool clear = channel.connection() != nullptr && channel.tx.obstacles == 0 &&
                      channel.tx.outbox[Stage::queued].empty();
-  assert(!clear || (channel.tx.refusal == Errc::ok && may_start(channel, {Operation::send}, nullptr)));
+  assert(!clear || (channel.tx.refusal == Errc::ok && may_start(channel, {Operation::send})));
   return clear;
 }
 

@@ -56,6 +56,7 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader
   [[nodiscard]] const std::shared_ptr<net::Socket>& socket() const { return socket_; }
   /// Null unless that is its path.
   [[nodiscard]] tcp::TcpPath* tcp_path() const { return tcp_path_; }
+  [[nodiscard]] bool clogged() const { return tcp_path_ != nullptr && tcp_path_->clogged(); }
 
   Peer peer = any_peer;
 

@@ -16,7 +16,7 @@ bool StreamLink::poll() {
 
 bool StreamLink::poll_streams() {
   const std::lock_guard lock(set_.service);
-  bool worked = !set_.has_nics() && set_.acceptor.has_pending();
+  bool worked = set_.has_callers_to_accept();
   if (worked) set_.accept();
   greet_callers();
   worked |= report();
@@ -81,7 +81,7 @@ Time StreamLink::tick(Time now) {
   const std::lock_guard lock(set_.service);
   if (!set_.has_nics()) next = std::min(next, set_.acceptor.tick(now));
   for (Stream* stream : set_.timed()) {
-    if (stream->tcp_path() != nullptr && stream->tcp_path()->clogged()) set_.schedule(*stream);
+    if (stream->clogged()) set_.schedule(*stream);
   }
   if (const Time due = set_.tick(now); !set_.service.running()) next = std::min(next, due);
   greet_callers();
@@ -107,9 +107,9 @@ bool StreamLink::arm() {
   const std::lock_guard lock(set_.service);
   set_.advance_scheduled();
   for (const Stream* stream : set_.timed()) {
-    if (stream->tcp_path() != nullptr && stream->tcp_path()->clogged()) stream->tcp_path()->watch_for_room();
+    if (stream->clogged()) stream->tcp_path()->watch_for_room();
   }
-  if (set_.has_news() || (!set_.has_nics() && set_.acceptor.has_pending()) || !set_.tcp.arm()) return false;
+  if (set_.has_news() || set_.has_callers_to_accept() || !set_.tcp.arm()) return false;
   if (set_.has_nics()) set_.service.set_endpoint_asleep(true);
   return true;
 }

@@ -64,6 +64,7 @@ class StreamLink final : public Link {
   void answer_inquiry(const net::Caller& caller);
   void turn_away(const net::Caller& caller, Hello::Fault why);
   bool introduce(Stream& stream);
+  void introduce_news();
   void say_farewell(Peer peer);
 
   bool poll_streams();

@@ -133,6 +133,10 @@ void StreamLink::accept_pending() {
   const std::lock_guard lock(set_.service);
   set_.accept();
   greet_callers();
+  introduce_news();
+}
+
+void StreamLink::introduce_news() {
   for (Stream* stream : set_.news()) introduce(*stream);
 }
 
@@ -148,7 +152,7 @@ bool StreamLink::greet(const net::Caller& caller) try {
     return true;
   }
   if (hello.kind == Hello::Kind::farewell) {
-    for (Stream* stream : set_.news()) introduce(*stream);
+    introduce_news();
     for (const auto& [peer, stream] : streams_) {
       if (stream->contact().incarnation == hello.from.incarnation) stream->note_peer_leaving();
     }

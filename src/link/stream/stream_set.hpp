@@ -39,6 +39,8 @@ class StreamSet final : ServiceThread::Work {
 
   Stream& add(const Contact& contact);
   void remove(Stream& stream);
+  /// With NICs, the service thread accepts them.
+  [[nodiscard]] bool has_callers_to_accept() const { return !has_nics() && acceptor.has_pending(); }
   /// Takes in every caller whose hello has come. Those that ask for a wire-up are answered, and the rest are
   /// left in `callers`.
   void accept();
