@@ -39,10 +39,11 @@ inline bool may_start(const Channel& channel, Next next) {
   return may_start(channel, next, channel.tx.outbox[Stage::queued].back());
 }
 
+/// The same for a send that is in the queue, or is to join it at the back.
 inline bool may_start(const Send& send, bool bypasses_target = false) {
-  const Next next{send.operation, send.fence, send.unordered, bypasses_target};
-  return send.stage == Stage::queued ? may_start(*send.channel, next, send.previous)
-                                     : may_start(*send.channel, next);
+  const Send* ahead =
+      send.stage == Stage::queued ? send.previous : send.channel->tx.outbox[Stage::queued].back();
+  return may_start(*send.channel, {send.operation, send.fence, send.unordered, bypasses_target}, ahead);
 }
 
 /// A shortcut for small messages, which is true only if may_start() is and the peer takes sends.
