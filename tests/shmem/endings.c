@@ -55,6 +55,13 @@ static void greet_the_launcher(const char* version) {
   char answer[128] = "";
   dprintf(launcher, "cmd=init pmi_version=%s pmi_subversion=%d\n", version, *version == '1');
   if (read(launcher, answer, sizeof answer - 1) <= 0 || strstr(answer, "rc=0") == NULL) exit(1);
+  if (*version == '1') return;
+  /* MPI_Init has a barrier too. Slurm hangs if one task greets it with PMI-2 after another has gone on to
+   * PMI-1. */
+  dprintf(launcher, "14    cmd=kvs-fence;");
+  for (char* end = memset(answer, 0, sizeof answer); strstr(answer, "rc=0;") == NULL; ++end) {
+    if (end == &answer[sizeof answer - 1] || read(launcher, end, 1) != 1) exit(1);
+  }
 }
 
 int main(int argc, char** argv) {
