@@ -61,6 +61,21 @@ TEST_F(Credit, AnOverdraftIsGrantedOnlyWhileAReceiveWaits) {
   EXPECT_EQ(expect<wire::Credit>().envelopes, 4U);
 }
 
+TEST_F(Credit, NoOverdraftIsGrantedWhileTheSendersBytesAreOnTheirWay) {
+  Buffer buffer(8);
+  ASSERT_OK(engine.receive(peer, 2, std::array{MutableBytes(buffer)}, {}));
+  ASSERT_OK(engine.receive(peer, 3, {}, {}));
+  give_pushed_rts(2, buffer.size());
+  EXPECT_EQ(expect<wire::Credit>().envelopes, 1U);
+  for (int i = 0; i < 4; ++i) give_message(1);
+  give(bytes_of(wire::Starved{.needs = wire::Starved::for_envelopes, .grants_seen = 1}));
+  for (int i = 0; i < 3; ++i) pass(1s);
+  EXPECT_TRUE(link->written.empty());
+  link->sink().copy_slice(peer, {wire::pushed_transfer, 0}, test::pattern(buffer.size()));
+  pass(1s);
+  EXPECT_EQ(expect<wire::Credit>().envelopes, 4U);
+}
+
 TEST_F(Credit, AComplaintThatCrossedAGrantIsIgnored) {
   ASSERT_OK(engine.receive(peer, 1, {}, {}));
   ASSERT_OK(engine.receive(peer, 2, {}, {}));

@@ -78,6 +78,8 @@ Time Overdraft::review(Channel& channel, Time now) {
     if (take_in(channel, UINT64_MAX, 0) || extended) return channel.overdraft.next_review;
     if (core_.away || !is_blocked(channel)) return never;
   }
+  // On a slow link, more credit or more payloads taken in would only delay the bytes that are already due.
+  if (!channel.rx.moving.empty()) return never;
   const Pace pace = pace_for(channel);
   if (pace == Pace::not_at_all) {
     if (!channel.overdraft.peer_closing && channel.rma.notices_unpaid == 0 && channel.calls.inbox.empty())
