@@ -6,6 +6,10 @@ endif()
 if(NOT SENNIT_WITH_OFI)
   list(FILTER sources EXCLUDE REGEX /link/ofi/[^/]*$)
 endif()
+# The reduction kernels gain nothing from being optimized with the rest, and each link would pay for that. With
+# no fused multiply-add, every CPU rounds alike.
+set_source_files_properties(collective/combine.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-fno-lto;-ftree-slp-vectorize;-ffp-contract=off")
 add_library(sennit_core OBJECT ${sources})
 target_include_directories(sennit_core PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_compile_definitions(sennit_core PRIVATE SENNIT_VERSION="${PROJECT_VERSION}")
@@ -29,9 +33,11 @@ if(SENNIT_WITH_SODIUM)
   target_link_libraries(sennit_core PUBLIC ${sodium_library})
 endif()
 
-add_library(sennit SHARED)
+# The C API is in the library itself, so that its calls can take in the C++ ones.
+file(GLOB c_api CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/faces/c/*.cpp)
+add_library(sennit SHARED ${c_api})
 add_library(sennit::sennit ALIAS sennit)
-target_link_libraries(sennit PRIVATE sennit_core)
+target_link_libraries(sennit PRIVATE sennit_core sennit_warnings)
 target_include_directories(sennit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(sennit INTERFACE cxx_std_20)
 # It registers handlers for exit and fork, so it must not be unloaded.

@@ -35,9 +35,8 @@ target_link_libraries(unit PRIVATE sennit_core sennit_test_options fmt::fmt-head
 sennit_optimize_as_one(unit)
 
 file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
-list(FILTER sources EXCLUDE REGEX /threads_test.cpp$)
 sennit_test(conformance ${sources})
-sennit_test(threads conformance/threads_test.cpp provider/one_sided_test.cpp)
+sennit_test(threads threads/threads_test.cpp provider/one_sided_test.cpp)
 file(GLOB sources CONFIGURE_DEPENDS process/*.cpp)
 sennit_test(process ${sources})
 sennit_test(provider provider/capabilities_test.cpp provider/getinfo_test.cpp provider/messages_test.cpp)
@@ -48,6 +47,10 @@ foreach(suite provider threads)
   target_link_libraries(${suite} PRIVATE sennit_test_fabric)
   add_dependencies(${suite} sennit-fi)
 endforeach()
+
+add_executable(c-api c/api_test.c)
+target_link_libraries(c-api PRIVATE sennit sennit_warnings)
+add_test(NAME c_api COMMAND c-api)
 
 add_test(NAME layers COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/layers/layers_test.py)
 

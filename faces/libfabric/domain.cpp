@@ -96,7 +96,8 @@ int Domain::open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t f
   for (const std::string& why : {find_unmet(*info), find_unsupported_mode(*info)}) {
     if (!why.empty()) return refuse(FI_EINVAL, "fi_endpoint refused: {}", why);
   }
-  EndpointOptions options{.background_progress = shared().automatic_progress, .keep_receives = true};
+  EndpointOptions options{
+      .background_progress = shared().automatic_progress, .keep_receives = true, .usable_at_exit = true};
   if ((info->caps & FI_HMEM) == 0) options.settings["SENNIT_GPU_BUFFERS"] = "off";
   if (info->src_addr != nullptr) {
     const Address source = read_address(info->src_addr).value();

@@ -39,6 +39,7 @@ int error_of(Errc code) {
     case Errc::peer_closed: return FI_ESHUTDOWN;
     case Errc::peer_died: return FI_ECONNRESET;
     case Errc::peer_unreachable: return FI_EHOSTUNREACH;
+    case Errc::mismatch:
     case Errc::invalid_argument: return FI_EINVAL;
     case Errc::too_large: return FI_EMSGSIZE;
     case Errc::no_resources: return FI_ENOMEM;

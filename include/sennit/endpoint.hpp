@@ -11,6 +11,7 @@
 
 #include "sennit/active.hpp"
 #include "sennit/address.hpp"
+#include "sennit/collective.hpp"
 #include "sennit/log.hpp"
 #include "sennit/remote.hpp"
 #include "sennit/snapshot.hpp"
@@ -33,6 +34,8 @@ struct EndpointOptions {
   /// Receives directed at a peer that has closed in good order stay posted, as MPI needs in order to cancel
   /// them.
   bool keep_receives = false;
+  /// `exit(0)` closes it only after the program's `atexit` handlers and global destructors, which may use it.
+  bool usable_at_exit = false;
   /// "host:port", or ":port" for every address: where clients find this endpoint without having its address.
   /// Off loopback, or for other users, this needs SENNIT_KEY or SENNIT_LISTEN_WITHOUT_KEY. Port 0 is one that
   /// the kernel picks.
@@ -88,6 +91,7 @@ class SENNIT_API Endpoint {
   Status send(Peer to, Tag tag, Bytes message, const SendOptions& options = {});
   /// Sends the pieces as one message. The list itself is free when the call returns.
   Status send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options = {});
+  Status send_packed(Peer to, Tag tag, const Packer& message, const SendOptions& options = {});
   /// Sends at most max_inject_size bytes. The buffer is free at once, and only a failure completes.
   Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options = {});
 
@@ -95,6 +99,7 @@ class SENNIT_API Endpoint {
   Status receive(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options = {});
   Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
                  const ReceiveOptions& options = {});
+  Status receive_packed(Peer from, Tag tag, const Unpacker& into, const ReceiveOptions& options = {});
   /// Posts a buffer that takes matching messages end to end, each with its own completion, until fewer than
   /// `min_free` bytes are left or the next message does not fit.
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
@@ -110,6 +115,7 @@ class SENNIT_API Endpoint {
   Status receive(const Claim& claim, MutableBytes buffer, const ReceiveOptions& options = {});
   Status receive(const Claim& claim, std::span<const MutableBytes> pieces,
                  const ReceiveOptions& options = {});
+  Status receive_packed(const Claim& claim, const Unpacker& into, const ReceiveOptions& options = {});
   /// Drops a claimed message. Its sender sees a success.
   Status discard(const Claim& claim);
 
@@ -149,6 +155,20 @@ class SENNIT_API Endpoint {
   /// the ticket is used up.
   Status reply(Ticket ticket, Bytes message, const ReplyOptions& options = {});
   Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options = {});
+
+  /// Makes a group, without any traffic. Each member gives the same endpoints in the same order, itself among
+  /// them, and the same `id`, which no other group that it is in may have.
+  Result<Group> create_group(std::span<const Peer> members, std::uint64_t id);
+  /// Cancels the group's collectives that have not ended.
+  Status destroy_group(Group group);
+  Result<Members> members_of(Group group) const;
+  /// A group does its collectives one at a time, in the order posted. If one fails or is cancelled, the group
+  /// is broken at every member: its other collectives fail too. It may make progress.
+  Status collective(Group group, const Collective& what, const CollectiveOptions& options = {});
+  /// Breaks `group`, and starts to make a new one of its members that live, all of which must call this. When
+  /// that completes, each has the same members, and in `flags`, if given, the bitwise or of all theirs.
+  Result<Group> shrink(Group group, std::uint64_t new_id, const CollectiveOptions& options = {},
+                       std::uint64_t* flags = nullptr);
 
   /// Completes when every earlier send, put, get and atomic to `peer` (to every peer, for any_peer) has
   /// reached the level. A peer that has gone without them fails the first flush of every peer, and is then

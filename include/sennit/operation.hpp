@@ -58,6 +58,25 @@ enum class Level : std::uint8_t {
   reusable = 0,   ///< The buffer is the caller's again.
   arrived = 1,    ///< The message has reached the peer's host and no longer needs this process.
   delivered = 2,  ///< The peer's endpoint has it: in a receive buffer, or kept for a later receive.
+  matched = 3,    ///< A receive has matched it. Only for a send, and not with `copy`.
+};
+
+/// A message that is not in one piece, and that a function of the caller's produces as it is sent.
+///
+/// The function is asked for each byte at most once, in order, in parts of any length. It runs inside the
+/// endpoint's calls or on its thread, and may neither call the endpoint nor throw. A send that is refused may
+/// have called it.
+struct Packer {
+  std::size_t size = 0;
+  void (*pack)(void* state, std::size_t offset, void* into, std::size_t size) = nullptr;
+  void* state = nullptr;
+};
+
+/// The same for a receive: the function is given up to `size` bytes, which are not aligned.
+struct Unpacker {
+  std::size_t size = 0;
+  void (*unpack)(void* state, std::size_t offset, const void* from, std::size_t size) = nullptr;
+  void* state = nullptr;
 };
 
 /// Counts the operations that name it as they end. It must outlive them. Any thread may read it.
@@ -128,6 +147,7 @@ enum class Operation : std::uint8_t {
   reply = 12,
   peer_joined = 13,  ///< A peer has connected to this endpoint. It has no context.
   peer_left = 14,    ///< A peer has gone, and `status` says how. It has no context.
+  collective = 15,   ///< After a failure, `peer` is the member that caused or reported it, if any did.
 };
 
 /// The end of one operation.

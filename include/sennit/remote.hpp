@@ -15,7 +15,10 @@ enum class Key : std::uint64_t {};
 struct RegionOptions {
   bool readable = true;
   bool writable = true;
-  bool sparse = false;         ///< Only for allocate(): a page is allocated when it is first touched.
+  bool sparse = false;  ///< Only for allocate(): a page is allocated when it is first touched.
+  /// Only for expose(): the endpoint's thread serves it while the program makes no calls, as it does
+  /// allocated memory. The region must then be revoked before its memory is freed, at exit too.
+  bool unattended = false;
   std::optional<Key> key{};    ///< If none is chosen, it is random.
   std::uint64_t base = 0;      ///< The offset by which peers name the first byte.
   Counter* reads = nullptr;    ///< Counts gets, and atomics that fetch.

@@ -3,6 +3,7 @@
 #include "sennit/active.hpp"
 #include "sennit/address.hpp"
 #include "sennit/address_book.hpp"
+#include "sennit/collective.hpp"
 #include "sennit/endpoint.hpp"
 #include "sennit/gpu.hpp"
 #include "sennit/log.hpp"

@@ -37,6 +37,7 @@ enum class Errc : std::uint8_t {
   handler_failed = 19,  ///< The peer's handler threw an exception.
   abandoned = 20,       ///< The peer cancelled its side of the transfer, or let its deadline pass.
   after_failure = 21,   ///< It vouches for earlier operations to its peer, and one of those has failed.
+  mismatch = 22,        ///< The members of a group posted collectives of different kinds or sizes.
 };
 
 /// A sentence that describes `code`. It is a literal, so it ends with a NUL and lives for ever.

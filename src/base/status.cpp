@@ -27,6 +27,7 @@ std::string_view v1::describe(Errc code) noexcept {
     case Errc::handler_failed: return "the peer's handler threw an exception: see its log";
     case Errc::abandoned: return "the peer cancelled its side of the transfer";
     case Errc::after_failure: return "an earlier operation to the peer failed, so this one was not done";
+    case Errc::mismatch: return "the members of the group posted collectives of different kinds or sizes";
     case Errc::closed: return "the endpoint is closed";
   }
   return "unknown status";

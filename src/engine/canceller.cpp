@@ -26,7 +26,10 @@ bool Canceller::is_unique(void* context) try {
 }
 
 bool Canceller::cancel(void* context, CancelOptions options) {
-  const bool only_one = options.only_one || is_unique(context);
+  return end_all(context, options, options.only_one || is_unique(context));
+}
+
+bool Canceller::end_all(void* context, CancelOptions options, bool only_one) {
   const auto named = [&](const Receive& each) { return each.reporting.context == context; };
   bool found = false;
   const auto end_posted = [&](Receive& receive) {
@@ -42,7 +45,7 @@ bool Canceller::cancel(void* context, CancelOptions options) {
   };
   if (!only_one) {
     sends_.for_each(end_send);
-    for (const bool tagged : {true, false}) receiver_.posted(tagged).for_each(end_posted);
+    for (const Space space : all_spaces) receiver_.posted(space).for_each(end_posted);
   } else if (Receive* receive = receiver_.find_posted(named)) {
     end_posted(*receive);
   } else if (Send* send = context != nullptr ? sends_.find(context) : nullptr) {

@@ -17,7 +17,11 @@ class Canceller {
   [[nodiscard]] bool cancel(void* context, CancelOptions options);
   Time tick(Time now);
 
+  /// cancel() for a Continuation's operations, wherever they are.
+  void cancel_all(Continuation& next) { end_all(&next, {.even_if_matched = true}, false); }
+
  private:
+  bool end_all(void* context, CancelOptions options, bool only_one);
   bool is_unique(void* context);
   void end(Send& send, Errc why);
   void end(Receive& receive, Errc why);

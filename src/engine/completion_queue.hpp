@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/list.hpp"
 #include "sennit/operation.hpp"
 
 namespace sennit::detail {
@@ -13,6 +14,23 @@ struct Reporting {
   void* context = nullptr;
   Counter* counter = nullptr;
   bool quiet = false;
+  bool internal = false;  ///< The user hears nothing. The context, unless it is null, is a Continuation.
+};
+
+/// Work above the engine that goes on when its operations have ended.
+class Continuation : public ListNode<Continuation> {
+ public:
+  /// It may only take note, since the engine is in the middle of something. Returns whether resume() is due.
+  virtual bool on_end(const Completion& done) noexcept = 0;
+  /// Runs in progress(), and may post operations.
+  virtual void resume() noexcept = 0;
+
+ protected:
+  ~Continuation() = default;
+
+ private:
+  friend class CompletionQueue;
+  bool due_ = false;
 };
 
 /// An operation reserves its slot before it is accepted, so the queue cannot overrun and ending an
@@ -53,7 +71,7 @@ class CompletionQueue {
   /// Ends an operation that has reserved a slot. `describe` fills in the rest of the completion.
   template <typename Describe>
   void complete(const Reporting& reporting, Errc status, Describe describe) {
-    if (reporting.counter != nullptr && finisher_ != nullptr) [[unlikely]] {
+    if (reporting.internal || (reporting.counter != nullptr && finisher_ != nullptr)) [[unlikely]] {
       Completion done{.context = reporting.context, .status = status};
       describe(done);
       return finish(reporting, done);
@@ -63,6 +81,20 @@ class CompletionQueue {
     Completion& done = next_slot();
     done = Completion{.context = reporting.context, .status = status};
     describe(done);
+  }
+
+  void schedule(Continuation& next) {
+    if (!std::exchange(next.due_, true)) due_.push_back(next);
+  }
+  void unschedule(Continuation& next) {
+    if (std::exchange(next.due_, false)) due_.remove(next);
+  }
+  [[nodiscard]] bool any_due() const { return !due_.empty(); }
+  [[gnu::noinline]] void resume_due() {
+    while (Continuation* next = due_.front()) {
+      unschedule(*next);
+      next->resume();
+    }
   }
 
   /// Free slots, perhaps none, for completions without a reservation. filled() commits them.
@@ -125,6 +157,11 @@ class CompletionQueue {
   }
 
   [[gnu::noinline]] void finish(const Reporting& reporting, Completion& done) {
+    if (reporting.internal) {
+      auto* const next = static_cast<Continuation*>(reporting.context);
+      if (next != nullptr && next->on_end(done)) schedule(*next);
+      return unreserve();
+    }
     Counter* counter = counting_ ? finisher_->finish(reporting.counter, done) : nullptr;
     count(counter, done.status);
     if (reporting.quiet && done.status == Errc::ok) return unreserve();
@@ -141,6 +178,7 @@ class CompletionQueue {
 
   std::vector<Completion> slots_;
   Finisher* finisher_ = nullptr;
+  List<Continuation> due_;
   Completion* direct_ = nullptr;
   Completion* direct_end_ = nullptr;
   std::size_t capacity_ = 0;

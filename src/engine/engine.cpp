@@ -22,6 +22,8 @@ bool Engine::progress() {
   } else {
     for (Link* link : polled_) worked |= !link->dormant() && link->poll();
   }
+  if (core_.completions.any_due() || !polled_work_.empty()) [[unlikely]]
+    worked |= advance_layer();
   if (core_.channels.any(Task::write)) {
     write();
     worked = true;
@@ -70,6 +72,7 @@ Engine::Round Engine::stand_in(Time now) {
     sender_.advance(channel);
     rendezvous_receiver_.advance(channel);
   });
+  if (!core_.away) core_.completions.resume_due();
   core_.relieved |= !core_.away;
   for (const auto& link : core_.links) {
     if (!link->dormant()) link->flush();
@@ -81,6 +84,9 @@ Time Engine::tick(Time now) {
   Time next = std::min({core_.channels.tick(now), canceller_.tick(now), sends_.tick(now), sender_.tick(now),
                         overdraft_.tick(now), rendezvous_receiver_.tick(now), monitor_.tick(now),
                         spool_.tick(now), closed_ ? never : stalls_.tick(now)});
+  if (now >= layer_due_) layer_due_ = layer_->tick(now);
+  next = std::min(next, layer_due_);
+  polled_work_.for_each([&](Polled& work) { next = std::min(next, work.tick(now)); });
   // The links come last, since the parts above may have started a connection that has timers of its own.
   next = std::min(next, tick_links(now));
   return core_.channels.any(Task::depart) ? std::min(next, now + 1ms) : next;
@@ -95,8 +101,8 @@ Time Engine::tick_links(Time now) {
 }
 
 bool Engine::arm() {
-  return !core_.channels.any(Task::write) && !core_.channels.any(Task::dispatch) && !stood_in_ &&
-         !spool_.can_replay() && arm_links();
+  return !core_.channels.any(Task::write) && !core_.channels.any(Task::dispatch) &&
+         !core_.completions.any_due() && !stood_in_ && !spool_.can_replay() && arm_links();
 }
 
 bool Engine::arm_links() {
@@ -130,6 +136,8 @@ bool Engine::take_news() {
 
 void Engine::stop_taking(bool buffers_valid, bool aborting) {
   closed_ = true;
+  if (!buffers_valid) core_.completions.stop_counting();
+  if (layer_ != nullptr) layer_->close();
   regions_.close();
   core_.channels.for_each([&](Channel& channel) { target_.drop(channel); });
   closer_.begin(buffers_valid, aborting);

@@ -32,6 +32,7 @@ class Engine final : private Sink {
   [[nodiscard]] std::string_view link_to(Peer peer) const;
   Status send(Peer to, Tag tag, Bytes message, const SendOptions& options);
   Status send(Peer to, Tag tag, std::span<const Bytes> pieces, const SendOptions& options);
+  Status send_packed(Peer to, Tag tag, const Packer& message, const SendOptions& options);
   Status inject(Peer to, Tag tag, Bytes message, const InjectOptions& options);
   /// Fast paths. If false, nothing happened.
   bool inject_at_once(Peer to, Tag tag, Bytes message, const InjectOptions& options) noexcept;
@@ -39,6 +40,8 @@ class Engine final : private Sink {
   bool receive_at_once(Peer from, Tag tag, MutableBytes buffer, const ReceiveOptions& options,
                        bool search = true);
   Status receive(Peer from, Tag tag, std::span<const MutableBytes> pieces, const ReceiveOptions& options);
+  Status receive_packed(Peer from, Tag tag, const Unpacker& into, const ReceiveOptions& options);
+  Status receive_packed(const Claim& claim, const Unpacker& into, const ReceiveOptions& options);
   Status receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
                       const ReceiveOptions& options);
   Status receive(const Claim& claim, std::span<const MutableBytes> pieces, const ReceiveOptions& options,
@@ -64,6 +67,60 @@ class Engine final : private Sink {
   Status call(Peer to, HandlerId id, std::span<const Bytes> pieces, std::span<const MutableBytes> reply,
               const CallOptions& options);
   Status reply(Ticket ticket, std::span<const Bytes> pieces, const ReplyOptions& options);
+
+  /// The collectives, as the engine sees them.
+  class Layer {
+   public:
+    /// Returns whether it had an operation with that context.
+    virtual bool cancel(void* context, bool only_one) = 0;
+    /// Returns when it is next needed.
+    virtual Time tick(Time now) = 0;
+    /// Ends all of its operations.
+    virtual void close() noexcept = 0;
+
+   protected:
+    ~Layer() = default;
+  };
+  /// Work of the Layer's that waits for something other than the engine's operations.
+  class Polled : public ListNode<Polled> {
+   public:
+    /// These may post, cancel and schedule continuations, but not start or stop any polling.
+    virtual void poll() noexcept = 0;
+    virtual Time tick(Time now) noexcept = 0;
+
+   protected:
+    ~Polled() = default;
+  };
+  /// A message of the Layer's. Its end goes to `next`, if that is not null.
+  struct Internal {
+    Space space;
+    Peer peer;
+    std::uint64_t tag;
+    Continuation* next;
+  };
+  // The Layer's calls, in engine_layer.cpp. Those that post throw std::bad_alloc.
+  void attach(Layer& layer) { layer_ = &layer; }
+  /// If true, the send is over, and `next` hears nothing of it.
+  bool send_at_once(const Internal& how, Bytes message, std::uint32_t data);
+  Errc send(const Internal& how, Bytes message, std::uint32_t data, Level level = Level::reusable);
+  void receive(const Internal& how, MutableBytes buffer);
+  void receive(const Internal& how, const Unpacker& into);
+  /// Ends all that names `next`, which is not resumed.
+  void cancel(Continuation& next) noexcept;
+  void start_polling(Polled& work) { polled_work_.push_back(work); }
+  void stop_polling(Polled& work) { polled_work_.remove(work); }
+  /// Gives the peer a window on allocated memory, if its link can, ahead of the next message.
+  void share(Peer peer, Key key);
+  [[nodiscard]] const Limits& limits() const { return core_.limits; }
+  [[nodiscard]] bool oversubscribed() const { return core_.oversubscribed; }
+  /// Like contact_of(), but for a port it gives whoever has been found there.
+  [[nodiscard]] std::optional<Contact> identity_of(Peer peer) const;
+  /// Has the Layer's tick() called at that time, or soon after.
+  void tick_layer_by(Time when) { layer_due_ = std::min(layer_due_, when); }
+  /// Drops the Layer's messages with this tag from now on, as far as there is memory to note that.
+  void retire(std::uint64_t tag) noexcept;
+  [[nodiscard]] bool is_retired(std::uint64_t tag) const { return receiver_.is_retired(tag); }
+  [[nodiscard]] Time time_after(Duration span) const { return core_.deadlines.after(span); }
 
   struct Load {
     std::size_t sends;
@@ -126,6 +183,7 @@ class Engine final : private Sink {
   void on_frames(Peer peer, std::span<const Bytes> frames) override;
   Placement place(Peer peer, Slice slice, std::size_t size) override;
   void on_placed(Peer peer, Slice slice, std::size_t size) override;
+  void copy_slice(Peer peer, Slice slice, Bytes bytes) override;
   void on_rdma_read(Peer peer, std::uint64_t transfer, bool whole) override;
   void on_rdma_op(Peer peer, std::uint64_t id, RdmaOp::End end, Bytes result) override;
   void on_window(Peer peer, std::unique_ptr<Window> window) override;
@@ -142,6 +200,7 @@ class Engine final : private Sink {
   std::size_t on_other_frames(Channel& channel, std::span<const Bytes, extent> frames);
   void dispatch();
   bool catch_up();
+  bool advance_layer();
   bool poll_unless_full();
   Time tick_links(Time now);
   void stop_taking(bool buffers_valid, bool aborting);
@@ -151,6 +210,10 @@ class Engine final : private Sink {
   template <typename Prepare>
   Status request(Peer peer, wire::Request request, const RemoteOptions& options, Prepare prepare);
   Receive& open_receive(const ReceiveOptions& options, Segments<MutableBytes> buffer);
+  Status receive_claimed(const Claim& claim, Segments<MutableBytes> buffer, const ReceiveOptions& options,
+                         bool discard);
+  Status check_unpacker(const Unpacker& into);
+  void post_internal(const Internal& how, Segments<MutableBytes> buffer);
   Status noting_busy(Status status);
   Status find_channel(Peer peer, Channel*& channel);
   Status find_source(Peer from, Channel*& channel);
@@ -161,6 +224,9 @@ class Engine final : private Sink {
   bool stood_in_ = false;
   bool refused_busy_ = false;
   bool relief_told_ = false;
+  Layer* layer_ = nullptr;
+  Time layer_due_ = never;
+  List<Polled> polled_work_;
   std::vector<Link*> polled_;  // The links that are not absent.
   Core core_;
   SendTable sends_{core_};

@@ -17,9 +17,16 @@ bool with(Bytes bytes, Handle handle) {
   }
 }
 
+Space space_of(const wire::Header& header) {
+  if ((header.flags & wire::Header::tagged) == 0) return Space::untagged;
+  if ((header.code & wire::Header::for_collective) != 0) return Space::collective;
+  return (header.code & wire::Header::for_notice) != 0 ? Space::notice : Space::tagged;
+}
+
 Message message_of(Peer peer, const wire::Header& header, std::uint64_t data, std::uint64_t size) {
-  const bool tagged = (header.flags & wire::Header::tagged) != 0;
-  return {tagged ? header.tag : 0, size, data, peer, tagged, (header.flags & wire::Header::has_data) != 0};
+  const Space space = space_of(header);
+  return {space != Space::untagged ? header.tag : 0,   size, data, peer, space,
+          (header.flags & wire::Header::has_data) != 0};
 }
 
 }  // namespace
@@ -59,8 +66,11 @@ template <std::size_t extent>
   return 1;
 }
 
-/// Call after anything that may complete a call's bytes, so that the caller's later frames cannot pass it.
+/// Call after anything that may complete a call's bytes, so that the caller's later frames cannot pass it. It
+/// also has a collective post its next receives before their messages are read.
 void Engine::dispatch() {
+  if (core_.completions.any_due() && !core_.away) [[unlikely]]
+    core_.completions.resume_due();
   if (core_.channels.any(Task::dispatch) && !core_.away) [[unlikely]]
     handlers_.dispatch();
 }
@@ -101,9 +111,9 @@ void Engine::dispatch() {
   if (active) {
     arrival.message.tag = header.tag;
     arrival.message.code = header.code;
-    arrival.message.tagged = false;
+    arrival.message.space = Space::untagged;
   }
-  if (!eager) arrival.transfer = &rendezvous_receiver_.park(channel, arrival.message, rts, header.flags);
+  if (!eager) arrival.transfer = &rendezvous_receiver_.park(channel, arrival.message, rts, header);
   ++channel.rx.messages;
   if (!eager && spool_.keeps_rts()) [[unlikely]] {
     spool_rts(arrival);
@@ -210,6 +220,15 @@ Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
     case wire::reply_transfer: return initiator_.place(channel, slice, size);
     default: return rendezvous_receiver_.place(channel, slice, size);
   }
+}
+
+void Engine::copy_slice(Peer peer, Slice slice, Bytes bytes) {
+  Channel& channel = core_.channels.at(peer);
+  if (slice.transfer < wire::pushed_transfer || channel.dropped() ||
+      !rendezvous_receiver_.unpack(channel, slice, bytes))
+    return Sink::copy_slice(peer, slice, bytes);
+  ++channel.rx.slices;
+  dispatch();
 }
 
 void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {

@@ -12,6 +12,13 @@ namespace {
                                               static_cast<std::uint32_t>(peer))};
 }
 
+Status check_level(const SendOptions& options) {
+  if (options.level > Level::matched) return {Errc::invalid_argument, "there is no such level"};
+  if (options.level == Level::matched && options.copy)
+    return {Errc::invalid_argument, "a send at Level::matched cannot have `copy`"};
+  return {};
+}
+
 bool is_plain(const ReceiveOptions& options) {
   return !options.quiet && options.counter == nullptr && options.timeout == forever;
 }
@@ -84,9 +91,27 @@ Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& opti
   Channel* channel = nullptr;
   if (Status found = find_channel(to, channel); !found) return found;
   if (Status checked = check_source(pieces, options.copy); !checked) return checked;
+  if (Status checked = check_level(options); !checked) return checked;
   return noting_busy(sender_.submit(*channel, Operation::send, options, [&](Send& send) {
     send.tag = tag;
     send.bytes = Segments<Bytes>(pieces);
+  }));
+}
+
+Status Engine::send_packed(Peer to, Tag tag, const Packer& message, const SendOptions& options) {
+  if (message.pack == nullptr) return {Errc::invalid_argument, "the Packer has no function"};
+  if (options.copy && message.size > max_inject_size)
+    return past_limit("the size of an inject", message.size, max_inject_size);
+  Channel* channel = nullptr;
+  if (Status found = find_channel(to, channel); !found) return found;
+  if (Status checked = check_level(options); !checked) return checked;
+  return noting_busy(sender_.submit(*channel, Operation::send, options, [&](Send& send) {
+    send.tag = tag;
+    // No link's eager limit is above this, and a frame is written from pieces.
+    if (message.size > packed_part) return void(send.bytes = Segments<Bytes>(message));
+    const MutableBytes room = send.copy.allocate(core_.memory, message.size);
+    if (!room.empty()) message.pack(message.state, 0, room.data(), room.size());
+    send.bytes = Segments<Bytes>(room);
   }));
 }
 
@@ -116,7 +141,7 @@ Status Engine::post_receive(Peer from, Tag tag, Segments<MutableBytes> buffer,
 
   Receive& receive = open_receive(options, std::move(buffer));
   receive.pattern = pattern_of(source, tag, options.ignore);
-  receive.tagged = tag.tagged();
+  receive.space = space_of(tag);
   receive.plain = is_plain(options) && receive.buffer.contiguous() && many == nullptr;
   receive.many = std::move(many);
   receiver_.post(receive, source);
@@ -136,9 +161,9 @@ bool Engine::receive_at_once(Peer from, Tag tag, MutableBytes buffer, const Rece
     return false;
   receive->pattern = pattern_of(source, tag, options.ignore);
   receive->reporting.context = options.context;
-  receive->tagged = tag.tagged();
+  receive->space = space_of(tag);
   receive->buffer.assign(buffer);
-  receiver_.append(tag.tagged(), *receive);
+  receiver_.append(space_of(tag), *receive);
   ++core_.posts;
   return true;
 }
@@ -147,6 +172,17 @@ Status Engine::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
                        const ReceiveOptions& options) {
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
   return post_receive(from, tag, Segments<MutableBytes>(pieces), nullptr, options);
+}
+
+Status Engine::check_unpacker(const Unpacker& into) {
+  if (into.unpack == nullptr) return {Errc::invalid_argument, "the Unpacker has no function"};
+  rendezvous_receiver_.expect_packed();
+  return {};
+}
+
+Status Engine::receive_packed(Peer from, Tag tag, const Unpacker& into, const ReceiveOptions& options) {
+  if (Status checked = check_unpacker(into); !checked) return checked;
+  return post_receive(from, tag, Segments<MutableBytes>(into), nullptr, options);
 }
 
 Status Engine::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
@@ -158,7 +194,7 @@ Status Engine::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t
 Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim) {
   Channel* source = nullptr;
   if (Status found = find_source(from, source); !found) return found;
-  Unexpected* held = receiver_.peek(tag.tagged(), pattern_of(source, tag, ignore));
+  Unexpected* held = receiver_.peek(space_of(tag), pattern_of(source, tag, ignore));
   if (held == nullptr) {
     if (source != nullptr && source->lost()) return source->fate();
     if (source != nullptr && !source->contacted()) {
@@ -181,14 +217,24 @@ Result<Claim> Engine::probe(Peer from, Tag tag, std::uint64_t ignore, bool claim
 
 Status Engine::receive(const Claim& claim, std::span<const MutableBytes> pieces,
                        const ReceiveOptions& options, bool discard) {
-  if (closed_) return Errc::closed;
   if (Status checked = check_pieces(pieces.size()); !checked) return checked;
+  return receive_claimed(claim, Segments<MutableBytes>(pieces), options, discard);
+}
+
+Status Engine::receive_packed(const Claim& claim, const Unpacker& into, const ReceiveOptions& options) {
+  if (Status checked = check_unpacker(into); !checked) return checked;
+  return receive_claimed(claim, Segments<MutableBytes>(into), options, false);
+}
+
+Status Engine::receive_claimed(const Claim& claim, Segments<MutableBytes> buffer,
+                               const ReceiveOptions& options, bool discard) {
+  if (closed_) return Errc::closed;
   Unexpected* held = unexpected_.find(claim.id);
   if (held == nullptr || !held->claimed) {
     return {Errc::invalid_argument,
             "the claim has been used already, or is not from this endpoint's claim()"};
   }
-  Receive& receive = open_receive(options, Segments<MutableBytes>(pieces));
+  Receive& receive = open_receive(options, std::move(buffer));
   receive.discard = discard;
   receiver_.hand_over(*held, receive);
   return {};
@@ -198,10 +244,13 @@ Status Engine::cancel(void* context, const CancelOptions& options) {
   if (closed_) return Errc::closed;
   bool found = canceller_.cancel(context, options);
   while (!(found && options.only_one) && monitor_.cancel_watch(context)) found = true;
+  if (layer_ != nullptr && !(found && options.only_one)) found |= layer_->cancel(context, options.only_one);
   return found ? Errc::ok : Errc::not_found;
 }
 
 Status Engine::flush(Peer peer, const FlushOptions& options) {
+  if (options.level > Level::delivered)
+    return {Errc::invalid_argument, "a flush has no level above `delivered`"};
   Channel* channel = nullptr;
   if (Status found = find_source(peer, channel); !found) return found;
   return noting_busy(channel != nullptr ? sender_.flush(*channel, options) : sender_.flush_all(options));

@@ -24,6 +24,8 @@ struct Limits {
   Duration stall_warning = forever;
   /// For how long after opening a call waits for its handler to be set.
   Duration handler_grace{};
+  /// Barriers and short all-reduces that a group does before it is worth a Board. The same for all peers.
+  std::size_t collectives_before_board = 32;
   bool hold_calls = false;
   bool keep_receives = false;
   bool listening = false;  ///< It is a server, for which waiting for any client is no stall.

@@ -30,6 +30,9 @@ inline Protocol choose_protocol(const Send& send, const Limits& limits) {
     if (send.data && !credit.covers(0)) return Protocol::wait_for_credit;  // Its notice costs an envelope.
     return fits_a_frame ? Protocol::request : Protocol::streamed;
   }
+  // The answer to an RTS shows that it has been matched.
+  if (send.level == Level::matched)
+    return credit.covers(0) ? Protocol::rendezvous : Protocol::wait_for_credit;
   if (fits_a_frame && credit.covers(size)) return Protocol::eager;
   if (send.eager_only || !credit.covers(0)) return Protocol::wait_for_credit;
   // A push saves a round trip, and the sender need not poll again.

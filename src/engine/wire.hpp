@@ -47,6 +47,11 @@ struct Header {
   static constexpr std::uint8_t answer = 64;   ///< Its reply. The tag is the call's, and `code` is an Errc.
   static constexpr std::uint8_t pushed = 128;  ///< An RTS on credit, whose slices follow unasked.
 
+  // The `code` of a message that is neither a call nor an answer.
+  static constexpr std::uint16_t for_collective = 1;
+  static constexpr std::uint16_t for_notice = 2;
+  static constexpr std::uint16_t awaits_match = 4;  ///< An RTS that only a receive may answer.
+
   Kind kind;
   std::uint8_t flags;
   std::uint16_t code;
@@ -252,7 +257,7 @@ inline constexpr std::size_t max_control_size = sizeof(KeyGrant);
 // A Header's first word, its `lead`, holds all but the tag.
 
 inline std::uint64_t without_data(std::uint64_t lead) {
-  return lead & 0xffff & ~(unsigned{Header::has_data} << 8);
+  return lead & 0xffffffff & ~(unsigned{Header::has_data} << 8);
 }
 inline bool has_data(std::uint64_t lead) { return (lead >> 8 & Header::has_data) != 0; }
 inline std::uint64_t data_of(std::uint64_t lead) { return lead >> 32; }

@@ -61,7 +61,7 @@ enum class Pulling : std::uint8_t { no, if_sending_too, yes };
 class Connection {
  public:
   struct Traits {
-    std::size_t eager_limit = 0;     ///< The longest message for one frame. At least max_inject_size.
+    std::size_t eager_limit = 0;     ///< The longest message for one frame: max_inject_size to 64 KiB.
     bool arrives_on_commit = false;  ///< A committed frame needs nothing more from this process.
     bool pullable = false;           ///< The peer may be able to read this process's memory.
     bool prefers_pull = false;       ///< And that is faster than slices.
@@ -173,7 +173,7 @@ class Sink {
   virtual void on_gone(Peer peer, Errc how) = 0;
 
   /// Places a slice that the link holds in its own memory.
-  void copy_slice(Peer peer, Slice slice, Bytes bytes) {
+  virtual void copy_slice(Peer peer, Slice slice, Bytes bytes) {
     while (!bytes.empty()) {
       const Placement room = place(peer, slice, bytes.size());
       if (room.data != nullptr) {

@@ -6,6 +6,7 @@ namespace sennit::detail {
 namespace {
 
 constexpr Duration tick_interval = 20us;
+constexpr Duration longest_tick_interval = 200us;
 constexpr Duration rare_look_interval = 1ms;
 
 }  // namespace
@@ -25,13 +26,17 @@ void Driver::read_clock() {
   // help. The time that a poll itself spends in the kernel is not the caller's.
   const bool spinning = counted && idle > Duration::zero() &&
                         now_ - before < stride() * (Oversubscription::yield_to_somebody + empty_look_);
-  const bool tick_due = now_ - last_tick_ >= tick_interval;
+  // The longer nothing has come, the less a moment's delay matters, unless a descriptor may announce frames.
+  const Duration interval = urgency_ == Urgency::rarely
+                                ? std::clamp<Duration>(idle / 8, tick_interval, longest_tick_interval)
+                                : tick_interval;
+  const bool tick_due = now_ - last_tick_ >= interval;
   const bool yield_due = oversubscription_.present() || (tick_due && idle >= tick_interval);
   if (spinning && yield_due && oversubscription_.has_waited(now_, last_work_)) give_way();
   oversubscription_.age(now_);
   engine_.set_oversubscribed(oversubscription_.present());
   steps_to_glance_ = stride();
-  if (now_ - last_tick_ < tick_interval) return;
+  if (now_ - last_tick_ < interval) return;
   if (urgency_ == Urgency::rarely && idle < tick_interval && now_ - last_look_ < rare_look_interval)
     return tick();
   const Time start = now_;

@@ -43,7 +43,7 @@ bool on_gpu(Impl& impl, Piece piece) {
   return impl.any_on_gpu(std::span<const Piece>(&piece, 1));
 }
 
-Status needs_host_memory(const char* what) {
+[[gnu::noinline]] Status needs_host_memory(const char* what) {
   return {Errc::invalid_argument, std::string(what) + " cannot be in GPU memory"};
 }
 
@@ -174,6 +174,10 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
   return send_pieces(*impl_, to, tag, pieces, options);
 }
 
+Status Endpoint::send_packed(Peer to, Tag tag, const Packer& message, const SendOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().send_packed(to, tag, message, options); });
+}
+
 [[gnu::flatten]] Status Endpoint::inject(Peer to, Tag tag, Bytes message, const InjectOptions& options) {
   Impl& impl = *impl_;
   if (impl.at_once(message.data(), [&] { return impl.engine().inject_at_once(to, tag, message, options); }))
@@ -198,6 +202,10 @@ Status Endpoint::send(Peer to, Tag tag, std::span<const Bytes> pieces, const Sen
 Status Endpoint::receive(Peer from, Tag tag, std::span<const MutableBytes> pieces,
                          const ReceiveOptions& options) {
   return receive_pieces(*impl_, from, tag, pieces, options);
+}
+
+Status Endpoint::receive_packed(Peer from, Tag tag, const Unpacker& into, const ReceiveOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().receive_packed(from, tag, into, options); });
 }
 
 [[gnu::noinline]] Status Endpoint::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,
@@ -237,8 +245,40 @@ Status Endpoint::receive(const Claim& claim, std::span<const MutableBytes> piece
   });
 }
 
+Status Endpoint::receive_packed(const Claim& claim, const Unpacker& into, const ReceiveOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().receive_packed(claim, into, options); });
+}
+
 Status Endpoint::discard(const Claim& claim) {
   return guarded(*impl_, [&] { return impl_->engine().receive(claim, {}, {}, true); });
+}
+
+Result<Group> Endpoint::create_group(std::span<const Peer> members, std::uint64_t id) {
+  return guarded(*impl_, [&] { return impl_->groups().create(members, detail::Contact::of(address()), id); });
+}
+
+Status Endpoint::destroy_group(Group group) {
+  return guarded(*impl_, [&] { return impl_->groups().destroy(group); });
+}
+
+Result<Members> Endpoint::members_of(Group group) const {
+  return guarded(*impl_, [&] { return impl_->groups().members_of(group); });
+}
+
+[[gnu::flatten]] Status Endpoint::collective(Group group, const Collective& what,
+                                             const CollectiveOptions& options) {
+  if (on_gpu(*impl_, what.source) || on_gpu(*impl_, what.result)) [[unlikely]]
+    return needs_host_memory("a collective's buffers");
+  return guarded(*impl_, [&] {
+    Status posted = impl_->groups().post(group, what, options);
+    impl_->step_now_and_then();
+    return posted;
+  });
+}
+
+Result<Group> Endpoint::shrink(Group group, std::uint64_t new_id, const CollectiveOptions& options,
+                               std::uint64_t* flags) {
+  return guarded(*impl_, [&] { return impl_->groups().shrink(group, new_id, options, flags); });
 }
 
 Status Endpoint::flush(Peer peer, const FlushOptions& options) {

@@ -60,7 +60,8 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
     it.host_memory_.survey();
     it.gate_.raise(detail::Gate::gpu);
   }
-  it.exit_drain_.emplace(it.gate_, [&it](detail::ExitDrain::Exit exit) { it.leave_at_exit(exit); });
+  it.exit_drain_.emplace(it.gate_, options.usable_at_exit,
+                         [&it](detail::ExitDrain::Exit exit) { it.leave_at_exit(exit); });
   it.driver_.emplace(*it.engine_, it.reactor_, it.clock_, *it.exit_drain_);
   if (it.settings_.inspect) {
     it.inspect_socket_.emplace(it.reactor_, [&it] { return it.snapshot(); });

@@ -4,6 +4,7 @@
 
 #include "base/crypto.hpp"
 #include "base/settings/settings.hpp"
+#include "collective/groups.hpp"
 #include "link/hello.hpp"
 #include "runtime/exit_drain.hpp"
 #include "runtime/gpu/host_memory.hpp"
@@ -25,6 +26,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   [[nodiscard]] const detail::Settings& settings() const { return settings_; }
   [[nodiscard]] bool in_forked_child() const { return exit_drain_->in_forked_child(); }
   detail::Engine& engine() { return *engine_; }
+  detail::Groups& groups() { return groups_ ? *groups_ : groups_.emplace(*engine_); }
   detail::Driver& driver() { return *driver_; }
   /// Throws std::bad_alloc.
   [[nodiscard]] Snapshot snapshot() const;
@@ -35,6 +37,13 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
       driver_->step();
   } catch (const std::bad_alloc&) {
   }
+
+  /// For a call that can do all its work without progress, so that a loop of those starves nothing.
+  void step_now_and_then() noexcept {
+    if (++calls_served_ % 16 == 0) [[unlikely]]
+      step_apart();
+  }
+  [[gnu::noinline]] void step_apart() noexcept { step(); }
 
   std::span<Completion> poll(std::span<Completion> scratch) {
     if (in_handler_) [[unlikely]]
@@ -154,6 +163,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   std::unique_ptr<detail::Staging> staging_;
   // These need the links, which need the above.
   std::optional<detail::Engine> engine_;
+  std::optional<detail::Groups> groups_;
   std::optional<detail::Driver> driver_;
   std::optional<detail::InspectSocket> inspect_socket_;
   std::unique_ptr<detail::ProgressThread> progress_thread_;
@@ -167,6 +177,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   bool child_warned_ = false;
   std::atomic<bool> opened_ = false;  // Another thread may call exit() before then.
   unsigned polls_served_ = 0;
+  unsigned calls_served_ = 0;
 
   bool in_handler_ = false;
   std::atomic<std::thread::id> handler_thread_;

@@ -25,11 +25,12 @@ Registry& registry() {
 }
 
 thread_local pid_t cached_thread = 0;
+bool any_put_off = false;
 
 }  // namespace
 
-ExitDrain::ExitDrain(Gate& gate, std::function<void(Exit)> drain)
-    : gate_(gate), drain_(std::move(drain)), process_(getpid()) {
+ExitDrain::ExitDrain(Gate& gate, bool late, std::function<void(Exit)> drain)
+    : gate_(gate), late_(late), drain_(std::move(drain)), process_(getpid()) {
   static std::once_flag once;
   std::call_once(once, [] {
     if (on_exit(run_all, nullptr) != 0) throw std::bad_alloc();
@@ -70,12 +71,23 @@ pid_t ExitDrain::this_thread() { return cached_thread != 0 ? cached_thread : cac
 
 void ExitDrain::run_all(int status, void* /*unused*/) {
   const std::lock_guard lock(registry().mutex);
-  for (ExitDrain* each : registry().drains) {
-    const pid_t user = each->thread_.load(std::memory_order_relaxed);
-    if (each->in_forked_child()) continue;
-    each->drain_({.failing = status != 0,
-                  .from_elsewhere = user != this_thread() && thread_exists(each->process_, user)});
+  for (const ExitDrain* each : registry().drains)
+    each->late_&& status == 0 ? void(any_put_off = true) : each->run(status != 0);
+}
+
+/// The C library runs the libraries' destructors last of all.
+void ExitDrain::run_late() {
+  if (!any_put_off) return;
+  const std::lock_guard lock(registry().mutex);
+  for (const ExitDrain* each : registry().drains) {
+    if (each->late_) each->run(false);
   }
+}
+
+void ExitDrain::run(bool failing) const {
+  if (in_forked_child()) return;
+  const pid_t user = thread_.load(std::memory_order_relaxed);
+  drain_({.failing = failing, .from_elsewhere = user != this_thread() && thread_exists(process_, user)});
 }
 
 }  // namespace sennit::detail

@@ -18,7 +18,8 @@ class ExitDrain {
     bool from_elsewhere;
   };
 
-  ExitDrain(Gate& gate, std::function<void(Exit)> drain);
+  /// With `late`, a successful exit runs it only after the program's own handlers and destructors.
+  ExitDrain(Gate& gate, bool late, std::function<void(Exit)> drain);
   ExitDrain(const ExitDrain&) = delete;
   ExitDrain& operator=(const ExitDrain&) = delete;
   ~ExitDrain();
@@ -34,8 +35,11 @@ class ExitDrain {
   void get_ahead_of_destructors();
   static pid_t this_thread();
   static void run_all(int status, void* unused);
+  [[gnu::destructor]] static void run_late();
+  void run(bool failing) const;
 
   Gate& gate_;
+  bool late_;
   std::function<void(Exit)> drain_;
   pid_t process_;
   std::atomic<pid_t> thread_{this_thread()};

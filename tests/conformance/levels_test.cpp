@@ -36,6 +36,48 @@ TEST_P(Levels, DeliveredWaitsForThePeersEndpointButNotForAReceive) {
   EXPECT_OK(await(flushed).status);
 }
 
+TEST_P(Levels, MatchedWaitsForAReceiveEvenIfThePeerTakesOtherMessagesIn) {
+  // An endpoint that waits for something takes in the small messages that its peers wait on.
+  Op never;
+  ASSERT_OK(b.receive(to_a, 9, MutableBytes(), {.context = &never}));
+  for (const std::size_t size : {0, 8, 60'000, 3'000'000}) {
+    const Buffer message = pattern(size);
+    const Buffer other(63 << 10);
+    Buffer buffer(size);
+    Op sent;
+    Op received;
+    ASSERT_OK(a.send(to_b, 1, message, {.context = &sent, .level = Level::matched}));
+    Op taken_in;
+    ASSERT_OK(a.send(to_b, 2, other, {.context = &taken_in}));
+    await(taken_in);
+    run_for(20ms);
+    EXPECT_FALSE(sent.done()) << size;
+    ASSERT_OK(b.receive(to_a, 1, buffer, {.context = &received}));
+    EXPECT_OK(await(sent).status);
+    EXPECT_OK(await(received).status);
+    EXPECT_TRUE(same(buffer, message));
+  }
+  ASSERT_OK(b.cancel(&never));
+  await(never);
+  EXPECT_EQ(a.send(to_b, 1, Bytes(), {.level = Level::matched, .copy = true}), Errc::invalid_argument);
+  EXPECT_EQ(a.flush(to_b, {.level = Level::matched}), Errc::invalid_argument);
+}
+
+TEST_P(Levels, AnUnattendedRegionIsServedWithoutACallFromThePeer) {
+  std::array<std::uint64_t, 2> words{};
+  const Key unattended = b.expose(room_of(words[0]), {.unattended = true}).value();
+  const Key ordinary = b.expose(room_of(words[1])).value();
+  const std::uint64_t value = 7;
+  std::array<Op, 2> puts;
+  connect();
+  ASSERT_OK(a.put(to_b, {unattended}, bytes_of(value), {.context = &puts[0]}));
+  EXPECT_TRUE(ends_without_b(puts[0], patience));
+  ASSERT_OK(a.put(to_b, {ordinary}, bytes_of(value), {.context = &puts[1]}));
+  EXPECT_FALSE(ends_without_b(puts[1], 100ms));
+  EXPECT_OK(await(puts[1]).status);
+  EXPECT_EQ(words, (std::array{value, value}));
+}
+
 TEST_P(Levels, DeliveredNeedsNoCallAfterThePeersReceiveHasCompleted) {
   connect();
   for (const std::size_t size : {8, 10'000, 3'000'000}) {

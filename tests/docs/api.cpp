@@ -1,4 +1,5 @@
-// The frame for the fragments of docs/api.md: what each takes for granted, and what it must have done.
+// The frame for the fragments of docs/api.md and docs/collectives.md: what each takes for granted, and what
+// it must have done.
 
 #include <poll.h>
 #include <unistd.h>
@@ -90,6 +91,31 @@ void threads_and_waiting() {
   expect(received == 7, "that message is received");
 }
 
+void collectives() {
+  std::array endpoints{open_passive(), open_passive()};
+  std::array<std::array<double, 2>, 2> all_values{{{1, 2}, {10, 20}}}, all_totals{};
+  std::vector<sennit::Group> groups;
+  int job = 0;
+  for (std::size_t rank = 0; rank < 2; ++rank) {
+    sennit::Endpoint& endpoint = endpoints[rank];
+    const std::array peers{endpoint.add_peer(endpoints[0].address()).value(),
+                           endpoint.add_peer(endpoints[1].address()).value()};
+    auto &values = all_values[rank], &totals = all_totals[rank];
+#include "collectives/making-a-group"
+    groups.push_back(group);
+  }
+  for (sennit::Endpoint& each : endpoints)
+    expect(next_success(each).context == &job, "the all-reduce completes");
+  expect(all_totals[0] == std::array{11.0, 22.0} && all_totals[1] == all_totals[0], "both have the sums");
+
+  endpoints[1].abort();
+  sennit::Endpoint& endpoint = endpoints[0];
+  const sennit::Group group = groups[0];
+#include "collectives/when-a-member-fails"
+  next_success(endpoint);
+  expect(endpoint.members_of(survivors).value().peers.size() == 1, "the new group lacks the dead member");
+}
+
 /// Takes what is written to std::cerr while it lives.
 class Capture {
  public:
@@ -138,6 +164,7 @@ int main() {
   one_sided_operations();
   active_messages();
   threads_and_waiting();
+  collectives();
   snapshots();
   settings_and_the_log();
 }

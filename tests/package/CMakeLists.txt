@@ -39,7 +39,12 @@ foreach(source IN LISTS sources)
 endforeach()
 file(CONFIGURE OUTPUT api.cpp CONTENT "${includes}" @ONLY)
 
-add_library(abi-probe MODULE ${CMAKE_CURRENT_BINARY_DIR}/api.cpp)
+get_target_property(c_api sennit SOURCES)
+list(TRANSFORM c_api REPLACE .+ "#include \"\\0\"\n")
+list(JOIN c_api "" includes)
+file(CONFIGURE OUTPUT c_api.cpp CONTENT "${includes}" @ONLY)
+
+add_library(abi-probe MODULE ${CMAKE_CURRENT_BINARY_DIR}/api.cpp ${CMAKE_CURRENT_BINARY_DIR}/c_api.cpp)
 target_include_directories(abi-probe PRIVATE $<TARGET_PROPERTY:sennit_core,INCLUDE_DIRECTORIES>)
 target_compile_definitions(abi-probe PRIVATE $<TARGET_PROPERTY:sennit_core,COMPILE_DEFINITIONS>)
 target_compile_options(abi-probe PRIVATE -O0 -g)

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <string>
 
+#include "sim/collectives/groups.hpp"
 #include "sim/datagram_world.hpp"
 #include "sim/programs/job.hpp"
 #include "sim/world.hpp"
@@ -28,21 +29,26 @@ int main(int argc, char** argv) {
   const std::string_view mode = argc == 4 ? argv[3] : "";
   std::uint64_t short_sends = 0;
   const auto run = [&](std::uint64_t seed, bool verbose) {
+    if (mode == "collectives") return sennit::sim::run_collectives(seed, verbose);
     if (mode != "programs")
       return mode == "datagrams" ? sennit::sim::run_datagrams(seed, verbose) : World(seed, verbose).run();
     const sennit::sim::Verdict verdict = sennit::sim::run_job(seed, verbose);
     short_sends += verdict.short_sends;
     return verdict.fingerprint;
   };
-  if (argc != 3 && mode != "datagrams" && mode != "programs") {
-    fmt::print(
-        stderr,
-        "usage: sennit-sim FIRST_SEED COUNT [datagrams|programs]\nA count of 1 also tells what happens.\n");
+  if (argc != 3 && mode != "datagrams" && mode != "programs" && mode != "collectives" && mode != "scale") {
+    fmt::print(stderr,
+               "usage: sennit-sim FIRST_SEED COUNT [datagrams|programs|collectives]\n       sennit-sim "
+               "MEMBERS PER_HOST scale\nA count of 1 also tells what happens.\n");
     return 2;
   }
   const std::uint64_t first = std::stoull(argv[1]);
   const std::uint64_t count = std::stoull(argv[2]);
   setvbuf(stdout, nullptr, _IOLBF, 0);
+  if (mode == "scale") {
+    sennit::sim::measure_all_reduce(first, count);
+    return 0;
+  }
   for (const int number : {SIGSEGV, SIGABRT, SIGALRM}) std::signal(number, on_crash);
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     *fmt::format_to(crash_text.data(), "seed {}: crashed or hung\n", seed) = '\0';

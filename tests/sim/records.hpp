@@ -19,11 +19,11 @@ inline constexpr std::size_t longest_message = 14'000;
 Bytes content(std::uint64_t number, std::size_t size);
 
 /// A buffer that the engine is given. Once it is taken back, a read gives wrong bytes and a write shows.
-class Block {
+class OwnedBytes {
  public:
-  Block() = default;
-  explicit Block(Bytes initial) : bytes_(initial.begin(), initial.end()) {}
-  explicit Block(std::size_t size) : bytes_(size) {}
+  OwnedBytes() = default;
+  explicit OwnedBytes(Bytes initial) : bytes_(initial.begin(), initial.end()) {}
+  explicit OwnedBytes(std::size_t size) : bytes_(size) {}
 
   MutableBytes bytes() { return bytes_; }
   void take_back() {
@@ -59,7 +59,7 @@ struct Zone {
 
   Process* owner = nullptr;
   Key key{};
-  Block memory{size};
+  OwnedBytes memory{size};
   std::vector<std::byte> expected = std::vector<std::byte>(size);
   std::optional<std::vector<std::byte>> at_revocation{};
   bool known = true;  ///< No write has failed.
@@ -85,8 +85,8 @@ struct Op {
   bool dependent = false;  ///< It fails if an earlier operation to that peer has.
   bool has_no_context = false;
   Time deadline = never;
-  Block source;
-  Block sink;
+  OwnedBytes source;
+  OwnedBytes sink;
   Counter counter;
   bool accepted = false;
   bool cancelled = false;

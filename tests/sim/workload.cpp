@@ -99,7 +99,7 @@ void Workload::send(Process& process, Process& other, Peer peer) {
   Op& op = open(Operation::send, process, &other, any_size());
   op.group = flooding_ ? 1 : dice_.below(3);
   op.has_data = op.group == 0 || dice_.one_in(2);
-  op.source = Block(content(op.number, op.size));
+  op.source = OwnedBytes(content(op.number, op.size));
   op.copy = op.size <= std::min<std::size_t>(max_inject_size,
                                              static_cast<std::size_t>(records_.limits.credit_bytes)) &&
             dice_.one_in(2);
@@ -155,7 +155,7 @@ void Workload::receive(Process& process, Process& other, Peer peer) {
   op.many = op.size > 0 && dice_.one_in(8);
   // One for a port is posted anew if that turns out to be a peer that is known already.
   op.ordered = !process.notebook.named.contains(peer);
-  op.sink = Block(op.size);
+  op.sink = OwnedBytes(op.size);
   op.counted = dice_.one_in(3);  // Only those without a counter take the engine's shortcuts.
   const ReceiveOptions options{.context = &op,
                                .ignore = number_bits,
@@ -189,7 +189,7 @@ void Workload::take_claim(Process& process) {
     Op& op = open(Operation::receive, process, nullptr, claim.envelope.size);
     op.group = Op::any_group;
     op.turn = turn;
-    op.sink = Block(op.size);
+    op.sink = OwnedBytes(op.size);
     if (!post(op, [&, &claim = claim](Engine& it) {
           return it.receive(claim, split(op.sink.bytes()), {.context = &op, .counter = &op.counter}, false);
         }))
@@ -246,7 +246,7 @@ void Workload::put(Process& process, Process& other, Peer peer) {
   Op* op = open_access(Operation::put, process, other, 1 + any_size());
   if (op == nullptr) return;
   Zone& zone = *op->zone;
-  op->source = Block(content(op->number, op->size));
+  op->source = OwnedBytes(content(op->number, op->size));
   op->copy = op->size <= max_inject_size && dice_.one_in(3);
   const std::size_t offset = Zone::data + dice_.below(longest_message - op->size + 1);
   RemoteOptions options = options_for(*op);
@@ -268,7 +268,7 @@ void Workload::get(Process& process, Process& other, Peer peer) {
   if (op == nullptr) return;
   const Bytes wanted = Bytes(op->zone->expected).subspan(dice_.below(Zone::size - op->size + 1), op->size);
   op->result.assign(wanted.begin(), wanted.end());
-  op->sink = Block(op->size);
+  op->sink = OwnedBytes(op->size);
   const Remote at = aim(*op, static_cast<std::size_t>(wanted.data() - op->zone->expected.data()));
   const RemoteOptions options = options_for(*op);
   if (post(*op,
@@ -285,7 +285,7 @@ void Workload::add(Process& process, Process& other, Peer peer) {
                        sizeof(std::uint64_t));
   if (op == nullptr) return;
   std::byte* word = &op->zone->expected[Zone::counter];
-  op->sink = Block(op->size);
+  op->sink = OwnedBytes(op->size);
   const std::array pieces{op->sink.bytes()};
   const std::span<const MutableBytes> fetched = pieces;
   const std::span<const MutableBytes>* results = nullptr;
@@ -310,8 +310,8 @@ void Workload::revoke(Process& process, Process& other, Peer /*peer*/) {
 
 void Workload::call(Process& process, Process& other, Peer peer) {
   Op& op = open(Operation::call, process, &other, any_size());
-  op.source = Block(content(op.number, op.size));
-  op.sink = Block(dice_.one_in(4) ? any_size() : longest_message);
+  op.source = OwnedBytes(content(op.number, op.size));
+  op.sink = OwnedBytes(dice_.one_in(4) ? any_size() : longest_message);
   if (dice_.one_in(15)) op.due = Errc::no_handler;
   const CallOptions options{
       .context = &op, .data = op.number, .counter = &op.counter, .timeout = any_timeout(op)};
@@ -344,7 +344,7 @@ void Workload::install_handler(Process& process) {
 bool Workload::reply(Process& process, Ticket ticket, Op& call) {
   Op& op = open(Operation::reply, process, call.owner, any_size());
   call.reply_size = op.size;
-  op.source = Block(content(call.number + 1, op.size));
+  op.source = OwnedBytes(content(call.number + 1, op.size));
   op.counted = false;
   op.copy = dice_.one_in(2);
   Status status;
@@ -410,7 +410,7 @@ void Workload::oblige(Process& process) {
       Op& op = *(waiting = &open(Operation::receive, process, nullptr, longest_message));
       op.group = Op::any_group;
       op.turn = op.number;
-      op.sink = Block(op.size);
+      op.sink = OwnedBytes(op.size);
       post(op, [&](Engine& it) {
         return it.receive(any_peer, tag_of(tagged ? 1 : 0), std::array{op.sink.bytes()},
                           {.context = &op, .ignore = ~0ULL, .counter = &op.counter});

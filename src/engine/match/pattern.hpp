@@ -6,6 +6,17 @@
 
 namespace sennit::detail {
 
+/// Messages match only receives of their own space. The last three are the collectives', and no message is in
+/// the last.
+enum class Space : std::uint8_t { untagged, tagged, collective, notice, board };
+inline constexpr std::array all_spaces{Space::tagged, Space::untagged, Space::collective, Space::notice,
+                                       Space::board};
+/// Nobody waits for a notice.
+inline constexpr std::array awaited_spaces{Space::tagged, Space::untagged, Space::collective, Space::board};
+
+inline Space space_of(Tag tag) { return tag.tagged() ? Space::tagged : Space::untagged; }
+inline bool is_internal(Space space) { return space >= Space::collective; }
+
 /// The part of a message that matching looks at.
 struct MatchKey {
   std::uint64_t tag = 0;

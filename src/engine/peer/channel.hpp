@@ -57,6 +57,10 @@ struct Channel : Lifecycle {
   [[nodiscard]] bool in_touch() const { return !gone() && contacted(); }
   /// It has gone, and no receive that names it is to stay posted.
   [[nodiscard]] bool lost() const { return gone() && !monitor.keeps_receives; }
+  /// Only the user's receives can be kept, since only those get cancelled.
+  [[nodiscard]] bool fails(const Receive& receive) const {
+    return is_internal(receive.space) ? gone() : lost();
+  }
   [[nodiscard]] std::uint32_t open(Send::Role role) const { return tx.roles[static_cast<std::size_t>(role)]; }
   /// The peer takes nothing more. This is half of a close: it may still be sending.
   void refuse(Errc why) {

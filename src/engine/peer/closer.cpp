@@ -22,7 +22,6 @@ bool payload_pending(const Channel& channel) {
 
 void Closer::begin(bool buffers_valid, bool aborting) {
   core_.closing = true;
-  if (!buffers_valid) core_.completions.stop_counting();
   core_.channels.for_each([&](Channel& channel) {
     rendezvous_.fail(channel, Errc::cancelled);
     // A peer takes in what a closing one sends.

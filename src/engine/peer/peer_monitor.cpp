@@ -148,10 +148,9 @@ void PeerMonitor::declare_gone(Channel& channel, Errc fate) {
   sends_.fail_calls(channel, fate);
   rendezvous_.fail(channel, fate);
   target_.drop(channel);
-  if (channel.lost()) {
-    receiver_.fail_posted(fate,
-                          [&](const Receive& receive) { return receive.pattern.key.peer == channel.peer; });
-  }
+  receiver_.fail_posted(fate, [&](const Receive& receive) {
+    return receive.pattern.key.peer == channel.peer && channel.fails(receive);
+  });
   watches_.remove_if([&](const Watch& watch) {
     if (watch.channel == &channel) end_watch(watch, fate);
     return watch.channel == &channel;

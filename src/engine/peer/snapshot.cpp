@@ -5,7 +5,10 @@
 namespace sennit::detail {
 namespace {
 
-Tag tag_of(bool tagged, std::uint64_t value) { return tagged ? Tag(value) : untagged; }
+Tag tag_of(Space space, std::uint64_t value) { return space != Space::untagged ? Tag(value) : untagged; }
+Operation shown_as(Space space, Operation operation) {
+  return is_internal(space) ? Operation::collective : operation;
+}
 
 void enter(Backlog& backlog, Pending entry, std::string_view waits_for) {
   const auto essence = [](const Pending& it) {
@@ -49,7 +52,9 @@ void list_transfers(const Channel& channel, Snapshot& snapshot) {
       const bool message = send.operation == Operation::send;
       const std::size_t size =
           send.operation == Operation::get ? send.access.results.size() : send.bytes.size();
-      enter(snapshot.sends, {send.operation, channel.peer, message ? send.tag : untagged, 0, size},
+      enter(snapshot.sends,
+            {send.reporting.internal ? Operation::collective : send.operation, channel.peer,
+             message ? send.tag : untagged, 0, size},
             hold_up(channel, send));
     });
   }
@@ -57,7 +62,8 @@ void list_transfers(const Channel& channel, Snapshot& snapshot) {
     const Message& message = transfer.message;
     if (transfer.receive == nullptr) return;
     enter(snapshot.receives,
-          {transfer.receive->operation, channel.peer, tag_of(message.tagged, message.tag), 0, message.size},
+          {shown_as(message.space, transfer.receive->operation), channel.peer,
+           tag_of(message.space, message.tag), 0, message.size},
           "the bytes of the message that it has matched");
   });
   channel.calls.inbox.for_each([&](const Unexpected& call) {
@@ -71,19 +77,22 @@ void list_transfers(const Channel& channel, Snapshot& snapshot) {
 Snapshot take_snapshot(const Channels& channels, const Receiver& receiver) {
   Snapshot snapshot{.peers = channels.states()};
   channels.for_each([&](const Channel& channel) { list_transfers(channel, snapshot); });
-  for (const bool tagged : {true, false}) {
-    receiver.posted(tagged).for_each([&](const Receive& receive) {
+  for (const Space space : awaited_spaces) {
+    receiver.posted(space).for_each([&](const Receive& receive) {
       const auto& [key, ignore] = receive.pattern;
       enter(snapshot.receives,
-            {Operation::receive, key.peer, tag_of(tagged, key.tag), ignore, receive.buffer.size()},
+            {shown_as(space, Operation::receive), key.peer, tag_of(space, key.tag), ignore,
+             receive.buffer.size()},
             channels.fate_of(key.peer) != Errc::ok ? "a message that cannot come: the peer has closed"
             : receive.many != nullptr              ? "messages: it is a multi-receive buffer"
+            : is_internal(space)                   ? "that member to do its part"
                                                    : "a message that matches");
     });
-    receiver.unexpected(tagged).for_each([&](const Unexpected& held) {
+    receiver.unexpected(space).for_each([&](const Unexpected& held) {
       const Message& message = held.message;
       enter(
-          snapshot.unmatched, {Operation::send, message.peer, tag_of(tagged, message.tag), 0, message.size},
+          snapshot.unmatched,
+          {shown_as(space, Operation::send), message.peer, tag_of(space, message.tag), 0, message.size},
           held.transfer != nullptr ? "a receive that matches, as does its sender" : "a receive that matches");
     });
   }

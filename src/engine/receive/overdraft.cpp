@@ -153,7 +153,7 @@ bool Overdraft::take_in(Channel& channel, std::uint64_t longest, std::uint64_t k
   for (Transfer* next = channel.rx.parked.back(); next != nullptr && budget > 0;) {
     Transfer& parked = *std::exchange(next, next->previous);
     const std::uint64_t size = parked.message.size;
-    if (parked.holder == nullptr || size > longest || size > room(channel) ||
+    if (parked.holder == nullptr || parked.awaits_match || size > longest || size > room(channel) ||
         room(channel) - size < kept_free)
       continue;
     budget -= static_cast<std::int64_t>(size + sizeof(Transfer));
@@ -175,7 +175,7 @@ Time Overdraft::endure_flood(Channel& channel, Time now) {
   if (!is_blocked(channel)) return never;
   flooder_ = channel.peer;
   receiver_.fail_posted(Errc::flooded, [&](const Receive& receive) {
-    return receive.many == nullptr && receive.pattern.admits(channel.peer);
+    return receive.many == nullptr && receive.space != Space::notice && receive.pattern.admits(channel.peer);
   });
   sends_.fail_calls(channel, Errc::flooded);
   return never;

@@ -19,7 +19,7 @@ struct Message {
   std::uint64_t size = 0;
   std::uint64_t data = 0;
   Peer peer = any_peer;
-  bool tagged = false;
+  Space space = Space::untagged;
   bool has_data = false;
   std::uint16_t code = 0;  ///< For calls and their answers.
 
@@ -54,7 +54,7 @@ struct Receive : ListNode<Receive> {
   Pattern pattern;
   PostedQueue<Receive>::Node* node = nullptr;
   Reporting reporting;
-  bool tagged = false;
+  Space space = Space::untagged;
   /// One buffer, no counter or deadline, and not quiet: reuse need set only the context, buffer and pattern.
   bool plain = false;
   Operation operation = Operation::receive;
@@ -90,7 +90,8 @@ struct Transfer : ListNode<Transfer> {
   bool prefers_pull = false;
   bool pushed = false;
   bool wants_ack = false;
-  bool is_answer = false;  ///< Its call counts as open until it ends.
+  bool awaits_match = false;  ///< Its sender takes any answer for a match, so it is never taken in.
+  bool is_answer = false;     ///< Its call counts as open until it ends.
   bool moving = false;
   Pulling postponed = Pulling::no;  ///< Unless `no`, it is moving but neither pulled nor asked for yet.
   Unexpected* holder = nullptr;     ///< Stands for the message in the queue; once moving, takes the bytes.

@@ -17,7 +17,7 @@ namespace sennit::detail {
     done.buffer = receive.buffer.data();
     done.tag = receive.pattern.key.tag;
     done.peer = receive.pattern.key.peer;
-    done.tagged = receive.tagged;
+    done.tagged = receive.space == Space::tagged;
     done.released = many;
   });
   pool_.recycle(receive);

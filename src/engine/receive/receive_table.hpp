@@ -47,10 +47,10 @@ class ReceiveTable {
       done.operation = receive.operation;
       done.buffer = receive.buffer.data();
       done.size = placed;
-      done.tag = message.tagged ? message.tag : 0;
+      done.tag = message.space == Space::tagged ? message.tag : 0;
       done.data = message.data;
       done.peer = message.peer;
-      done.tagged = message.tagged;
+      done.tagged = message.space == Space::tagged;
       done.has_data = message.has_data;
       done.cut = cut;
       done.released = released;

@@ -16,7 +16,7 @@ static_assert(offsetof(Completion, peer) + 2 * sizeof(std::uint64_t) == sizeof(C
 }  // namespace
 
 [[gnu::noinline]] void Receiver::post(Receive& receive, Channel* source) {
-  Queues& queues = queues_[receive.tagged];
+  Queues& queues = queues_of(receive.space);
   if (receive.many != nullptr) return post_many(receive, source);
   Unexpected* held = nullptr;
   try {
@@ -31,7 +31,7 @@ static_assert(offsetof(Completion, peer) + 2 * sizeof(std::uint64_t) == sizeof(C
 
 [[gnu::noinline]] void Receiver::post_many(Receive& whole, Channel* source) {
   try {
-    while (Unexpected* held = queues_[whole.tagged].unexpected.find(whole.pattern)) {
+    while (Unexpected* held = queues_of(whole.space).unexpected.find(whole.pattern)) {
       if (!ReceiveTable::fits(whole, held->message.size)) return receives_.end_unmatched(whole, Errc::ok);
       Receive& part = receives_.carve(whole, held->message.size);
       const bool last = whole.many->retired;  // Then `whole` ends with its parts.
@@ -47,10 +47,10 @@ static_assert(offsetof(Completion, peer) + 2 * sizeof(std::uint64_t) == sizeof(C
 
 void Receiver::queue(Receive& receive, Channel* source) {
   if (source != nullptr && !source->in_touch()) [[unlikely]] {
-    if (source->lost()) return receives_.end_unmatched(receive, source->fate());
+    if (source->fails(receive)) return receives_.end_unmatched(receive, source->fate());
     core_.channels.schedule(*source, Task::expect);
   }
-  queues_[receive.tagged].posted.push(receive);
+  queues_of(receive.space).posted.push(receive);
 }
 
 void Receiver::redirect(Peer from, Channel& to) {
@@ -65,12 +65,12 @@ void Receiver::redirect(Peer from, Channel& to) {
 }
 
 [[gnu::noinline]] void Receiver::retract(Receive& receive, Errc reason) {
-  queues_[receive.tagged].posted.remove(receive);
+  queues_of(receive.space).posted.remove(receive);
   receives_.end_unmatched(receive, reason);
 }
 
 void Receiver::set_aside(Unexpected& held) {
-  queues_[held.message.tagged].unexpected.remove(held);
+  queues_of(held.message.space).unexpected.remove(held);
   Channel* channel = core_.channels.find(held.message.peer);
   if (channel == nullptr) return;  // It has gone.
   ++channel->rx.unexpected_taken;
@@ -84,7 +84,7 @@ void Receiver::set_aside(Unexpected& held) {
 }
 
 Receive* Receiver::match(const Message& message) {
-  PostedQueue<Receive>& posted = queues_[message.tagged].posted;
+  PostedQueue<Receive>& posted = queues_of(message.space).posted;
   while (Receive* receive = posted.find(message.key())) {
     if (receive->many == nullptr) [[likely]] {
       posted.remove(*receive);
@@ -105,7 +105,7 @@ std::size_t Receiver::deliver_in_order(Channel& channel, std::span<const Bytes, 
   if (frames.front().size() < sizeof(wire::Header)) [[unlikely]]
     return 0;
   const bool tagged = (load<wire::Header>(frames.front().data()).flags & wire::Header::tagged) != 0;
-  PostedQueue<Receive>& posted = queues_[tagged].posted;
+  PostedQueue<Receive>& posted = queues_of(tagged ? Space::tagged : Space::untagged).posted;
   Receive* const front = posted.plain_front();
   Receive* first = front;
   if constexpr (skipping) {
@@ -177,14 +177,15 @@ template std::size_t Receiver::deliver_in_order<true>(Channel&, std::span<const 
   const auto& [message, payload, transfer, pushed, spooled] = arrival;
   Receive* receive = match(message);
   if (receive == nullptr) {
-    unexpected_.hold(arrival, [&](Unexpected& held) { queues_[held.message.tagged].unexpected.push(held); });
+    unexpected_.hold(arrival, [&](Unexpected& held) { queues_of(held.message.space).unexpected.push(held); });
     if (pushed) {
       rendezvous_.take_in(*transfer);
-    } else if (spooled == nullptr && transfer != nullptr && transfer->is_small() &&
+    } else if (spooled == nullptr && transfer != nullptr && transfer->is_small() && !transfer->awaits_match &&
                message.size < channel.rx.take_in_budget) {
       channel.rx.take_in_budget -= message.size + 1;
       rendezvous_.try_take_in(*transfer);
     }
+    if (is_internal(message.space) && is_retired(message.tag)) discard_all(message.space, message.tag);
     return;
   }
   unexpected_.repay(channel, arrival.on_credit() ? message.size : 0);
@@ -199,6 +200,26 @@ void Receiver::on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel
   if (held == nullptr || held->claimed || held->is_call) return;
   set_aside(*held);
   unexpected_.drop(*held);
+}
+
+void Receiver::retire(std::uint64_t tag) {
+  if (is_retired(tag)) return;
+  if (auto run = tag > 0 ? retired_.extract(tag - 1) : decltype(retired_)::node_type()) {
+    run.key() = tag;
+    retired_.insert(std::move(run));
+  } else {
+    retired_.emplace(tag, tag);
+  }
+  for (const Space space : {Space::collective, Space::notice}) discard_all(space, tag);
+}
+
+[[gnu::noinline]] void Receiver::discard_all(Space space, std::uint64_t tag) {
+  while (Unexpected* held = peek(space, {{tag, any_peer}})) {
+    Receive& receive = receives_.open({}, {});
+    receive.discard = true;
+    set_aside(*held);
+    hand_over(*held, receive);
+  }
 }
 
 void Receiver::drop_unexpected() {

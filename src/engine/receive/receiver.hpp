@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/receive/rendezvous_receiver.hpp"
 
 namespace sennit::detail {
@@ -18,18 +20,18 @@ class Receiver {
   void post(Receive& receive, Channel* source);
   /// The common case: no unexpected message could match, and nothing is amiss with the source.
   [[nodiscard]] bool can_append(Tag tag, std::uint64_t ignore, const Channel* source, bool search) const {
-    const UnexpectedQueue<Unexpected>& unexpected = queues_[tag.tagged()].unexpected;
+    const UnexpectedQueue<Unexpected>& unexpected = queues_of(space_of(tag)).unexpected;
     return (unexpected.items().empty() ||
             (search && unexpected.surely_lacks(pattern_of(source, tag, ignore)))) &&
            (source == nullptr || source->in_touch());
   }
-  void append(bool tagged, Receive& receive) { queues_[tagged].posted.push(receive); }
+  void append(Space space, Receive& receive) { queues_of(space).posted.push(receive); }
   void retract(Receive& receive, Errc reason);
   /// Posts again, for the channel's peer, the receives that name `from`.
   void redirect(Peer from, Channel& to);
 
   /// The message that such a receive would get, or null. Throws std::bad_alloc.
-  Unexpected* peek(bool tagged, const Pattern& pattern) { return queues_[tagged].unexpected.find(pattern); }
+  Unexpected* peek(Space space, const Pattern& pattern) { return queues_of(space).unexpected.find(pattern); }
   /// Takes a message out of the queue. hand_over() must follow, now or later.
   void set_aside(Unexpected& held);
   void hand_over(Unexpected& held, Receive& receive);
@@ -45,14 +47,25 @@ class Receiver {
   /// A cancelled message that nothing has matched leaves no trace.
   void on_rts_cancel(Channel& channel, const wire::RtsCancel& rts_cancel);
 
-  [[nodiscard]] const List<Receive>& posted(bool tagged) const { return queues_[tagged].posted.items(); }
-  [[nodiscard]] const List<Unexpected>& unexpected(bool tagged) const {
-    return queues_[tagged].unexpected.items();
+  /// Drops the messages of the collectives' spaces that have this tag, now and from now on. Throws
+  /// std::bad_alloc.
+  void retire(std::uint64_t tag);
+  [[nodiscard]] bool is_retired(std::uint64_t tag) const {
+    const auto run = retired_.lower_bound(tag);
+    return run != retired_.end() && run->second <= tag;
   }
+
+  [[nodiscard]] const List<Receive>& posted(Space space) const { return queues_of(space).posted.items(); }
+  [[nodiscard]] const List<Unexpected>& unexpected(Space space) const {
+    return queues_of(space).unexpected.items();
+  }
+  /// Among the awaited_spaces.
   template <typename Predicate>
   [[nodiscard]] Receive* find_posted(Predicate wanted) const {
-    Receive* tagged = queues_[1].posted.items().find(wanted);
-    return tagged != nullptr ? tagged : queues_[0].posted.items().find(wanted);
+    for (const Space space : awaited_spaces) {
+      if (Receive* found = posted(space).find(wanted)) return found;
+    }
+    return nullptr;
   }
   template <typename Predicate>
   [[nodiscard]] bool has_posted(Predicate wanted) const {
@@ -76,6 +89,11 @@ class Receiver {
     UnexpectedQueue<Unexpected> unexpected;
   };
 
+  Queues& queues_of(Space space) { return queues_[static_cast<std::size_t>(space)]; }
+  [[nodiscard]] const Queues& queues_of(Space space) const {
+    return queues_[static_cast<std::size_t>(space)];
+  }
+  void discard_all(Space space, std::uint64_t tag);
   Receive* match(const Message& message);
   void post_many(Receive& whole, Channel* source);
   void queue(Receive& receive, Channel* source);
@@ -84,7 +102,8 @@ class Receiver {
   ReceiveTable& receives_;
   UnexpectedPool& unexpected_;
   RendezvousReceiver& rendezvous_;
-  std::array<Queues, 2> queues_;  // Untagged, tagged.
+  std::array<Queues, all_spaces.size()> queues_;
+  std::map<std::uint64_t, std::uint64_t> retired_;  // The last and the first of each run of tags.
 };
 
 }  // namespace sennit::detail

@@ -5,7 +5,8 @@
 namespace sennit::detail {
 
 Transfer& RendezvousReceiver::park(Channel& channel, const Message& message, const wire::Rts& rts,
-                                   std::uint8_t flags) {
+                                   const wire::Header& header) {
+  const std::uint8_t flags = header.flags;
   Transfer& transfer = pool_.make();
   transfer.channel = &channel;
   transfer.message = message;
@@ -13,6 +14,8 @@ Transfer& RendezvousReceiver::park(Channel& channel, const Message& message, con
   transfer.prefers_pull = (flags & wire::Header::prefers_pull) != 0;
   transfer.wants_ack = (flags & wire::Header::wants_ack) != 0;
   transfer.pushed = (flags & wire::Header::pushed) != 0;
+  transfer.awaits_match = (flags & (wire::Header::call | wire::Header::answer | wire::Header::pushed)) == 0 &&
+                          (header.code & wire::Header::awaits_match) != 0;
   if (transfer.pushed) channel.rx.pushed_transfer = Pool<Transfer>::id_of(transfer);
   channel.rx.parked.push_back(transfer);
   channel.rx.small_parked += transfer.is_small() ? 1 : 0;
@@ -63,6 +66,8 @@ void RendezvousReceiver::begin(Transfer& transfer, std::uint64_t wanted) {
   channel.rx.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
+  // A pull that fails is repeated by slices, and an Unpacker may see no byte twice.
+  if (is_unpacked(transfer)) transfer.rts.buffer = {};
   if (start_read(transfer)) return;
   const Pulling pulling = choose_pull(transfer, core_.oversubscribed);
   // Waiting for the next poll could miss a deadline, and after a take-in there may be no next poll.
@@ -149,25 +154,47 @@ MutableBytes RendezvousReceiver::room(Transfer& transfer, std::uint64_t offset) 
                                     : transfer.receive->buffer.run(offset, left);
 }
 
+bool RendezvousReceiver::is_expected(const Transfer& transfer, Channel& channel, Slice slice,
+                                     std::size_t size) {
+  const bool expected =
+      transfer.channel == &channel && transfer.moving && slice.offset == transfer.received &&
+      size <= (transfer.pushed ? transfer.message.size : transfer.wanted) - transfer.received;
+  if (!expected)
+    core_.channels.expel(channel, Errc::protocol_error, "it sent a slice that was not asked for");
+  return expected;
+}
+
 Sink::Placement RendezvousReceiver::place(Channel& channel, Slice slice, std::size_t size) {
   Transfer* transfer = find(channel, slice);
   // A slice can be overtaken by a pull, or by the end of its receive.
-  if (transfer == nullptr) return {nullptr, size};
-  if (transfer->channel != &channel || !transfer->moving || slice.offset != transfer->received ||
-      size > (transfer->pushed ? transfer->message.size : transfer->wanted) - transfer->received) {
-    core_.channels.expel(channel, Errc::protocol_error, "it sent a slice that was not asked for");
-    return {nullptr, size};
-  }
+  if (transfer == nullptr || !is_expected(*transfer, channel, slice, size)) return {nullptr, size};
+  if (is_unpacked(*transfer))
+    return {landing_.data(), std::min({size, landing_.size(), transfer->wanted - slice.offset})};
   const MutableBytes into = room(*transfer, slice.offset);
   return {into.data(), std::min(size, into.size())};
 }
 
 void RendezvousReceiver::on_placed(Channel& channel, Slice slice, std::size_t size) {
   Transfer& transfer = *find(channel, slice);
+  if (is_unpacked(transfer)) transfer.receive->buffer.unpack(transfer.received, Bytes(landing_).first(size));
+  count(transfer, size);
+}
+
+bool RendezvousReceiver::unpack(Channel& channel, Slice slice, Bytes bytes) {
+  Transfer* transfer = find(channel, slice);
+  if (transfer == nullptr || !is_unpacked(*transfer)) return false;
+  if (!is_expected(*transfer, channel, slice, bytes.size())) return true;
+  bytes = bytes.first(std::min(bytes.size(), transfer->wanted - slice.offset));
+  transfer->receive->buffer.unpack(slice.offset, bytes);
+  count(*transfer, bytes.size());
+  return true;
+}
+
+void RendezvousReceiver::count(Transfer& transfer, std::size_t size) {
   transfer.received += size;
   if (transfer.received < transfer.wanted) return;
   if (transfer.wants_ack)
-    core_.channels.post(channel, wire::Fin{.send = transfer.rts.send}, FrameClass::receipt);
+    core_.channels.post(*transfer.channel, wire::Fin{.send = transfer.rts.send}, FrameClass::receipt);
   end(transfer, Errc::ok);
 }
 

@@ -11,7 +11,7 @@ class RendezvousReceiver {
       : core_(core), receives_(receives), unexpected_(unexpected), pool_(core.limits.first_count) {}
 
   /// A transfer that waits for start() or take_in(). Throws std::bad_alloc.
-  Transfer& park(Channel& channel, const Message& message, const wire::Rts& rts, std::uint8_t flags);
+  Transfer& park(Channel& channel, const Message& message, const wire::Rts& rts, const wire::Header& header);
   /// Directs a transfer, whether parked or being taken in, to a receive.
   void start(Transfer& transfer, Receive& receive);
   /// Ends a parked transfer without its bytes. Its sender sees a success.
@@ -44,6 +44,10 @@ class RendezvousReceiver {
 
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   void on_placed(Channel& channel, Slice slice, std::size_t size);
+  /// Gives an Unpacker a slice where the link has it. False if the slice is for none, and nothing happened.
+  bool unpack(Channel& channel, Slice slice, Bytes bytes);
+  /// Must precede a receive with an Unpacker. Throws std::bad_alloc.
+  void expect_packed() { landing_.resize(packed_part); }
 
   void on_rdma_read(Channel& channel, std::uint64_t id, bool whole);
 
@@ -68,12 +72,18 @@ class RendezvousReceiver {
   void ask_for_slices(Transfer& transfer);
   Time pull_if_silent(Channel& channel, Time now);
   static MutableBytes room(Transfer& transfer, std::uint64_t offset);
+  static bool is_unpacked(const Transfer& transfer) {
+    return transfer.holder == nullptr && transfer.receive != nullptr && transfer.receive->buffer.packed();
+  }
+  bool is_expected(const Transfer& transfer, Channel& channel, Slice slice, std::size_t size);
+  void count(Transfer& transfer, std::size_t size);
   void end(Transfer& transfer, Errc status);
 
   Core& core_;
   ReceiveTable& receives_;
   UnexpectedPool& unexpected_;
   Pool<Transfer> pool_;
+  std::vector<std::byte> landing_;  // Where a link reads a slice for an Unpacker.
 };
 
 }  // namespace sennit::detail

@@ -24,7 +24,8 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
                                options.writes,
                                options.changes,
                                {std::move(allocation), {}, {}},
-                               gpu});
+                               gpu,
+                               options.unattended && gpu == nullptr});
   return key;
 }
 
@@ -50,17 +51,22 @@ Grant Regions::grant(Remote at, std::uint64_t size, Use use) {
   const auto found = regions_.find(at.key);
   // As on RDMA hardware, an empty operation needs no region: it may be there only for its notice.
   if (found == regions_.end()) return {size == 0 ? Errc::ok : Errc::bad_key};
-  auto& [start, terms, serial, reads, writes, changes, owned, gpu] = found->second;
+  auto& [start, terms, serial, reads, writes, changes, owned, gpu, unattended] = found->second;
   if (const Errc refusal = terms.allow(at.offset, size, use.reads, use.writes); refusal != Errc::ok)
     return {refusal};
   auto* first =
       reinterpret_cast<std::byte*>(start + (at.offset - terms.base));  // NOLINT(performance-no-int-to-ptr)
   // What goes through a window is not counted.
-  const bool shareable =
-      owned.allocation != nullptr && reads == nullptr && writes == nullptr && changes == nullptr;
-  return {Errc::ok, {first, size}, {use.reads ? reads : writes, use.writes ? changes : nullptr},
-          at.key,   serial,        shareable ? &owned : nullptr,
-          gpu};
+  const bool uncounted = reads == nullptr && writes == nullptr && changes == nullptr;
+  const bool shareable = owned.allocation != nullptr && uncounted;
+  return {Errc::ok,
+          {first, size},
+          {use.reads ? reads : writes, use.writes ? changes : nullptr},
+          at.key,
+          serial,
+          shareable ? &owned : nullptr,
+          gpu,
+          shareable || (unattended && uncounted)};
 }
 
 bool Regions::holds(Grant& grant) const {

@@ -26,6 +26,7 @@ struct Grant {
   std::uint64_t serial = 0;
   Shareable* shareable = nullptr;
   GpuMemory* gpu = nullptr;  ///< Null for host memory.
+  bool unattended = false;   ///< It may be served while the program is away.
 };
 
 /// The memory that peers may read and write.
@@ -63,6 +64,7 @@ class Regions {
     Counter* changes;
     Shareable owned;
     GpuMemory* gpu;
+    bool unattended;
   };
 
   std::unordered_map<Key, Region> regions_;

@@ -112,7 +112,6 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
   return true;
 }
 
-/// Gives the peer a window or a remote key, if its link can, so that later operations bypass this engine.
 void RmaTarget::share(Channel& channel, const Grant& grant) {
   Shareable* owned = grant.shareable;
   if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
@@ -328,7 +327,7 @@ void RmaTarget::stage(Response& response) {
 void RmaTarget::advance(Channel& channel) {
   if (channel.connection() == nullptr) return;
   while (Response* response = channel.rma.responses.front()) {
-    if (core_.away && response->source.serial != 0 && response->source.shareable == nullptr) return;
+    if (core_.away && response->source.serial != 0 && !response->source.unattended) return;
     const Errc before = response->source.status;
     const bool written = write(channel, *response);
     if (response->source.status != before) ++channel.rma.refusals_given;  // Its region has been revoked.
@@ -363,8 +362,8 @@ bool RmaTarget::needs_program(Bytes frame) const {
 }
 
 bool RmaTarget::needs_program(const Incoming& incoming) {
-  return incoming.target.shareable == nullptr || has(incoming.request, Request::has_data) ||
-         (has(incoming.request, Request::signals) && incoming.signal_target.shareable == nullptr);
+  return !incoming.target.unattended || has(incoming.request, Request::has_data) ||
+         (has(incoming.request, Request::signals) && !incoming.signal_target.unattended);
 }
 
 void RmaTarget::drop(Channel& channel) {

@@ -34,11 +34,12 @@ class RmaTarget {
   /// False only for a request that touches nothing but allocated memory, and tells the program nothing.
   [[nodiscard]] bool needs_program(Bytes frame) const;
   [[nodiscard]] static bool needs_program(const Incoming& incoming);
+  /// Gives the peer a window or a remote key, if its link can, so that later operations bypass this engine.
+  void share(Channel& channel, const Grant& grant);
 
  private:
   bool on_fetch(Channel& channel, const wire::Request& request, Bytes body);
   bool on_other(Channel& channel, const wire::Request& request, Bytes frame);
-  void share(Channel& channel, const Grant& grant);
   void count(const Grant& grant);
   void check(Incoming& incoming) const;
   bool on_atomic(Channel& channel, Incoming& incoming, Bytes body);

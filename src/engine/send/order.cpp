@@ -25,7 +25,7 @@ void depend(Send& send, const CompletionQueue& completions) {
 }
 
 void on_failure(const Send& failed) {
-  if (!is_depended_on(failed.operation)) return;
+  if (!is_depended_on(failed.operation) || failed.reporting.internal) return;
   Channel& channel = *failed.channel;
   channel.tx.has_failure = true;
   while (const Send::Dependent* last = channel.tx.dependents.back()) {

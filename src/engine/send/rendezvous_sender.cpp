@@ -26,7 +26,8 @@ bool RendezvousSender::send_rts(Send& send, bool pushed) {
   }
   const unsigned flags = send.marks | (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
                          (SendTable::needs_ack(send) ? wire::Header::wants_ack : 0U) |
-                         (pushed ? wire::Header::pushed : 0U);
+                         (pushed ? wire::Header::pushed : 0U) |
+                         (send.level == Level::matched ? wire::marks(0, wire::Header::awaits_match) : 0U);
   store(wire::write_header(frame, wire::Kind::rts, flags, send.tag, send.data), rts);
   connection.commit(size, frame_class);
 

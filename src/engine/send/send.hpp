@@ -79,7 +79,7 @@ struct Send : ListNode<Send> {
   bool unordered = false;
   bool after_failure = false;  ///< It depends on an operation that has failed.
   bool orphan = false;         ///< Its user has had its completion, and its buffers are not to be touched.
-  unsigned marks = 0;          ///< For the header of a call or a reply.
+  unsigned marks = 0;          ///< For the header of a call, a reply or a collective's message.
   Reporting reporting;
   Time deadline = never;
   Tag tag;

@@ -155,15 +155,18 @@ void SendTable::mark(Send& flush) {
 
 void SendTable::open_exchange(Send& send, Stage stage) {
   Channel& channel = *send.channel;
-  send.number = channel.tx.exchanges_begun++;
-  ++channel.tx.exchanges_open;
+  // A collective's message may wait for the peer's program, and no flush or fence vouches for it.
+  if (!send.reporting.internal) {
+    send.number = channel.tx.exchanges_begun++;
+    ++channel.tx.exchanges_open;
+  }
   channel.tx.outbox.move(send, stage);
   if (send.operation == Operation::get && send.access.request.size > max_inject_size) {
     order::set_role(send, Send::Role::long_get);
   } else if (send.operation == Operation::call) {
     order::set_role(send, Send::Role::long_call);
   } else if (stage == Stage::awaiting_cts && send.operation == Operation::send &&
-             send.bytes.size() <= wire::max_small_rts) {
+             send.level != Level::matched && send.bytes.size() <= wire::max_small_rts) {
     order::set_role(send, Send::Role::small_rts);
     core_.channels.schedule(channel, Task::watch_rts);
   }
@@ -171,8 +174,9 @@ void SendTable::open_exchange(Send& send, Stage stage) {
 
 void SendTable::close_exchange(Send& send, std::optional<Errc> answer) {
   Channel& channel = *send.channel;
+  const bool counted = !send.reporting.internal;
   const std::uint64_t number = send.number;
-  --channel.tx.exchanges_open;
+  if (counted) --channel.tx.exchanges_open;
   release(send);
   if (!channel.tx.outbox[Stage::queued].empty()) core_.channels.schedule(channel, Task::write);
   if (!answer && needs_ack(send)) {
@@ -183,7 +187,7 @@ void SendTable::close_exchange(Send& send, std::optional<Errc> answer) {
     end(send, answer.value_or(Errc::ok));
   }
   channel.tx.outbox[Stage::flushing].for_each([&](Send& flush) {
-    if (flush.number > number && --flush.remaining == 0) mark(flush);
+    if (counted && flush.number > number && --flush.remaining == 0) mark(flush);
   });
 }
 

@@ -16,31 +16,34 @@ class Sender {
 
   /// The common case: an eager message that is written and done within the call. If false, nothing happened.
   /// Throws std::bad_alloc.
-  bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) {
-    if (send_short(to, tag, message, data)) return true;
+  bool send_at_once(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data,
+                    unsigned marks = 0) {
+    if (send_short(to, tag, message, data, marks)) return true;
     Channel* channel = clear_for(to, message.size());
     if (channel == nullptr || message.size() > channel->connection()->traits().eager_limit) return false;
     std::array<std::byte, wire::max_header_size> header;
-    const std::byte* end = wire::write_header(header.data(), wire::Kind::message, 0, tag, data);
+    const std::byte* end = wire::write_header(header.data(), wire::Kind::message, marks, tag, data);
     if (!channel->connection()->send(Bytes(header.cbegin(), end), {&message, 1})) return false;
     charge(*channel, message.size());
     return true;
   }
 
   /// The fastest path of send_at_once(): the link is known to have room.
-  bool send_short(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data) noexcept {
+  bool send_short(Peer to, Tag tag, Bytes message, const std::optional<std::uint64_t>& data,
+                  unsigned marks = 0) noexcept {
     Channel* channel = clear_for(to, message.size());
     if (channel == nullptr || !channel->connection()->has_short_room(message.size()) || wire::is_wide(data))
         [[unlikely]] {
       return false;
     }
     charge(*channel, message.size());
-    channel->connection()->send_short(wire::lead_of(wire::Kind::message, 0, tag, data), tag.value(), message);
+    channel->connection()->send_short(wire::lead_of(wire::Kind::message, marks, tag, data), tag.value(),
+                                      message);
     return true;
   }
 
   /// These throw std::bad_alloc, and have then had no effect.
-  /// `prepare` fills in what is particular to the operation.
+  /// `prepare` fills in what is particular to the operation, and turns a `collective` into a `send`.
   template <typename Prepare>
   Status submit(Channel& channel, Operation operation, const SendOptions& options, Prepare prepare) {
     if (Status admitted = admit(channel, operation); !admitted) return admitted;

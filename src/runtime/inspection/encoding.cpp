@@ -10,7 +10,7 @@ constexpr std::uint32_t snapshot_format = 1;
 template <typename T, typename Wanted>
 concept Is = std::same_as<std::remove_const_t<T>, Wanted>;
 
-/// Gives the members to a Packer or an Unpacker, so that the two cannot disagree.
+/// Gives the members to an Encoder or a Decoder, so that the two cannot disagree.
 template <typename Coder, typename T>
 void members(Coder& code, T& it) {
   if constexpr (Is<T, LinkState>) {
@@ -27,7 +27,7 @@ void members(Coder& code, T& it) {
   }
 }
 
-struct Packer {
+struct Encoder {
   template <typename... T>
   void all(const T&... values) {
     (one(values), ...);
@@ -47,7 +47,7 @@ struct Packer {
   std::vector<std::byte> bytes;
 };
 
-struct Unpacker {
+struct Decoder {
   template <typename... T>
   void all(T&... values) {
     (one(values), ...);
@@ -79,20 +79,20 @@ struct Unpacker {
 }  // namespace
 
 std::vector<std::byte> encode(const Snapshot& snapshot) {
-  Packer packer;
-  packer.all(snapshot_format, snapshot);
-  return std::move(packer.bytes);
+  Encoder encoder;
+  encoder.all(snapshot_format, snapshot);
+  return std::move(encoder.bytes);
 }
 
 Result<Snapshot> decode_snapshot(Bytes bytes) {
-  Unpacker unpacker{bytes};
+  Decoder decoder{bytes};
   std::uint32_t format = snapshot_format;
-  unpacker.one(format);
+  decoder.one(format);
   if (format != snapshot_format)
     return Status(Errc::protocol_error, "it has another release of Sennit; ask with that release");
   Snapshot snapshot;
-  unpacker.one(snapshot);
-  if (!unpacker.whole) return Status(Errc::protocol_error, "its answer broke off; it may have just closed");
+  decoder.one(snapshot);
+  if (!decoder.whole) return Status(Errc::protocol_error, "its answer broke off; it may have just closed");
   return snapshot;
 }
 

@@ -73,8 +73,8 @@ class Rank final : private Log {
  private:
   struct Task {
     const Instruction& instruction;
-    Block source;
-    Block sink;
+    OwnedBytes source;
+    OwnedBytes sink;
     bool over = false;
   };
 
@@ -175,7 +175,7 @@ class Rank final : private Log {
                              : it.code == Code::fetch_add || it.code == Code::call ? 8
                                                                                    : 0;
     Task& task = tasks_.emplace_back(
-        Task{it, Block(payload(it.number, it.code == Code::receive ? 0 : it.size)), Block(room)});
+        Task{it, OwnedBytes(payload(it.number, it.code == Code::receive ? 0 : it.size)), OwnedBytes(room)});
     const Status status = submit(task);
     if (status == Errc::busy) {
       tasks_.pop_back();
@@ -253,7 +253,7 @@ class Rank final : private Log {
   bool verbose_;
   std::size_t most_completions_;
   Notebook notebook_;
-  std::deque<Block> zones_;
+  std::deque<OwnedBytes> zones_;
   std::deque<Task> tasks_;
   std::unique_ptr<Engine> engine_;
   Closer* closer_ = nullptr;
