@@ -25,7 +25,8 @@ bool Job::collect() {
   const std::lock_guard lock(collecting_);
   const std::span<Completion> completions = endpoint.poll(scratch_);
   for (const Completion& done : completions) {
-    const Outcome outcome = judge(done.status, pe_of_peer[static_cast<std::size_t>(done.peer)]);
+    const Outcome outcome =
+        judge(done.status, done.peer != any_peer ? pe_of_peer[static_cast<std::size_t>(done.peer)] : -1);
     auto* batch = static_cast<Batch*>(done.context);
     if (batch == nullptr) continue;
     ++batch->failures_seen;
@@ -63,9 +64,9 @@ std::string Job::name_awaited(Tag tag) const {
   const Result<Snapshot> now = endpoint.snapshot();
   for (const Backlog& backlog : now ? std::vector{now->receives, now->sends} : std::vector<Backlog>()) {
     for (const Pending& each : backlog.listed) {
-      const bool is_message = each.operation == Operation::send || each.operation == Operation::receive;
       const bool is_one_sided = each.operation >= Operation::put && each.operation <= Operation::fetch_atomic;
-      if (tag.tagged() ? is_message && each.tag.value() == tag.value() : is_one_sided)
+      if (tag.tagged() ? each.operation == Operation::collective && each.tag.value() == tag.value()
+                       : is_one_sided)
         awaited.insert(pe_of_peer[static_cast<std::size_t>(each.peer)]);
     }
   }

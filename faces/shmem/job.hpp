@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "collective/groups.hpp"
 #include "context.hpp"
 #include "failures.hpp"
 #include "memory/allocator.hpp"
@@ -31,14 +32,6 @@ struct Segment {
 inline constexpr Key heap_key{0};
 inline constexpr Key device_key{1};
 inline constexpr std::uint64_t first_data_key = 2;
-
-/// The start of every heap, which is the library's.
-struct Control {
-  struct alignas(128) Flag {
-    std::atomic<std::uint64_t> barriers;
-  };
-  std::array<Flag, 32> rounds;
-};
 
 struct Pe {
   Peer peer = any_peer;
@@ -114,7 +107,7 @@ struct Job {
   }
   /// Ends what is left of a batch, and waits until nothing names it.
   void abandon(Batch& batch);
-  /// "PE 2" or "PEs 1, 3": those with which messages of that tag, or else one-sided operations, are
+  /// "PE 2" or "PEs 1, 3": those with which the collective of that tag, or else one-sided operations, are
   /// unfinished.
   [[nodiscard]] std::string name_awaited(Tag tag) const;
   [[nodiscard]] Stall new_wait() const { return {me, stall_warning}; }
@@ -135,7 +128,8 @@ struct Job {
   Team shared;
   Context context{SHMEM_TEAM_WORLD, world};
   Allocator allocator;
-  std::uint64_t barriers = 0;
+  ActiveGroups active_groups;
+  std::optional<Group> survivors;  ///< As the latest agreement has left them.
   std::uint64_t agreements = 0;
   Launcher* launcher = nullptr;
   Failures failures{*this};

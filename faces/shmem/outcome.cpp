@@ -24,7 +24,10 @@ Outcome outcome_of(Errc code, int pe) {
     case Errc::peer_closed: return {SHMEMX_PE_FAILED, pe, "has exited without shmem_finalize"};
     case Errc::peer_unreachable: return {SHMEMX_PE_FAILED, pe, "cannot be reached"};
     case Errc::protocol_error: return {SHMEMX_PE_FAILED, pe, "has broken the protocol"};
-    case Errc::truncated: return invalid("the PEs of a collective have passed different sizes", pe);
+    case Errc::abandoned: return {SHMEMX_PE_FAILED, -1, "has failed"};
+    case Errc::mismatch:
+      return invalid("the PEs have called different collectives, or passed different sizes", pe);
+    case Errc::invalid_argument: return invalid("the arguments do not suit each other", pe);
     case Errc::bad_key:
     case Errc::out_of_bounds: return invalid("the target has no such symmetric object", pe);
     default: return {SHMEMX_NO_RESOURCES, pe, describe(code).data()};

@@ -1,6 +1,6 @@
 #pragma once
 
-// Each takes a number of steps that is logarithmic in the team's size.
+// OpenSHMEM's collectives, as the endpoint's.
 
 #include "memory/access.hpp"
 
@@ -19,7 +19,6 @@ Outcome collect_equal(const Team& team, void* dest, const void* source, std::siz
 /// `each` describes what goes to one member.
 Outcome all_to_all(const Team& team, const Strided& each);
 
-/// A success unless a collective cannot use that many bytes there.
-Outcome check_buffers(const void* dest, const void* source, std::size_t size);
+Outcome all_reduce(const Team& team, void* dest, const void* source, std::size_t size, Reduction reduction);
 
 }  // namespace sennit::shmem

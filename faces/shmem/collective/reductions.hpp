@@ -1,35 +1,29 @@
 #pragma once
 
-#include "collective/team.hpp"
+#include <bit>
+
+#include "collective/collectives.hpp"
 
 namespace sennit::shmem {
 
-/// Sets each of `into` to itself combined with the same one of `with`.
-using Combine = void (*)(void* into, const void* with, std::size_t count);
-
-/// Every member gets the same bits.
-Outcome reduce(const Team& team, void* dest, const void* source, std::size_t count, std::size_t width,
-               Combine combine);
-
-/// Integers wrap, and do not overflow.
 template <typename T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+constexpr DataType data_type_of() {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<DataType>(2 * std::countr_zero(sizeof(T)) + (std::is_unsigned_v<T> ? 1 : 0));
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return std::is_same_v<T, float>    ? DataType::float32
+           : std::is_same_v<T, double> ? DataType::float64
+                                       : DataType::long_double;
+  } else {
+    return sizeof(T) == 2 * sizeof(float) ? DataType::complex_float32 : DataType::complex_float64;
+  }
+}
+static_assert(data_type_of<std::int8_t>() == DataType::int8 &&
+              data_type_of<std::uint64_t>() == DataType::uint64);
 
-// clang-format off
-struct And { template <typename T> static auto of(T a, T b) { return a & b; } };
-struct Or { template <typename T> static auto of(T a, T b) { return a | b; } };
-struct Xor { template <typename T> static auto of(T a, T b) { return a ^ b; } };
-struct Max { template <typename T> static auto of(T a, T b) { return a < b ? b : a; } };
-struct Min { template <typename T> static auto of(T a, T b) { return b < a ? b : a; } };
-struct Sum { template <typename T> static auto of(T a, T b) { return Wrapping<T>(a) + Wrapping<T>(b); } };
-struct Prod { template <typename T> static auto of(T a, T b) { return Wrapping<T>(a) * Wrapping<T>(b); } };
-// clang-format on
-
-template <typename Op, typename T>
-void combine(void* into, const void* with, std::size_t count) {
-  T* const results = static_cast<T*>(into);
-  for (std::size_t i = 0; i < count; ++i)
-    results[i] = static_cast<T>(Op::of(results[i], static_cast<const T*>(with)[i]));
+template <typename T>
+Outcome reduce(const Team& team, T* dest, const T* source, std::size_t count, ReduceOp op) {
+  return all_reduce(team, dest, source, bytes_in(count, sizeof(T)), {op, data_type_of<T>()});
 }
 
 }  // namespace sennit::shmem

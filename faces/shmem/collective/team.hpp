@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "outcome.hpp"
+#include "sennit/collective.hpp"
 
 /// Some of the PEs, in rising or falling order.
 struct shmem_team {
@@ -27,10 +28,11 @@ struct shmem_team {
   int stride = 1;
   int size = 0;
   int me = -1;
-  std::uint64_t tag = 0;  ///< Of its collectives' messages. The members work it out alike, without talking.
+  std::uint64_t tag = 0;  ///< Its group's id. The members work it out alike, without talking.
   std::shared_ptr<const std::vector<int>> list{};  ///< Sorted. If there is one, the strides go through it.
   std::uint64_t splits = 0;
   int num_contexts = 0;
+  mutable std::optional<sennit::Group> group{};  ///< From its first collective on.
 };
 
 namespace sennit::shmem {

@@ -88,9 +88,13 @@ Outcome destroy_team(shmem_team_t team) {
     if (const Outcome destroyed = destroy_context(context); !destroyed) return destroyed;
   }
   lock.lock();
-  return it.teams.remove_if([&](const Team& each) { return &each == team; }) == 1
-             ? Outcome()
-             : invalid("that is not a team");
+  const auto found = std::ranges::find_if(it.teams, [&](const Team& each) { return &each == team; });
+  if (found == it.teams.end()) return invalid("that is not a team");
+  const Team destroyed = std::move(*found);
+  it.teams.erase(found);
+  lock.unlock();
+  forget_group(it, destroyed);
+  return {};
 }
 
 int create_context(shmem_team_t team, shmem_ctx_t* made) {

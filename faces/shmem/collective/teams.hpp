@@ -49,7 +49,10 @@ template <typename Collective>
 void on_active_set(const ActiveSet& set, const char* routine, Collective collective) {
   Team team;
   must(make_team(set, team), routine);
+  std::optional<Group>& kept = job().active_groups.of(team);
+  team.group = kept;
   must(collective(team), routine);
+  kept = team.group;
 }
 
 }  // namespace sennit::shmem

@@ -39,8 +39,7 @@ class Service final : public DeviceService {
       if (size != heaps[0].heap_size) return invalid("the PEs have asked for heaps of different sizes", pe);
     }
     int all_direct = map_heaps(heaps) ? 1 : 0;
-    if (const Outcome told = reduce(job_.world, &all_direct, &all_direct, 1, sizeof(int), combine<And, int>);
-        !told)
+    if (const Outcome told = reduce(job_.world, &all_direct, &all_direct, 1, ReduceOp::bit_and); !told)
       return told;
     state_.all_direct = all_direct != 0;
     if (!write_targets() || !memory_->write(handle, std::as_bytes(std::span(&state_, 1)))) return unwritable;

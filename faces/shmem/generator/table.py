@@ -240,7 +240,8 @@ def collectives() -> list[Family]:
         ),
     ]
     for op, types, old_types in reductions:
-        call = f"reduce(it, dest, source, static_cast<size_t>(nreduce), sizeof(TYPE), combine<{op.title()}, TYPE>)"
+        name = f"bit_{op}" if op in ("and", "or", "xor") else op.replace("prod", "product")
+        call = f"reduce(it, dest, source, static_cast<size_t>(nreduce), sennit::ReduceOp::{name})"
         data = "TYPE* dest, const TYPE* source"
         families += [
             Family(

@@ -18,7 +18,7 @@ std::byte* take_block(std::size_t size, std::size_t alignment, const char* routi
   if (block != nullptr || it.me != 0) return block;
   log(LogLevel::warn,
       alignable ? fmt::format("{} has no room for {} bytes in a heap of {}; raise SHMEM_SYMMETRIC_SIZE",
-                              routine, size, it.heap.memory.size() - sizeof(Control))
+                              routine, size, it.heap.memory.size())
                 : fmt::format("{} takes a power of two up to {} as the alignment, not {}", routine,
                               most_alignment, alignment));
   return nullptr;

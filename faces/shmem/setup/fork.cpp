@@ -81,7 +81,7 @@ HeapCopy device_heap_copy;
 void before_fork() {
   forking.lock();
   if (running == nullptr) return;
-  heap_copy.take(running->heap.memory, sizeof(Control) + running->allocator.extent());
+  heap_copy.take(running->heap.memory, running->allocator.extent());
   if (const Segment& device = running->device_heap; !device.on_gpu && !device.memory.empty())
     device_heap_copy.take(device.memory, device.memory.size());
 }

@@ -49,7 +49,7 @@ Result<std::unique_ptr<Job>> open_job(int me, PeInfo& info) {
   it->takes_gpu_buffers = takes_gpu_buffers();
   it->stall_warning = *stall_warning;
 
-  const std::size_t size = Allocator::in_grains(sizeof(Control) + environment->heap_size);
+  const std::size_t size = Allocator::in_grains(std::max<std::size_t>(environment->heap_size, 1));
   const Result<Allocated> region =
       it->endpoint.allocate(size + most_alignment, {.sparse = true, .key = heap_key});
   if (!region)
@@ -57,7 +57,7 @@ Result<std::unique_ptr<Job>> open_job(int me, PeInfo& info) {
                   fmt::format("cannot make a heap of SHMEM_SYMMETRIC_SIZE: {}", region.status().message()));
   const std::size_t lead = -reinterpret_cast<std::uintptr_t>(region->memory.data()) % most_alignment;
   it->heap = {region->memory.subspan(lead, size), heap_key};
-  it->allocator = Allocator(it->heap.memory.subspan(sizeof(Control)));
+  it->allocator = Allocator(it->heap.memory);
   const Program program = Program::inspect();
   it->data = program.segments;
   for (const Segment& segment : it->data) {

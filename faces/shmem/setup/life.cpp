@@ -63,9 +63,7 @@ Outcome meet_for_the_last_time(Job& it) {
   if (const Outcome done = forgiving(quiet(SHMEM_CTX_DEFAULT)); !done) return done;
   it.failures.expect_departures();
   if (it.failures.any()) return sync_survivors(it);
-  Team all = it.world;
-  all.tag = farewell_tag;
-  return sync(all);
+  return sync({0, 1, it.size, it.me, farewell_tag});
 }
 
 }  // namespace

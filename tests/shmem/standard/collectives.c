@@ -134,4 +134,11 @@ void test_active_sets(void) {
   (void)shmem_long_atomic_fetch_inc(word, first);
   shmem_sync(first, 1, size, work);
   CHECK(shmem_long_atomic_fetch(word, first) == 2L * size);
+  /* A busy set outlasts many others, of which only one of its members knows. */
+  word = fresh((1 + 300 * SHMEM_SYNC_SIZE) * sizeof *word);
+  for (int i = 0; i < 40; ++i) shmem_barrier(ALL_PES, work);
+  for (int i = 0; me == 0 && i < 300; ++i) shmem_barrier(0, 0, 1, word + 1 + i * SHMEM_SYNC_SIZE);
+  shmem_long_atomic_inc(word, 0);
+  shmem_barrier(ALL_PES, work);
+  CHECK(shmem_long_atomic_fetch(word, 0) == n_pes);
 }
