@@ -17,6 +17,7 @@ add_executable(sennit-cli ${sources})
 target_compile_options(sennit-cli PRIVATE $<$<CONFIG:Release>:-Og>)
 target_link_libraries(sennit-cli PRIVATE
   sennit_cli_options sennit_cli_timed CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+add_dependencies(sennit-cli sennit-openmpi)
 if(SENNIT_BUILD_PROVIDER)
   target_include_directories(sennit-cli SYSTEM PRIVATE ${libfabric_INCLUDE_DIRS})
   add_dependencies(sennit-cli sennit-fi)

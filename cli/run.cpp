@@ -49,6 +49,7 @@ std::vector<Variable> checked_variables(bool quiet) try {
   if (command.empty())
     throw Failure(Exit::bad_input, "give a command to run, as in `sennit run -- mpirun -n 2 ./app`");
   export_variables(checked_variables(quiet));
+  if (quiet) export_variables({{"OMPI_MCA_hook_sennit_quiet", "1"}});
   const Witness witness;
   const int status = launch(command);
   if (!quiet && WIFEXITED(status) && !witness.saw_use()) {

@@ -10,7 +10,7 @@ endif()
 function(sennit_can_include result directory)
   set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
   try_compile(compiles SOURCE_FROM_CONTENT header.c "#include <${header}>\n"
-    CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${directory} NO_CACHE)
+    CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${directory}" NO_CACHE)
   if(NOT compiles)
     set(${result} FALSE PARENT_SCOPE)
   endif()

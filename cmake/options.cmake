@@ -24,6 +24,7 @@ endif()
 
 sennit_part_option(SENNIT_BUILD_BENCH ${testing_default} "Build the benchmarks")
 sennit_part_option(SENNIT_BUILD_CLI ${top_level_default} "Build the sennit command")
+sennit_part_option(SENNIT_BUILD_OPENMPI ${top_level_default} "Build the components for Open MPI")
 sennit_part_option(SENNIT_BUILD_PROVIDER ${top_level_default} "Build the libfabric provider")
 sennit_part_option(SENNIT_BUILD_SHMEM ${top_level_default} "Build OpenSHMEM")
 sennit_part_option(SENNIT_WITH_OFI AUTO "Build the ofi link")

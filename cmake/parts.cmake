@@ -38,6 +38,8 @@ sennit_decide(SENNIT_WITH_SODIUM "support for SENNIT_KEY" sodium_FOUND libsodium
 sennit_decide(SENNIT_WITH_VERBS "the rc and ud links" VERBS_INCLUDE_DIR "the headers of libibverbs")
 sennit_decide(SENNIT_WITH_OFI "the ofi link" ${needs_libfabric})
 sennit_decide(SENNIT_BUILD_PROVIDER "the libfabric provider" ${needs_libfabric})
+sennit_decide(SENNIT_BUILD_OPENMPI "the components for Open MPI"
+  sennit_openmpi_versions "Open MPI 4.1 or 5.0 with its internal headers, named in SENNIT_OPENMPI_WRAPPERS")
 sennit_decide(SENNIT_BUILD_SHMEM OpenSHMEM ${needs_python})
 if(SENNIT_BUILD_SHMEM)
   sennit_decide(SENNIT_WITH_PMIX "OpenSHMEM under PMIx" pmix_FOUND "PMIx 3 or later, found by pkg-config")

@@ -40,12 +40,13 @@ std::string name_of_mpi(const Library& mpi) {
   return fmt::to_string(fmt::join(split(name, ' '), " "));
 }
 
-Finding try_mpi(const std::string& file, sennit::Duration timeout) {
+/// Open MPI is held to one `pml`, since it would hide a failure by taking a slower way.
+Finding try_mpi(const std::string& file, const char* pml, sennit::Duration timeout) {
   const Witness witness;
   Apart rank(4 * timeout, [&](const Apart::Say& say) {
     forget_launcher();
     export_variables(client_variables());
-    setenv("OMPI_MCA_pml", "cm", 1);  // Open MPI would hide its failure by taking a slower way.
+    setenv("OMPI_MCA_pml", pml, 1);
     const Library mpi(file);
     say(name_of_mpi(mpi));
     mpi.find<int(int*, char***)>("MPI_Init")(nullptr, nullptr);
@@ -60,7 +61,16 @@ Finding try_mpi(const std::string& file, sennit::Duration timeout) {
             trouble.cure};
   }
   if (!witness.saw_use()) return {Verdict::warn, name + " starts, but does not load Sennit", kOtherMpi};
-  return {.fact = name + " starts on Sennit"};
+  if (!name.starts_with("Open MPI")) return {.fact = name + " starts on Sennit"};
+  return {.fact = name + (pml == std::string_view("cm")
+                              ? " starts on Sennit's libfabric provider, as it has no components"
+                              : " starts on Sennit's components")};
+}
+
+Finding try_mpi(const std::string& file, sennit::Duration timeout) {
+  const Finding native = try_mpi(file, "sennit", timeout);
+  return native.verdict == Verdict::ok || !native.fact.starts_with("Open MPI") ? native
+                                                                               : try_mpi(file, "cm", timeout);
 }
 
 }  // namespace

@@ -36,6 +36,14 @@ Variable prepended(const std::string& name, std::vector<std::string> wanted, cha
   return {name, fmt::to_string(fmt::join(wanted, std::string_view(&separator, 1)))};
 }
 
+Variable component_path() {
+  const std::string name = "OMPI_MCA_mca_base_component_path";
+  std::vector<std::string> folders{installed("lib/sennit/openmpi/mca_hook_sennit.so").parent_path()};
+  // Open MPI replaces these two words by its own folders.
+  if (environment(name).empty()) folders.insert(folders.end(), {"SYSTEM_DEFAULT", "USER_DEFAULT"});
+  return prepended(name, folders, ':');
+}
+
 }  // namespace
 
 std::string environment(const std::string& name) {
@@ -60,6 +68,9 @@ std::vector<Variable> client_variables() {
       fixed("FABRIC_IFACE", "sennit"),
       fixed("MPIR_CVAR_CH4_NETMOD", "ofi"),
       fixed("MPIR_CVAR_NOLOCAL", "1"),  // Otherwise neighbours use MPICH's own shared memory.
+      // Open MPI finds Sennit's loader here. If there are components for it, the loader replaces the choices
+      // below with them.
+      component_path(),
       // This chooses cm. Before 5.0.10, Open MPI 5 starts the btl that windows need only while it considers
       // ob1, so that must be a candidate that loses.
       fixed("OMPI_MCA_pml", "^ucx"),

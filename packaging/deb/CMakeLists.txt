@@ -14,8 +14,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Sennit moves tagged messages, active messages, remote reads and writes, and
 atomics between processes over shared memory, TCP and RDMA. This package has
-its C++ and OpenSHMEM libraries with their headers, its libfabric provider,
-and the sennit command.")
+its own and its OpenSHMEM libraries with their headers, its libfabric provider,
+its components for Open MPI, and the sennit command.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What is loaded with dlopen, which dpkg-shlibdeps cannot see.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-providers, libibverbs1, libpmix2")

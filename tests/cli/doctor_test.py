@@ -22,6 +22,10 @@ echo fe80:0000::1 >gids/0; echo 'RoCE v2' >gid_attrs/types/0
 """
 
 
+def open_mpi_version():
+    return subprocess.check_output(["mpirun.openmpi", "--version"], text=True).splitlines()[0].split()[-1]
+
+
 def after(setup):
     """A prefix for a command, which runs it on a host of its own."""
     return ("unshare", "--net", "--mount", "sh", "-ec", f'ip link set lo up\n{setup}\nexec "$@"', "sh")
@@ -79,10 +83,9 @@ class Doctor(CommandTest):
                 self.doctor(code=FAILED, SENNIT_PORTS="20000"), "endpoint", "fail", "20000", "a range"
             )
             self.expect(self.doctor(SENNIT_PORTS="20000-20002"), "mpi", "ok")
-        findings = self.doctor(SENNIT_PORTS="20000")
-        # Some releases of Open MPI 5 start without the btl, which takes the second port.
-        if " 4." in subprocess.check_output(["mpirun.openmpi", "--version"], text=True):
-            self.expect(findings, "mpi", "warn", "every port", "two free ports")
+        # The provider needs a second, for windows.
+        if (Path(SENNIT).parents[1] / "lib/sennit/openmpi" / open_mpi_version()).exists():
+            self.expect(self.doctor(SENNIT_PORTS="20000"), "mpi", "ok", "starts on Sennit's components")
 
     def test_only_a_link_local_address(self):
         setup = (

@@ -3,11 +3,14 @@
 import os
 import subprocess
 from collections.abc import Callable, Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import proof
 from tools import HERE, ROOT
+
+# With this in front, MPI uses its own transports.
+STOCK = ["env", "--unset=FI_PROVIDER", "--unset=FI_PROVIDER_PATH"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ class Setting:
             else [str(HERE / "sandbox"), str(len(self.nodes))]
         )
 
+    def tool(self, name: str) -> Path:
+        return self.provider_dir.parents[1] / "bin" / name
+
+    def sennit_run(self) -> list[str]:
+        """With this in front, MPI's own messages go over Sennit."""
+        return [*STOCK, str(self.tool("sennit")), "run", "--"]
+
     def environment(self) -> dict[str, str]:
         environment = {"FI_PROVIDER": self.provider}
         if self.provider == "sennit":
@@ -58,6 +68,8 @@ class Job:
     seconds: int = 180
     environment: dict[str, str] = field(default_factory=dict)
     statuses: Container[int] = (0,)
+    # The same on the MPI's own transports. If that fails too, the job is left out.
+    on_stock: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,12 @@ class Outcome:
     passed: bool
     reason: str
     output: str
+
+
+def fails_on_stock(job: Job, setting: Setting) -> bool:
+    if job.on_stock is None:
+        return False
+    return not run(replace(job, command=job.on_stock), replace(setting, provider="stock")).passed
 
 
 def run(job: Job, setting: Setting) -> Outcome:

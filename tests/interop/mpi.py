@@ -1,4 +1,4 @@
-"""The MPI libraries, each launched so that all its messages go through one libfabric provider.
+"""The MPI libraries, each launched so that all its messages go through one libfabric provider, or the components.
 
 In a layout with two hosts, the ranks alternate between them.
 """
@@ -74,3 +74,14 @@ def open_mpi_4() -> OpenMpi:
 def open_mpi_5() -> OpenMpi:
     prefix = conda_env("openmpi")
     return OpenMpi(prefix / "bin/mpicc", prefix / "bin/mpirun")
+
+
+class Components(OpenMpi):
+    """The system's Open MPI under `sennit run`, which gives it Sennit's components."""
+
+    def __init__(self) -> None:
+        super().__init__(debian_program("mpicc.openmpi"), debian_program("mpirun.openmpi"))
+
+    def launcher(self, setting: Setting, ranks: int, **changes: str) -> list[str]:
+        # With this, it cannot fall back to the provider.
+        return [*setting.sennit_run(), *self.plain_launcher(setting, ranks, pml="sennit", **changes)]

@@ -6,14 +6,14 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from job import Job, Setting
-from mpi import Mpich
+from job import STOCK, Job, Setting
+from mpi import Components, Mpich
 from tools import CACHE, HERE, SetupError, locked, step
 
-TREE = CACHE / "mpich-tests"
 LISTS = {
     "pt2pt": "pt2pt/testlist",
     "coll": "coll/testlist",
+    "datatype": "datatype/testlist",
     "rma": "rma/testlist",
     "threads": "threads/pt2pt/testlist",
     # Sweeps over derived datatypes.
@@ -57,35 +57,38 @@ class Entry:
         return " ".join([self.program, str(self.ranks), *self.values("arg"), *self.values("env")])
 
 
-def configure(mpich: Mpich) -> None:
-    """Makes the tree anew unless a stamp, written last, says that it is whole and for this MPICH."""
-    stamp = TREE / ".whole"
-    made_for = (mpich.prefix / ".whole").read_text()
+def configure(tree: Path, mpi: Mpich | Components) -> None:
+    """Makes the tree anew unless a stamp, written last, says that it is whole and for this MPI."""
+    stamp = tree / ".whole"
+    made_for = (
+        (mpi.prefix / ".whole").read_text() if isinstance(mpi, Mpich) else step(mpi.mpirun, "--version")
+    )
     if stamp.exists() and stamp.read_text() == made_for:
         return
-    print(f"fetching and configuring MPICH's tests in {TREE}", flush=True)
-    shutil.rmtree(TREE, ignore_errors=True)
-    step(HERE / "fetch-from-mpich", "test/mpi", TREE)
+    print(f"fetching and configuring MPICH's tests in {tree}", flush=True)
+    shutil.rmtree(tree, ignore_errors=True)
+    step(HERE / "fetch-from-mpich", "test/mpi", tree)
     features = ["--disable-fortran", "--disable-cxx", "--disable-romio", "--enable-strictmpi"]
+    compiler, *link_flags = mpi.compiler
     # configure prefers a CC from the environment to the compiler of --with-mpi.
-    flags = [f"CC={mpich.prefix}/bin/mpicc", "CFLAGS=-O1", f"LDFLAGS={mpich.rpath}"]
-    step("./configure", f"--with-mpi={mpich.prefix}", *features, *flags, cwd=TREE)
-    step("make", "-C", TREE / "util", "libmtest_single.la")
-    step("make", "-C", TREE / "dtpools")
+    flags = [f"CC={compiler}", "CFLAGS=-O1", f"LDFLAGS={' '.join(link_flags)}"]
+    step("./configure", f"--with-mpi={Path(compiler).parents[1]}", *features, *flags, cwd=tree)
+    step("make", "-C", tree / "util", "libmtest_single.la")
+    step("make", "-C", tree / "dtpools")
     stamp.write_text(made_for)
 
 
-def parse_entry(words: list[str], max_ranks: int) -> Entry:
-    program, ranks = words[0], min(int(words[1]), max_ranks)
+def parse_entry(words: list[str], allowed: range) -> Entry:
+    program, ranks = words[0], max(min(int(words[1]), allowed[-1]), allowed[0])
     while program in DIVIDE_TEN and 10 % ranks != 0:
         ranks -= 1
     return Entry(program, ranks, tuple(words[2:]))
 
 
-def read_list(path: Path, max_ranks: int) -> list[Entry]:
-    """Shrinks the entries with more than max_ranks ranks, and drops the repeats that result."""
+def read_list(path: Path, ranks: range) -> list[Entry]:
+    """Brings each entry's ranks into the range, and drops the repeats that result."""
     lines = (line.partition("#")[0].split() for line in path.read_text().splitlines())
-    entries = (parse_entry(words, max_ranks) for words in lines if words)
+    entries = (parse_entry(words, ranks) for words in lines if words)
     return list({str(entry): entry for entry in entries}.values())
 
 
@@ -99,7 +102,7 @@ def select(entries: list[Entry], names: list[str], skip_long: bool) -> list[Entr
     selected = []
     for entry in entries:
         if entry.program in SEND_CANCEL:
-            print(f"left out {entry}: MPICH does not cancel sends")
+            print(f"left out {entry}: neither MPI cancels sends")
         elif skip_long and entry.long:
             print(f"left out {entry}: it is long")
         elif any(float(need) > gigabytes for need in entry.values("mem")):
@@ -118,29 +121,32 @@ def says_no_errors_after_waiting(output: str) -> bool:
     return says_only_no_errors(re.sub(remarks, "", output))
 
 
-def jobs(setting: Setting, list_name: str, names: list[str], max_ranks: int, skip_long: bool) -> list[Job]:
-    mpich = Mpich()
-    path = TREE / LISTS[list_name]
-    with locked(TREE):
-        configure(mpich)
-        entries = select(read_list(path, max_ranks), names, skip_long)
-        step("make", "-C", path.parent, *sorted({entry.program for entry in entries}))
+def job_for(entry: Entry, program: Path, setting: Setting, mpi: Mpich | Components) -> Job:
+    words = [str(program), *entry.values("arg")]
+    frees_a_receive = entry.program in FREES_A_RECEIVE
+    return Job(
+        name=str(entry),
+        command=[*mpi.launcher(setting, entry.ranks), *words],
+        ranks=entry.ranks,
+        succeeded=says_no_errors_after_waiting if frees_a_receive else says_only_no_errors,
+        seconds=entry.seconds,
+        environment=dict(value.split("=", 1) for value in entry.values("env"))
+        | ({"MPIR_CVAR_FINALIZE_WAIT": "1"} if frees_a_receive else {}),
+        on_stock=None
+        if isinstance(mpi, Mpich)
+        else [*STOCK, *mpi.plain_launcher(setting, entry.ranks), *words],
+    )
 
-    return [
-        Job(
-            name=str(entry),
-            command=[
-                *mpich.launcher(setting, entry.ranks),
-                str(path.parent / entry.program),
-                *entry.values("arg"),
-            ],
-            ranks=entry.ranks,
-            succeeded=says_no_errors_after_waiting
-            if entry.program in FREES_A_RECEIVE
-            else says_only_no_errors,
-            seconds=entry.seconds,
-            environment=dict(value.split("=", 1) for value in entry.values("env"))
-            | ({"MPIR_CVAR_FINALIZE_WAIT": "1"} if entry.program in FREES_A_RECEIVE else {}),
-        )
-        for entry in entries
-    ]
+
+def jobs(
+    setting: Setting, mpi: Mpich | Components, list_name: str, names: list[str], ranks: range, skip_long: bool
+) -> list[Job]:
+    tree = CACHE / ("mpich-tests" if isinstance(mpi, Mpich) else "mpich-tests-for-openmpi")
+    path = tree / LISTS[list_name]
+    with locked(tree):
+        configure(tree, mpi)
+        entries = select(read_list(path, ranks), names, skip_long)
+        programs = sorted({entry.program for entry in entries})
+        # Some use calls that Open MPI does not have.
+        step("make", *([] if isinstance(mpi, Mpich) else ["--ignore-errors"]), "-C", path.parent, *programs)
+    return [job_for(entry, path.parent / entry.program, setting, mpi) for entry in entries]

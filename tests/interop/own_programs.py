@@ -1,11 +1,11 @@
-"""The suites of Sennit's own test programs: patterns.c and hybrid.c, which also runs under Slurm."""
+"""The suites of Sennit's own test programs: patterns.c, components.c, and hybrid.c, which also runs under Slurm."""
 
 import shlex
 from collections.abc import Container
-from pathlib import Path
+from dataclasses import replace
 
-from job import Job, Setting
-from mpi import Mpich, OpenMpi
+from job import STOCK, Job, Setting
+from mpi import Components, Mpich, OpenMpi
 from programs import compile_example, example_job
 from tools import HERE, step
 
@@ -38,6 +38,7 @@ def patterns(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
         (3, "chain"),
         (2, "busy_receiver 1"),
         (2, "many_isends"),
+        (2, "late"),
     ]
     # The launchers differ on whether an exit without MPI_Finalize is a failure, and on whose status they give.
     failing: dict[str, Container[int]] = {"abort_7": [7], "exit_1": ANY_FAILURE, "exit_0": range(256)}
@@ -63,25 +64,48 @@ def busy_receiver(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
     return [example_job("busy_receiver 40", command, 2, seconds=120)]
 
 
-def tool(setting: Setting, name: str) -> Path:
-    return setting.provider_dir.parents[1] / "bin" / name
+def components(setting: Setting) -> list[Job]:
+    mpi = Components()
+    program = str(setting.scratch / "components")
+    step(*mpi.compiler, *FLAGS, "-pthread", HERE / "components.c", "-o", program)
+    spawn = [*mpi.launcher(setting, 2), "--oversubscribe", program, "spawn"]
+    return [
+        example_job("components on 5", [*mpi.launcher(setting, 5), program], 5),
+        example_job("components on 2, with threads", [*mpi.launcher(setting, 2), program, "threads"], 2),
+        replace(example_job("spawn", spawn, 2), ranks=3),
+    ]
+
+
+def fallback(setting: Setting, mpi: OpenMpi) -> list[Job]:
+    """For an Open MPI that has no components."""
+    command = [
+        *setting.sennit_run(),
+        *mpi.plain_launcher(setting, 2),
+        compile_example(setting, mpi, "exchange"),
+    ]
+    # The job's output lacks Sennit's log.
+    counted = [
+        "sh",
+        "-c",
+        '"$@" 2>log; cat log >&2; echo said $(grep -c "will use Sennit.s libfabric" log)',
+        "sh",
+    ]
+    return [
+        Job(
+            "fallback",
+            [*counted, *command, "0.02"],
+            2,
+            lambda output: "passed on 2 ranks\nsaid 1\n" in output,
+        )
+    ]
 
 
 def compile_hybrid(setting: Setting, mpi: Mpich | OpenMpi) -> str:
     program = setting.scratch / "hybrid"
     # The wrapper's own directories come first, so Open MPI's shmem.h is not taken.
-    words = shlex.split(step(tool(setting, "sennit-oshcc"), "--show", *FLAGS, HERE / "hybrid.c"))
+    words = shlex.split(step(setting.tool("sennit-oshcc"), "--show", *FLAGS, HERE / "hybrid.c"))
     step(*mpi.compiler, *words[1:], "-o", program)
     return str(program)
-
-
-def sennit_run(setting: Setting) -> list[str]:
-    """With this in front, MPI's own messages go over Sennit too."""
-    return [*stock(), str(tool(setting, "sennit")), "run", "--"]
-
-
-def stock() -> list[str]:
-    return ["env", "--unset=FI_PROVIDER", "--unset=FI_PROVIDER_PATH"]
 
 
 def hybrid(setting: Setting, mpi: Mpich | OpenMpi, orders: tuple[str, ...]) -> list[Job]:
@@ -89,7 +113,7 @@ def hybrid(setting: Setting, mpi: Mpich | OpenMpi, orders: tuple[str, ...]) -> l
     launcher = mpi.plain_launcher(setting, 2)
     return [
         example_job(f"{order}, {how}", [*front, *launcher, program, order], 2)
-        for how, front in (("stock MPI", stock()), ("sennit run", sennit_run(setting)))
+        for how, front in (("stock MPI", STOCK), ("sennit run", setting.sennit_run()))
         for order in orders
     ]
 
@@ -99,7 +123,7 @@ def slurm(setting: Setting, mpi: Mpich | OpenMpi, interface: str) -> list[Job]:
     step(*setting.sandbox(), *cluster, "true")
     srun = ["srun", f"--mpi={interface}", "--input=none", "--distribution=cyclic"]
     # The ranks share their cores, which Open MPI cannot know.
-    start = [*cluster, *sennit_run(setting), "env", "OMPI_MCA_mpi_yield_when_idle=1", *srun]
+    start = [*cluster, *setting.sennit_run(), "env", "OMPI_MCA_mpi_yield_when_idle=1", *srun]
     start += [f"--nodes={len(setting.nodes)}", "--ntasks=3"]
     program = compile_hybrid(setting, mpi)
     return [

@@ -145,6 +145,19 @@ static void exit_0(void) {
   exit(0);
 }
 
+static void finish(void) {
+  MPI_Finalize();
+  if (rank == ranks - 1) printf("all checks passed on %d ranks\n", ranks);
+}
+
+// As the destructor of a global object does, which was made before MPI_Init.
+static void finish_at_exit(void) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  finish();
+}
+
+static void late(void) { exit(0); }
+
 int main(int argc, char** argv) {
   const struct {
     const char* name;
@@ -154,18 +167,19 @@ int main(int argc, char** argv) {
                   {"busy_receiver", busy_receiver},
                   {"many_isends", many_isends},
                   {"never_received", never_received},
+                  {"late", late},
                   {"abort_7", abort_7},
                   {"exit_1", exit_1},
                   {"exit_0", exit_0}};
   if (argc > 2) busy_seconds = (unsigned)strtoul(argv[2], NULL, 10);
   for (size_t i = 0; argc > 1 && i < sizeof patterns / sizeof *patterns; ++i) {
     if (strcmp(argv[1], patterns[i].name) != 0) continue;
+    if (patterns[i].run == late && atexit(finish_at_exit) != 0) return 2;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     patterns[i].run();
-    MPI_Finalize();
-    if (rank == ranks - 1) printf("all checks passed on %d ranks\n", ranks);
+    finish();
     return 0;
   }
   (void)fputs("usage: patterns NAME [SECONDS]\n", stderr);

@@ -45,7 +45,7 @@ def windows(setting: Setting, mpi: OpenMpi) -> list[Job]:
     return [job(4, "btl alone", btl_alone), job(3, "btl and mtl", btl_and_mtl)]
 
 
-def hpcc(setting: Setting) -> list[Job]:
+def hpcc(setting: Setting, mpi: OpenMpi) -> list[Job]:
     program = debian_program("hpcc")
     # Two ranks on each host, in a grid with a row for each.
     rows = len(setting.nodes)
@@ -58,7 +58,7 @@ def hpcc(setting: Setting) -> list[Job]:
         return {"Success=1", f"HPL_N={order}", f"HPL_nprow={rows}"} <= set(report.splitlines())
 
     with_report = ["sh", "-c", '"$@" && cat hpccoutf.txt', "sh"]
-    command = [*with_report, *open_mpi_4().launcher(setting, 2 * rows), str(program)]
+    command = [*with_report, *mpi.launcher(setting, 2 * rows), str(program)]
     return [Job(f"hpcc {2 * rows}", command, 2 * rows, succeeded, seconds=600)]
 
 

@@ -27,8 +27,8 @@ import fabtests
 import mpich_suite
 import own_programs
 import programs
-from job import Job, Setting, run
-from mpi import Mpich, OpenMpi, open_mpi_4, open_mpi_5
+from job import Job, Setting, fails_on_stock, run
+from mpi import Components, Mpich, OpenMpi, open_mpi_4, open_mpi_5
 from tools import ROOT, SKIPPED, SetupError, Skip, step
 
 PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
@@ -37,7 +37,10 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
     "openmpi5-example": lambda setting: programs.example(setting, open_mpi_5()),
     "openmpi4-windows": lambda setting: programs.windows(setting, open_mpi_4()),
     "openmpi5-windows": lambda setting: programs.windows(setting, open_mpi_5()),
-    "hpcc": programs.hpcc,
+    "hpcc": lambda setting: programs.hpcc(setting, open_mpi_4()),
+    "components": own_programs.components,
+    "components-hpcc": lambda setting: programs.hpcc(setting, Components()),
+    "openmpi5-fallback": lambda setting: own_programs.fallback(setting, open_mpi_5()),
     "netpipe": programs.netpipe,
     "pingpong": lambda setting: programs.pingpong(setting, newest=False),
     "pingpong-libfabric2": lambda setting: programs.pingpong(setting, newest=True),
@@ -56,6 +59,7 @@ def add_own_programs(name: str, mpi: Callable[[], Mpich | OpenMpi]) -> None:
     PROGRAMS[f"{name}-hybrid-sample"] = lambda setting: own_programs.hybrid(setting, mpi(), ("MSms", "SMsm"))
 
 
+add_own_programs("components", Components)
 add_own_programs("mpich", Mpich)
 add_own_programs("openmpi4", open_mpi_4)
 add_own_programs("openmpi5", open_mpi_5)
@@ -78,6 +82,8 @@ def parse_arguments() -> argparse.Namespace:
         help="where libsennit-fi.so is",
     )
     add("--max-ranks", type=int, default=4, help="for the entries of an MPICH list (default: 4)")
+    add("--ranks", type=int, help="run an MPICH list's entries on exactly this many")
+    add("--components", action="store_true", help="run an MPICH list on Open MPI with Sennit's components")
     add("--skip-long", action="store_true", help="leave out the longest entries of an MPICH list")
     add("--build-only", action="store_true", help="fetch and build the programs, and run none")
     add("--timeout", type=int, help="seconds for each job, instead of its own limit")
@@ -104,15 +110,22 @@ def prepare(arguments: argparse.Namespace, setting: Setting) -> list[Job]:
         jobs = fabtests.jobs(setting, arguments.names)
     else:
         list_name = arguments.suite.removeprefix("mpich-")
-        jobs = mpich_suite.jobs(setting, list_name, arguments.names, arguments.max_ranks, arguments.skip_long)
+        ranks = range(arguments.ranks or 1, (arguments.ranks or arguments.max_ranks) + 1)
+        mpi: Mpich | Components = Components() if arguments.components else Mpich()
+        jobs = mpich_suite.jobs(setting, mpi, list_name, arguments.names, ranks, arguments.skip_long)
     return [dataclasses.replace(job, seconds=arguments.timeout or job.seconds) for job in jobs]
 
 
 def run_all(jobs: list[Job], setting: Setting, verbose: bool) -> bool:
     failed = []
+    left_out = 0
     for job in jobs:
         start = time.monotonic()
         outcome = run(job, setting)
+        if not outcome.passed and fails_on_stock(job, setting):
+            print(f"left out {job.name}: it fails on stock too, and here: {outcome.reason}", flush=True)
+            left_out += 1
+            continue
         verdict = "pass" if outcome.passed else "FAIL"
         print(f"{verdict} {time.monotonic() - start:6.1f} s  {job.name}: {outcome.reason}")
         if not outcome.passed:
@@ -122,10 +135,11 @@ def run_all(jobs: list[Job], setting: Setting, verbose: bool) -> bool:
                 print(f"    | {line}")
         sys.stdout.flush()
 
-    print(f"{len(jobs) - len(failed)} passed, {len(failed)} failed")
+    passed = len(jobs) - len(failed) - left_out
+    print(f"{passed} passed, {len(failed)} failed" + (f", {left_out} fail on stock too" if left_out else ""))
     for name in failed:
         print(f"failed: {name}")
-    return bool(jobs) and not failed
+    return passed > 0 and not failed
 
 
 def main() -> int:

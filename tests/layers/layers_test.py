@@ -14,6 +14,7 @@ API = ["include"]
 BASE = [*API, "src/base", "src/base/address", "src/base/settings"]
 LINK = [*BASE, "src/base/os", "src/link"]
 TRANSPORT = [*LINK, "src/link/datagram"]
+CORE = ["src/engine", "src/collective"]
 PATHS = ["src/link/tcp", "src/link/verbs", "src/link/ofi"]
 
 # What each layer may include besides itself. A file belongs to the longest of these that contains it.
@@ -33,8 +34,11 @@ LAYERS: dict[str, list[str]] = {
     "src/link/ofi": TRANSPORT,
     "src/link/stream": [*LINK, "src/link/net", "src/link/tcp"],
     "src/engine": [*BASE, "src/link"],
-    "src/runtime": [*LINK, *PATHS, "src/engine", "src/link/self", "src/link/shm", "src/link/stream"],
+    "src/collective": [*BASE, "src/engine"],
+    "src/runtime": [*LINK, *PATHS, *CORE, "src/link/self", "src/link/shm", "src/link/stream"],
+    "faces/c": API,
     "faces/libfabric": API,
+    "faces/openmpi": API,
     "faces/shmem": API,
     "cli": [*API, "cli/measure", "cli/support"],
     "cli/measure": [*API, "cli/support"],
@@ -42,7 +46,7 @@ LAYERS: dict[str, list[str]] = {
     "bench": [*API, "cli/measure", "cli/support"],
     "examples": API,
 }
-INCLUDE_ROOTS = ["include", "src", "cli", "bench", "faces/libfabric", "faces/shmem"]
+INCLUDE_ROOTS = ["include", "src", "cli", "bench", "faces/libfabric", "faces/openmpi", "faces/shmem"]
 SYSTEM_HEADER = re.compile(
     r"(sys|linux|netinet)/.*|(unistd|fcntl|poll|sched|pthread|dlfcn)\.h|thread|fstream"
 )
@@ -93,8 +97,8 @@ class Layers(unittest.TestCase):
         self.assertGreater(checked, 500)
         self.assertEqual(faults, [])
 
-    def test_the_engine_sees_no_system_interface(self) -> None:
-        seen = set(sources("src/engine"))
+    def test_the_engine_and_the_collectives_see_no_system_interface(self) -> None:
+        seen = {path for folder in CORE for path in sources(folder)}
         for path in list(seen):
             reached_from(path, seen)
         faults = [

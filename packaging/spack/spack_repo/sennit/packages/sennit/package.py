@@ -49,6 +49,7 @@ class Sennit(CMakePackage):
             self.define_from_variant("SENNIT_WITH_PMIX", "shmem"),
             self.define_from_variant("SENNIT_WITH_VERBS", "verbs"),
             self.define_from_variant("SENNIT_BUILD_CLI", "cli"),
+            self.define("SENNIT_BUILD_OPENMPI", False),
             self.define_from_variant("SENNIT_BUILD_SHMEM", "shmem"),
         ]
 
