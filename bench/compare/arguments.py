@@ -9,7 +9,8 @@ from .suites import SUITES, Row
 DESCRIPTION = """Measures Sennit beside libfabric, UCX, the MPIs and the machine's limits, and prints Markdown.
 It uses the first two allowed cores; choose others with taskset."""
 SUITE_HELP = """targets (the default): each headline figure against its target. sweep: 1 B to 64 MiB.
-programs: hpcc, more ranks than cores, overlap and idle peers. openshmem: beside Open MPI's"""
+openmpi: the components, beside Open MPI's own transports. programs: hpcc, LAMMPS, GROMACS, more ranks than
+cores, overlap and idle peers. openshmem: beside Open MPI's"""
 
 
 def positive(text: str) -> int:

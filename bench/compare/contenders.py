@@ -43,6 +43,7 @@ UCX_EAGER = {"UCX_RNDV_THRESH": "inf"}
 UCX_LARGE_SEGMENTS = {**UCX_COPYING, **UCX_EAGER, "UCX_MM_SEG_SIZE": "32k"}
 UCX_TCP_SEGMENTS = {"UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"}
 MPIRUN = ("--allow-run-as-root", "--oversubscribe")
+OPEN_MPI_ON_UCX = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
 OPEN_MPI_ON_SENNIT = {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_btl": "self", **PROVIDER}
 
 
@@ -144,11 +145,10 @@ def oversubscribed_mpich(ranks: int) -> list[Contender]:
 def oversubscribed_open_mpi(ranks: int) -> list[Contender]:
     command = open_mpi_command("stencil", ranks)
     yielding = UCX_START | {"OMPI_MCA_mpi_yield_when_idle": "1"}
-    on_ucx = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
     return [
         Contender("Open MPI on Sennit", Role.SENNIT, command, yielding | OPEN_MPI_ON_SENNIT),
         Contender("Open MPI sm", Role.PEER, command, yielding | own_btl("sm")),
-        Contender("Open MPI on UCX", Role.PEER, command, yielding | on_ucx | UCX_SHM),
+        Contender("Open MPI on UCX", Role.PEER, command, yielding | OPEN_MPI_ON_UCX | UCX_SHM),
     ]
 
 
@@ -162,11 +162,24 @@ def under_openshmem() -> list[Contender]:
     ]
 
 
-def under_hpcc() -> list[Contender]:
-    command = ("mpirun.openmpi", *MPIRUN, "--bind-to", "core", "-n", "2", "hpcc")
-    vader = Contender("Open MPI 4 vader", Role.PEER, command, own_btl("vader"))
+def under_system_open_mpi(link: str, ranks: int, *words: str, binding: str = "none") -> list[Contender]:
+    """The system's Open MPI is the one that has the internal headers, which Sennit's components need."""
+    command = ("mpirun.openmpi", *MPIRUN, "--bind-to", binding, "-n", str(ranks), *words)
+    # Open MPI counts the machine's cores, and not the two that the ranks may use.
+    common = UCX_START | {"OMPI_MCA_mpi_yield_when_idle": str(int(ranks > 2))}
+    run = ("{build}/bin/sennit", "run", "--", *command)
+    if link == "tcp":
+        # Otherwise a window would be in shared memory.
+        windows = {"OMPI_MCA_osc": "^sm,ucx"}
+        run = (*run[:4], "--mca", "osc", "sennit", *run[4:])
+        return [
+            Contender("Sennit", Role.SENNIT, run, common | {"SENNIT_LINKS": "tcp"}),
+            Contender("its own TCP", Role.PEER, command, common | own_btl("tcp") | windows),
+        ]
+    # Open MPI 5 takes vader for sm.
+    own = Contender("its own shm", Role.PEER, command, common | own_btl("vader"))
     return [
-        Contender("Open MPI 4 on Sennit", Role.SENNIT, command, OPEN_MPI_ON_SENNIT),
-        vader,
-        vader.tuned("no CMA", OMPI_MCA_btl_vader_single_copy_mechanism="none"),
+        Contender("Sennit", Role.SENNIT, run, common),
+        own,
+        Contender("its UCX", Role.PEER, command, common | OPEN_MPI_ON_UCX | UCX_SHM),
     ]

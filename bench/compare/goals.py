@@ -12,6 +12,7 @@ class Goal:
     of_limit: float | None = None  # and of the limit's.
     either: bool = False  # One of the two is enough.
     most_ns: float | None = None
+    far: "Goal | None" = None  # In its place when the cores are far apart.
 
     def is_met(self, sennit: Figure, peer: Figure | None, limit: Figure | None) -> bool | None:
         """None if that depends on a figure that is missing."""

@@ -1,9 +1,10 @@
 """Has one contender do one row's work, and turns what it prints into samples."""
 
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from .contenders import Contender, limit
-from .hpcc import run_hpcc
 from .launcher import Launcher, Outcome
 from .results import Failure, Results, Sample
 from .suites import Row
@@ -51,8 +52,9 @@ class Sampler:
         return results
 
     def run(self, row: Row, contender: Contender) -> Outcome:
-        if not row.arguments:
-            return run_hpcc(self.launcher, contender)
+        if row.application:
+            with tempfile.TemporaryDirectory() as scratch:
+                return row.application(self.launcher, contender, Path(scratch))
         timeout = SPARE_SECONDS + int(2 * self.seconds * len(row.sizes))
         arguments = [*row.arguments, "--size", ",".join(map(str, row.sizes))]
         arguments += ["--seconds", str(self.seconds), "--timeout", str(timeout)]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from . import applications
+from .applications import Application
 from .contenders import (
     Contender,
     Role,
@@ -9,10 +11,11 @@ from .contenders import (
     on_link,
     oversubscribed_mpich,
     oversubscribed_open_mpi,
+    program,
     sennit,
-    under_hpcc,
     under_mpich,
     under_openshmem,
+    under_system_open_mpi,
 )
 from .goals import NO_WORSE, Goal
 
@@ -39,10 +42,11 @@ class Row:
     name: str
     link: str
     contenders: tuple[Contender, ...]
-    arguments: tuple[str, ...] = ()  # The case and its options. hpcc has none.
+    arguments: tuple[str, ...] = ()  # The case and its options.
     sizes: tuple[int, ...] = ()
     goal: Goal | None = None
     probes_itself: bool = True  # Its programs measure how far apart the cores are.
+    application: Application | None = None  # In place of the arguments.
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,12 @@ def idle_peers(link: str) -> Row:
     return row(link, f"{link} latency, 64 idle peers", "latency", (8,), goal, contenders)
 
 
+def application(name: str, run: Application, ranks: int, command: str) -> Row:
+    binding = "core" if ranks <= 2 else "none"
+    contenders = tuple(under_system_open_mpi("shm", ranks, command, binding=binding))
+    return Row(name, "shm", contenders, goal=NO_WORSE, probes_itself=False, application=run)
+
+
 def times(factor: float) -> Goal:
     return Goal(f"{factor:g} x", of_peer=factor)
 
@@ -122,13 +132,44 @@ TARGETS = (
 )
 
 PROGRAMS = (
-    Row("hpcc", "shm", tuple(under_hpcc()), goal=NO_WORSE, probes_itself=False),
+    application("hpcc", applications.hpcc, 2, "hpcc"),
+    application("LAMMPS, 2 ranks", applications.lammps, 2, "lmp"),
+    application("LAMMPS, 8 ranks on 2 cores", applications.lammps, 8, "lmp"),
+    application("GROMACS, 2 ranks", applications.gromacs, 2, "gmx_mpi"),
+    application("GROMACS, 8 ranks on 2 cores", applications.gromacs, 8, "gmx_mpi"),
     oversubscribed("MPICH", oversubscribed_mpich(8)),
     oversubscribed("Open MPI", oversubscribed_open_mpi(8)),
     pair("shm", "1 MiB, sender computes 20 ms", "overlap", MIB, Goal("within 10 ms", most_ns=10e6)),
     pair("tcp", "1 MiB, sender computes 20 ms", "overlap", MIB, None),
     idle_peers("shm"),
     idle_peers("tcp"),
+)
+
+# The goals are for near cores on shm. Elsewhere, Sennit is to be no worse.
+OPEN_MPI = tuple(
+    Row(
+        f"Open MPI {link} {name}",
+        link,
+        tuple(under_system_open_mpi(link, 2, program("mpi-kernels"), kernel)),
+        ("exchange",),
+        (size,),
+        Goal(f"{factor:g} x", of_peer=factor, far=NO_WORSE) if link == "shm" and factor > 1 else NO_WORSE,
+    )
+    for link in ("shm", "tcp")
+    for name, kernel, size, factor in (
+        ("8 B latency", "ping-pong", 8, 1.2),
+        ("8 B rate", "burst", 8, 1.5),
+        ("8 B Sendrecv", "sendrecv", 8, 1.25),
+        ("empty MPI_Test", "empty-test", 8, 1),
+        ("barrier", "barrier", 8, 1.7),
+        ("all-reduce, 8 B", "allreduce", 8, 1.7),
+        ("all-reduce, 64 KiB", "allreduce", 64 * KIB, 1.1),
+        ("all-reduce, 4 MiB", "allreduce", 4 * MIB, 1.5),
+        ("halo, 256 KiB", "halo", 256 * KIB, 1.4),
+        ("halo, every other double", "strided-halo", 256 * KIB, 2.5),
+        ("1 MiB stream", "stream", MIB, 1),
+        ("fetch-add", "fetch-add", 8, 1),
+    )
 )
 
 OPENSHMEM = tuple(
@@ -148,6 +189,7 @@ SUITES = {
         seconds=0.015,
         measures_noise=True,
     ),
+    "openmpi": Suite(OPEN_MPI, seconds=0.06),
     "programs": Suite(PROGRAMS, seconds=0.2),
     "openshmem": Suite(OPENSHMEM, seconds=0.1),
 }
