@@ -1,5 +1,7 @@
 #include "engine/rma/offload.hpp"
 
+#include "engine/send/order.hpp"
+
 namespace sennit::detail {
 namespace {
 
