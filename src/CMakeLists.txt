@@ -30,7 +30,7 @@ sennit_compile_with(OFI ${libfabric_INCLUDE_DIRS})
 sennit_compile_with(VERBS ${VERBS_INCLUDE_DIR})
 sennit_compile_with(SODIUM ${SODIUM_INCLUDE_DIR})
 if(SENNIT_WITH_SODIUM)
-  target_link_libraries(sennit_core PUBLIC ${sodium_library})
+  target_link_libraries(sennit_core PUBLIC ${SODIUM_LIBRARY})
 endif()
 
 # The C API is in the library itself, so that its calls can take in the C++ ones.

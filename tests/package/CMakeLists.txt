@@ -10,7 +10,7 @@ endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(parts $<$<BOOL:${SENNIT_BUILD_CLI}>:cli> $<$<BOOL:${SENNIT_BUILD_SHMEM}>:shmem>
-  $<$<BOOL:${SENNIT_HAS_STATIC_RUNTIME}>:static-runtime> $<$<BOOL:${SENNIT_HAS_STATIC_SODIUM}>:static-sodium>)
+  $<$<BOOL:${SENNIT_CAN_CARRY_RUNTIME}>:static-runtime> $<$<BOOL:${SENNIT_CAN_CARRY_SODIUM}>:static-sodium>)
 add_package_test(install 300 "" ${here}/install-test ${PROJECT_BINARY_DIR} ${parts})
 add_package_test(deb 300 "" ${here}/deb-test ${PROJECT_BINARY_DIR} ${parts})
 add_package_test(subproject 300 "" ${here}/subproject-test)
