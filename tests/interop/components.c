@@ -311,6 +311,9 @@ static void polled_window(void) {
   MPI_Win_create(&flag, sizeof flag, 1, MPI_INFO_NULL, WORLD, &window);
   MPI_Win_lock_all(0, window);
   CHECK(MPI_Win_flush(MPI_PROC_NULL, window) == MPI_SUCCESS);
+  int own = -1;
+  MPI_Fetch_and_op(NULL, &own, MPI_INT, rank, 0, MPI_NO_OP, window);
+  CHECK(own == 0);
   MPI_Ibarrier(WORLD, &request);
   while (rank == 0 && seen < ranks - 1) {
     MPI_Fetch_and_op(NULL, &seen, MPI_INT, 0, 0, MPI_NO_OP, window);

@@ -235,6 +235,13 @@ static bool is_in_epoch(const struct window* window, int rank) {
          window->started != NULL;
 }
 
+/// Open MPI's own components end an access to the caller's own window within the call, and programs that free
+/// its buffers at once rely on that.
+static int end_if_own(struct window* window, int rank, int posted) {
+  return posted == MPI_SUCCESS && rank == window->comm->c_my_rank ? await_target(window, rank, false)
+                                                                  : posted;
+}
+
 /// `made` is null unless the operation has a request.
 static int start_operation(ompi_win_t* win, const struct operation* what, ompi_request_t** made) {
   struct window* window = window_of(win);
@@ -249,7 +256,7 @@ static int start_operation(ompi_win_t* win, const struct operation* what, ompi_r
       what->op != NULL ? accumulate(window, *what, request) : post_operation(window, what, NULL, request);
   if (request != NULL && error != MPI_SUCCESS) let_go(request);
   if (request != NULL && error == MPI_SUCCESS) *made = &request->super;
-  return error;
+  return request == NULL ? end_if_own(window, what->rank, error) : error;
 }
 
 static int osc_rget_accumulate(const void* origin, int origin_count, ompi_datatype_t* origin_type,
@@ -322,8 +329,9 @@ static int osc_compare_and_swap(const void* origin, const void* compare, void* r
   if (!number_type_of(type, &operands.type)) return MPI_ERR_TYPE;
   const struct operation what = {
       {(void*)origin, 1, type}, {result, 1, type}, rank, displacement, 1, type, NULL};
-  return is_in_epoch(window_of(win), rank) ? post_operation(window_of(win), &what, &operands, NULL)
-                                           : MPI_ERR_RMA_SYNC;
+  return is_in_epoch(window_of(win), rank)
+             ? end_if_own(window_of(win), rank, post_operation(window_of(win), &what, &operands, NULL))
+             : MPI_ERR_RMA_SYNC;
 }
 
 void offer_operations(ompi_osc_base_module_t* module) {
