@@ -26,6 +26,8 @@ LISTS = {
 SEND_CANCEL = {"scancel", "pscancel", "cancelrecv", "scancel_unmatch"}
 # This leaves a receive to MPI_Finalize, which MPICH 5 completes only if asked, and then with remarks.
 FREES_A_RECEIVE = {"rqfreeb"}
+# These send nothing between ranks on Open MPI, so there is no traffic to prove.
+SILENT = {"longdouble"}
 # These abort unless the number of ranks divides ten.
 DIVIDE_TEN = {"coll2", "coll6", "coll7", "gatherv", "nbcoll2", "p_gatherv"}
 # These repeat one thing for minutes in all: millions of round trips, tens of gigabytes, or in multisend4
@@ -72,6 +74,8 @@ def configure(tree: Path, mpi: Mpich | Components) -> None:
     compiler, *link_flags = mpi.compiler
     # configure prefers a CC from the environment to the compiler of --with-mpi.
     flags = [f"CC={compiler}", "CFLAGS=-O1", f"LDFLAGS={' '.join(link_flags)}"]
+    # Open MPI's library has the calls that MPI 3 removed, which the tests use, and its header hides them.
+    flags.append("CPPFLAGS=-DOMPI_OMIT_MPI1_COMPAT_DECLS=0")
     step("./configure", f"--with-mpi={Path(compiler).parents[1]}", *features, *flags, cwd=tree)
     step("make", "-C", tree / "util", "libmtest_single.la")
     step("make", "-C", tree / "dtpools")
@@ -127,7 +131,7 @@ def job_for(entry: Entry, program: Path, setting: Setting, mpi: Mpich | Componen
     return Job(
         name=str(entry),
         command=[*mpi.launcher(setting, entry.ranks), *words],
-        ranks=entry.ranks,
+        ranks=None if entry.program in SILENT else entry.ranks,
         succeeded=says_no_errors_after_waiting if frees_a_receive else says_only_no_errors,
         seconds=entry.seconds,
         environment=dict(value.split("=", 1) for value in entry.values("env"))
@@ -149,4 +153,8 @@ def jobs(
         programs = sorted({entry.program for entry in entries})
         # Some use calls that Open MPI does not have.
         step("make", *([] if isinstance(mpi, Mpich) else ["--ignore-errors"]), "-C", path.parent, *programs)
-    return [job_for(entry, path.parent / entry.program, setting, mpi) for entry in entries]
+    unbuilt = {program for program in programs if not (path.parent / program).exists()}
+    for program in sorted(unbuilt):
+        print(f"left out {program}: it does not build with this MPI")
+    built = (entry for entry in entries if entry.program not in unbuilt)
+    return [job_for(entry, path.parent / entry.program, setting, mpi) for entry in built]
