@@ -34,7 +34,7 @@ target_compile_definitions(unit PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}
 target_link_libraries(unit PRIVATE sennit_core sennit_test_options fmt::fmt-header-only rapidcheck)
 sennit_optimize_as_one(unit)
 
-file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS conformance/*.cpp)
 sennit_test(conformance ${sources})
 sennit_test(threads threads/threads_test.cpp provider/one_sided_test.cpp)
 file(GLOB sources CONFIGURE_DEPENDS process/*.cpp)

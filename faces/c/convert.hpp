@@ -15,7 +15,7 @@ struct sennit_endpoint {
 namespace sennit::c {
 
 static_assert(SENNIT_MISMATCH == static_cast<int>(Errc::mismatch) &&
-              SENNIT_OP_COLLECTIVE == static_cast<int>(Operation::collective) &&
+              SENNIT_OP_GET_NOTICE == static_cast<int>(Operation::get_notice) &&
               SENNIT_LEVEL_MATCHED == static_cast<int>(Level::matched) &&
               SENNIT_SWAP_MASKED == static_cast<int>(AtomicOp::swap_masked) &&
               SENNIT_BIT_XOR == static_cast<int>(ReduceOp::bit_xor) &&
@@ -23,9 +23,9 @@ static_assert(SENNIT_MISMATCH == static_cast<int>(Errc::mismatch) &&
               SENNIT_EXCLUSIVE_SCAN == static_cast<int>(Collective::Kind::exclusive_scan) &&
               SENNIT_LOG_DEBUG == static_cast<int>(LogLevel::debug));
 static_assert(SENNIT_MAX_INJECT_SIZE == max_inject_size && SENNIT_MAX_SEGMENTS == max_segments &&
-              SENNIT_MAX_ATOMIC_SIZE == max_atomic_size);
+              SENNIT_MAX_ATOMIC_SIZE == max_atomic_size && SENNIT_MAX_BATCH_RANGES == max_batch_ranges);
 static_assert(sizeof(sennit_counter) == sizeof(Counter) && sizeof(sennit_address) == Address::size &&
-              sizeof(sennit_block) == sizeof(Block));
+              sizeof(sennit_block) == sizeof(Block) && sizeof(sennit_range) == sizeof(Range));
 static_assert(sizeof(sennit_completion) == sizeof(Completion) &&
               offsetof(sennit_completion, peer) == offsetof(Completion, peer) &&
               offsetof(sennit_completion, released) == offsetof(Completion, released));
@@ -128,6 +128,7 @@ class Options {
     if constexpr (requires { made.fence; }) made.fence = has(SENNIT_FENCE);
     if constexpr (requires { made.unordered; }) made.unordered = has(SENNIT_UNORDERED);
     if constexpr (requires { made.borrow; }) made.borrow = has(SENNIT_BORROW);
+    if constexpr (requires { made.failed; }) made.failed = has(SENNIT_FAILED);
     if constexpr (requires { made.counter; }) made.counter = counter_of(it_.counter);
     if constexpr (requires { made.timeout; })
       made.timeout = it_.timeout != 0 ? Duration(it_.timeout) : forever;

@@ -32,6 +32,13 @@ Atomic atomic_of(const sennit_operands* it) {
   return {narrow<AtomicOp>(it->op), narrow<AtomicType>(it->type), of(it->operand), of(it->compare)};
 }
 
+Selection selection_of(const sennit_selection* given) {
+  if (given == nullptr) return {};
+  Selection made{std::span(given->indices, given->count)};
+  if (given->remote_indices != nullptr) made.remote_indices = std::span(given->remote_indices, given->count);
+  return made;
+}
+
 }  // namespace
 
 size_t sennit_atomic_size(sennit_op op, sennit_type type) {
@@ -111,4 +118,25 @@ sennit_status sennit_fetch_atomicv(sennit_endpoint* endpoint, sennit_peer peer, 
                                    const sennit_options* options) {
   return to_c(endpoint->it.fetch_atomic(Peer{peer}, place_of(at), atomic_of(operands),
                                         Targets(pieces, count).all(), remote_options(options)));
+}
+
+sennit_status sennit_prepare(sennit_endpoint* endpoint, uint64_t local, sennit_peer peer, uint64_t remote,
+                             const sennit_range* ranges, size_t count, uint64_t* batch) {
+  const std::span listed(reinterpret_cast<const Range*>(ranges), count);
+  return to_c(endpoint->it.prepare(Key{local}, Peer{peer}, Key{remote}, listed),
+              [&](Batch it) { *batch = static_cast<std::uint64_t>(it); });
+}
+
+sennit_status sennit_release(sennit_endpoint* endpoint, uint64_t batch) {
+  return to_c(endpoint->it.release(Batch{batch}));
+}
+
+sennit_status sennit_put_batch(sennit_endpoint* endpoint, uint64_t batch, const sennit_selection* selection,
+                               const sennit_options* options) {
+  return to_c(endpoint->it.put(Batch{batch}, selection_of(selection), remote_options(options)));
+}
+
+sennit_status sennit_get_batch(sennit_endpoint* endpoint, uint64_t batch, const sennit_selection* selection,
+                               const sennit_options* options) {
+  return to_c(endpoint->it.get(Batch{batch}, selection_of(selection), remote_options(options)));
 }

@@ -49,7 +49,8 @@ struct ReplyOptions {
   /// completes.
   bool borrow = false;
   Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
-  std::array<std::uint64_t, 2> reserved{};
+  bool failed = false;         ///< The call ends as `handler_failed`, and gets no bytes.
+  std::array<std::uint64_t, 1> reserved{};
 };
 
 }  // namespace v1

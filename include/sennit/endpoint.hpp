@@ -122,7 +122,8 @@ class SENNIT_API Endpoint {
   /// Lets peers that know the key read and write `memory`, until revoke() or close().
   Result<Key> expose(MutableBytes memory, const RegionOptions& options = {});
   /// A region of zeroed, page-aligned memory, which local peers map: their puts, gets and atomics on it
-  /// become plain loads and stores. It is freed by revoke(), or else with the endpoint.
+  /// become plain loads and stores, and they read a long message that is sent from it with one copy. It is
+  /// freed by revoke(), or else with the endpoint.
   Result<Allocated> allocate(std::size_t size, const RegionOptions& options = {});
   /// A local peer's allocated memory, for the caller's own loads and stores. It is `not_found` until an
   /// operation on it has completed, and for ever on other links. The region must be readable and writable.
@@ -142,6 +143,16 @@ class SENNIT_API Endpoint {
                       const RemoteOptions& options = {});
   Status fetch_atomic(Peer peer, Remote at, const Atomic& atomic, std::span<const MutableBytes> pieces,
                       const RemoteOptions& options = {});
+
+  /// Copies a list of ranges between the region `local` and the peer's region `remote`, without any traffic.
+  /// Both must be in host memory. The local one may be neither readable nor writable.
+  Result<Batch> prepare(Key local, Peer peer, Key remote, std::span<const Range> ranges);
+  /// Its transfers that are under way go on.
+  Status release(Batch batch);
+  /// These move the ranges as one operation, which the peer refuses whole if it refuses any. Revoking the
+  /// local region cancels it.
+  Status put(Batch batch, const Selection& selection = {}, const RemoteOptions& options = {});
+  Status get(Batch batch, const Selection& selection = {}, const RemoteOptions& options = {});
 
   /// Has `handler` serve the calls that name `id`. An empty one stops that.
   Status set_handler(HandlerId id, Handler handler);
@@ -200,7 +211,8 @@ class SENNIT_API Endpoint {
   CloseReport close(Duration timeout);
   /// Waits for as long as the peers live, or for SENNIT_CLOSE_TIMEOUT if that is set.
   CloseReport close();
-  /// Leaves with an error, at once. Every operation ends as `cancelled`, and peers see `peer_died`.
+  /// Leaves with an error, at once. Every operation ends as `cancelled`, and peers see `peer_died`. If
+  /// another thread is in close(), that gives up as at its timeout.
   void abort() noexcept;
 
  private:

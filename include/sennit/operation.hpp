@@ -148,6 +148,7 @@ enum class Operation : std::uint8_t {
   peer_joined = 13,  ///< A peer has connected to this endpoint. It has no context.
   peer_left = 14,    ///< A peer has gone, and `status` says how. It has no context.
   collective = 15,   ///< After a failure, `peer` is the member that caused or reported it, if any did.
+  get_notice = 16,   ///< A peer's get with data has read all its bytes. It has no context.
 };
 
 /// The end of one operation.

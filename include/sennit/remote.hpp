@@ -9,7 +9,7 @@
 namespace sennit {
 inline namespace v1 {
 
-/// Names a region to the peers that are told it.
+/// Names a region: to the peers that are told it, and as the local side of a batch.
 enum class Key : std::uint64_t {};
 
 struct RegionOptions {
@@ -71,7 +71,7 @@ struct Signal {
 /// For put(), get() and the atomics. Each completes when the peer has done it, and so with its true status.
 struct RemoteOptions {
   void* context = nullptr;
-  std::optional<std::uint64_t> data{};  ///< Not for get(). Gives the peer a notice with this data.
+  std::optional<std::uint64_t> data{};  ///< Gives the peer a notice. Of gets, only a batch's takes it.
   std::optional<Signal> signal{};       ///< Only for put().
   bool quiet = false;                   ///< Yield a completion only on failure.
   bool copy = false;  ///< Only for put(): the buffer is free on return. At most max_inject_size bytes.
@@ -82,6 +82,26 @@ struct RemoteOptions {
   Counter* counter = nullptr;
   Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};
+};
+
+/// Ranges that move between a region here and one of a peer's, as Endpoint::prepare() has checked them.
+enum class Batch : std::uint64_t {};
+
+/// The most ranges in a batch, and in a selection.
+inline constexpr std::size_t max_batch_ranges = 1 << 24;
+
+/// The offsets are those by which peers name each region's bytes.
+struct Range {
+  std::uint64_t local = 0;
+  std::uint64_t remote = 0;
+  std::uint64_t size = 0;
+};
+
+/// The ranges of a batch that are to move, by their indices. The lists are free when the call returns.
+struct Selection {
+  std::optional<std::span<const std::uint32_t>> indices{};  ///< Without it, all of them.
+  /// Gives each the remote offset of another range, which must have the same size.
+  std::optional<std::span<const std::uint32_t>> remote_indices{};
 };
 
 enum class AtomicType : std::uint8_t {

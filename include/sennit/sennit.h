@@ -97,6 +97,7 @@ sennit_status sennit_address_book_at(const sennit_address_book* book, uint32_t n
 #define SENNIT_MAX_INJECT_SIZE 4096
 #define SENNIT_MAX_SEGMENTS 32
 #define SENNIT_MAX_ATOMIC_SIZE 2048
+#define SENNIT_MAX_BATCH_RANGES 16777216
 
 typedef struct sennit_endpoint sennit_endpoint;
 typedef uint32_t sennit_peer;
@@ -170,6 +171,7 @@ enum {
   SENNIT_BORROW = 64,           /* For a reply. */
   SENNIT_EVEN_IF_MATCHED = 128, /* These two are for sennit_cancel(). */
   SENNIT_ONLY_ONE = 256,
+  SENNIT_FAILED = 512, /* For a reply. */
 };
 
 typedef struct sennit_remote {
@@ -213,6 +215,7 @@ typedef enum sennit_operation {
   SENNIT_OP_PEER_JOINED,
   SENNIT_OP_PEER_LEFT,
   SENNIT_OP_COLLECTIVE,
+  SENNIT_OP_GET_NOTICE,
 } sennit_operation;
 
 typedef struct sennit_completion {
@@ -405,6 +408,29 @@ sennit_status sennit_fetch_atomic(sennit_endpoint* endpoint, sennit_peer peer, s
 sennit_status sennit_fetch_atomicv(sennit_endpoint* endpoint, sennit_peer peer, sennit_remote at,
                                    const sennit_operands* operands, const sennit_piece* pieces, size_t count,
                                    const sennit_options* options);
+
+/* Batches */
+
+typedef struct sennit_range {
+  uint64_t local;
+  uint64_t remote;
+  uint64_t size;
+} sennit_range;
+
+/* A null selection is all of a batch's ranges. */
+typedef struct sennit_selection {
+  const uint32_t* indices;
+  const uint32_t* remote_indices; /* May be null. */
+  size_t count;
+} sennit_selection;
+
+sennit_status sennit_prepare(sennit_endpoint* endpoint, uint64_t local, sennit_peer peer, uint64_t remote,
+                             const sennit_range* ranges, size_t count, uint64_t* batch);
+sennit_status sennit_release(sennit_endpoint* endpoint, uint64_t batch);
+sennit_status sennit_put_batch(sennit_endpoint* endpoint, uint64_t batch, const sennit_selection* selection,
+                               const sennit_options* options);
+sennit_status sennit_get_batch(sennit_endpoint* endpoint, uint64_t batch, const sennit_selection* selection,
+                               const sennit_options* options);
 
 /* Active messages */
 

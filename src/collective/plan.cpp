@@ -113,11 +113,8 @@ Status plan(Schedule& schedule, const Topology& topology, const Collective& what
                   "the source has {} bytes, and the result has {}", source.size(), result.size());
   }
   if (!check.status()) return check.status();
-  if (elementwise && source.data() != result.data() && algorithm::overlap(source, result)) {
-    const MutableBytes copy = schedule.scratch(source.size());
-    schedule.copy(copy.data(), source);
-    source = copy;
-  }
+  if (elementwise && source.data() != result.data() && algorithm::overlap(source, result))
+    source = schedule.set_aside(source);
 
   const Team all = topology.all();
   const std::size_t root = has_root(kind) ? topology.index_in_all(static_cast<Rank>(what.root)) : 0;

@@ -46,4 +46,10 @@ MutableBytes Schedule::scratch(std::size_t size) {
   return {scratch_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get(), size};
 }
 
+Bytes Schedule::set_aside(Bytes bytes) {
+  const MutableBytes room = scratch(bytes.size());
+  copy(room.data(), bytes);
+  return room;
+}
+
 }  // namespace sennit::detail

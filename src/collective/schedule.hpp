@@ -60,6 +60,8 @@ class Schedule {
 
   /// Memory that lasts until clear().
   MutableBytes scratch(std::size_t size);
+  /// Copies the bytes to such memory, and returns the copy.
+  Bytes set_aside(Bytes bytes);
 
   [[nodiscard]] std::span<const Step> steps() const { return steps_; }
   [[nodiscard]] Combine kernel() const { return kernel_; }

@@ -62,6 +62,12 @@ bool Canceller::end_all(void* context, CancelOptions options, bool only_one) {
   return found;
 }
 
+void Canceller::cancel_batches(Key local) {
+  sends_.for_each([&](Send& send) {
+    if (send.access.batch != nullptr && send.access.batch->local == local) end(send, Errc::cancelled);
+  });
+}
+
 Time Canceller::tick(Time now) {
   Deadlines& deadlines = core_.deadlines;
   while (deadlines.next() <= now) {

@@ -19,6 +19,8 @@ class Canceller {
 
   /// cancel() for a Continuation's operations, wherever they are.
   void cancel_all(Continuation& next) { end_all(&next, {.even_if_matched = true}, false); }
+  /// Cancels the batches that have this local region.
+  void cancel_batches(Key local);
 
  private:
   bool end_all(void* context, CancelOptions options, bool only_one);

@@ -61,6 +61,10 @@ class Engine final : private Sink {
   /// `results` is null unless it fetches.
   Status atomic(Peer peer, Remote at, const Atomic& atomic, const std::span<const MutableBytes>* results,
                 const RemoteOptions& options);
+  Result<Batch> prepare(Key local, Peer peer, Key remote, std::span<const Range> ranges);
+  Status release(Batch batch) { return batches_.release(batch); }
+  /// `action` is `put` or `get`.
+  Status transfer(Operation action, Batch batch, const Selection& selection, const RemoteOptions& options);
 
   Status set_handler(HandlerId id, Handler handler);
   Status serve();
@@ -230,12 +234,13 @@ class Engine final : private Sink {
   std::vector<Link*> polled_;  // The links that are not absent.
   Core core_;
   SendTable sends_{core_};
+  Regions regions_;
+  Batches batches_{regions_};
+  RmaTarget target_{core_, regions_};
   RendezvousSender rendezvous_sender_;
   RmaInitiator initiator_{core_, sends_};
   Offload offload_{core_, sends_};
-  Sender sender_{core_, sends_, rendezvous_sender_, initiator_, offload_};
-  Regions regions_;
-  RmaTarget target_{core_, regions_};
+  Sender sender_{core_, sends_, rendezvous_sender_, initiator_, offload_, regions_};
   ReceiveTable receives_{core_};
   UnexpectedPool unexpected_{core_, receives_};
   RendezvousReceiver rendezvous_receiver_{core_, receives_, unexpected_};

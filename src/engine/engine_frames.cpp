@@ -187,6 +187,7 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
     case Kind::marker:
       return closed_ || with<Marker>(frame, [&](const auto&) { core_.channels.owe_ack(channel); });
     case Kind::request: return closed_ || target_.on_request(channel, frame);
+    case Kind::ranges: return closed_ || RmaTarget::on_ranges(channel, frame);
     case Kind::put_end:
       return closed_ || with<PutEnd>(frame, [&](const auto& it) { return target_.on_put_end(channel, it); });
     case Kind::refused:
@@ -224,11 +225,16 @@ Sink::Placement Engine::place(Peer peer, Slice slice, std::size_t size) {
 
 void Engine::copy_slice(Peer peer, Slice slice, Bytes bytes) {
   Channel& channel = core_.channels.at(peer);
-  if (slice.transfer < wire::pushed_transfer || channel.dropped() ||
-      !rendezvous_receiver_.unpack(channel, slice, bytes))
-    return Sink::copy_slice(peer, slice, bytes);
+  const auto unpack = [&] {
+    switch (slice.transfer) {
+      case wire::put_transfer: return target_.unpack(channel, slice, bytes);
+      case wire::reply_transfer: return initiator_.unpack(channel, slice, bytes);
+      default: return rendezvous_receiver_.unpack(channel, slice, bytes);
+    }
+  };
+  if (channel.dropped() || !unpack()) return Sink::copy_slice(peer, slice, bytes);
   ++channel.rx.slices;
-  dispatch();
+  if (slice.transfer >= wire::pushed_transfer) dispatch();
 }
 
 void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {

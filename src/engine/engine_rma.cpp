@@ -70,6 +70,7 @@ Result<Mapped> Engine::map(Peer peer, Key key) {
 
 Status Engine::revoke(Key key) {
   target_.recall(key);
+  if (batches_.forget(key)) canceller_.cancel_batches(key);
   const std::optional<std::set<Peer>> guests = regions_.revoke(key);
   if (closed_) return {};
   if (!guests) return Errc::not_found;
@@ -86,8 +87,9 @@ template <typename Prepare>
   Channel* channel = nullptr;
   if (Status found = find_channel(peer, channel); !found) return found;
   if ((options.signal && request.action != Operation::put) ||
-      (options.data && request.action == Operation::get)) {
-    return {Errc::invalid_argument, "only a put takes a signal, and a get takes no data"};
+      (options.data && request.action == Operation::get && (request.flags & wire::Request::batch) == 0)) {
+    return {Errc::invalid_argument,
+            "only a put takes a signal, and a get takes no data unless it is a batch's"};
   }
   const SendOptions as_send{.context = options.context,
                             .data = options.data,
@@ -122,6 +124,28 @@ Status Engine::get(Peer from, Remote at, std::span<const MutableBytes> pieces, c
   if (!closed_ && initiator_.fetch_at_once(from, head, {}, pieces, options)) return {};
   return request(from, head, options,
                  [&](Send& send) { send.access.results = Segments<MutableBytes>(pieces); });
+}
+
+Result<Batch> Engine::prepare(Key local, Peer peer, Key remote, std::span<const Range> ranges) {
+  Channel* channel = nullptr;
+  if (Status found = find_channel(peer, channel); !found) return found;
+  return batches_.prepare(local, peer, remote, ranges);
+}
+
+Status Engine::transfer(Operation action, Batch batch, const Selection& selection,
+                        const RemoteOptions& options) {
+  if (closed_) return Errc::closed;
+  if (options.copy) return {Errc::invalid_argument, "a batch cannot be copied within the call"};
+  Result<std::unique_ptr<BatchTransfer>> selected = batches_.select(batch, selection);
+  if (!selected) return selected.status();
+  const BatchTransfer& it = **selected;
+  wire::Request head{.action = action,
+                     .flags = wire::Request::batch,
+                     .at = {it.remote, it.remote_extent.start},
+                     .size = it.remote_extent.size};
+  if (action == Operation::get) head.flags |= wire::Request::fetches;
+  if (options.data) head.flags |= wire::Request::fenced;
+  return request(it.peer, head, options, [&](Send& send) { send.access.batch = std::move(*selected); });
 }
 
 Status Engine::atomic(Peer peer, Remote at, const Atomic& atomic,

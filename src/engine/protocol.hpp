@@ -1,12 +1,13 @@
 #pragma once
 
-// Eager or rendezvous is chosen here, by the sender. In a rendezvous the receiver then chooses between asking
+// The sender chooses each operation's protocol here. In a rendezvous the receiver then chooses between asking
 // for slices and reading the sender's memory itself.
 //
-// Puts, gets and atomics on allocated memory may need no protocol at all: see Windows and Offload. The fast
-// paths for small messages and fetches do only what would be `eager` or `request` here.
+// Single puts, gets and atomics on allocated memory may need no protocol at all: see Windows and Offload. The
+// fast paths for small messages and fetches do only what would be `eager` or `request` here.
 
-#include "engine/core.hpp"
+#include "engine/rma/windows.hpp"
+#include "engine/send/order.hpp"
 
 namespace sennit::detail {
 
@@ -15,12 +16,14 @@ enum class Protocol : std::uint8_t {
   eager,       ///< One frame with the header and the payload.
   pushed,      ///< An RTS on credit, and its slices without waiting for a CTS.
   rendezvous,  ///< An RTS, which the receiver answers with a CTS, or with a FIN once it has read the bytes.
+  lent,        ///< The same from allocated memory, which the receiver reads through a window.
   request,     ///< A put, a get or an atomic in one frame.
-  streamed,    ///< A put's request, and then its bytes as slices or by the target's RDMA read.
+  streamed,    ///< A put's request, and then its bytes as slices or by the target's RDMA read. Or a batch's.
+  mapped,      ///< A batch that is copied through a window.
 };
 
 /// For a send whose turn it is, on a channel that has a connection.
-inline Protocol choose_protocol(const Send& send, const Limits& limits) {
+inline Protocol choose_protocol(const Send& send, const Limits& limits, Regions& regions) {
   const Channel& channel = *send.channel;
   const SendCredit& credit = channel.tx.credit;
   const std::size_t size = send.bytes.size();
@@ -28,8 +31,15 @@ inline Protocol choose_protocol(const Send& send, const Limits& limits) {
   if (!is_message(send.operation)) {
     if (send.access.started) return Protocol::streamed;
     if (send.data && !credit.covers(0)) return Protocol::wait_for_credit;  // Its notice costs an envelope.
-    return fits_a_frame ? Protocol::request : Protocol::streamed;
+    if (send.access.batch == nullptr) return fits_a_frame ? Protocol::request : Protocol::streamed;
+    if (send.access.moved()) return Protocol::request;
+    const bool mapped =
+        order::may_start(send, true) && Windows::locate(channel, send.access.request) != nullptr;
+    return mapped ? Protocol::mapped : Protocol::streamed;
   }
+  if (!fits_a_frame && credit.covers(0) && channel.connection()->traits().pullable &&
+      send.bytes.contiguous() && regions.grant_allocated(send.bytes.pieces()[0]).shareable != nullptr)
+    return Protocol::lent;
   // The answer to an RTS shows that it has been matched.
   if (send.level == Level::matched)
     return credit.covers(0) ? Protocol::rendezvous : Protocol::wait_for_credit;
@@ -42,13 +52,20 @@ inline Protocol choose_protocol(const Send& send, const Limits& limits) {
   return push ? Protocol::pushed : Protocol::rendezvous;
 }
 
+/// The window through which a lent message can be read, or null.
+inline const Window* window_of(const Transfer& transfer) {
+  if (transfer.rts.buffer.key == 0) return nullptr;
+  const auto found = transfer.channel->rma.windows.find(Key{transfer.rts.buffer.key});
+  return found != transfer.channel->rma.windows.end() ? found->second.get() : nullptr;
+}
+
 /// Other peers wait while a message is pulled, so a longer one comes as slices.
 inline constexpr std::uint64_t longest_pull = 16 << 20;
 
-/// Whether the receiver of an RTS is to read the bytes by CMA. A NIC's RDMA read, where the RTS allows one,
-/// is always tried first.
+/// Whether the receiver of an RTS is to read the bytes, through a window or by CMA. A NIC's RDMA read, where
+/// the RTS allows one, is always tried first.
 inline Pulling choose_pull(const Transfer& transfer, bool oversubscribed) {
-  if (transfer.wanted == 0 || transfer.prefers_pull) return Pulling::yes;
+  if (transfer.wanted == 0 || transfer.prefers_pull || window_of(transfer) != nullptr) return Pulling::yes;
   if (transfer.rts.buffer.address == 0 || transfer.wanted > longest_pull) return Pulling::no;
   // With too few cores, slices would wait for the sender's turn on one, which only a long message can afford.
   if (oversubscribed && transfer.wanted <= 1 << 20) return Pulling::yes;

@@ -34,6 +34,7 @@ enum class Kind : std::uint8_t {
   rma_fin,
   key_grant,
   pause,
+  ranges,
 };
 
 /// Starts an eager message, before its payload, or an RTS, before its Rts.
@@ -152,6 +153,10 @@ struct Request {
   /// It is to be refused if the initiator wrote it without knowing of an earlier request's refusal.
   static constexpr std::uint8_t depends = 16;
   static constexpr std::uint8_t fenced = 32;  ///< It is not to pass messages in the spool.
+  /// Only the latest list of Ranges moves, within the bytes that the request names. A BatchBody ends it.
+  static constexpr std::uint8_t batch = 64;
+  /// The initiator has moved that batch through a window, and only its notice or signal is left.
+  static constexpr std::uint8_t moved = 128;
 
   using Count = std::array<std::uint8_t, 3>;
   static Count count(std::uint32_t value) {
@@ -174,7 +179,26 @@ struct SignalBody {
   std::uint64_t value = 0;
   std::uint64_t add = 0;
 };
-inline constexpr std::size_t max_request_size = sizeof(Request) + sizeof(std::uint64_t) + sizeof(SignalBody);
+
+struct BatchBody {
+  std::uint64_t ranges = 0;
+  std::uint64_t size = 0;  ///< Their sum.
+};
+inline constexpr std::size_t max_request_size =
+    sizeof(Request) + sizeof(std::uint64_t) + sizeof(SignalBody) + sizeof(BatchBody);
+
+/// Starts a part of the list for the next request that is a batch. Entries follow. The lists of the gets that
+/// are unanswered and this one have at most max_batch_ranges together.
+struct Ranges {
+  struct Entry {
+    std::uint64_t offset;  ///< From the request's.
+    std::uint64_t size;
+  };
+
+  Control<Kind::ranges> head{};
+  std::uint64_t first = 0;  ///< 0 starts a list, and drops any whose request was cancelled.
+  std::uint64_t count = 0;  ///< In the whole list.
+};
 
 struct PutEnd {
   Control<Kind::put_end> head{};

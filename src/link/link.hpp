@@ -33,20 +33,6 @@ struct Slice {
   std::uint64_t offset = 0;
 };
 
-/// Bytes in the sender's memory, which are the message for as long as `guard_address` holds `guard`.
-struct RemoteBuffer {
-  std::uint64_t address = 0;  ///< 0 if the bytes cannot be pulled.
-  std::uint64_t guard_address = 0;
-  std::uint64_t guard = 0;
-  std::uint64_t key = 0;  ///< Not 0 for a PinnedBuffer.
-};
-
-/// Bytes that the peer's NIC may read until this is destroyed.
-struct PinnedBuffer {
-  virtual ~PinnedBuffer() = default;
-  RemoteBuffer buffer;
-};
-
 /// A read of a peer's PinnedBuffer. Destroying it stops its writes and its completion.
 struct RdmaRead {
   virtual ~RdmaRead() = default;

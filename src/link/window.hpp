@@ -24,6 +24,20 @@ struct Terms {
   }
 };
 
+/// Bytes in the sender's memory, which are the message for as long as `guard_address` holds `guard`.
+struct RemoteBuffer {
+  std::uint64_t address = 0;  ///< 0 if the bytes cannot be pulled.
+  std::uint64_t guard_address = 0;
+  std::uint64_t guard = 0;
+  std::uint64_t key = 0;  ///< Not 0 for a PinnedBuffer. In a window, it is the region's.
+};
+
+/// Bytes that the peer may read, by its NIC or through a window, until this is destroyed.
+struct PinnedBuffer {
+  virtual ~PinnedBuffer() = default;
+  RemoteBuffer buffer;
+};
+
 /// Zeroed memory for a region, which may outlive the link that made it.
 class Allocation {
  public:
@@ -34,6 +48,10 @@ class Allocation {
   virtual void publish(const Terms& /*terms*/) {}
   /// Shuts the peers' windows. A store that is under way still lands.
   virtual void revoke() {}
+  /// Lets a peer that has a window read a message in this memory. Null if it cannot, or cannot now.
+  virtual std::unique_ptr<PinnedBuffer> lend(Bytes /*message*/, std::uint64_t /*guard*/) noexcept {
+    return nullptr;
+  }
 };
 
 /// A peer's Allocation, mapped here.
@@ -45,6 +63,11 @@ class Window {
 
   /// False from the moment that the region is revoked, its endpoint closes or its process ends.
   [[nodiscard]] bool is_open() const { return view.is_open(); }
+  /// Copies from `offset` in a message that is lent. False, perhaps after writing to `into`, if it is not.
+  [[nodiscard]] virtual bool read(const RemoteBuffer& /*from*/, std::uint64_t /*offset*/,
+                                  MutableBytes /*into*/) const {
+    return false;
+  }
 
   Terms terms;
   Mapped view;

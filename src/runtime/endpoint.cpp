@@ -351,6 +351,22 @@ Status Endpoint::fetch_atomic(Peer peer, Remote at, const Atomic& atomic,
   return post_atomic(*impl_, peer, at, atomic, &pieces, options);
 }
 
+Result<Batch> Endpoint::prepare(Key local, Peer peer, Key remote, std::span<const Range> ranges) {
+  return guarded(*impl_, [&] { return impl_->engine().prepare(local, peer, remote, ranges); });
+}
+
+Status Endpoint::release(Batch batch) {
+  return guarded(*impl_, [&] { return impl_->engine().release(batch); });
+}
+
+Status Endpoint::put(Batch batch, const Selection& selection, const RemoteOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().transfer(Operation::put, batch, selection, options); });
+}
+
+Status Endpoint::get(Batch batch, const Selection& selection, const RemoteOptions& options) {
+  return guarded(*impl_, [&] { return impl_->engine().transfer(Operation::get, batch, selection, options); });
+}
+
 Status Endpoint::set_handler(HandlerId id, Handler handler) {
   return guarded(*impl_, [&] {
     return impl_->in_handler() ? not_from_a_handler()

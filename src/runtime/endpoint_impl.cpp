@@ -188,7 +188,9 @@ CloseReport Endpoint::Impl::close(Duration timeout, bool buffers_valid) {
 }
 
 void Endpoint::Impl::abort(bool buffers_valid) noexcept {
-  if (in_forked_child() || !prepare_to_leave(buffers_valid)) return;
+  if (in_forked_child()) return;
+  if (!on_handlers_thread()) aborting_ = true;
+  if (!prepare_to_leave(buffers_valid)) return;
   locked([&] {
     progress_thread_->wake_waiters();
     if (engine_->closed()) return;
@@ -218,7 +220,7 @@ void Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
   detail::Closer& closer = engine_->begin_close(buffers_valid);
   const detail::Time start = clock_.now();
   const auto drained_within = [&](Duration span, Duration check_interval) {
-    const auto done = [&] { return closer.advance(clock_.now()); };
+    const auto done = [&] { return closer.advance(clock_.now()) || aborting_; };
     const detail::Time deadline = detail::after(start, span);
     Errc outcome = Errc::cancelled;
     do {

@@ -174,6 +174,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   int exceptions_at_open_ = std::uncaught_exceptions();
   std::uint64_t steps_when_asked_ = 0;
   std::atomic<bool> all_sent_ = false;  // From a thread that waits, to one that is exiting.
+  std::atomic<bool> aborting_ = false;  // To a thread that is closing, and so has the lock.
   bool child_warned_ = false;
   std::atomic<bool> opened_ = false;  // Another thread may call exit() before then.
   unsigned polls_served_ = 0;

@@ -24,6 +24,9 @@ struct Victim : Scripted {
     post(engine.call(peer, {}, source(1), buffer(20), {.context = this}));
     post(engine.put(peer, {}, source(8), {.context = this}));
     post(engine.get(peer, {}, buffer(16), {.context = this}));
+    const Batch batch =
+        engine.prepare(Key{0}, peer, {}, std::array{Range{90, 0, 10}, Range{3, 7, 5}}).value();
+    post(engine.transfer(Operation::get, batch, {}, {.context = this}));
     post(engine.get(peer, {}, buffer(100), {.context = this}));
     post(engine.receive(peer, 0, buffer(30), {.context = this}));
     post(engine.receive_many(any_peer, untagged, buffer(64)[0], 8, {}));

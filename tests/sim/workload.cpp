@@ -242,6 +242,32 @@ Remote Workload::aim(Op& access, std::size_t offset) {
   return {access.due == Errc::bad_key ? Key{1} : access.zone->key, offset};
 }
 
+/// The same bytes as a single put or get would move, as ranges in any order.
+Status Workload::as_batch(Engine& engine, Op& access, Peer peer, Remote at, const RemoteOptions& options) {
+  const MutableBytes bytes = access.kind == Operation::put ? access.source.bytes() : access.sink.bytes();
+  const Result<Key> local = engine.expose(bytes, {.readable = false, .writable = false});
+  if (!local) return local.status();
+  std::vector<Range> ranges;
+  const std::size_t longest = dice_.pick<std::size_t>({40, 5000});
+  for (std::size_t start = 0; start < bytes.size();) {
+    const std::size_t size = std::min(dice_.below(longest), bytes.size() - start);
+    ranges.push_back({start, at.offset + start, size});
+    std::swap(ranges.back(), ranges[dice_.below(ranges.size())]);
+    start += size;
+  }
+  const Result<Batch> batch = engine.prepare(*local, peer, at.key, ranges);
+  if (!batch) return batch.status();
+  const auto release = [&](const Batch* it) { engine.release(*it).check(); };
+  const std::unique_ptr<const Batch, decltype(release)> released(&*batch, release);
+  return engine.transfer(access.kind, *batch, {}, options);
+}
+
+bool Workload::suits_batch(const Op& access) {
+  // The audit takes a short get to be read at once.
+  return !access.copy && access.due != Errc::out_of_bounds &&
+         (access.kind == Operation::put || access.size > max_inject_size) && dice_.one_in(4);
+}
+
 void Workload::put(Process& process, Process& other, Peer peer) {
   Op* op = open_access(Operation::put, process, other, 1 + any_size());
   if (op == nullptr) return;
@@ -254,6 +280,7 @@ void Workload::put(Process& process, Process& other, Peer peer) {
   op->dependent |= options.signal && !options.unordered;
   if (!post(*op,
             [&](Engine& it) {
+              if (suits_batch(*op)) return as_batch(it, *op, peer, aim(*op, offset), options);
               return it.put(peer, aim(*op, offset), split<Bytes>(op->source.bytes()), options);
             }) ||
       op->due != Errc::ok)
@@ -273,6 +300,7 @@ void Workload::get(Process& process, Process& other, Peer peer) {
   const RemoteOptions options = options_for(*op);
   if (post(*op,
            [&](Engine& it) {
+             if (suits_batch(*op)) return as_batch(it, *op, peer, at, options);
              return dice_.one_in(2) ? it.get(peer, at, split(op->sink.bytes()), options)
                                     : it.get(peer, at, std::array{op->sink.bytes()}, options);
            }) &&

@@ -42,6 +42,8 @@ class Workload {
   Op* open_access(Operation kind, Process& owner, Process& other, std::size_t size);
   RemoteOptions options_for(Op& access);
   Remote aim(Op& access, std::size_t offset);
+  bool suits_batch(const Op& access);
+  Status as_batch(Engine& engine, Op& access, Peer peer, Remote at, const RemoteOptions& options);
   std::size_t any_size();
   Duration any_timeout(Op& op);
   template <typename Piece>

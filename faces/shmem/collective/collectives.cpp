@@ -43,9 +43,9 @@ Outcome broadcast(const Team& team, void* dest, const void* source, std::size_t 
   if (const Outcome usable = check_buffers(dest, source, size); !usable) return usable;
   // The root's buffer is only read.
   void* const buffer = root == team.me ? const_cast<void*>(source) : dest;
-  const Outcome outcome =
-      run_on(team, {.kind = Collective::Kind::broadcast, .root = static_cast<std::size_t>(root)}, buffer,
-             size, nullptr, 0);
+  const Outcome outcome = run_collective(team, {.kind = Collective::Kind::broadcast,
+                                                .result = {static_cast<std::byte*>(buffer), size},
+                                                .root = static_cast<std::size_t>(root)});
   if (outcome && at_root_too && dest != buffer) Strided{dest, source, 1, 1, size, 1}.copy();
   return outcome;
 }

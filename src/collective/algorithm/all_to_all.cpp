@@ -40,11 +40,7 @@ void all_to_all(Schedule& schedule, Team team, Bytes source, const Blocks& sent,
                 const Blocks& received) {
   if (!sent.varying && team.size() > 8 && sent.each <= 256)
     return by_relaying(schedule, team, source, result, sent);
-  if (overlap(source, result)) {
-    const MutableBytes copy = schedule.scratch(source.size());
-    schedule.copy(copy.data(), source);
-    source = copy;
-  }
+  if (overlap(source, result)) source = schedule.set_aside(source);
   // So that no member has all the others writing to it at once.
   constexpr std::size_t window = 32;
   for (std::size_t distance = 1; distance < team.size(); ++distance) {

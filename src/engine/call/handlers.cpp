@@ -108,7 +108,9 @@ Status Handlers::reply(Ticket ticket, std::span<const Bytes> pieces, const Reply
   Debt* debt = debts_.find(static_cast<std::uint64_t>(ticket) ^ salt_);
   if (debt == nullptr)
     return {Errc::invalid_argument, "the call has its reply already, or the ticket is not this endpoint's"};
-  Status sent = answer(*core_.channels.get(debt->peer), debt->call, Errc::ok, pieces, &options);
+  Status sent =
+      answer(*core_.channels.get(debt->peer), debt->call, options.failed ? Errc::handler_failed : Errc::ok,
+             options.failed ? std::span<const Bytes>() : pieces, &options);
   debts_.recycle(*debt);
   return sent;
 }

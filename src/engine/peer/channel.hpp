@@ -132,6 +132,7 @@ struct Channel : Lifecycle {
     std::map<Key, std::shared_ptr<Window>> windows;
     std::map<Key, std::pair<Terms, RemoteKey>> remote_keys;
     std::uint32_t refusals_given = 0;  ///< As the target.
+    std::vector<Range> listed;         ///< For the next batch.
     std::unique_ptr<Incoming> incoming_put;
     List<Response> responses;
     std::size_t responses_waiting = 0;

@@ -50,8 +50,9 @@ void list_transfers(const Channel& channel, Snapshot& snapshot) {
   for (std::size_t stage = Send::stages; stage-- > 0;) {  // The furthest on are the oldest.
     channel.tx.outbox[static_cast<Stage>(stage)].for_each([&](const Send& send) {
       const bool message = send.operation == Operation::send;
-      const std::size_t size =
-          send.operation == Operation::get ? send.access.results.size() : send.bytes.size();
+      const std::size_t size = send.operation == Operation::get || send.operation == Operation::put
+                                   ? send.access.size()
+                                   : send.bytes.size();
       enter(snapshot.sends,
             {send.reporting.internal ? Operation::collective : send.operation, channel.peer,
              message ? send.tag : untagged, 0, size},

@@ -126,7 +126,7 @@ void RendezvousReceiver::ask_for_slices(Transfer& transfer) {
 
 /// Returns whether an RDMA read of the sender's pinned buffer has begun.
 bool RendezvousReceiver::start_read(Transfer& transfer) {
-  if (transfer.rts.buffer.key == 0) return false;
+  if (transfer.rts.buffer.key == 0 || window_of(transfer) != nullptr) return false;
   const RemoteBuffer from = std::exchange(transfer.rts.buffer, {});
   Connection* connection = transfer.channel->connection();
   if (connection == nullptr || transfer.pushed || transfer.wanted == 0) return false;
@@ -201,13 +201,16 @@ void RendezvousReceiver::count(Transfer& transfer, std::size_t size) {
 bool RendezvousReceiver::pull(Transfer& transfer) {
   Channel& channel = *transfer.channel;
   RemoteBuffer& from = transfer.rts.buffer;
+  const auto read = [&](std::uint64_t offset, MutableBytes into) {
+    if (from.key != 0) return window_of(transfer) != nullptr && window_of(transfer)->read(from, offset, into);
+    return std::ranges::any_of(
+        core_.links, [&](const auto& link) { return link->pull(channel.peer, from, offset, into); });
+  };
   // What a failed pull leaves in the buffer lies past `received`, so the slices overwrite it.
   for (std::uint64_t offset = transfer.received; offset < transfer.wanted;) {
     const MutableBytes into = room(transfer, offset);
-    if (from.address == 0 || std::ranges::none_of(core_.links, [&](const auto& link) {
-          return link->pull(channel.peer, from, offset, into);
-        })) {
-      from.address = 0;
+    if (from.address == 0 || !read(offset, into)) {
+      from = {};
       return false;
     }
     offset += into.size();

@@ -123,6 +123,7 @@ bool Spool::passes(const Channel& channel, Kind kind, Bytes frame) const {
       return in_turn && !target_.needs_program(frame) &&
              !(channel.spool.has_messages &&
                (load<wire::Request>(frame.data()).flags & wire::Request::fenced) != 0);
+    case Kind::ranges: return in_turn;
     case Kind::marker: return in_turn && !channel.spool.has_messages;
     case Kind::put_end: return passes_bytes(channel, wire::put_transfer);
     case Kind::rma_rts: {
@@ -158,13 +159,14 @@ void Spool::on_frame(Peer peer, Bytes frame) {
   }
   if (passes(channel, kind, frame)) return engine_.on_frame(peer, frame);
 
-  channel.spool.blocks_requests |= kind == Kind::request || kind == Kind::marker || kind == Kind::put_end;
+  const bool is_request = kind == Kind::request || kind == Kind::ranges;
+  channel.spool.blocks_requests |= is_request || kind == Kind::marker || kind == Kind::put_end;
   if (kind == Kind::closing || kind == Kind::goodbye) {
     on_closing_(channel);
     forgive(channel);
   }
   keep(channel, frame, false, [this, peer](Bytes kept) { engine_.on_frame(peer, kept); });
-  if (kind == Kind::request) slow_down(channel);
+  if (is_request) slow_down(channel);
 }
 
 void Spool::keep_message(Channel& channel, const Header& header, std::optional<HandlerId> handler,

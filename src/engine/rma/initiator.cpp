@@ -1,5 +1,6 @@
 #include "engine/rma/initiator.hpp"
 
+#include "engine/rma/windows.hpp"
 #include "engine/send/order.hpp"
 #include "engine/send/slice_turn.hpp"
 
@@ -10,6 +11,8 @@ bool RmaInitiator::write(Send& send, bool streamed) {
   const bool fetches = send.access.fetches();
   if (!send.access.started) {
     if (fetches ? channel.rma.reads_open == wire::max_open_reads : channel.tx.paused) return false;
+    if (send.access.batch != nullptr && streamed && !list_ranges(send)) return false;
+    streamed &= !fetches;
     if (!write_request(send, streamed)) return false;
     if (send.data) channel.tx.credit.spend(0);
     send.access.started = streamed;
@@ -26,6 +29,64 @@ bool RmaInitiator::write(Send& send, bool streamed) {
     order::set_role(send, Send::Role::write);
   }
   return true;
+}
+
+/// Returns whether the target has been sent all of a batch's ranges.
+bool RmaInitiator::list_ranges(Send& send) {
+  Channel& channel = *send.channel;
+  BatchTransfer& batch = *send.access.batch;
+  const std::vector<Range>& ranges = batch.stream.ranges();
+  std::size_t held = ranges.size();
+  channel.tx.outbox[Stage::reading].for_each([&](const Send& get) {
+    if (get.access.batch != nullptr) held += get.access.batch->listed;
+  });
+  if (held > max_batch_ranges || channel.tx.paused) return false;
+  while (batch.listed < ranges.size()) {
+    std::array<wire::Ranges::Entry, max_inject_size / sizeof(wire::Ranges::Entry)> entries;
+    const std::size_t count = std::min(entries.size(), ranges.size() - batch.listed);
+    std::ranges::transform(std::span(ranges).subspan(batch.listed, count), entries.begin(),
+                           [&](const Range& range) {
+                             return wire::Ranges::Entry{range.remote - batch.remote_extent.start, range.size};
+                           });
+    const Bytes body = std::as_bytes(std::span(entries).first(count));
+    if (!channel.connection()->send(bytes_of(wire::Ranges{.first = batch.listed, .count = ranges.size()}),
+                                    {&body, 1}))
+      return false;
+    batch.listed += count;
+  }
+  return true;
+}
+
+bool RmaInitiator::copy_mapped(Send& send) {
+  // Between turns, other peers are served and the batch can be cancelled.
+  constexpr std::uint64_t longest_turn = 4 << 20;
+  Channel& channel = *send.channel;
+  wire::Request& request = send.access.request;
+  BatchTransfer& batch = *send.access.batch;
+  // It may have been revoked since the protocol was chosen.
+  if (std::byte* const extent = Windows::locate(channel, request)) {
+    const std::uint64_t size = std::min(longest_turn, batch.stream.size() - batch.copied);
+    batch.copied += size;
+    batch.cursor.walk(batch.stream.ranges(), size, [&](const Range& part) {
+      std::byte* const here = batch.stream.address_of(part);
+      std::byte* const there = extent + (part.remote - request.at.offset);
+      request.action == Operation::put ? std::memcpy(there, here, part.size)
+                                       : std::memcpy(here, there, part.size);
+    });
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+  // If the window has shut meanwhile, the batch goes to the peer after all, and so fails for the right
+  // reason.
+  if (batch.copied < batch.stream.size() || Windows::locate(channel, request) == nullptr) {
+    core_.channels.schedule(channel, Task::write);
+    return false;
+  }
+  if ((request.flags & (wire::Request::has_data | wire::Request::signals)) == 0) {
+    sends_.end(send, Errc::ok);
+    return true;
+  }
+  request.flags = (request.flags & ~wire::Request::fetches) | wire::Request::moved;
+  return write(send, false);
 }
 
 bool RmaInitiator::fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
@@ -59,17 +120,23 @@ bool RmaInitiator::write_request(Send& send, bool streamed) {
   std::byte* end = store(header.data(), request);
   if (send.data) end = store(end, *send.data);
   if ((request.flags & wire::Request::signals) != 0) end = store(end, access.signal);
+  if (access.batch != nullptr)
+    end = store(end, wire::BatchBody{access.moved() ? 0 : access.batch->listed, access.size()});
   return send.channel->connection()->send(Bytes(header.data(), end),
                                           streamed ? std::span<const Bytes>() : send.bytes.pieces());
 }
 
 /// Returns whether the put is all written.
 bool RmaInitiator::stream(Send& send) {
-  if (!send.orphan && send.bytes.contiguous() &&
+  const auto write_slices = [&](auto& bytes) {
+    return SliceTurn(core_.channels, *send.channel)
+        .write(wire::put_transfer, bytes, send.offset, bytes.size());
+  };
+  BatchTransfer* batch = send.access.batch.get();
+  if (!send.orphan && batch == nullptr && send.bytes.contiguous() &&
       send.source_pin.holds_up(*send.channel->connection(), wire::put_transfer, send.bytes.pieces()[0]))
     return false;
-  return (send.orphan || SliceTurn(core_.channels, *send.channel)
-                             .write(wire::put_transfer, send.bytes, send.offset, send.bytes.size())) &&
+  return (send.orphan || (batch != nullptr ? write_slices(batch->stream) : write_slices(send.bytes))) &&
          send.channel->connection()->send(bytes_of(wire::PutEnd{.abandoned = send.orphan ? 1U : 0U}), {});
 }
 
@@ -81,7 +148,7 @@ void RmaInitiator::on_fin(Channel& channel, const wire::RmaFin& fin) {
 void RmaInitiator::on_rts(Channel& channel, const wire::RmaRts& rts) {
   Send* get = channel.tx.outbox[Stage::reading].front();
   const bool wanted = get != nullptr && !get->orphan;
-  if (!wanted || !get->access.results.contiguous() ||
+  if (!wanted || get->access.batch != nullptr || !get->access.results.contiguous() ||
       !get->target_read.start(*channel.connection(), rts, get->access.results.pieces()[0]))
     core_.channels.post(channel, wire::fin_for(rts, !wanted));
 }
@@ -111,8 +178,8 @@ bool RmaInitiator::on_reply(Channel& channel, Bytes frame) {
   Send* send = channel.tx.outbox[Stage::reading].front();
   if (send == nullptr) return channel.rma.reads_open > 0;  // Abandoned.
   if (reply.status == Errc::ok && !send->orphan) {
-    const std::size_t size = send->access.results.size();
-    if (send->offset + frame.size() != size || (send->offset != 0 && !frame.empty())) return false;
+    const bool sliced = send->offset != 0 || send->access.batch != nullptr;
+    if (send->offset + frame.size() != send->access.size() || (sliced && !frame.empty())) return false;
     send->access.results.fill(frame);
   } else if (reply.status != Errc::ok && !wire::is_refusal(reply.status)) {
     return false;
@@ -126,16 +193,28 @@ bool RmaInitiator::on_reply(Channel& channel, Bytes frame) {
 Sink::Placement RmaInitiator::place(Channel& channel, Slice slice, std::size_t size) {
   const Send* send = channel.tx.outbox[Stage::reading].front();
   if (send == nullptr || send->orphan) return {nullptr, size};
-  if (slice.offset != send->offset || size > send->access.results.size() - send->offset) {
+  if (slice.offset != send->offset || size > send->access.size() - send->offset) {
     core_.channels.expel(channel, Errc::protocol_error, "it sent a reply that was not asked for");
     return {nullptr, size};
   }
-  const MutableBytes into = send->access.results.run(slice.offset, size);
+  const MutableBytes into = send->access.batch != nullptr ? send->access.batch->stream.room(size)
+                                                          : send->access.results.run(slice.offset, size);
   return {into.data(), into.size()};
 }
 
 void RmaInitiator::on_placed(Channel& channel, std::size_t size) {
-  channel.tx.outbox[Stage::reading].front()->offset += size;
+  Send& get = *channel.tx.outbox[Stage::reading].front();
+  if (get.access.batch != nullptr) get.access.batch->stream.filled(size);
+  get.offset += size;
+}
+
+bool RmaInitiator::unpack(Channel& channel, Slice slice, Bytes bytes) {
+  Send* get = channel.tx.outbox[Stage::reading].front();
+  if (get == nullptr || get->access.batch == nullptr) return false;
+  if (bytes.empty() || place(channel, slice, bytes.size()).data == nullptr) return true;
+  get->access.batch->stream.fill(bytes);
+  get->offset += bytes.size();
+  return true;
 }
 
 }  // namespace sennit::detail

@@ -14,6 +14,8 @@ class RmaInitiator {
 
   /// False if the send must wait, perhaps with a part of it written.
   bool write(Send& send, bool streamed);
+  /// The same for a batch on a region that is mapped here.
+  bool copy_mapped(Send& send);
 
   /// The fast path of a get or a fetching atomic: writes first, then makes the Send. If false, did nothing.
   bool fetch_at_once(Peer peer, const wire::Request& request, std::span<const Bytes> operands,
@@ -25,6 +27,8 @@ class RmaInitiator {
   /// For the slices of a reply.
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
   static void on_placed(Channel& channel, std::size_t size);
+  /// Scatters a batch's slice from where the link has it. False if it is no batch's, and nothing happened.
+  bool unpack(Channel& channel, Slice slice, Bytes bytes);
 
   // Zero copy: the target reads a put's bytes, and this endpoint a reply's.
   static void on_fin(Channel& channel, const wire::RmaFin& fin);
@@ -33,6 +37,7 @@ class RmaInitiator {
 
  private:
   static bool write_request(Send& send, bool streamed);
+  static bool list_ranges(Send& send);
   bool stream(Send& send);
 
   Core& core_;

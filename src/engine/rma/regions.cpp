@@ -16,8 +16,13 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
                                                       static_cast<std::uint64_t>(key)));
   }
   const Terms terms{key, options.base, memory.size(), options.readable, options.writable};
-  if (allocation != nullptr) allocation->publish(terms);
-  regions_.emplace(key, Region{reinterpret_cast<std::uintptr_t>(memory.data()),
+  const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
+  decltype(allocated_) entry;  // Made apart, so that a failure leaves no trace.
+  if (allocation != nullptr) {
+    allocation->publish(terms);
+    entry.emplace(start, key);
+  }
+  regions_.emplace(key, Region{start,
                                terms,
                                ++serial_,
                                options.reads,
@@ -26,6 +31,7 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
                                {std::move(allocation), {}, {}},
                                gpu,
                                options.unattended && gpu == nullptr});
+  allocated_.merge(entry);
   return key;
 }
 
@@ -33,7 +39,10 @@ std::optional<std::set<Peer>> Regions::revoke(Key key) {
   const auto node = regions_.extract(key);
   if (node.empty()) return std::nullopt;
   Shareable& owned = node.mapped().owned;
-  if (owned.allocation != nullptr) owned.allocation->revoke();
+  if (owned.allocation != nullptr) {
+    owned.allocation->revoke();
+    allocated_.erase(node.mapped().start);
+  }
   return std::move(owned.guests);
 }
 
@@ -67,6 +76,20 @@ Grant Regions::grant(Remote at, std::uint64_t size, Use use) {
           shareable ? &owned : nullptr,
           gpu,
           shareable || (unattended && uncounted)};
+}
+
+const Terms* Regions::find_terms(Key key) const {
+  const auto found = regions_.find(key);
+  return found != regions_.end() ? &found->second.terms : nullptr;
+}
+
+Grant Regions::grant_allocated(Bytes bytes) {
+  const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+  const auto found = allocated_.lower_bound(address);
+  if (found == allocated_.end()) return {Errc::not_found};
+  const auto [start, key] = *found;
+  return grant({key, find_terms(key)->base + (address - start)}, bytes.size(),
+               {.reads = true, .writes = false});
 }
 
 bool Regions::holds(Grant& grant) const {

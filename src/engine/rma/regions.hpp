@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <unordered_map>
@@ -49,8 +50,10 @@ class Regions {
   void close();
 
   [[nodiscard]] Grant grant(Remote at, std::uint64_t size, Use use);
-  /// The whole of a region that a grant has just been given on.
-  [[nodiscard]] const Terms& terms_of(const Grant& grant) const { return regions_.at(grant.key).terms; }
+  /// Null if there is no such region.
+  [[nodiscard]] const Terms* find_terms(Key key) const;
+  /// For reading bytes that lie in allocated memory. It is `shareable` only if they do.
+  [[nodiscard]] Grant grant_allocated(Bytes bytes);
   /// Returns whether the grant is still ok. Revoking its region fails it, even if the key is reused.
   bool holds(Grant& grant) const;
 
@@ -68,6 +71,7 @@ class Regions {
   };
 
   std::unordered_map<Key, Region> regions_;
+  std::map<std::uintptr_t, Key, std::greater<>> allocated_;  // By their starts.
   Random& random_;
   std::uint64_t serial_ = 0;
 };

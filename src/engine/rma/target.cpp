@@ -82,6 +82,7 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
 [[gnu::noinline]] bool RmaTarget::on_other(Channel& channel, const Request& request, Bytes frame) {
   Incoming incoming;
   incoming.request = request;
+  incoming.size = request.size;
   if ((has(request, Request::has_data) && !take(frame, incoming.data)) ||
       (has(request, Request::signals) && !take(frame, incoming.signal))) {
     return false;
@@ -95,6 +96,7 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
   if (follows_unseen_refusal(channel, request)) incoming.target = {Errc::after_failure};
   for (const Grant* grant : {&incoming.target, &incoming.signal_target}) share(channel, *grant);
 
+  if (has(request, Request::batch)) return on_batch(channel, incoming, frame);
   if (request.action == Operation::atomic) return on_atomic(channel, incoming, frame);
   if (request.action != Operation::put) return false;
   if (incoming.target.gpu != nullptr) {
@@ -112,20 +114,24 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
   return true;
 }
 
-void RmaTarget::share(Channel& channel, const Grant& grant) {
+bool RmaTarget::share(Channel& channel, const Grant& grant) {
   Shareable* owned = grant.shareable;
-  if (owned == nullptr || owned->guests.contains(channel.peer) || !core_.channels.reach(channel)) return;
-  const Terms& terms = regions_.terms_of(grant);
+  if (owned == nullptr) return false;
+  if (owned->guests.contains(channel.peer)) return true;
+  if (!core_.channels.reach(channel)) return false;
+  const Terms& terms = *regions_.find_terms(grant.key);
   const bool registered = channel.connection()->register_region({owned->allocation->data(), terms.size},
                                                                 terms, owned->memory_region);
-  if (registered || channel.connection()->share(*owned->allocation)) owned->guests.insert(channel.peer);
-  if (!registered || owned->memory_region->remote_key.address == 0) return;
+  if (!registered && !channel.connection()->share(*owned->allocation)) return false;
+  owned->guests.insert(channel.peer);
+  if (!registered || owned->memory_region->remote_key.address == 0) return true;
   core_.channels.post(channel, wire::KeyGrant{.readable = terms.readable,
                                               .writable = terms.writable,
                                               .key = terms.key,
                                               .base = terms.base,
                                               .size = terms.size,
                                               .remote_key = owned->memory_region->remote_key});
+  return true;
 }
 
 void RmaTarget::count(const Grant& grant) {
@@ -136,8 +142,8 @@ void RmaTarget::check(Incoming& incoming) const {
   const Request& request = incoming.request;
   const bool writes = request.action == Operation::put ||
                       (request.action == Operation::atomic && request.op != AtomicOp::read);
-  incoming.target =
-      regions_.grant(request.at, request.size, {.reads = has(request, Request::fetches), .writes = writes});
+  const bool reads = has(request, Request::fetches) || request.action == Operation::get;
+  incoming.target = regions_.grant(request.at, request.size, {reads, writes});
   if (!has(request, Request::signals)) return;
   incoming.signal_target =
       regions_.grant(incoming.signal.at, sizeof(std::uint64_t), {.reads = false, .writes = true});
@@ -160,18 +166,26 @@ bool RmaTarget::on_atomic(Channel& channel, Incoming& incoming, Bytes body) {
 Sink::Placement RmaTarget::place(Channel& channel, Slice slice, std::size_t size) {
   Incoming* put = channel.rma.incoming_put.get();
   if (put == nullptr || !regions_.holds(put->target)) return {nullptr, size};
-  if (slice.offset != put->placed || size > put->target.bytes.size() - put->placed) {
+  if (slice.offset != put->placed || size > put->size - put->placed) {
     core_.channels.expel(channel, Errc::protocol_error, "it put more than it had announced");
     return {nullptr, size};
   }
-  return {put->target.bytes.data() + put->placed, size};
+  if (put->ranges == nullptr) return {put->target.bytes.data() + put->placed, size};
+  const MutableBytes room = put->ranges->room(size);
+  return {room.data(), room.size()};
+}
+
+void RmaTarget::on_placed(Channel& channel, std::size_t size) {
+  Incoming& put = *channel.rma.incoming_put;
+  if (put.ranges != nullptr) put.ranges->filled(size);
+  put.placed += size;
 }
 
 void RmaTarget::on_rts(Channel& channel, const wire::RmaRts& rts) {
   Incoming* put = channel.rma.incoming_put.get();
   const bool wanted = put != nullptr && regions_.holds(put->target);
   if (wanted) zero_copy_peers_.insert(channel.peer);
-  if (!wanted || !core_.channels.reach(channel) ||
+  if (!wanted || put->ranges != nullptr || !core_.channels.reach(channel) ||
       !put->target_read.start(*channel.connection(), rts, put->target.bytes))
     core_.channels.post(channel, wire::fin_for(rts, !wanted));
 }
@@ -210,7 +224,7 @@ bool RmaTarget::on_put_end(Channel& channel, const wire::PutEnd& end) {
   const std::unique_ptr<Incoming> put = std::move(channel.rma.incoming_put);
   if (put != nullptr) put->target_read.read.reset();
   if (put != nullptr && end.abandoned != 0) put->target = {Errc::abandoned};
-  if (put == nullptr || (regions_.holds(put->target) && put->placed != put->request.size)) return false;
+  if (put == nullptr || (regions_.holds(put->target) && put->placed != put->size)) return false;
   if (!regions_.holds(put->signal_target)) put->target = put->signal_target;
   core_.completions.make_room();
   finish(channel, *put);
@@ -233,16 +247,23 @@ void RmaTarget::finish(Channel& channel, Incoming& incoming) {
     });
     if (incoming.signal_target.status != Errc::ok) target = incoming.signal_target;
   }
-  const bool done = target.status == Errc::ok;
   count(incoming.target);
   if (!has(request, Request::fetches) && wire::is_counted(target.status)) ++channel.rma.refusals_given;
+  notify(channel, incoming, target.status == Errc::ok);
+}
+
+/// After make_room().
+void RmaTarget::notify(Channel& channel, const Incoming& incoming, bool done) {
+  const Request& request = incoming.request;
   if (!has(request, Request::has_data)) return;
   if (done) {
     core_.completions.reserve();
     core_.completions.complete({}, Errc::ok, [&](Completion& notice) {
-      notice.operation = request.action == Operation::put ? Operation::put_notice : Operation::atomic_notice;
+      notice.operation = request.action == Operation::put   ? Operation::put_notice
+                         : request.action == Operation::get ? Operation::get_notice
+                                                            : Operation::atomic_notice;
       notice.buffer = incoming.target.bytes.data();
-      notice.size = request.size;
+      notice.size = incoming.size;
       notice.data = incoming.data;
       notice.has_data = true;
       notice.peer = channel.peer;
@@ -328,11 +349,13 @@ void RmaTarget::advance(Channel& channel) {
   if (channel.connection() == nullptr) return;
   while (Response* response = channel.rma.responses.front()) {
     if (core_.away && response->source.serial != 0 && !response->source.unattended) return;
+    if (response->batch != nullptr) core_.completions.make_room();
     const Errc before = response->source.status;
     const bool written = write(channel, *response);
     if (response->source.status != before) ++channel.rma.refusals_given;  // Its region has been revoked.
     if (!written) return;
     count(response->source);
+    if (response->batch != nullptr) notify(channel, *response->batch, response->source.status == Errc::ok);
     responses_.recycle(*channel.rma.responses.pop_front());
     --channel.rma.responses_waiting;
   }
@@ -343,6 +366,12 @@ bool RmaTarget::write(Channel& channel, Response& response) {
   Connection& connection = *channel.connection();
   Grant& source = response.source;
   if (regions_.holds(source) && source.gpu != nullptr) stage(response);
+  if (response.batch != nullptr && source.status == Errc::ok) {
+    RangeStream& ranges = *response.batch->ranges;
+    return SliceTurn(core_.channels, channel)
+               .write(wire::reply_transfer, ranges, response.sent, ranges.size()) &&
+           write_reply(connection, Errc::ok, {});
+  }
   if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
   if (!response.source_pin.tried) zero_copy_peers_.insert(channel.peer);
   if (response.source_pin.holds_up(connection, wire::reply_transfer, source.bytes)) return false;
@@ -354,7 +383,8 @@ bool RmaTarget::write(Channel& channel, Response& response) {
 
 bool RmaTarget::needs_program(Bytes frame) const {
   Incoming incoming;
-  if (!take(frame, incoming.request) || has(incoming.request, Request::has_data) ||
+  if (!take(frame, incoming.request) ||
+      (has(incoming.request, Request::has_data) && !take(frame, incoming.data)) ||
       (has(incoming.request, Request::signals) && !take(frame, incoming.signal)))
     return true;
   check(incoming);
@@ -362,12 +392,15 @@ bool RmaTarget::needs_program(Bytes frame) const {
 }
 
 bool RmaTarget::needs_program(const Incoming& incoming) {
-  return !incoming.target.unattended || has(incoming.request, Request::has_data) ||
+  // A cache's owner computes while it is read. Its batches' notices are fenced, and so pass no message.
+  return !incoming.target.unattended ||
+         (has(incoming.request, Request::has_data) && !has(incoming.request, Request::batch)) ||
          (has(incoming.request, Request::signals) && !incoming.signal_target.unattended);
 }
 
 void RmaTarget::drop(Channel& channel) {
   channel.rma.incoming_put.reset();
+  channel.rma.listed = std::vector<Range>();
   while (Response* response = channel.rma.responses.pop_front()) responses_.recycle(*response);
   channel.rma.responses_waiting = 0;
 }

@@ -11,10 +11,13 @@ class RmaTarget {
 
   /// These are false if the frame breaks the protocol. They throw std::bad_alloc.
   [[nodiscard]] bool on_request(Channel& channel, Bytes frame);
+  [[nodiscard]] static bool on_ranges(Channel& channel, Bytes frame);
   [[nodiscard]] bool on_put_end(Channel& channel, const wire::PutEnd& end);
   /// For the slices of a put.
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
-  static void on_placed(Channel& channel, std::size_t size) { channel.rma.incoming_put->placed += size; }
+  static void on_placed(Channel& channel, std::size_t size);
+  /// Scatters a batch's slice from where the link has it. False if it is no batch's, and nothing happened.
+  bool unpack(Channel& channel, Slice slice, Bytes bytes);
 
   /// Writes the queued replies.
   void advance(Channel& channel);
@@ -31,11 +34,13 @@ class RmaTarget {
   /// Stops the links from touching a region that is about to be revoked.
   void recall(Key key);
 
-  /// False only for a request that touches nothing but allocated memory, and tells the program nothing.
+  /// False only for a request that touches nothing but unattended memory, with no notice unless it is a
+  /// batch.
   [[nodiscard]] bool needs_program(Bytes frame) const;
   [[nodiscard]] static bool needs_program(const Incoming& incoming);
   /// Gives the peer a window or a remote key, if its link can, so that later operations bypass this engine.
-  void share(Channel& channel, const Grant& grant);
+  /// Returns whether it has one, or will.
+  bool share(Channel& channel, const Grant& grant);
 
  private:
   bool on_fetch(Channel& channel, const wire::Request& request, Bytes body);
@@ -44,6 +49,9 @@ class RmaTarget {
   void check(Incoming& incoming) const;
   bool on_atomic(Channel& channel, Incoming& incoming, Bytes body);
   void finish(Channel& channel, Incoming& incoming);
+  void notify(Channel& channel, const Incoming& incoming, bool done);
+  // In target_batches.cpp, with on_ranges() and unpack().
+  bool on_batch(Channel& channel, Incoming& incoming, Bytes body);
   void acknowledge(Channel& channel, Errc status);
   bool reply(Channel& channel, const Grant& source);
   bool reply_from_gpu(Channel& channel, const Grant& source);

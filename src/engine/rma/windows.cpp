@@ -4,18 +4,14 @@
 #include "engine/send/order.hpp"
 
 namespace sennit::detail {
-namespace {
 
-/// Null unless the bytes are mapped and may be used so.
-std::byte* locate(const Channel& channel, Remote at, std::size_t size, bool reads, bool writes) {
+std::byte* Windows::locate(const Channel& channel, Remote at, std::size_t size, bool reads, bool writes) {
   const auto found = channel.rma.windows.find(at.key);
   if (found == channel.rma.windows.end()) return nullptr;
   const Window& window = *found->second;
   if (window.terms.allow(at.offset, size, reads, writes) != Errc::ok || !window.is_open()) return nullptr;
   return window.view.memory.data() + (at.offset - window.terms.base);
 }
-
-}  // namespace
 
 /// Null unless the peer has windows, and the operation would overtake nothing that could tell.
 Channel* Windows::ready(Peer peer, const RemoteOptions& options) {

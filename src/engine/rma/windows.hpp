@@ -19,6 +19,14 @@ class Windows {
   bool atomic(Peer peer, Remote at, const Atomic& atomic, std::size_t size,
               const std::span<const MutableBytes>* results, const RemoteOptions& options);
 
+  /// Null unless the bytes are mapped and may be used so.
+  static std::byte* locate(const Channel& channel, Remote at, std::size_t size, bool reads, bool writes);
+  /// The same for a put or a get.
+  static std::byte* locate(const Channel& channel, const wire::Request& request) {
+    return locate(channel, request.at, request.size, request.action == Operation::get,
+                  request.action == Operation::put);
+  }
+
   static Result<Mapped> map(const Channel& channel, Key key);
   /// Throws std::bad_alloc.
   static void add(Channel& channel, std::unique_ptr<Window> window);

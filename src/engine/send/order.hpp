@@ -16,13 +16,18 @@ struct Next {
   bool bypasses_target = false;
 };
 
+/// Bytes that land ahead of an earlier batch's notice do no harm, but they must not pass its signal.
+inline bool is_more_than_a_notice(const Send& send) {
+  return !send.access.moved() || (send.access.request.flags & wire::Request::signals) != 0;
+}
+
 /// The one place that decides whether an operation may start now. `ahead` is the operation before it in the
 /// channel's queue, if there is one.
 inline bool may_start(const Channel& channel, Next next, const Send* ahead) {
   const Outbox& outbox = channel.tx.outbox;
   if (next.bypasses_target) {
     return !next.fence && (ahead == nullptr || ahead->access.offloaded) && outbox[Stage::reading].empty() &&
-           outbox[Stage::unacked].empty() && channel.calls.open == 0;
+           outbox[Stage::unacked].find(is_more_than_a_notice) == nullptr && channel.calls.open == 0;
   }
   if (ahead != nullptr) return false;
   // The target cannot refuse a message, so a fenced one waits to hear that no write was refused.

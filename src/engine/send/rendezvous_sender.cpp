@@ -4,6 +4,13 @@
 
 namespace sennit::detail {
 
+void RendezvousSender::lend(Send& send, const Grant& allocated) {
+  // On the wire, a key of 0 means none.
+  if (send.source_pin.pinned != nullptr || allocated.key == Key{}) return;
+  if (target_.share(*send.channel, allocated))
+    send.source_pin.pinned = allocated.shareable->allocation->lend(allocated.bytes, next_guard());
+}
+
 bool RendezvousSender::send_rts(Send& send, bool pushed) {
   Channel& channel = *send.channel;
   Connection& connection = *channel.connection();
@@ -14,12 +21,14 @@ bool RendezvousSender::send_rts(Send& send, bool pushed) {
   if (frame == nullptr) return false;
 
   wire::Rts rts{.size = send.bytes.size(), .send = SendTable::id_of(send), .buffer = {}};
-  if (!pushed && connection.traits().pullable && send.bytes.contiguous()) {
-    secret_ += 2;
-    send.guard.store(secret_ | 1, std::memory_order_relaxed);
+  if (!pushed && send.source_pin.pinned != nullptr) {
+    rts.buffer = send.source_pin.pinned->buffer;
+  } else if (!pushed && connection.traits().pullable && send.bytes.contiguous()) {
+    const std::uint64_t guard = next_guard();
+    send.guard.store(guard, std::memory_order_relaxed);
     rts.buffer = {.address = reinterpret_cast<std::uintptr_t>(send.bytes.data()),
                   .guard_address = reinterpret_cast<std::uintptr_t>(&send.guard),
-                  .guard = secret_ | 1};
+                  .guard = guard};
   } else if (!pushed && send.bytes.contiguous()) {
     send.source_pin.pinned = connection.pin(send.bytes.pieces()[0]);
     if (send.source_pin.pinned != nullptr) rts.buffer = send.source_pin.pinned->buffer;

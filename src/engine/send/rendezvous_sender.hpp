@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/rma/target.hpp"
 #include "engine/send/send_table.hpp"
 
 namespace sennit::detail {
@@ -8,9 +9,12 @@ namespace sennit::detail {
 class RendezvousSender {
  public:
   /// `secret` is random, so that no other process's memory passes for a guard.
-  RendezvousSender(Core& core, SendTable& sends, std::uint64_t secret)
-      : core_(core), sends_(sends), secret_(secret) {}
+  RendezvousSender(Core& core, SendTable& sends, RmaTarget& target, std::uint64_t secret)
+      : core_(core), sends_(sends), target_(target), secret_(secret) {}
 
+  /// Before send_rts(): lets the receiver read the message through a window, if it can. Throws
+  /// std::bad_alloc.
+  void lend(Send& send, const Grant& allocated);
   /// False if the link has no room. The send may have ended on return.
   bool send_rts(Send& send, bool pushed);
   /// These are false if the frame breaks the protocol.
@@ -20,8 +24,11 @@ class RendezvousSender {
   void stream(Channel& channel);
 
  private:
+  std::uint64_t next_guard() { return (secret_ += 2) | 1; }
+
   Core& core_;
   SendTable& sends_;
+  RmaTarget& target_;
   std::uint64_t secret_;
 };
 

@@ -8,6 +8,7 @@
 #include "base/payload.hpp"
 #include "base/segments.hpp"
 #include "engine/completion_queue.hpp"
+#include "engine/rma/batches.hpp"
 #include "engine/rma/zero_copy.hpp"
 #include "engine/wire.hpp"
 
@@ -56,10 +57,15 @@ struct Send : ListNode<Send> {
     wire::Request request;
     wire::SignalBody signal;
     Segments<MutableBytes> results;
-    bool started = false;  ///< A put whose request is written and whose slices are not.
+    std::unique_ptr<BatchTransfer> batch;  ///< In place of `bytes` and `results`.
+    bool started = false;                  ///< A put whose request is written and whose slices are not.
     bool offloaded = false;
 
     [[nodiscard]] bool fetches() const { return (request.flags & wire::Request::fetches) != 0; }
+    [[nodiscard]] bool moved() const { return (request.flags & wire::Request::moved) != 0; }
+    [[nodiscard]] std::uint64_t size() const {
+      return batch != nullptr ? batch->stream.size() : request.size;
+    }
   };
 
   /// Makes `bytes` a copy of the pieces. Once only. Throws std::bad_alloc.

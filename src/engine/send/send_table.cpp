@@ -86,8 +86,7 @@ void SendTable::report(const Send& send, Errc status) {
   core_.completions.complete(send.reporting, status, [&](Completion& done) {
     done.operation = send.operation;
     done.peer = send.channel != nullptr ? send.channel->peer : any_peer;
-    if (status == Errc::ok)
-      done.size = is_message(send.operation) ? send.bytes.size() : send.access.request.size;
+    if (status == Errc::ok) done.size = is_message(send.operation) ? send.bytes.size() : send.access.size();
     if (send.operation != Operation::send) return;
     done.tag = send.tag.value();
     done.tagged = send.tag.tagged();
@@ -161,7 +160,8 @@ void SendTable::open_exchange(Send& send, Stage stage) {
     ++channel.tx.exchanges_open;
   }
   channel.tx.outbox.move(send, stage);
-  if (send.operation == Operation::get && send.access.request.size > max_inject_size) {
+  if (send.operation == Operation::get &&
+      (send.access.request.size > max_inject_size || send.access.batch != nullptr)) {
     order::set_role(send, Send::Role::long_get);
   } else if (send.operation == Operation::call) {
     order::set_role(send, Send::Role::long_call);

@@ -161,16 +161,20 @@ bool Sender::write(Send& send) {
     if (!order::may_start(send)) return false;
   }
   const std::size_t size = send.bytes.size();
-  switch (const Protocol protocol = choose_protocol(send, core_.limits)) {
+  switch (const Protocol protocol = choose_protocol(send, core_.limits, regions_)) {
     case Protocol::wait_for_credit: complain(channel, channel.tx.credit.lack()); return false;
     case Protocol::request:
     case Protocol::streamed: return initiator_.write(send, protocol == Protocol::streamed);
+    case Protocol::mapped: return initiator_.copy_mapped(send);
     case Protocol::eager:
     case Protocol::pushed:
       if (!(protocol == Protocol::eager ? write_eagerly(send) : rendezvous_.send_rts(send, true)))
         return false;
       charge(channel, size);
       return true;
+    case Protocol::lent:
+      rendezvous_.lend(send, regions_.grant_allocated(send.bytes.pieces()[0]));
+      [[fallthrough]];
     case Protocol::rendezvous:
       if (!rendezvous_.send_rts(send, false)) return false;
       charge(channel, 0);

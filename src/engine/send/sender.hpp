@@ -11,8 +11,13 @@ namespace sennit::detail {
 class Sender {
  public:
   Sender(Core& core, SendTable& sends, RendezvousSender& rendezvous, RmaInitiator& initiator,
-         Offload& offload)
-      : core_(core), sends_(sends), rendezvous_(rendezvous), initiator_(initiator), offload_(offload) {}
+         Offload& offload, Regions& regions)
+      : core_(core),
+        sends_(sends),
+        rendezvous_(rendezvous),
+        initiator_(initiator),
+        offload_(offload),
+        regions_(regions) {}
 
   /// The common case: an eager message that is written and done within the call. If false, nothing happened.
   /// Throws std::bad_alloc.
@@ -108,6 +113,7 @@ class Sender {
   RendezvousSender& rendezvous_;
   RmaInitiator& initiator_;
   Offload& offload_;
+  Regions& regions_;
   std::size_t slots_ = core_.limits.sends;  // Outstanding sends, past which a send is busy.
   bool out_of_slots_ = false;
   std::uint64_t ended_seen_ = 0;

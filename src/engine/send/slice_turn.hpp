@@ -12,7 +12,8 @@ class SliceTurn {
 
   /// Moves `offset` towards `end`, and returns whether it got there. If not, the channel is scheduled again
   /// when the link would take more.
-  bool write(std::uint64_t transfer, const Segments<Bytes>& bytes, std::uint64_t& offset, std::uint64_t end) {
+  template <typename Source>
+  bool write(std::uint64_t transfer, Source&& bytes, std::uint64_t& offset, std::uint64_t end) {
     while (offset < end) {
       if (channel_.tx.paused) return false;
       if (slices_left_-- == 0) {

@@ -74,10 +74,10 @@ std::string Snapshot::to_string() const {
 }
 
 std::string_view v1::name_of(Operation operation) noexcept {
-  constexpr std::array<std::string_view, 16> names{
+  constexpr std::array<std::string_view, 17> names{
       "send",  "receive",     "flush",        "watch",      "release",       "put",
       "get",   "atomic",      "fetch_atomic", "put_notice", "atomic_notice", "call",
-      "reply", "peer_joined", "peer_left",    "collective"};
+      "reply", "peer_joined", "peer_left",    "collective", "get_notice"};
   const auto index = static_cast<std::size_t>(operation);
   return index < names.size() ? names[index] : "unknown";
 }

@@ -59,6 +59,49 @@ TEST_P(Allocation, NeedsNothingOfALocalTarget) {
   EXPECT_TRUE(same(memory, bytes_of(words)));
 }
 
+TEST_P(Allocation, SendsMessagesLikeAnyOtherMemory) {
+  const MutableBytes memory = a.allocate(3 << 20).value().memory;
+  for (const std::size_t size : {100UL, 40'000UL, 200'000UL, memory.size() - 5}) {
+    const MutableBytes message = memory.subspan(5, size);
+    std::ranges::copy(pattern(size, size), message.begin());
+    Buffer buffer(size);
+    Op sent;
+    Op received;
+    ASSERT_OK(a.send(to_b, 1, message, {.context = &sent}));
+    ASSERT_OK(b.receive(to_a, 1, buffer, {.context = &received}));
+    EXPECT_EQ(std::pair(await(sent).status, await(received).status), std::pair(Errc::ok, Errc::ok));
+    EXPECT_TRUE(same(buffer, message));
+  }
+}
+
+/// With no CMA, and a sender that makes no call, only a window can give the receiver the bytes.
+TEST(AllocatedMessage, IsReadThroughAWindowUnlessItsSenderHasTakenItBack) {
+  const Settings settings{{"SENNIT_LINKS", "shm"}, {"SENNIT_SHM_PULL", "0"}};
+  Node sender(settings);
+  Node receiver(settings);
+  const Peer peer = sender.add_peer(receiver.address()).value();
+  const MutableBytes memory = sender.allocate(never_eager).value().memory;
+  Buffer buffer(memory.size());
+  for (const bool taken_back : {false, false, true}) {
+    std::ranges::copy(pattern(memory.size()), memory.begin());
+    Op sent;
+    Op received;
+    ASSERT_OK(sender.send(peer, 1, memory, {.context = &sent}));
+    while (!receiver.probe(any_peer, 1)) sender.turn();
+    ASSERT_OK(receiver.receive(any_peer, 1, buffer, {.context = &received}));
+    if (taken_back) {
+      ASSERT_OK(sender.cancel(&sent));
+      std::ranges::fill(memory, std::byte{0});
+    }
+    for (const auto deadline = Clock::now() + patience; !received.done() && Clock::now() < deadline;)
+      receiver.turn();
+    ASSERT_TRUE(received.done());
+    EXPECT_EQ(received.completions[0].status, taken_back ? Errc::abandoned : Errc::ok);
+    EXPECT_TRUE(taken_back || same(buffer, memory));
+    while (!sent.done()) sender.turn();
+  }
+}
+
 class AllocationOfAProcess : public ProcessTest {};
 ON_LINKS(AllocationOfAProcess, links_between_processes());
 
