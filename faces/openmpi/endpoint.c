@@ -99,8 +99,11 @@ int make_progress(void) {
   return (int)count;
 }
 
-void take_turn(unsigned* turns) {
-  if (++*turns % 64 == 0) {
+shared_int32 turns_to_stock;
+
+void take_turn(void) {
+  if (OPAL_UNLIKELY(OPAL_THREAD_ADD_FETCH32(&turns_to_stock, -1) < 0)) {
+    turns_to_stock = 63;
     opal_progress();
   } else {
     make_progress();

@@ -22,7 +22,15 @@ int meet(ompi_proc_t* proc);
 /// Returns how many operations have ended.
 int make_progress(void);
 /// One turn of a wait, which now and then lets the rest of Open MPI make progress too.
-void take_turn(unsigned* turns);
+void take_turn(void);
+
+extern shared_int32 turns_to_stock;
+
+/// After each message's end. Negative tags are Open MPI's own, and its non-blocking collective may then go
+/// on.
+static inline void note_tag(int tag) {
+  if (OPAL_UNLIKELY(tag < 0)) turns_to_stock = 0;
+}
 
 /// A peer is kept in its proc, plus one. Returns SENNIT_ANY_PEER, which no send takes, if it has no address.
 static inline sennit_peer peer_of(ompi_communicator_t* comm, int rank) {

@@ -7,7 +7,7 @@ opal_free_list_t spare_requests;
 
 typedef struct request sennit_request_t;
 
-static int free_request(ompi_request_t** request) {
+int free_request(ompi_request_t** request) {
   let_go((struct request*)*request);
   *request = MPI_REQUEST_NULL;
   return OMPI_SUCCESS;
@@ -56,6 +56,7 @@ void end_request(struct request* it, int error) {
     it->copy = NULL;
   }
   it->super.req_status.MPI_ERROR = error;
+  note_tag(it->super.req_status.MPI_TAG);
   ompi_request_complete(&it->super, true);
   let_go(it);
 }
@@ -69,7 +70,7 @@ int finish_request(struct request* it, ompi_status_public_t* status) {
   if (opal_using_threads()) {
     ompi_request_wait_completion(&it->super);  // One thread polls, and the others sleep.
   } else {
-    for (unsigned turns = 0; !REQUEST_COMPLETE(&it->super);) take_turn(&turns);
+    while (!REQUEST_COMPLETE(&it->super)) take_turn();
   }
   if (status != MPI_STATUS_IGNORE) OMPI_COPY_STATUS(status, it->super.req_status, false);
   const int error = it->super.req_status.MPI_ERROR;

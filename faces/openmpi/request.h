@@ -52,6 +52,7 @@ static inline void hold_comm(struct request* it) {
   it->holds_comm = true;
 }
 
+int free_request(ompi_request_t** request);
 void hold_type(struct request* it, ompi_datatype_t* type);
 void let_go(struct request* it);
 /// Ends the operation with one of MPI's error classes.

@@ -61,7 +61,7 @@ int run_collective(mca_coll_base_module_t* module, ompi_communicator_t* comm,
   const sennit_options options = {.context = &outcome.on_failure, .flags = SENNIT_QUIET, .counter = &ended};
   const sennit_status posted = sennit_collective(endpoint, it->group, what, &options);
   if (OPAL_UNLIKELY(posted != SENNIT_OK)) return refused(posted, "do a collective");
-  for (unsigned turns = 0; ended.succeeded == 0 && outcome.error == MPI_SUCCESS;) take_turn(&turns);
+  while (ended.succeeded == 0 && outcome.error == MPI_SUCCESS) take_turn();
   return outcome.error;
 }
 

@@ -23,7 +23,7 @@ int post_access(struct window* window, const struct access* what, struct waiter*
                                   .counter = &tally->ended};
   const sennit_peer peer = peer_of(window->comm, what->rank);
   OPAL_THREAD_ADD_FETCH64(&tally->posted, 1);
-  for (unsigned turns = 0;; take_turn(&turns)) {
+  for (;; take_turn()) {
     const sennit_status posted = try_access(peer, what, &options);
     if (OPAL_LIKELY(posted == SENNIT_OK)) return MPI_SUCCESS;
     if (posted == SENNIT_BUSY) continue;
@@ -40,8 +40,7 @@ static bool is_settled(struct tally* tally) {
 
 int await_target(struct window* window, int rank, bool all) {
   struct target* target = &window->targets[rank];
-  for (unsigned turns = 0; !is_settled(&target->borrowing) || (all && !is_settled(&target->copied));)
-    take_turn(&turns);
+  while (!is_settled(&target->borrowing) || (all && !is_settled(&target->copied))) take_turn();
   if (OPAL_LIKELY(target->borrowing.ended.failed + target->copied.ended.failed == 0)) return MPI_SUCCESS;
   // The failure's completion has the cause.
   while (make_progress() > 0) {

@@ -110,7 +110,7 @@ static int osc_unlock(int rank, ompi_win_t* win) {
     error = release_lock(window, rank, offsetof(struct control, window), held == locked_exclusive);
   if (error == MPI_SUCCESS && held == locked_exclusive) error = count_exclusive_lock(window, -1);
   // The program may compute next, and a release that is still in this process would keep the others out.
-  take_turn(&window->turns);
+  take_turn();
   return error;
 }
 
@@ -131,7 +131,7 @@ static int osc_unlock_all(ompi_win_t* win) {
   window->lock_all = unlocked;
   opal_atomic_mb();
   if (error == MPI_SUCCESS && held == locked_shared) error = count_holder(window, -holder_of_all, NULL);
-  take_turn(&window->turns);
+  take_turn();
   return error;
 }
 
@@ -147,7 +147,7 @@ static int osc_sync(ompi_win_t* win) {
 static int flush(ompi_win_t* win, int rank, bool remotely) {
   struct window* window = window_of(win);
   // A program that polls mapped memory would otherwise make no progress at all.
-  take_turn(&window->turns);
+  take_turn();
   if (rank == MPI_ANY_SOURCE) return await_all_targets(window, remotely);
   if (ompi_comm_peer_invalid(window->comm, rank)) return rank == MPI_PROC_NULL ? MPI_SUCCESS : MPI_ERR_RANK;
   return await_target(window, rank, remotely);

@@ -62,7 +62,6 @@ struct window {
   enum lock_state lock_all;
   int exclusive_locks;
   pthread_mutex_t counting;  ///< Of those.
-  unsigned turns;            ///< For the calls that a program may poll with.
   bool fenced;
   int* started;  ///< The ranks of the access epoch, or null.
   int started_count;

@@ -101,12 +101,14 @@ static mca_pml_base_module_t* init_pml(int* priority, bool progress_threads, boo
     close_requests();
     return NULL;
   }
+  if (!has_lock) take_over_waiting();
   *priority = 100;
   return &module;
 }
 
 static int finalize_pml(void) {
   if (endpoint == NULL) return OMPI_SUCCESS;
+  hand_back_waiting();
   close_endpoint();
   close_requests();
   return OMPI_SUCCESS;

@@ -17,6 +17,10 @@ void start_receive(struct request* it, const struct transfer* what);
 /// A request that has not started. It is null if there is no memory.
 struct request* new_receive(ompi_communicator_t* comm);
 
+/// Only while one thread at a time calls MPI.
+void take_over_waiting(void);
+void hand_back_waiting(void);
+
 int pml_send(const void* buffer, size_t count, ompi_datatype_t* type, int rank, int tag,
              mca_pml_base_send_mode_t mode, ompi_communicator_t* comm);
 int pml_isend(const void* buffer, size_t count, ompi_datatype_t* type, int rank, int tag,

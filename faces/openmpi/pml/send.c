@@ -29,7 +29,7 @@ static void post_send(struct request* it, const struct transfer* what, sennit_pi
   sennit_options options = send_options(what->comm);
   options.context = &it->waiter;
   if (what->mode == MCA_PML_BASE_SEND_SYNCHRONOUS) options.level = SENNIT_LEVEL_MATCHED;
-  for (unsigned turns = 0;; take_turn(&turns)) {
+  for (;; take_turn()) {
     const sennit_status posted = packer.state != NULL
                                      ? sennit_send_packed(endpoint, peer, tag, &packer, &options)
                                      : sennit_send(endpoint, peer, tag, piece.data, piece.size, &options);
@@ -103,6 +103,7 @@ int pml_isend(const void* buffer, size_t count, ompi_datatype_t* type, int rank,
               mca_pml_base_send_mode_t mode, ompi_communicator_t* comm, ompi_request_t** request) {
   const struct transfer what = {(void*)buffer, count, type, rank, tag, mode, comm};
   if (OPAL_UNLIKELY(!send_at_once(&what))) return send_slowly(what, request);
+  note_tag(tag);
   *request = &ompi_request_empty;
   return OMPI_SUCCESS;
 }
