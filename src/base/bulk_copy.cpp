@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/prefetch.hpp"
+
 #ifdef __x86_64__
 #include <emmintrin.h>
 #define SENNIT_WIDE_VECTORS [[gnu::target("avx2")]]
@@ -11,8 +13,6 @@
 
 namespace sennit::detail {
 namespace {
-
-constexpr std::size_t cache_line = 64;
 
 [[gnu::always_inline]] inline void copy_line(std::byte* to, const std::byte* from) {
   // clang honours the alignment only on the alias, and not on the type behind it.

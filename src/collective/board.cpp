@@ -8,7 +8,7 @@ namespace {
 // Each takes a descriptor at its rank 0.
 constexpr std::size_t most_boards = 32;
 // For about as long as a line takes to cross between far cores.
-constexpr int looks_in_a_call = 1000;
+constexpr int looks_in_a_call = 3000;
 constexpr std::uint32_t setup_signature = ~1U;
 
 }  // namespace

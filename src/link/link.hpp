@@ -51,6 +51,7 @@ class Connection {
     bool arrives_on_commit = false;  ///< A committed frame needs nothing more from this process.
     bool pullable = false;           ///< The peer may be able to read this process's memory.
     bool prefers_pull = false;       ///< And that is faster than slices.
+    bool packs = false;
   };
 
   virtual ~Connection() = default;
@@ -77,6 +78,8 @@ class Connection {
   /// Writes the front of `bytes` as a slice, which the peer's link hands to Sink::place(). Returns how many
   /// bytes that was: few enough that other frames are not held up for long, and 0 if there is no room.
   virtual std::size_t send_slice(Slice slice, Bytes bytes) = 0;
+  /// The same for `bytes.size` bytes that are packed straight into the link's memory. Only with `packs`.
+  virtual std::size_t pack_slice(Slice /*slice*/, const Packer& /*bytes*/) { return 0; }
 
   /// Whether slices of `size` bytes in all could be written now, and are worth pushing without a CTS.
   virtual bool takes_at_once(std::size_t /*size*/) { return false; }

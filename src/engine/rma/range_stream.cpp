@@ -1,11 +1,11 @@
 #include "engine/rma/range_stream.hpp"
 
-#include "base/bytes.hpp"
+#include "base/prefetch.hpp"
 
 namespace sennit::detail {
 namespace {
 
-constexpr std::size_t most_packed = 128 << 10;
+constexpr std::size_t most_packed = 256 << 10;
 constexpr std::size_t least_unpacked = 64 << 10;
 
 }  // namespace
@@ -24,32 +24,43 @@ MutableBytes RangeStream::rest_of_long_range() const {
 }
 
 /// The CPU cannot guess where the next range is, and would start each with a miss in its TLB and its caches.
-void RangeStream::prefetch_next(bool for_writing) const {
-  constexpr std::size_t cache_line = 64;
-  constexpr std::size_t most = 4096;
-  if (cursor_.within != 0 || cursor_.index == ranges().size()) return;
-  const Range& next = ranges()[cursor_.index];
-  for (std::size_t at = 0; at < std::min(next.size, most); at += cache_line)
-    for_writing ? __builtin_prefetch(address_of(next) + at, 1) : __builtin_prefetch(address_of(next) + at);
+void RangeStream::prefetch_next() const {
+  constexpr std::size_t most_prefetched = 4096;
+  constexpr std::size_t translated_ahead = 4;
+  const std::span<const Range> rest = std::span(ranges()).subspan(cursor_.index);
+  if (cursor_.within != 0 || rest.size() < translated_ahead) return;
+  const Range& later = rest[translated_ahead - 1];
+  __builtin_prefetch(address_of(later));
+  __builtin_prefetch(address_of(later) + later.size);
+  prefetch_lines({address_of(rest[0]), std::min(rest[0].size, most_prefetched)});
 }
 
-Bytes RangeStream::run(std::uint64_t offset, std::size_t limit) {
-  if (offset == run_end_) {
-    run_ = rest_of_long_range();
-    if (!run_.empty()) {
-      cursor_.walk(ranges(), run_.size(), [](const Range&) {});
-    } else {
-      std::byte* to = buffer_.get();
-      run_ = {to, std::min(size_ - offset, most_packed)};
-      cursor_.walk(ranges(), run_.size(), [&](const Range& part) {
-        prefetch_next(false);
-        copy_bytes(std::exchange(to, to + part.size), address_of(part), part.size);
-      });
-    }
-    run_end_ += run_.size();
+void RangeStream::pack(std::byte* to, std::size_t size) {
+  cursor_.walk(ranges(), size, [&](const Range& part) {
+    prefetch_next();
+    copy_bytes(std::exchange(to, to + part.size), address_of(part), part.size);
+  });
+}
+
+std::size_t RangeStream::write_slice(Connection& connection, Slice slice) {
+  const std::size_t left = size_ - slice.offset;
+  if (unsent_.empty()) {
+    unsent_ = rest_of_long_range();
+    cursor_.walk(ranges(), unsent_.size(), [](const Range&) {});
   }
-  const Bytes rest = run_.last(run_end_ - offset);
-  return rest.first(std::min(limit, rest.size()));
+  if (unsent_.empty() && connection.traits().packs) {
+    const auto pack_next = [](void* state, std::size_t, void* to, std::size_t size) {
+      static_cast<RangeStream*>(state)->pack(static_cast<std::byte*>(to), size);
+    };
+    return connection.pack_slice(slice, {left, pack_next, this});
+  }
+  if (unsent_.empty()) {
+    unsent_ = {buffer_.get(), std::min(left, most_packed)};
+    pack(buffer_.get(), unsent_.size());
+  }
+  const std::size_t sent = connection.send_slice(slice, unsent_);
+  unsent_ = unsent_.subspan(sent);
+  return sent;
 }
 
 MutableBytes RangeStream::room(std::size_t limit) {
@@ -66,7 +77,7 @@ void RangeStream::filled(std::size_t size) {
 void RangeStream::fill(Bytes bytes) {
   const std::byte* from = bytes.data();
   cursor_.walk(ranges(), bytes.size(), [&](const Range& part) {
-    prefetch_next(true);
+    prefetch_next();
     copy_bytes(address_of(part), std::exchange(from, from + part.size), part.size);
   });
 }

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "sennit/remote.hpp"
+#include "link/link.hpp"
 
 namespace sennit::detail {
 
@@ -30,8 +30,8 @@ struct RangeCursor {
 
 /// The local side of a list of ranges, as one run of bytes that is read or written once, in order.
 ///
-/// A link pays for each slice, on TCP with a system call. So short ranges are packed, through a buffer that
-/// stays in the cache, and only long ones go straight to or from the link.
+/// A link pays for each slice, on TCP with a system call. So short ranges are packed, in the link's memory or
+/// in a buffer that stays in the cache, and only long ones go straight to or from the link.
 class RangeStream {
  public:
   /// `first` is the byte at offset `start`, and no range lies before it. Throws std::bad_alloc.
@@ -41,8 +41,8 @@ class RangeStream {
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] std::byte* address_of(const Range& range) const { return first_ + (range.local - start_); }
 
-  /// Up to `limit` bytes from `offset`, which lies within the last run or at its end.
-  Bytes run(std::uint64_t offset, std::size_t limit);
+  /// Like Connection::send_slice(), for the next bytes.
+  std::size_t write_slice(Connection& connection, Slice slice);
 
   /// Room for up to `limit` of the next bytes. filled() follows, with how many have come.
   MutableBytes room(std::size_t limit);
@@ -52,7 +52,8 @@ class RangeStream {
 
  private:
   [[nodiscard]] MutableBytes rest_of_long_range() const;
-  void prefetch_next(bool for_writing) const;
+  void prefetch_next() const;
+  void pack(std::byte* to, std::size_t size);
 
   RangeList ranges_;
   std::uint64_t size_;
@@ -60,8 +61,7 @@ class RangeStream {
   std::uint64_t start_;
   RangeCursor cursor_;
   std::unique_ptr<std::byte[]> buffer_;
-  Bytes run_;
-  std::uint64_t run_end_ = 0;
+  Bytes unsent_;  // They come before the cursor.
 };
 
 }  // namespace sennit::detail

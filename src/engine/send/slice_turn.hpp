@@ -20,8 +20,7 @@ class SliceTurn {
         channels_.schedule(channel_, Task::write);
         return false;
       }
-      const std::size_t sent =
-          channel_.connection()->send_slice({transfer, offset}, bytes.run(offset, end - offset));
+      const std::size_t sent = write_slice({transfer, offset}, bytes, end - offset);
       if (sent == 0) return false;
       offset += sent;
     }
@@ -29,6 +28,13 @@ class SliceTurn {
   }
 
  private:
+  std::size_t write_slice(Slice slice, const Segments<Bytes>& bytes, std::size_t left) {
+    return channel_.connection()->send_slice(slice, bytes.run(slice.offset, left));
+  }
+  std::size_t write_slice(Slice slice, RangeStream& ranges, std::size_t /*left*/) {
+    return ranges.write_slice(*channel_.connection(), slice);
+  }
+
   Channels& channels_;
   Channel& channel_;
   int slices_left_ = 8;

@@ -70,6 +70,8 @@ Fd listen_at_one(const Candidate& place, std::uint16_t& port) {
   if (bind(socket.get(), &address.any, address.size) != 0 || listen(socket.get(), SOMAXCONN) != 0 ||
       getsockname(socket.get(), &address.any, &address.size) != 0)
     return {};
+  // Only now for a port that the kernel has picked, or it could have given the same to a rival.
+  if (port == 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   port = ntohs(ip.is_v4() ? address.v4.sin_port : address.v6.sin6_port);
   return socket;
 }

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "base/os/shared_memory.hpp"
+#include "base/prefetch.hpp"
 #include "link/link.hpp"
-#include "link/shm/ring/prefetch.hpp"
 
 namespace sennit::detail::shm {
 

@@ -51,7 +51,7 @@ Outbound::Outbound(OutboundSet& all, Peer peer, SharedSocket socket, const Hello
                    RingMemory memory)
     : ring_(std::move(memory)), socket_(std::move(socket)), all_(all), peer_(peer), hello_(hello) {
   // Advertise a large ring's limit until one is refused: the first write that needs it grows the ring.
-  traits_ = {.eager_limit = large_eager_limit, .pullable = true};
+  traits_ = {.eager_limit = large_eager_limit, .pullable = true, .packs = true};
   unpassed_.reserve(files_for_frames);
   pass({Purpose::ring, std::move(file)});
   ++all_.count;

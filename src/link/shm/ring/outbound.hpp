@@ -49,6 +49,7 @@ class Outbound final : public Connection {
   bool send(Bytes header, std::span<const Bytes> body) override;
   void send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept override;
   std::size_t send_slice(Slice slice, Bytes bytes) override;
+  std::size_t pack_slice(Slice slice, const Packer& bytes) override;
   bool takes_at_once(std::size_t size) override;
   Pulling favours_pull(std::size_t size) override;
   bool share(const Allocation& memory) override;
@@ -137,7 +138,10 @@ class Outbound final : public Connection {
   [[nodiscard]] bool has_slot(std::size_t spare) const;
   bool find_slot(std::size_t spare);
   void reclaim_slots();
-  std::size_t send_through_ring(Slice slice, Bytes bytes);
+  template <typename Fill>
+  std::size_t write_slice(Slice slice, std::size_t size, Fill fill);
+  template <typename Fill>
+  std::size_t send_through_ring(Slice slice, std::size_t size, Fill fill);
 
   RingWriter ring_;
   std::uint64_t payload_end_ = 0;

@@ -129,13 +129,25 @@ Pulling Outbound::favours_pull(std::size_t size) {
 }
 
 std::size_t Outbound::send_slice(Slice slice, Bytes bytes) {
+  return write_slice(slice, bytes.size(),
+                     [&](std::byte* to, std::size_t size) { copier_.fill(to, bytes.first(size)); });
+}
+
+std::size_t Outbound::pack_slice(Slice slice, const Packer& bytes) {
+  return write_slice(slice, bytes.size, [&](std::byte* to, std::size_t size) {
+    bytes.pack(bytes.state, slice.offset, to, size);
+  });
+}
+
+template <typename Fill>
+std::size_t Outbound::write_slice(Slice slice, std::size_t size, Fill fill) {
   // Slices can wait where they are, and must not earn every peer a large ring.
   sliced_ = true;
-  if (bytes.size() <= max_inject_size || !join_bounce_pool()) return send_through_ring(slice, bytes);
+  if (size <= max_inject_size || !join_bounce_pool()) return send_through_ring(slice, size, fill);
   BouncePool& bounce_pool = all_.bounce_pool;
   if (!find_slot(0)) {
     // Slots that other peers hold may not come back for as long as those are stopped.
-    if (slots_->size() == 0) return send_through_ring(slice, bytes);
+    if (slots_->size() == 0) return send_through_ring(slice, size, fill);
     block();
     slot_wanted_ = true;
     return 0;
@@ -143,14 +155,14 @@ std::size_t Outbound::send_slice(Slice slice, Bytes bytes) {
 
   std::byte* record = reserve(sizeof(BouncePool::SliceRef), FrameClass::payload);
   if (record == nullptr) return 0;
-  bytes = bytes.first(slice_size(slice, bytes.size()));
+  size = slice_size(slice, size);
   const std::uint32_t slot = bounce_pool.free.pop().slot;
-  copier_.fill(bounce_pool.at(slot), bytes);
-  store(record, BouncePool::SliceRef{slice, slot, static_cast<std::uint32_t>(bytes.size())});
+  fill(bounce_pool.at(slot), size);
+  store(record, BouncePool::SliceRef{slice, slot, static_cast<std::uint32_t>(size)});
   publish(RecordKind::slice_ref, sizeof(BouncePool::SliceRef), FrameClass::payload);
   slots_->push({ring_.position(), slot});
   packed_ = BouncePool::slot_size;
-  return bytes.size();
+  return size;
 }
 
 /// The reader has nothing to do until the first slice is whole, nor the writer while the last is read. So a
@@ -199,15 +211,15 @@ void Outbound::reclaim_slots() {
   while (slots_->size() > 0 && slots_->front().end <= consumed) all_.bounce_pool.free.push(slots_->pop());
 }
 
-std::size_t Outbound::send_through_ring(Slice slice, Bytes bytes) {
-  bytes = bytes.first(std::min(bytes.size(), ring_slice()));
-  const std::size_t size = slice_header_size + bytes.size();
-  std::byte* record = reserve(size, FrameClass::payload);
+template <typename Fill>
+std::size_t Outbound::send_through_ring(Slice slice, std::size_t size, Fill fill) {
+  size = std::min(size, ring_slice());
+  std::byte* record = reserve(slice_header_size + size, FrameClass::payload);
   if (record == nullptr) return 0;
   store(record, slice);
-  std::memcpy(record + slice_header_size, bytes.data(), bytes.size());
-  publish(RecordKind::slice, size, FrameClass::payload);
-  return bytes.size();
+  fill(record + slice_header_size, size);
+  publish(RecordKind::slice, slice_header_size + size, FrameClass::payload);
+  return size;
 }
 
 }  // namespace sennit::detail::shm

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
-#include "link/shm/ring/prefetch.hpp"
+#include "base/prefetch.hpp"
 #include "link/shm/ring/ring_memory.hpp"
 #include "sennit/operation.hpp"
 

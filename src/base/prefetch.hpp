@@ -4,7 +4,7 @@
 
 #include "base/bytes.hpp"
 
-namespace sennit::detail::shm {
+namespace sennit::detail {
 
 inline constexpr std::size_t cache_line = 64;
 
@@ -25,4 +25,4 @@ inline void prefetch_lines_for_write(Bytes bytes) {
   for (std::size_t line = 0; line < bytes.size(); line += cache_line) prefetch_for_write(bytes.data() + line);
 }
 
-}  // namespace sennit::detail::shm
+}  // namespace sennit::detail
