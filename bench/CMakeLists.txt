@@ -9,13 +9,16 @@ target_link_libraries(sennit-fabric-bench PRIVATE sennit_bench_common PkgConfig:
 add_executable(sennit-api-bench api/main.cpp)
 target_link_libraries(sennit-api-bench PRIVATE sennit_bench_common sennit)
 
+add_executable(sennit-batch-bench api/batches.cpp)
+target_link_libraries(sennit-batch-bench PRIVATE sennit_bench_common sennit)
+
 add_executable(sennit-limits limits/copying.cpp limits/main.cpp limits/ring.cpp limits/socket.cpp)
 target_link_libraries(sennit-limits PRIVATE sennit_bench_common)
 
 add_executable(sennit-scale scale/main.cpp)
 target_link_libraries(sennit-scale PRIVATE sennit sennit_warnings fmt::fmt-header-only)
 
-set_target_properties(sennit-api-bench sennit-fabric-bench sennit-limits sennit-scale PROPERTIES
+set_target_properties(sennit-api-bench sennit-batch-bench sennit-fabric-bench sennit-limits sennit-scale PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 if(SENNIT_BUILD_SHMEM)

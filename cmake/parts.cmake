@@ -40,6 +40,8 @@ sennit_decide(SENNIT_WITH_OFI "the ofi link" ${needs_libfabric})
 sennit_decide(SENNIT_BUILD_PROVIDER "the libfabric provider" ${needs_libfabric})
 sennit_decide(SENNIT_BUILD_OPENMPI "the components for Open MPI"
   sennit_openmpi_versions "Open MPI 4.1 or 5.0 with its internal headers, named in SENNIT_OPENMPI_WRAPPERS")
+sennit_decide(SENNIT_BUILD_PYTHON "the Python package"
+  nanobind_FOUND "Python 3.10 or later with its headers and nanobind 2.10, named in Python_EXECUTABLE")
 sennit_decide(SENNIT_BUILD_SHMEM OpenSHMEM ${needs_python})
 if(SENNIT_BUILD_SHMEM)
   sennit_decide(SENNIT_WITH_PMIX "OpenSHMEM under PMIx" pmix_FOUND "PMIx 3 or later, found by pkg-config")

@@ -70,6 +70,9 @@ endforeach()
 if(SENNIT_BUILD_CLI)
   add_subdirectory(cli)
 endif()
+if(SENNIT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 # These replace malloc, or load the provider into programs that are not instrumented.
 if(NOT SENNIT_SANITIZE)

@@ -22,7 +22,12 @@ def measure(arguments: argparse.Namespace, results: Results) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     processors = re.findall(r"(?m)^model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     results.conditions += processors[:1] + inherited_tuning()
-    launcher = Launcher({name: getattr(arguments, name).resolve() for name in ("build", "mpich", "openmpi")})
+    launcher = Launcher(
+        {
+            name: getattr(arguments, name).resolve()
+            for name in ("build", "mpich", "openmpi", "python", "mpi4py")
+        }
+    )
     for name, rows in arguments.chosen.items():
         suite = SUITES[name]
         sampler = Sampler(launcher, arguments.seconds or suite.seconds)

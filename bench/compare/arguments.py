@@ -10,7 +10,7 @@ DESCRIPTION = """Measures Sennit beside libfabric, UCX, the MPIs and the machine
 It uses the first two allowed cores; choose others with taskset."""
 SUITE_HELP = """targets (the default): each headline figure against its target. sweep: 1 B to 64 MiB.
 openmpi: the components, beside Open MPI's own transports. programs: hpcc, LAMMPS, GROMACS, more ranks than
-cores, overlap and idle peers. openshmem: beside Open MPI's"""
+cores, overlap and idle peers. openshmem: beside Open MPI's. ai: batches, PyTorch, Python and Dask"""
 
 
 def positive(text: str) -> int:
@@ -59,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--skip-setup", action="store_true", help="install no Debian packages and do not build")
     release = Path(__file__).resolve().parents[2] / "build/release"
     add("--build", metavar="DIR", type=Path, default=release, help="the build to measure [build/release]")
-    for environment in ("--mpich", "--openmpi"):
+    for environment in ("--mpich", "--openmpi", "--python", "--mpi4py"):
         add(environment, type=Path, default=Path("not-installed"), help=argparse.SUPPRESS)
 
     arguments = parser.parse_intermixed_args()

@@ -1,11 +1,12 @@
 """The libraries and limits that are measured, each with the settings that suit it.
 
-In commands and settings, {build}, {mpich} and {openmpi} stand for those directories.
+In commands and settings, {build}, {mpich}, {openmpi}, {python} and {mpi4py} stand for those directories.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from pathlib import Path
 
 
 class Role(Enum):
@@ -182,4 +183,35 @@ def under_system_open_mpi(link: str, ranks: int, *words: str, binding: str = "no
         Contender("Sennit", Role.SENNIT, run, common),
         own,
         Contender("its UCX", Role.PEER, command, common | OPEN_MPI_ON_UCX | UCX_SHM),
+    ]
+
+
+def on_batches(link: str, way: str, bound: str) -> list[Contender]:
+    links = {"SENNIT_LINKS": "tcp"} if link == "tcp" else {}
+    return [
+        Contender("Sennit", Role.SENNIT, (program("batch-bench"), way), links),
+        Contender(bound, Role.LIMIT, (program("batch-bench"), bound), links),
+    ]
+
+
+def in_python(script: str, peer: str, *interpreter: str) -> list[Contender]:
+    command = (
+        *(interpreter or ["{python}/bin/python"]),
+        "-B",
+        str(Path(__file__).parents[1] / "python" / script),
+    )
+    package = {"PYTHONPATH": "{build}/python"}
+    return [
+        Contender("Sennit", Role.SENNIT, (*command, "sennit"), package),
+        Contender(peer, Role.PEER, (*command, peer), package),
+    ]
+
+
+def beside_mpi4py() -> list[Contender]:
+    launcher = ("{mpi4py}/bin/mpirun", *MPIRUN, "--bind-to", "core", "-n", "2", "{mpi4py}/bin/python")
+    ours, theirs = in_python("round_trip.py", "mpi4py", *launcher)
+    return [
+        ours,
+        replace(theirs, name="mpi4py on Open MPI sm", settings={**theirs.settings, **own_btl("sm")}),
+        replace(theirs, name="mpi4py on UCX", settings={**theirs.settings, **OPEN_MPI_ON_UCX, **UCX_SHM}),
     ]

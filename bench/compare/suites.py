@@ -7,7 +7,10 @@ from .applications import Application
 from .contenders import (
     Contender,
     Role,
+    beside_mpi4py,
+    in_python,
     limit,
+    on_batches,
     on_link,
     oversubscribed_mpich,
     oversubscribed_open_mpi,
@@ -182,6 +185,35 @@ OPENSHMEM = tuple(
     )
 )
 
+
+def pages(link: str, way: str, bound: str, share: float) -> Row:
+    goal = Goal(f"{share} of limit", of_limit=share)
+    return row(link, f"{link} 100,000 pages, {way}", "get", (4 * KIB,), goal, on_batches(link, way, bound))
+
+
+def python_row(name: str, contenders: list[Contender], case: str, size: int, goal: Goal) -> Row:
+    return Row(name, "shm", tuple(contenders), (case,), (size,), goal, probes_itself=False)
+
+
+AI = (
+    pages("shm", "allocated", "memcpy", 0.8),
+    pages("shm", "exposed", "contiguous", 0.7),
+    pages("tcp", "exposed", "contiguous", 0.7),
+    *(
+        python_row(f"PyTorch {name}", in_python("torch_steps.py", "gloo"), case, size, times(factor))
+        for name, case, size, factor in (
+            ("all-reduce, 8 B", "all-reduce", 8, 15),
+            ("all-reduce, 64 KiB", "all-reduce", 64 * KIB, 20),
+            ("all-reduce, 1 MiB", "all-reduce", MIB, 8),
+            ("all-reduce, 32 MiB", "all-reduce", 32 * MIB, 2.5),
+            ("reduce-scatter, all-gather, 8 MiB", "scatter-gather", 8 * MIB, 4),
+            ("DDP step", "ddp", 8, 1.2),
+        )
+    ),
+    python_row("Python round trip, 8 B", beside_mpi4py(), "round-trip", 8, NO_WORSE),
+    python_row("Dask, 64 MiB", in_python("dask_transfer.py", "tcp"), "transfer", 64 * MIB, times(2)),
+)
+
 SUITES = {
     "targets": Suite(TARGETS, seconds=0.06),
     "sweep": Suite(
@@ -192,4 +224,5 @@ SUITES = {
     "openmpi": Suite(OPEN_MPI, seconds=0.06),
     "programs": Suite(PROGRAMS, seconds=0.2),
     "openshmem": Suite(OPENSHMEM, seconds=0.1),
+    "ai": Suite(AI, seconds=0.3),
 }

@@ -27,6 +27,7 @@ class ApiTransport {
   void watch_peer() { endpoint_.watch(peer_).check(); }
 
   [[nodiscard]] sennit::Endpoint& endpoint() { return endpoint_; }
+  [[nodiscard]] sennit::Peer peer() const { return peer_; }
   /// The link in use, once a message has been sent.
   [[nodiscard]] std::string_view link() const { return endpoint_.link_to(peer_); }
 

@@ -127,6 +127,25 @@ static void messages(void) {
   CHECK(await(&at_a).operation == SENNIT_OP_FLUSH);
 }
 
+static void batches(void) {
+  uint64_t here[2] = {1, 2};
+  uint64_t there[2] = {0, 0};
+  uint64_t local = 0;
+  uint64_t remote = 0;
+  uint64_t batch = 0;
+  OK(sennit_expose(a, here, sizeof here, NULL, &local));
+  OK(sennit_expose(b, there, sizeof there, NULL, &remote));
+  OK(sennit_prepare(a, local, to_b, remote, (sennit_range[]){{0, 8, 8}, {8, 0, 8}}, 2, &batch));
+  OK(sennit_put_batch(a, batch, NULL, AT(a, .flags = 0)));
+  CHECK(await(&at_a).size == 16 && there[0] == 2 && there[1] == 1);
+  const uint32_t indices[2] = {0, 1};
+  OK(sennit_get_batch(a, batch, &(sennit_selection){&indices[0], &indices[1], 1}, AT(a, .flags = 0)));
+  CHECK(await(&at_a).size == 8 && here[0] == 2);
+  OK(sennit_release(a, batch));
+  OK(sennit_revoke(a, local));
+  OK(sennit_revoke(b, remote));
+}
+
 static void one_sided(void) {
   uint64_t words[2] = {0, 0};
   uint64_t value = 40;
@@ -285,6 +304,7 @@ int main(void) {
   addresses();
   messages();
   one_sided();
+  batches();
   calls();
   collectives();
   reports();

@@ -32,6 +32,16 @@ class Ports : public testing::TestWithParam<LinkCase>, protected Nodes {
 };
 ON_LINKS(Ports, links_between_processes());
 
+TEST_P(Ports, AServerRestartsAtOnceAtThePortThatTheKernelHadPicked) {
+  Node& server = open({}, "127.0.0.1:0");
+  const std::string picked = server.address().location();
+  Node& client = open();
+  ASSERT_OK(send(client, name(client, picked)));
+  server.abort();
+  run_for(20ms);
+  EXPECT_OK(Endpoint::open({.settings = GetParam().settings, .listen = picked}).status());
+}
+
 TEST_P(Ports, AServerLearnsOfItsClientsAndAnswersEach) {
   Node& server = open({}, port);
   for (int i = 0; i < 3; ++i) {

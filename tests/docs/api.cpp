@@ -54,6 +54,25 @@ void one_sided_operations() {
   expect(fetched == 5 && words[0] == 6, "the atomic adds one, and gives the old value");
 }
 
+void batches() {
+  std::array<std::uint64_t, 2> theirs{5, 6}, ours{};
+  auto target = open_passive();
+  auto initiator = sennit::Endpoint::open().value();
+  const sennit::Peer peer = initiator.add_peer(target.address()).value();
+  const sennit::Key key = target.expose(std::as_writable_bytes(std::span(theirs))).value();
+  const sennit::MutableBytes cache = std::as_writable_bytes(std::span(ours));
+  const std::array<sennit::Range, 2> ranges{{{8, 0, 8}, {0, 8, 8}}};
+  const std::array<std::uint32_t, 1> pages{1};
+  const std::uint64_t request = 9;
+  int job = 0;
+
+#include "api/batches"
+
+  expect(next_success(initiator).context == &job, "the get completes with its context");
+  expect(ours[0] == 6 && ours[1] == 0, "the selected range moves, and no other");
+  expect(next_success(target).data == request, "the target has a notice");
+}
+
 void active_messages() {
   auto server = open_passive();
   auto client = sennit::Endpoint::open().value();
@@ -162,6 +181,7 @@ void settings_and_the_log() {
 
 int main() {
   one_sided_operations();
+  batches();
   active_messages();
   threads_and_waiting();
   collectives();

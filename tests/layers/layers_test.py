@@ -39,6 +39,7 @@ LAYERS: dict[str, list[str]] = {
     "faces/c": API,
     "faces/libfabric": API,
     "faces/openmpi": API,
+    "faces/python": API,
     "faces/shmem": API,
     "cli": [*API, "cli/measure", "cli/support"],
     "cli/measure": [*API, "cli/support"],

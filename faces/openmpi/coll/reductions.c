@@ -23,29 +23,19 @@ static inline bool describe_reduction(sennit_collective_args* what, sennit_colle
          (what->op == SENNIT_SUM || sennit_element_size(what->op, what->type) != 0);
 }
 
-static int all_reduce(const void* source, void* result, int count, ompi_datatype_t* type, ompi_op_t* op,
-                      ompi_communicator_t* comm, mca_coll_base_module_t* module) {
-  sennit_collective_args what;
-  return describe_reduction(&what, SENNIT_ALL_REDUCE, source, result, count, type, op)
-             ? run_collective(module, comm, &what)
-             : STOCK(allreduce, source, result, count, type, op, comm);
-}
-
-static int scan(const void* source, void* result, int count, ompi_datatype_t* type, ompi_op_t* op,
-                ompi_communicator_t* comm, mca_coll_base_module_t* module) {
-  sennit_collective_args what;
-  return describe_reduction(&what, SENNIT_SCAN, source, result, count, type, op)
-             ? run_collective(module, comm, &what)
-             : STOCK(scan, source, result, count, type, op, comm);
-}
-
-static int exclusive_scan(const void* source, void* result, int count, ompi_datatype_t* type, ompi_op_t* op,
-                          ompi_communicator_t* comm, mca_coll_base_module_t* module) {
-  sennit_collective_args what;
-  return describe_reduction(&what, SENNIT_EXCLUSIVE_SCAN, source, result, count, type, op)
-             ? run_collective(module, comm, &what)
-             : STOCK(exscan, source, result, count, type, op, comm);
-}
+/// Those that have the same parameters.
+#define ELEMENTWISE(function, kind, name)                                                                \
+  static int function(const void* source, void* result, int count, ompi_datatype_t* type, ompi_op_t* op, \
+                      ompi_communicator_t* comm, mca_coll_base_module_t* module) {                       \
+    sennit_collective_args what;                                                                         \
+    return describe_reduction(&what, kind, source, result, count, type, op)                              \
+               ? run_collective(module, comm, &what)                                                     \
+               : STOCK(name, source, result, count, type, op, comm);                                     \
+  }
+ELEMENTWISE(all_reduce, SENNIT_ALL_REDUCE, allreduce)
+ELEMENTWISE(scan, SENNIT_SCAN, scan)
+ELEMENTWISE(exclusive_scan, SENNIT_EXCLUSIVE_SCAN, exscan)
+#undef ELEMENTWISE
 
 static int reduce(const void* source, void* result, int count, ompi_datatype_t* type, ompi_op_t* op, int root,
                   ompi_communicator_t* comm, mca_coll_base_module_t* module) {
