@@ -36,12 +36,16 @@ Variable prepended(const std::string& name, std::vector<std::string> wanted, cha
   return {name, fmt::to_string(fmt::join(wanted, std::string_view(&separator, 1)))};
 }
 
+/// By its long name, which wins over the short one. Open MPI 5's mpirun would copy that to PMIx, which then
+/// complains of each folder in every rank.
 Variable component_path() {
-  const std::string name = "OMPI_MCA_mca_base_component_path";
+  const std::string name = "OMPI_MCA_opal_mca_base_component_path";
   std::vector<std::string> folders{installed("lib/sennit/openmpi/mca_hook_sennit.so").parent_path()};
+  if (!environment(name).empty()) return prepended(name, folders, ':');
+  const std::string short_name = "OMPI_MCA_mca_base_component_path";
   // Open MPI replaces these two words by its own folders.
-  if (environment(name).empty()) folders.insert(folders.end(), {"SYSTEM_DEFAULT", "USER_DEFAULT"});
-  return prepended(name, folders, ':');
+  if (environment(short_name).empty()) folders.insert(folders.end(), {"SYSTEM_DEFAULT", "USER_DEFAULT"});
+  return {name, prepended(short_name, folders, ':').value};
 }
 
 }  // namespace

@@ -111,6 +111,8 @@ def run(job: Job, setting: Setting) -> Outcome:
         return Outcome(False, f"exit status {sandbox.returncode}", output)
     if not job.succeeded(proof.without_log(stdout) + proof.without_log(stderr)):
         return Outcome(False, "its output does not report success", output)
+    if "pmix_mca_" in output:
+        return Outcome(False, "PMIx complains of a setting that was meant for Open MPI", output)
     if setting.provider != "sennit":
         return Outcome(True, f"on {setting.provider}, not Sennit", output)
     if job.ranks is None:
