@@ -111,8 +111,8 @@ std::vector<std::string> split_list(std::string_view text) {
   return words;
 }
 
-Selection split_selection(std::string_view text) {
-  Selection selection;
+WordList split_selection(std::string_view text) {
+  WordList selection;
   const std::vector<std::string> words = split_list(text);
   const bool all_excluded = !words.empty() && words[0].starts_with('^');
   bool caret = false;  // A `^` may stand apart from its word.

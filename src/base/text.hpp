@@ -19,12 +19,12 @@ std::string unquote(std::string_view text);
 std::vector<std::string> split_list(std::string_view text);
 
 /// A list in which `^` excludes the word after it, or at the start every word, as in Open MPI, UCX and NCCL.
-struct Selection {
+struct WordList {
   std::vector<std::string> included;
   std::vector<std::string> excluded;
 };
 /// The words are in lower case.
-Selection split_selection(std::string_view text);
+WordList split_selection(std::string_view text);
 std::string_view trim(std::string_view text);
 /// Digits alone.
 std::optional<std::uint16_t> parse_port(std::string_view text);

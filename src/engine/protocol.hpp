@@ -22,6 +22,17 @@ enum class Protocol : std::uint8_t {
   mapped,      ///< A batch that is copied through a window.
 };
 
+/// Whether a batch may be copied through a window. One whose signal would be refused must change no byte.
+inline bool suits_windows(const Send& send) {
+  const Channel& channel = *send.channel;
+  const wire::Request& request = send.access.request;
+  return (send.access.batch->copied > 0 || order::may_start(send, true)) &&
+         Windows::locate(channel, request) != nullptr &&
+         ((request.flags & wire::Request::signals) == 0 ||
+          Windows::locate(channel, send.access.signal.at, sizeof send.access.signal.value, false, true) !=
+              nullptr);
+}
+
 /// For a send whose turn it is, on a channel that has a connection.
 inline Protocol choose_protocol(const Send& send, const Limits& limits, Regions& regions) {
   const Channel& channel = *send.channel;
@@ -33,9 +44,7 @@ inline Protocol choose_protocol(const Send& send, const Limits& limits, Regions&
     if (send.data && !credit.covers(0)) return Protocol::wait_for_credit;  // Its notice costs an envelope.
     if (send.access.batch == nullptr) return fits_a_frame ? Protocol::request : Protocol::streamed;
     if (send.access.moved()) return Protocol::request;
-    const bool mapped =
-        order::may_start(send, true) && Windows::locate(channel, send.access.request) != nullptr;
-    return mapped ? Protocol::mapped : Protocol::streamed;
+    return suits_windows(send) ? Protocol::mapped : Protocol::streamed;
   }
   if (!fits_a_frame && credit.covers(0) && channel.connection()->traits().pullable &&
       send.bytes.contiguous() && regions.grant_allocated(send.bytes.pieces()[0]).shareable != nullptr)
@@ -59,7 +68,7 @@ inline const Window* window_of(const Transfer& transfer) {
   return found != transfer.channel->rma.windows.end() ? found->second.get() : nullptr;
 }
 
-/// Other peers wait while a message is pulled, so a longer one comes as slices.
+/// Other peers wait while a message is pulled, so a longer one comes as slices, or through a window in turns.
 inline constexpr std::uint64_t longest_pull = 16 << 20;
 
 /// Whether the receiver of an RTS is to read the bytes, through a window or by CMA. A NIC's RDMA read, where

@@ -44,7 +44,7 @@ bool InterfaceFilter::Pattern::matches(std::string_view name, const Ip& ip) cons
 }
 
 std::optional<InterfaceFilter> InterfaceFilter::parse(std::string_view text) {
-  const Selection words = split_selection(text);
+  const WordList words = split_selection(text);
   InterfaceFilter filter;
   if (!parse_patterns(words.included, filter.wanted) || !parse_patterns(words.excluded, filter.excluded) ||
       filter.takes_all())

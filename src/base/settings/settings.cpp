@@ -18,7 +18,7 @@ bool set_links(std::string_view value, Settings& settings) {
     const auto* kind = std::ranges::find(link_kinds, name, &LinkKind::name);
     return kind != link_kinds.end() ? kind->bit : 0;
   };
-  Selection words = split_selection(value);
+  WordList words = split_selection(value);
   if (words.included.empty() && !words.excluded.empty()) words.included = {"all"};
   for (const std::string& word : words.included) {
     const bool all = word == "all" || word == "any" || word == "auto" || word == "*";

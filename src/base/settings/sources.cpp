@@ -51,7 +51,7 @@ std::string suggest_link(std::string_view list) {
   std::vector<std::string_view> names;
   names.reserve(links.size());
   for (const auto& [name, link] : links) names.push_back(name);
-  const Selection words = split_selection(list);
+  const WordList words = split_selection(list);
   for (const auto& [caret, each] : {std::pair("", &words.included), std::pair("^", &words.excluded)}) {
     for (const std::string& word : *each) {
       const std::string_view meant = nearest(word, names);

@@ -97,6 +97,7 @@ struct Transfer : ListNode<Transfer> {
   Unexpected* holder = nullptr;     ///< Stands for the message in the queue; once moving, takes the bytes.
   Receive* receive = nullptr;
   std::uint64_t wanted = 0;
+  std::uint64_t pulled = 0;
   std::uint64_t received = 0;
   std::unique_ptr<RdmaRead> read;
 };

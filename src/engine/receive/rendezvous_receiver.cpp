@@ -76,9 +76,13 @@ void RendezvousReceiver::begin(Transfer& transfer, std::uint64_t wanted) {
     return move(transfer, pulling);
   // In an exchange the send is posted just after the receive. A pull now would hold its RTS back, and the
   // two sides would copy in turn.
+  postpone(transfer, pulling);
+}
+
+void RendezvousReceiver::postpone(Transfer& transfer, Pulling pulling) {
   transfer.postponed = pulling;
-  ++channel.rx.postponed;
-  core_.channels.schedule(channel, Task::write);
+  ++transfer.channel->rx.postponed;
+  core_.channels.schedule(*transfer.channel, Task::write);
 }
 
 void RendezvousReceiver::advance(Channel& channel) {
@@ -113,6 +117,10 @@ void RendezvousReceiver::move(Transfer& transfer, Pulling pulling) {
   Channel& channel = *transfer.channel;
   const bool by_pull =
       pulling == Pulling::yes || (pulling == Pulling::if_sending_too && channel.tx.outbox.holds_payload());
+  // After a take-in there may be no next poll.
+  if (by_pull && transfer.holder == nullptr && transfer.wanted - transfer.pulled > longest_pull &&
+      window_of(transfer) != nullptr && pull_up_to(transfer, transfer.pulled + longest_pull))
+    return postpone(transfer, pulling);
   if ((by_pull && pull(transfer)) || transfer.pushed) return;
   if (transfer.rts.buffer.address != 0) core_.channels.schedule(channel, Task::pull);
   ask_for_slices(transfer);
@@ -198,7 +206,7 @@ void RendezvousReceiver::count(Transfer& transfer, std::size_t size) {
   end(transfer, Errc::ok);
 }
 
-bool RendezvousReceiver::pull(Transfer& transfer) {
+bool RendezvousReceiver::pull_up_to(Transfer& transfer, std::uint64_t end) {
   Channel& channel = *transfer.channel;
   RemoteBuffer& from = transfer.rts.buffer;
   const auto read = [&](std::uint64_t offset, MutableBytes into) {
@@ -207,15 +215,21 @@ bool RendezvousReceiver::pull(Transfer& transfer) {
         core_.links, [&](const auto& link) { return link->pull(channel.peer, from, offset, into); });
   };
   // What a failed pull leaves in the buffer lies past `received`, so the slices overwrite it.
-  for (std::uint64_t offset = transfer.received; offset < transfer.wanted;) {
-    const MutableBytes into = room(transfer, offset);
-    if (from.address == 0 || !read(offset, into)) {
+  for (transfer.pulled = std::max(transfer.pulled, transfer.received); transfer.pulled < end;) {
+    MutableBytes into = room(transfer, transfer.pulled);
+    into = into.first(std::min(into.size(), end - transfer.pulled));
+    if (from.address == 0 || !read(transfer.pulled, into)) {
       from = {};
       return false;
     }
-    offset += into.size();
+    transfer.pulled += into.size();
   }
-  core_.channels.post(channel, wire::Fin{.send = transfer.rts.send});
+  return true;
+}
+
+bool RendezvousReceiver::pull(Transfer& transfer) {
+  if (!pull_up_to(transfer, transfer.wanted)) return false;
+  core_.channels.post(*transfer.channel, wire::Fin{.send = transfer.rts.send});
   end(transfer, Errc::ok);
   return true;
 }

@@ -67,6 +67,8 @@ class RendezvousReceiver {
   [[nodiscard]] Transfer* find(const Channel& channel, Slice slice) const;
 
   void move(Transfer& transfer, Pulling pulling);
+  void postpone(Transfer& transfer, Pulling pulling);
+  bool pull_up_to(Transfer& transfer, std::uint64_t end);
   bool pull(Transfer& transfer);
   static bool start_read(Transfer& transfer);
   void ask_for_slices(Transfer& transfer);

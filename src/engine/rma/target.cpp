@@ -93,6 +93,10 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
   }
   core_.completions.make_room();
   check(incoming);
+  // The window was on an earlier region that had this key.
+  if (const Shareable* owned = incoming.target.shareable;
+      has(request, Request::moved) && (owned == nullptr || !owned->guests.contains(channel.peer)))
+    incoming.target = {Errc::bad_key};
   if (follows_unseen_refusal(channel, request)) incoming.target = {Errc::after_failure};
   for (const Grant* grant : {&incoming.target, &incoming.signal_target}) share(channel, *grant);
 
@@ -352,13 +356,26 @@ void RmaTarget::advance(Channel& channel) {
     if (response->batch != nullptr) core_.completions.make_room();
     const Errc before = response->source.status;
     const bool written = write(channel, *response);
-    if (response->source.status != before) ++channel.rma.refusals_given;  // Its region has been revoked.
+    if (response->source.status != before) fail_late(channel);
     if (!written) return;
     count(response->source);
     if (response->batch != nullptr) notify(channel, *response->batch, response->source.status == Errc::ok);
     responses_.recycle(*channel.rma.responses.pop_front());
     --channel.rma.responses_waiting;
   }
+}
+
+/// The first reply's region has been revoked. Gets do not wait for each other, so some whose notices would
+/// vouch for it may be queued already.
+void RmaTarget::fail_late(Channel& channel) {
+  ++channel.rma.refusals_given;
+  channel.rma.responses.for_each([&](Response& later) {
+    if (later.batch == nullptr || !has(later.batch->request, Request::depends) ||
+        later.source.status != Errc::ok)
+      return;
+    later.source = {Errc::after_failure};
+    ++channel.rma.refusals_given;
+  });
 }
 
 /// Returns whether the reply is all written.

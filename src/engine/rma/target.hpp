@@ -56,6 +56,7 @@ class RmaTarget {
   bool reply(Channel& channel, const Grant& source);
   bool reply_from_gpu(Channel& channel, const Grant& source);
   Response& queue(Channel& channel);
+  static void fail_late(Channel& channel);
   void stage(Response& response);
   bool write(Channel& channel, Response& response);
 

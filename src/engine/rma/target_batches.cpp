@@ -19,7 +19,7 @@ bool RmaTarget::on_ranges(Channel& channel, Bytes frame) {
   std::vector<Range>& listed = channel.rma.listed;
   wire::Ranges head;
   if (!take(frame, head)) return false;
-  if (head.first == 0) listed.clear();
+  if (head.first == 0) listed = std::vector<Range>();
   std::size_t room = max_batch_ranges;
   channel.rma.responses.for_each([&](const Response& response) {
     if (response.batch != nullptr) room -= response.batch->ranges->ranges().size();
@@ -47,7 +47,7 @@ bool RmaTarget::on_batch(Channel& channel, Incoming& incoming, Bytes body) {
     acknowledge(channel, incoming.target.status);
     return true;
   }
-  if (batch.ranges == 0) ranges.clear();
+  if (batch.ranges == 0) ranges = std::vector<Range>();
   if (manner != (put ? Request::streamed : Request::fetches) || ranges.size() != batch.ranges ||
       !add_up(ranges, request.size, batch.size))
     return false;

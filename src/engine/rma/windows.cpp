@@ -18,7 +18,8 @@ Channel* Windows::ready(Peer peer, const RemoteOptions& options) {
   Channel* channel = core_.channels.find(peer);
   if (channel == nullptr || channel->rma.windows.empty() || channel->tx.refusal != Errc::ok || options.data ||
       core_.completions.size() >= core_.limits.sends ||
-      (channel->tx.has_failure && options.signal && !options.unordered) ||
+      (options.signal && !options.unordered &&
+       (channel->tx.has_failure || !channel->tx.outbox[Stage::unacked].empty())) ||
       !order::may_start(*channel, {Operation::put, options.fence, options.unordered, true}))
     return nullptr;
   core_.completions.make_room();

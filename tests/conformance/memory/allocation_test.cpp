@@ -60,7 +60,7 @@ TEST_P(Allocation, NeedsNothingOfALocalTarget) {
 }
 
 TEST_P(Allocation, SendsMessagesLikeAnyOtherMemory) {
-  const MutableBytes memory = a.allocate(3 << 20).value().memory;
+  const MutableBytes memory = a.allocate(40 << 20).value().memory;
   for (const std::size_t size : {100UL, 40'000UL, 200'000UL, memory.size() - 5}) {
     const MutableBytes message = memory.subspan(5, size);
     std::ranges::copy(pattern(size, size), message.begin());

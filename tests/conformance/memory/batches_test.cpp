@@ -180,6 +180,50 @@ TEST_P(Batches, AreRefusedWholeAndGiveNoNoticeThen) {
   });
 }
 
+TEST_P(Batches, WhoseSignalIsRefusedChangeNoByte) {
+  on_both_kinds(pages(10), [&] {
+    EXPECT_EQ(put({}, {.signal = Signal{{Key{1}}, 7}}).status, Errc::bad_key);
+    EXPECT_TRUE(same(there, pattern(there.size(), 2)));
+  });
+}
+
+TEST_P(Batches, GiveNoNoticeBehindAGetThatFailsInMidTransfer) {
+  on_both_kinds(pages(10), [&] {
+    Buffer first(64 << 20, std::byte{1});
+    Buffer room(first.size());
+    const Key key = b.expose(first).value();
+    std::array<Op, 2> ops;
+    ASSERT_OK(a.get(to_b, {key}, room, {.context = ops.data()}));
+    ASSERT_OK(a.get(batch, {}, {.context = &ops[1], .data = 1}));
+    until([&] { return room[0] == first[0]; });
+    ASSERT_OK(b.revoke(key));
+    const bool failed = await(ops[0]).status != Errc::ok;
+    EXPECT_EQ(await(ops[1]).status, failed ? Errc::after_failure : Errc::ok);
+    EXPECT_OK(put({}, {.data = 2}).status);
+    until([&] { return !b.strays.empty(); });
+    EXPECT_EQ(b.strays[0].data, failed ? 2U : 1U);
+  });
+}
+
+TEST_P(Batches, IntoARegionThatHasGoneAreNotVouchedFor) {
+  ranges = pages(10);
+  here = pattern(room_for(ranges));
+  const Allocated word = b.allocate(8).value();
+  remote = b.allocate(here.size(), {.key = Key{5}}).value().key;
+  batch = a.prepare(a.expose(here).value(), to_b, remote, ranges).value();
+  std::array<Op, 3> ops;
+  ASSERT_OK(a.put(to_b, {word.key}, bytes_of(0UL), {.context = ops.data()}));
+  ASSERT_OK(put().status);
+  run_for(5ms);
+  ASSERT_OK(a.put(batch, {}, {.context = &ops[1], .data = 1}));
+  ASSERT_OK(a.put(to_b, {word.key}, Bytes(), {.context = &ops[2], .signal = Signal{{word.key}, 7}}));
+  ASSERT_OK(b.revoke(remote));
+  const MutableBytes successor = b.allocate(here.size(), {.key = Key{5}}).value().memory;
+  const bool landed = await(ops[1]).status == Errc::ok;
+  EXPECT_EQ(static_cast<bool>(same(successor, Buffer(here.size()))), !landed);
+  EXPECT_EQ(await(ops[2]).status, landed ? Errc::ok : Errc::after_failure);
+}
+
 TEST_P(Batches, LeaveTheirMemoryAloneOnceEnded) {
   const std::vector<std::function<Errc(Op&)>> endings{[&](Op& op) { return a.cancel(&op).code(); },
                                                       [&](Op&) { return a.revoke(local).code(); }};
