@@ -7,6 +7,9 @@ target_link_libraries(sennit-python PRIVATE sennit sennit_warnings fmt::fmt-head
 set_target_properties(sennit-python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
   INSTALL_RPATH $ORIGIN/prefix/${CMAKE_INSTALL_LIBDIR})
+# A RUNPATH would hide the interpreter's RPATH. Under conda, that would load the system's older libstdc++, and break
+# the packages that are imported later.
+target_link_options(sennit-python PRIVATE LINKER:--disable-new-dtags)
 target_compile_options(sennit-python PRIVATE $<$<CONFIG:Release>:-O2>)
 
 if(SKBUILD)

@@ -66,3 +66,18 @@ def test_coroutine_handlers_run_side_by_side_on_the_loop(pair):
     with pytest.raises(sennit.Error) as raised:
         pair.a.call(pair.to_b, 1, b"").wait()
     assert raised.value.status == sennit.Status.HANDLER_FAILED
+
+
+def test_a_handler_that_cannot_be_called_fails_only_its_call(pair):
+    async def takes_no_call():
+        pass
+
+    async def main():
+        pair.b.set_handler(1, takes_no_call)
+        pair.b.set_handler(2, lambda call: None)
+        with pytest.raises(sennit.Error) as failure:
+            await pair.a.call(pair.to_b, 1, b"", timeout=10)
+        assert failure.value.status == sennit.Status.HANDLER_FAILED
+        await pair.a.call(pair.to_b, 2, b"", timeout=10)
+
+    asyncio.run(main())

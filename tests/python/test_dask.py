@@ -53,6 +53,21 @@ def test_writes_wait_for_no_reader_and_outlive_their_close(link):
     asyncio.run(main())
 
 
+def test_more_writes_than_the_reader_has_room_for_outlive_their_close(link):
+    async def main():
+        listener, client, server = await connected()
+        for number in range(1000):
+            await client.write([number, bytes(3000)])
+        await client.close()
+        await asyncio.sleep(0.05)
+        assert [(await server.read())[0] for _ in range(1000)] == list(range(1000))
+        with pytest.raises(comm.CommClosedError):
+            await server.read()
+        listener.stop()
+
+    asyncio.run(main())
+
+
 def test_a_stopped_listener_keeps_its_connections_and_then_frees_its_port(link):
     async def main():
         listener, client, server = await connected()
@@ -80,7 +95,7 @@ def test_a_stopped_listener_keeps_its_connections_and_then_frees_its_port(link):
 
 def test_other_hosts_need_a_key_and_encryption_is_refused():
     async def listen(**options):
-        await comm.listen("sennit://0.0.0.0", None, **options)
+        await comm.listen("sennit://0.0.0.0:8786", None, **options)
 
     with pytest.raises(Exception, match="SENNIT_KEY"):
         asyncio.run(listen())

@@ -216,3 +216,71 @@ def test_a_forked_child_is_refused_and_disturbs_nothing(pair, start):
     pair.b.send(done.peer, b"")
     output, errors = program.communicate()
     assert (output.count("the parent process's"), output[-2:], errors) == (3, "0\n", "")
+
+
+def test_a_message_that_comes_as_its_task_is_cancelled_is_not_lost(pair):
+    async def receive_twice(received):
+        for _ in range(2):
+            received.append(await pair.b.receive(None, bytearray(4)))
+
+    def deliver_and_block_the_loop():
+        pair.a.send(pair.to_b, b"late", level="delivered").wait()
+        time.sleep(0.05)
+
+    async def main():
+        asyncio.get_running_loop().call_soon(
+            lambda: asyncio.get_running_loop().call_soon(deliver_and_block_the_loop)
+        )
+        assert (await asyncio.wait_for(pair.b.receive(None, bytearray(4)), 0.02)).size == 4
+        await asyncio.sleep(0.001)  # The timeout is over, and must not cancel this.
+
+        task = asyncio.create_task(receive_twice(received := []))
+        await asyncio.sleep(0)
+        deliver_and_block_the_loop()
+        task.cancel()
+        await asyncio.wait([task], timeout=30)
+        assert task.cancelled() and len(received) == 1
+
+    asyncio.run(main())
+
+
+def test_a_dropped_wait_takes_no_event(pair):
+    region = pair.b.expose(bytearray(1))
+    for _ in range(3):
+        assert not pair.b.next_event().done(0.001)
+    for notice in range(4):
+        pair.a.put(pair.to_b, region.key, 0, b"x", data=notice).wait()
+    assert pair.b.next_event().wait(30).data == 0
+
+
+def test_an_endpoint_whose_handler_refers_to_it_is_collected():
+    class Server:
+        def __init__(self):
+            self.endpoint = sennit.Endpoint()
+            self.endpoint.set_handler(1, self.handle)
+
+        def handle(self, call):
+            return call.message
+
+    server = weakref.ref(Server())
+    gc.collect()
+    assert server() is None
+
+
+def test_a_child_of_multiprocessing_leaves_in_good_order(start):
+    program = start("""
+        import multiprocessing, sennit
+
+        def child(address):
+            global endpoint
+            endpoint = sennit.Endpoint()
+            endpoint.call(endpoint.add_peer(address), 1, b"").wait()
+
+        parent, watches = sennit.Endpoint(), []
+        parent.set_handler(1, lambda call: watches.append(parent.watch(call.peer)))
+        process = multiprocessing.get_context("fork").Process(target=child, args=[parent.address])
+        process.start()
+        process.join()
+        print(watches[0].wait().status.name)
+    """)
+    assert program.communicate(timeout=60)[0] == "PEER_CLOSED\n"

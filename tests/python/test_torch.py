@@ -1,4 +1,4 @@
-"""The backend, in programs that never import sennit. They are in torch_jobs/."""
+"""The backend, in the programs of torch_jobs/. Only habits.py imports sennit."""
 
 import importlib.util
 import os
@@ -40,6 +40,10 @@ def torchrun(link, ranks, *program):
 @pytest.mark.parametrize(("link", "ranks"), LAYOUTS)
 def test_collectives_agree_with_gloo_and_training_with_one_process(link, ranks):
     assert torchrun(link, ranks, JOBS / "agreement.py").count("all agreed") == ranks
+
+
+def test_what_programs_do_on_gloo_works():
+    assert torchrun("shm", 2, JOBS / "habits.py").count("all held") == 2
 
 
 def test_the_example_trains():

@@ -94,8 +94,10 @@ bool is_contiguous(const nb::ndarray<nb::ro>& array) {
                              .c_str());
 }
 
-nb::object capsule_of(nb::handle object) {
-  if (PyCapsule_CheckExact(object.ptr())) return nb::borrow(object);
+nb::object capsule_of(nb::handle given) {
+  if (PyCapsule_CheckExact(given.ptr())) return nb::borrow(given);
+  // PyTorch's capsule keeps the tensor, which may be given another storage. An alias keeps this storage.
+  const nb::object object = nb::hasattr(given, "detach") ? given.attr("detach")() : nb::borrow(given);
   // nanobind would hide the exporter's reason for a refusal, and then try another way.
   try {
     return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));

@@ -10,6 +10,7 @@ namespace {
 void open_endpoint(EndpointObject* self, std::optional<std::string> listen,
                    std::optional<std::map<std::string, std::string>> settings, bool peer_events,
                    bool hold_calls) {
+  nb::module_::import_("sennit._leaving").attr("close_endpoints_at_exit")();
   // The bindings keep every buffer alive, so the endpoint's thread may use them at any time.
   const EndpointOptions options{
       .settings = std::move(settings).value_or(std::map<std::string, std::string>()),
@@ -51,6 +52,17 @@ OperationObject next_event(const EndpointObject& self) {
   OperationObject it(self);
   self.session().await_event(it.pending);
   return it;
+}
+
+/// Shows the garbage collector the handlers, which may refer to their endpoint, unless more than it holds
+/// them.
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  const std::shared_ptr<Owner>& owner = nb::inst_ptr<EndpointObject>(self)->owner;
+  if (owner.use_count() != 1) return 0;
+  for (const auto& [id, handler] : owner->session().handlers()) Py_VISIT(handler.ptr());
+  return 0;
 }
 
 void bind_endpoint(EndpointClass& endpoint) {
@@ -102,10 +114,11 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("__version__") = sennit::version();
   module.def("_close_all", Session::close_all, "aborting"_a);
 
+  const std::array<PyType_Slot, 2> slots{{{Py_tp_traverse, reinterpret_cast<void*>(traverse)}, {}}};
   EndpointClass endpoint(
       module, "Endpoint",
       "One party to communication. Any thread may use it, and it makes progress by itself.",
-      nb::is_weak_referenceable());
+      nb::is_weak_referenceable(), nb::type_slots(slots.data()));
   bind_operations(module);
   bind_endpoint(endpoint);
   bind_messages(module, endpoint);

@@ -68,9 +68,19 @@ void Session::end(Pending& pending, const Completion& done) {
   work_.notify_one();
 }
 
+/// Nobody could read the event that one of these took.
+void Session::cancel_dropped_event_waiters() {
+  std::erase_if(event_waiters_, [&](Pending* waiter) {
+    const bool dropped = !waiter->watched && waiter->self.use_count() == 1;
+    if (dropped) end(*waiter, {.status = Errc::cancelled});
+    return dropped;
+  });
+}
+
 void Session::note_event(const Completion& event) {
   // A short send or reply has no context. It fails only when its peer has gone, which the endpoint logs.
   if (event.operation == Operation::send || event.operation == Operation::reply) return;
+  cancel_dropped_event_waiters();
   if (event_waiters_.empty()) return events_.push_back(event);
   end(*event_waiters_.front(), event);
   event_waiters_.pop_front();
@@ -80,6 +90,7 @@ void Session::await_event(const std::shared_ptr<Pending>& pending) {
   endpoint();
   {
     const Lock lock(mutex_);
+    cancel_dropped_event_waiters();
     pending->is_event = pending->observed = true;
     event_waiters_.push_back(pending.get());
     pending->self = pending;

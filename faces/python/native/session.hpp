@@ -97,6 +97,7 @@ class Session : public std::enable_shared_from_this<Session> {
   /// False if it has ended, and nothing was done.
   bool add_callback(Pending& pending, nb::object callback);
   void set_handler(HandlerId id, nb::object handler);
+  [[nodiscard]] const std::map<HandlerId, nb::object>& handlers() const { return handlers_; }
 
   /// For the dispatcher: sleeps until there is work, and gives it. False after the close.
   bool take_work(std::vector<nb::object>& callbacks, std::vector<std::pair<nb::object, Call>>& calls);
@@ -129,6 +130,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void lead_or_follow(Lock& lock, Duration timeout);
   void end(Pending& pending, const Completion& done);
   void note_event(const Completion& event);
+  void cancel_dropped_event_waiters();
 
   Endpoint endpoint_;
   unsigned forks_ = forks_so_far();

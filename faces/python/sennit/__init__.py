@@ -3,10 +3,7 @@
 Each method that communicates returns an Operation at once. Call its wait(), or await it.
 """
 
-import atexit
-import sys
-
-from . import _native
+from . import _leaving
 from ._errors import Cancelled, Error, InvalidArgument, PeerError, TimedOut
 from ._native import (
     Allocated,
@@ -41,10 +38,5 @@ __all__ = [
     "__version__",
 ]
 
-
-@atexit.register
-def _close_endpoints() -> None:
-    """Runs while the buffers of outstanding operations still exist."""
-    # At a prompt, the last exception need not be why the interpreter is leaving.
-    uncaught = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-    _native._close_all(aborting=uncaught)
+# Now, so that the exit handlers which the program registers later run first.
+_leaving.close_endpoints_at_exit()

@@ -5,11 +5,15 @@ from __future__ import annotations
 import contextlib
 import inspect
 import logging
+import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ._errors import Error
+
 if TYPE_CHECKING:
+    from asyncio import Task
     from concurrent.futures import Future
 
     from ._native import Call, Completion, Operation, _Session
@@ -57,8 +61,11 @@ def server_for(handler: Callable[[Call], Any]) -> Callable[[Call], None]:
 
     loop = asyncio.get_running_loop()
 
+    async def handle(call: Call) -> Any:
+        return await handler(call)  # Even calling it may raise.
+
     def serve(call: Call) -> None:
-        coroutine = handler(call)
+        coroutine = handle(call)
         try:
             reply: Future[Any] = asyncio.run_coroutine_threadsafe(coroutine, loop)
         except RuntimeError:  # The loop has closed.
@@ -70,8 +77,27 @@ def server_for(handler: Callable[[Call], Any]) -> Callable[[Call], None]:
     return serve
 
 
+def _cancel_again(task: Task[Any]) -> None:
+    if sys.version_info >= (3, 11):
+        if not task.cancelling():
+            return  # It was a timeout's, which has ended since.
+        task.uncancel()
+    task.cancel()
+
+
+def _has_succeeded(operation: Operation) -> bool:
+    try:
+        operation.wait()
+    except Error:
+        return False
+    return True
+
+
 async def awaited(operation: Operation) -> Completion:
-    """Cancelling the task cancels the operation, so that nothing touches its buffers afterwards."""
+    """Cancelling the task cancels the operation, so that nothing touches its buffers afterwards.
+
+    If it has succeeded already, a message would be lost. So the task gets it, and is cancelled at its next wait.
+    """
     if not operation.done():
         import asyncio
 
@@ -85,7 +111,10 @@ async def awaited(operation: Operation) -> Completion:
         operation.add_done_callback(wake)
         try:
             await ended.wait()
-        except BaseException:
+        except BaseException as error:
             operation.cancel()
-            raise
+            if not isinstance(error, asyncio.CancelledError) or not _has_succeeded(operation):
+                raise
+            if task := asyncio.current_task():
+                loop.call_soon(_cancel_again, task)
     return operation.wait()

@@ -24,6 +24,8 @@ __all__ = ["Backend"]
 
 _PREFIX = "sennit://"
 _CONNECT = 0  # The handler that accepts a connection. The call has its tag, and the caller's address.
+# Dask's sockets never hold up an exit, and it recovers from a lost message, but not from a process that stays.
+_SETTINGS = {"SENNIT_CLOSE_TIMEOUT": "10s"}
 _log = logging.getLogger("sennit")
 
 
@@ -86,7 +88,7 @@ class Comm(core.Comm):
 
 @functools.cache
 def _outgoing_endpoint(pid: int) -> sennit.Endpoint:
-    return sennit.Endpoint()
+    return sennit.Endpoint(settings=_SETTINGS)
 
 
 class Connector(core.Connector):
@@ -135,7 +137,9 @@ class Listener(core.BaseListener):
     async def start(self) -> None:
         host = "" if self._host in ("0.0.0.0", "::") else self._host
         try:
-            self._endpoint = sennit.Endpoint(listen=f"{unparse_host_port(host)}:{self._port}")
+            self._endpoint = sennit.Endpoint(
+                listen=f"{unparse_host_port(host)}:{self._port}", settings=_SETTINGS
+            )
         except sennit.Error as error:
             if os.strerror(errno.EADDRINUSE) not in str(error):
                 raise

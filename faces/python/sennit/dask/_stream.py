@@ -2,7 +2,8 @@
 
 A list starts with a head: the number of frames and, if all of it fits there, their sizes and bytes. Otherwise the
 sizes follow as one message, and each frame as another. The next tag is for a farewell, after which its sender
-neither reads nor writes. The other side then answers with its own, and both drop what nobody will read.
+neither reads nor writes. It says how many lists were written, since it may overtake some. The other side then answers
+with its own, and both drop what nobody will read.
 """
 
 import contextlib
@@ -16,7 +17,7 @@ from distributed.protocol.utils import host_array
 import sennit
 
 _WORD = 8
-_HEAD_SIZE = 4096  # Up to this size, a message never stays with its sender.
+_HEAD_SIZE = 4096
 
 
 class Stream:
@@ -26,6 +27,9 @@ class Stream:
         self._tag = tag
         self._closed = False
         self._peer_closed = False
+        self._written = 0
+        self._read = 0
+        self._readable = 0  # Once the peer has closed.
         self._farewells = itertools.count()  # The dispatcher thread may say one too.
         self._head = bytearray(_HEAD_SIZE)
         self._reading: list[sennit.Operation] = []
@@ -38,7 +42,13 @@ class Stream:
         endpoint = self._endpoint
         if self._closed or endpoint is None or endpoint.closed:
             return True
-        return self._peer_closed and not self._reading and endpoint.probe(self._peer, self._tag) is None
+        return not self._reading and self._is_exhausted(endpoint)
+
+    def _is_exhausted(self, endpoint: sennit.Endpoint) -> bool:
+        """A peer that has gone gives no count, and what it sent has either come or been lost."""
+        return (
+            self._peer_closed and self._read >= self._readable and not endpoint.probe(self._peer, self._tag)
+        )
 
     def _open_endpoint(self) -> sennit.Endpoint:
         endpoint = self._endpoint
@@ -60,6 +70,7 @@ class Stream:
             messages = [count, sizes, *views]
         for message in messages:
             endpoint.send(self._peer, message, self._tag)
+        self._written += 1
 
     async def _receive(self, *buffers: Any) -> int:
         """Returns the size of the last."""
@@ -77,6 +88,7 @@ class Stream:
 
     async def read(self) -> list[memoryview]:
         size = await self._receive(self._head)
+        self._read += 1
         head = memoryview(self._head[:size])
         count = int.from_bytes(head[:_WORD], "little")
         if size > _WORD or count == 0:
@@ -90,16 +102,19 @@ class Stream:
         return frames
 
     def _stop_awaiting_head(self) -> None:
-        """A head that was sent has come whole before the farewell, so this loses none."""
-        if self._peer_closed and (operation := self._awaiting_head) is not None:
+        # In this order, since the reader may be going on to the next head in another thread.
+        operation = self._awaiting_head
+        if operation is not None and self._peer_closed and self._read >= self._readable:
             operation.cancel()
 
     def _say_farewell(self, endpoint: sennit.Endpoint) -> None:
         if next(self._farewells) == 0:
-            endpoint.send(self._peer, b"", self._tag + 1)
+            endpoint.send(self._peer, b"", self._tag + 1, data=self._written)
 
-    def _on_farewell(self, _: sennit.Operation) -> None:
+    def _on_farewell(self, farewell: sennit.Operation) -> None:
         """On the dispatcher thread. The peer's going counts as one."""
+        with contextlib.suppress(sennit.Error):
+            self._readable = farewell.wait().data or 0
         self._peer_closed = True
         self._stop_awaiting_head()
         self._tidy()

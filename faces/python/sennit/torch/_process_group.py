@@ -1,10 +1,13 @@
 """PyTorch's operations, as the package's."""
 
-# PyTorch's stubs give most of these methods convenience overloads too, which its own callers do not use.
+# PyTorch's stubs give most of these methods short forms too, which like_a_builtin adds.
 # mypy: disable-error-code="override, assignment"
 
+import atexit
 import contextlib
 import math
+import os
+import weakref
 from datetime import timedelta
 from typing import Any
 
@@ -15,7 +18,9 @@ from torch._C._distributed_c10d import Store
 
 import sennit
 
+from .._leaving import is_failing
 from . import _tensors
+from ._calling import like_a_builtin
 from ._ranks import Ranks
 from ._tensors import Steps, counts, joined, only, result, room_for, source, uneven_counts, writable
 from ._work import Work
@@ -24,6 +29,12 @@ from ._work import Work
 Options = Any
 
 
+def _finish_at_exit(group: "weakref.ref[ProcessGroup]", pid: int) -> None:
+    if (alive := group()) is not None and os.getpid() == pid and not is_failing():
+        alive._finish_collectives()
+
+
+@like_a_builtin
 class ProcessGroup(dist.ProcessGroup):
     @classmethod
     def create(cls, options: Any, _: object) -> "ProcessGroup":
@@ -32,6 +43,7 @@ class ProcessGroup(dist.ProcessGroup):
         group = cls(options.store, rank, Ranks(options.store, rank, global_ranks, options.timeout))
         # Rank 0 may be the store's server, and must not leave while others are reading it.
         group.barrier().wait()
+        atexit.register(_finish_at_exit, weakref.ref(group), os.getpid())
         return group
 
     def __init__(self, store: Store, rank: int, ranks: Ranks) -> None:
@@ -82,10 +94,13 @@ class ProcessGroup(dist.ProcessGroup):
             raise ValueError(f"the list has {len(tensors)} tensors, and the group has {self._size} ranks")
         return tensors
 
+    def _steps_of_earlier_works(self) -> Steps:
+        return [work.exception for work in self._ranks.promised.works() if work._steps]
+
     def barrier(self, opts: Options = None, timeout: timedelta | None = None) -> Work:
         limit = timeout or (opts.timeout if opts is not None else None)
         seconds = limit.total_seconds() if limit is not None and limit > timedelta() else self._ranks.seconds
-        return self._collective("barrier", [], [], opts, timeout=seconds)
+        return self._collective("barrier", [], self._steps_of_earlier_works(), opts, timeout=seconds)
 
     def broadcast(self, tensors: list[Tensor], opts: Options = None) -> Work:
         steps: Steps = []
@@ -288,11 +303,14 @@ class ProcessGroup(dist.ProcessGroup):
     def set_timeout(self, timeout: timedelta) -> None:
         self._ranks.seconds = timeout.total_seconds()
 
-    def shutdown(self) -> None:
-        """Like Gloo, it finishes the collectives that have been started."""
+    def _finish_collectives(self) -> None:
         if self._open is not None and self._last is not None:
             with contextlib.suppress(dist.DistBackendError):
-                Work("a collective", self._open, [self._last], [], []).wait()
+                Work("a collective", self._open, [self._last], [], self._steps_of_earlier_works()).wait()
+
+    def shutdown(self) -> None:
+        """Like Gloo, it finishes the collectives that have been started."""
+        self._finish_collectives()
         self.abort()
 
     def abort(self) -> None:
@@ -303,6 +321,10 @@ class ProcessGroup(dist.ProcessGroup):
         self._open = self._last = None
 
     supports_coalescing = False
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        return [torch.device("cpu")]
 
     def _get_backend(self, device: torch.device) -> Any:
         """PyTorch asks this what it supports."""

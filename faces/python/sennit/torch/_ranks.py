@@ -9,6 +9,8 @@ from torch._C._distributed_c10d import Store
 
 import sennit
 
+from ._work import Promised
+
 _endpoints: weakref.WeakValueDictionary[int, sennit.Endpoint] = weakref.WeakValueDictionary()
 
 
@@ -25,6 +27,7 @@ class Ranks:
         self.endpoint = _shared_endpoint()
         self.global_ranks = global_ranks
         self.seconds = timeout.total_seconds()
+        self.promised = Promised()
 
         # A store outlives a group that is destroyed, and the next with its name must not read its addresses.
         generation = store.add(f"sennit/joined/{rank}", 1)

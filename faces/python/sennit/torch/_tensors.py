@@ -46,7 +46,8 @@ def _plain_copy(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def source(tensor: torch.Tensor) -> Any:
-    return to_dlpack(tensor if _is_plain(tensor) else _plain_copy(tensor))
+    """Of an alias, which keeps the storage even if the tensor is given another."""
+    return to_dlpack(tensor.detach() if _is_plain(tensor) else _plain_copy(tensor))
 
 
 def writable(tensor: torch.Tensor, steps: Steps) -> torch.Tensor:
@@ -59,7 +60,7 @@ def writable(tensor: torch.Tensor, steps: Steps) -> torch.Tensor:
 
 
 def result(tensor: torch.Tensor, steps: Steps) -> Any:
-    return to_dlpack(writable(tensor, steps))
+    return to_dlpack(writable(tensor, steps).detach())
 
 
 def _check_alike(tensors: Sequence[torch.Tensor]) -> None:

@@ -1,20 +1,24 @@
 """An operation of the backend's, as PyTorch waits for it."""
 
+import contextlib
 import threading
 import time
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.distributed as dist
 
 import sennit
 
-from ._ranks import Ranks
 from ._tensors import Steps
+
+if TYPE_CHECKING:
+    from ._ranks import Ranks
 
 # A rank may be waiting for one that lives, and so not hear from the operation itself that another has died.
 _SECONDS_BETWEEN_LOOKS = 0.1
+_this_thread = threading.local()
 
 
 class Work(dist.Work):
@@ -23,7 +27,7 @@ class Work(dist.Work):
     def __init__(
         self,
         name: str,
-        ranks: Ranks,
+        ranks: "Ranks",
         operations: list[sennit.Operation],
         tensors: list[torch.Tensor],
         steps: Steps,
@@ -69,24 +73,32 @@ class Work(dist.Work):
                     self._steps.pop()
         return self._tensors
 
-    def _wait_long(self, operation: sennit.Operation, seconds: float) -> None:
+    def _look_for_losses(self) -> None:
+        if self._peer is not None:
+            return
+        if loss := self._ranks.find_loss():
+            self._give_up(loss)
+        elif self._ranks.all_others_gone() and not self._operations[-1].done(_SECONDS_BETWEEN_LOOKS):
+            self._give_up("every other rank has left the process group")
+
+    def _wait_long(self, operation: sennit.Operation, timeout: timedelta | None) -> None:
+        seconds = timeout.total_seconds() if timeout else self._ranks.seconds
         deadline = time.monotonic() + seconds
         while not operation.done(max(0.0, min(_SECONDS_BETWEEN_LOOKS, deadline - time.monotonic()))):
-            if self._peer is None and (loss := self._ranks.find_loss()):
-                self._give_up(loss)
-            elif (
-                self._peer is None
-                and self._ranks.all_others_gone()
-                and not operation.done(_SECONDS_BETWEEN_LOOKS)
-            ):
-                self._give_up("every other rank has left the process group")
-            elif time.monotonic() >= deadline:
-                self._give_up(f"it has timed out after {seconds:g} s")
+            self._look_for_losses()
+            if time.monotonic() < deadline or operation.done():
+                continue
+            if timeout:
+                raise dist.DistBackendError(
+                    f"sennit: waiting for {self._name} has timed out after {seconds:g} s"
+                )
+            self._give_up(f"it has timed out after {seconds:g} s")
 
     def wait(self, timeout: timedelta | None = None) -> bool:
+        """After a timeout of its own, the operation goes on."""
         for operation in self._operations:
             if not operation.done(0.001):
-                self._wait_long(operation, timeout.total_seconds() if timeout else self._ranks.seconds)
+                self._wait_long(operation, timeout)
         self._finish()
         return True
 
@@ -117,11 +129,60 @@ class Work(dist.Work):
     source_rank = _source_rank
 
     def get_future(self) -> torch.futures.Future[Any]:
-        if self._future is None:
-            ended: torch.futures.Future[None] = torch.futures.Future()
-            # Only an exception in such a callback is an error to PyTorch's C++ too.
-            future = ended.then(lambda _: self._finish())
-            # A group's collectives end in order.
-            self._operations[-1].add_done_callback(lambda _: ended.set_result(None))
-            self._future = future
-        return self._future
+        if self._future is not None:
+            return self._future
+        if getattr(_this_thread, "in_callback", False):
+            # The caller may wait for the future, which only this thread could complete.
+            with contextlib.suppress(dist.DistBackendError):
+                self.wait()
+        ended: torch.futures.Future[None] = torch.futures.Future()
+        # Only an exception in such a callback is an error to PyTorch's C++ too.
+        self._future = future = ended.then(lambda _: self._finish())
+
+        def complete(_: sennit.Operation) -> None:
+            outer, _this_thread.in_callback = getattr(_this_thread, "in_callback", False), True
+            try:
+                ended.set_result(None)
+            finally:
+                _this_thread.in_callback = outer
+                self._ranks.promised.discard(self)
+
+        self._ranks.promised.add(self)
+        # A group's collectives end in order.
+        self._operations[-1].add_done_callback(complete)
+        return future
+
+
+class Promised:
+    """The works whose futures are not complete. No thread waits in them, so one of its own looks for deaths."""
+
+    def __init__(self) -> None:
+        self._works: dict[Work, None] = {}
+        self._lock = threading.Lock()
+        self._looking = False
+
+    def works(self) -> list[Work]:
+        return list(self._works)
+
+    def add(self, work: Work) -> None:
+        with self._lock:
+            self._works[work] = None
+            if not self._looking:
+                threading.Thread(target=self._look, name="sennit-lookout", daemon=True).start()
+                self._looking = True
+
+    def discard(self, work: Work) -> None:
+        self._works.pop(work, None)
+
+    def _look(self) -> None:
+        while self._look_once():
+            pass
+
+    def _look_once(self) -> bool:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        with self._lock:
+            works = self.works()
+            self._looking = bool(works)
+        for work in works:
+            work._look_for_losses()
+        return bool(works)
