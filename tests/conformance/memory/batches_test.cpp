@@ -222,6 +222,8 @@ TEST_P(Batches, IntoARegionThatHasGoneAreNotVouchedFor) {
   const bool landed = await(ops[1]).status == Errc::ok;
   EXPECT_EQ(static_cast<bool>(same(successor, Buffer(here.size()))), !landed);
   EXPECT_EQ(await(ops[2]).status, landed ? Errc::ok : Errc::after_failure);
+  run_for(5ms);
+  EXPECT_EQ(std::exchange(b.strays, {}).size(), landed ? 1U : 0U);  // The notice.
 }
 
 TEST_P(Batches, LeaveTheirMemoryAloneOnceEnded) {
