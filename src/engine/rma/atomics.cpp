@@ -100,10 +100,54 @@ T update(AtomicOp op, std::byte* target, T operand, T compare) {
   return old;
 }
 
+// The widest that the CPU swaps at once. TSan would take a lock for 16 bytes, and not for their elements.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+using Block = Uint128;
+#define SENNIT_SWAPS_BLOCKS gnu::target("cx16")
+#else
+using Block = std::uint64_t;
+#define SENNIT_SWAPS_BLOCKS
+#endif
+
+/// A swap takes as long for a block as for one element. Returns how many bytes it has done.
+template <typename T>
+[[gnu::noinline, SENNIT_SWAPS_BLOCKS]] std::size_t update_blocks(AtomicOp op, MutableBytes target,
+                                                                 const std::byte* operand,
+                                                                 std::byte* result) {
+  using Elements = std::array<T, sizeof(Block) / sizeof(T)>;
+  std::size_t at = 0;
+  for (; at + sizeof(Block) <= target.size(); at += sizeof(Block)) {
+    std::array<std::uint64_t, sizeof(Block) / 8> halves{};
+    for (std::size_t i = 0; i < halves.size(); ++i)
+      halves[i] = std::atomic_ref(*reinterpret_cast<std::uint64_t*>(&target[at + 8 * i]))
+                      .load(std::memory_order_relaxed);
+    auto found = std::bit_cast<Block>(halves);
+    Block old = 0;
+    do {
+      auto next = std::bit_cast<Elements>(old = found);
+      for (std::size_t i = 0; i < next.size(); ++i)
+        next[i] = combine(op, next[i], load<T>(operand + at + i * sizeof(T)), T());
+      found =
+          __sync_val_compare_and_swap(reinterpret_cast<Block*>(&target[at]), old, std::bit_cast<Block>(next));
+    } while (found != old);
+    if (result != nullptr) store(result + at, old);
+  }
+  return at;
+}
+
 template <typename T>
 void apply(AtomicOp op, MutableBytes target, const std::byte* operand, const std::byte* compare,
            std::byte* result) {
   for (std::size_t at = 0; at < target.size(); at += sizeof(T)) {
+    if constexpr (sizeof(T) <= sizeof(std::uint64_t)) {
+      if (target.size() - at >= sizeof(Block) &&
+          reinterpret_cast<std::uintptr_t>(&target[at]) % sizeof(Block) == 0 && op != AtomicOp::read &&
+          !takes_compare(op)) [[unlikely]] {
+        at +=
+            update_blocks<T>(op, target.subspan(at), operand + at, result != nullptr ? result + at : nullptr);
+        if (at == target.size()) return;
+      }
+    }
     const T old = update(op, &target[at], op != AtomicOp::read ? load<T>(operand + at) : T(),
                          takes_compare(op) ? load<T>(compare + at) : T());
     if (result != nullptr) store(result + at, old);

@@ -211,6 +211,36 @@ TEST_P(OneSided, EachAtomicOperationDoesWhatItsNameSays) {
   EXPECT_EQ(a.atomic(to_b, {}, {sum, AtomicType::float64, bytes}), Errc::too_large);
 }
 
+TEST_P(OneSided, AnAtomicChangesExactlyItsElementsWhereverTheyStart) {
+  const auto check = [&]<typename T>(AtomicType type, T step) {
+    for (std::size_t first = 0; first < 9; ++first) {
+      for (const std::size_t count : {1, 7, 8, 21}) {
+        alignas(16) std::array<T, 32> target{};
+        for (std::size_t i = 0; i < target.size(); ++i) target[i] = static_cast<T>(32'000 + i);
+        std::array<T, 32> expected = target;
+        const std::vector<T> before(&target[first], &target[first + count]);
+        std::vector<T> operands(count);
+        std::vector<T> old(count);
+        for (std::size_t i = 0; i < count; ++i) {
+          operands[i] = static_cast<T>(step * static_cast<T>(i + 1));
+          expected[first + i] = static_cast<T>(expected[first + i] + operands[i]);
+        }
+        const Key key = b.expose(room_of(target)).value();
+        EXPECT_OK(run([&](auto options) {
+          return a.fetch_atomic(to_b, {key, first * sizeof(T)},
+                                {AtomicOp::sum, type, std::as_bytes(std::span(operands))},
+                                std::as_writable_bytes(std::span(old)), options);
+        }));
+        EXPECT_OK(b.revoke(key));
+        EXPECT_EQ(target, expected);
+        EXPECT_EQ(old, before);
+      }
+    }
+  };
+  check(AtomicType::uint16, std::uint16_t{3000});  // Some wrap, and must carry nothing to a neighbour.
+  check(AtomicType::float64, 0.5);
+}
+
 class Notices : public PairTest {};
 ON_LINKS(Notices, links_between_processes());
 
