@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "snapshot_json.hpp"
+#include "snapshot_metrics.hpp"
 #include "subcommands.hpp"
 #include "support/failure.hpp"
 #include "support/seconds.hpp"
@@ -31,6 +32,7 @@ struct InspectOptions {
   std::string pid;
   sennit::Duration timeout = std::chrono::seconds(2);
   bool json = false;
+  bool prometheus = false;
 };
 
 int pid_in(const std::string& typed) {
@@ -53,10 +55,12 @@ void inspect_process(const InspectOptions& options) {
   if (!answers)
     throw give_up(answers.status() == sennit::Errc::not_found ? Exit::no_peer : Exit::failed,
                   std::string(answers.status().message()));
+  std::vector<sennit::Snapshot> snapshots;
   for (const sennit::Result<sennit::Snapshot>& answer : *answers) {
     if (!answer) continue;
+    snapshots.push_back(*answer);
     endpoints.push_back(json_of(*answer));
-    std::istringstream lines(options.json ? "" : answer->to_string());
+    std::istringstream lines(options.json || options.prometheus ? "" : answer->to_string());
     for (std::string line; std::getline(lines, line);) print_line(line);
   }
   if (endpoints.empty())
@@ -65,6 +69,7 @@ void inspect_process(const InspectOptions& options) {
   // Open MPI has one for windows, which it leaves alone until there is a window.
   const std::size_t silent = answers->size() - endpoints.size();
   if (options.json) return print_json({{"pid", pid}, {"endpoints", endpoints}, {"silent", silent}});
+  if (options.prometheus) print_text(metrics_of(pid, snapshots));
   if (silent > 0) remark(fmt::format("endpoints that are not being polled, and gave no answer: {}", silent));
 }
 
@@ -76,7 +81,9 @@ void add_inspect(CLI::App& app) {
   inspect.footer(kInspectFooter);
   inspect.add_option("PID", options->pid, "A rank, and not its launcher")->required()->type_name("");
   add_seconds(inspect, "--timeout", options->timeout, "How long each endpoint has to answer");
-  inspect.add_flag("--json", options->json, "Print JSON");
+  CLI::Option* json = inspect.add_flag("--json", options->json, "Print JSON");
+  inspect.add_flag("--prometheus", options->prometheus, "Print the counters in Prometheus's text format")
+      ->excludes(json);
   inspect.callback([=] { inspect_process(*options); });
 }
 

@@ -55,7 +55,7 @@ std::vector<Variable> checked_variables(bool quiet) try {
   if (!quiet && WIFEXITED(status) && !witness.saw_use()) {
     remark(
         "warning: no process on this host used Sennit, so the program failed early, took another transport, "
-        "or ran elsewhere");
+        "or ran on other hosts or in other network namespaces");
     remark("`sennit doctor` says whether your MPI can load Sennit");
   }
   end_like(status);

@@ -63,8 +63,8 @@ Findings check_namespaces() {
   if (!std::filesystem::exists("/proc/sys/net/core/netdev_max_backlog")) {
     findings.push_back(
         {Verdict::note,
-         "this is not the host's network namespace: processes outside it will get tcp, not shm",
-         "give all ranks of a host one network namespace. For Docker, add --network=host"});
+         "this is not the host's network namespace: processes outside it get shm only by SENNIT_RUN_DIR",
+         "give all ranks of a host one directory, and name it in SENNIT_RUN_DIR"});
   }
   if (struct stat pids{}; stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino != 0xEFFFFFFC) {
     findings.push_back(

@@ -120,9 +120,9 @@ Finding Stages::link() {
   }
   const std::string fact = fmt::format("a job would use {}: {}", link, trial_->choice());
   if (link == "shm" || card_.at("boot") != boot_id()) return {.fact = fact};
-  return {
-      Verdict::warn, fact + ". Yet both sides are on one machine, where shm is faster",
-      "run both as one user in one network namespace (for containers, the host's), with shm in SENNIT_LINKS"};
+  return {Verdict::warn, fact + ". Yet both sides are on one machine, where shm is faster",
+          "run both as one user, in one network namespace or with one directory as SENNIT_RUN_DIR, and with "
+          "shm in SENNIT_LINKS"};
 }
 
 /// In a job either side may speak first. The endpoint is a new one, so that no connection is there to be

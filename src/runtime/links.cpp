@@ -33,8 +33,8 @@ Result<std::uint64_t> find_place(const Host& host) {
     host.log.info("cannot read /proc, so only peers that cannot either may be recognized as local");
     return 0;
   }
-  const std::string identity = fmt::format("{} {}", boot, network.st_ino);
-  return load<std::uint64_t>(digest(std::as_bytes(std::span(identity))).data());
+  return load<std::uint64_t>(digest(std::as_bytes(std::span(boot))).data()) ^
+         static_cast<std::uint32_t>(network.st_ino);
 }
 
 void settle_identity(const Host& host, std::uint64_t place, Random& random) {
@@ -162,8 +162,11 @@ Status Opener::add_stream_link(stream::Nics nics) {
 Status Opener::open_all() {
   Contact& self = host_.self.contact;
   links.push_back(open_self_link(self));
-  if (Status added = add_link(Contact::has_shm, shm::ShmLink::open,
-                              "for this user's processes in this network namespace");
+  if (Status added =
+          add_link(Contact::has_shm, shm::ShmLink::open,
+                   host_.settings.run_directory.empty()
+                       ? "for this user's processes in this network namespace"
+                       : "for this user's processes in this network namespace, or with this SENNIT_RUN_DIR");
       !added)
     return added;
 

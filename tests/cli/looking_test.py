@@ -77,6 +77,19 @@ class Inspect(CommandTest):
         self.assertRegex(self.succeeds(self.sennit("inspect", pid)), "(?s)4321.*1234")
         self.assertIn("shm", [peer["link"] for peer in endpoint["peers"]])
 
+        lines = self.succeeds(self.sennit("inspect", pid, "--prometheus")).splitlines()
+        samples = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+        self.assertEqual(len(samples), sum(not line.startswith("#") for line in lines))
+        for name in samples:
+            self.assertRegex(name, r'^sennit_\w+\{(\w+="[^"\\]*",?)+\}$')
+        received = [
+            int(value) for name, value in samples.items() if name.startswith("sennit_received_bytes_total")
+        ]
+        self.assertEqual(
+            sum(received), sum(peer["bytes_received"] for each in endpoints for peer in each["peers"])
+        )
+        self.assertIn("# TYPE sennit_unmatched_messages gauge", lines)
+
         os.kill(int(pid), signal.SIGSTOP)
         self.addCleanup(os.kill, int(pid), signal.SIGCONT)
         self.fails(self.sennit("inspect", pid, "--timeout", "0.2"), NO_PEER, "no answer")

@@ -90,6 +90,38 @@ TEST(Settings, AKeyThatIsNoSecretIsRefusedAndNotShown) {
   EXPECT_EQ(read_settings({{"SENNIT_KEY", "None"}}).value().key, "");
 }
 
+Result<Settings> with_key_file(const std::string& content, const std::string& key = "") {
+  const std::string path = testing::TempDir() + "sennit key " + std::to_string(getpid());
+  std::ofstream(path, std::ios::binary) << content;
+  Result<Settings> settings = read_settings({{"SENNIT_KEY_FILE", path}, {"SENNIT_KEY", key}});
+  unlink(path.c_str());
+  return settings;
+}
+
+TEST(Settings, AKeyFileIsReadAsPeopleSaveIt) {
+  for (const char* content :
+       {"Open Sesame", "Open Sesame\n", "\ufeffOpen Sesame\r\n\r\n", " \"Open Sesame\"\n"})
+    EXPECT_EQ(with_key_file(content).value().key, "Open Sesame") << content;
+  EXPECT_EQ(read_settings({{"SENNIT_KEY", "Open Sesame"}, {"SENNIT_KEY_FILE", "None"}}).value().key,
+            "Open Sesame");
+}
+
+TEST(Settings, ABadKeyFileIsRefusedWithItsCauseAndNotShown) {
+  for (const auto& [content, cause] : std::vector<std::pair<std::string, const char*>>{
+           {"", "missing"},
+           {"none\n", "missing"},
+           {"Sesame", "too short"},
+           {"Open Sesame\nand more", "more than one line"},
+           {std::string("\xff\xfeS\0e\0s\0a\0m\0e\0", 14), "UTF-16"},
+           {"Sesame" + std::string(4096, '!'), "4 KiB"}}) {
+    EXPECT_THAT(with_key_file(content).status().message(),
+                testing::AllOf(HasSubstr(cause), testing::Not(HasSubstr("Sesame"))));
+  }
+  EXPECT_THAT(with_key_file("Open Sesame", "Shut Barley").status().message(), HasSubstr("set too"));
+  EXPECT_THAT(read_settings({{"SENNIT_KEY_FILE", "/no/such"}}).status().message(), HasSubstr("No such file"));
+  EXPECT_THAT(read_settings({{"SENNIT_KEY_FILE", "/"}}).status().message(), HasSubstr("Is a directory"));
+}
+
 TEST(Settings, ARefusalNamesTheSettingItsValueAndWhatItTakes) {
   EXPECT_EQ(
       read_settings({{"SENNIT_LINKS", "shm,pigeon\x1b"}}).status().message(),

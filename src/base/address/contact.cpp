@@ -68,7 +68,7 @@ Address Contact::address() const { return Address::from_bytes(bytes_of(*this)).v
 
 std::string Contact::location() const {
   if (names_port()) return fmt::format("{}:{}", ips[0].empty() ? "" : ips[0].to_string(), port);
-  if (port == 0) return fmt::format("host {:08x}", place >> 32);
+  if (port == 0) return fmt::format("host {:08x}", host());
   return fmt::format("{}:{}", ips[0].empty() ? "localhost" : ips[0].to_string(), port);
 }
 

@@ -30,12 +30,14 @@ struct Contact {
   std::uint16_t port = 0;
   std::uint16_t key_hint = 0;  ///< A little of the job key's hash, to name a mismatch early. 0 for no key.
   std::uint16_t reserved = 0;
-  std::uint64_t place = 0;  ///< A hash of the boot id and the network namespace.
+  std::uint64_t place = 0;  ///< A hash of the boot id, with the network namespace mixed into its lower half.
   Incarnation incarnation{};
   std::array<Ip, 2> ips{};
 
   static Contact of(const Address& address);
   [[nodiscard]] Address address() const;
+  /// The same in every network namespace of a host. Two hosts may have one by chance.
+  [[nodiscard]] std::uint32_t host() const { return static_cast<std::uint32_t>(place >> 32); }
   [[nodiscard]] bool names_port() const { return incarnation == Incarnation{}; }
   /// Where the endpoint is, for messages. It leaves out the incarnation, which is a secret.
   [[nodiscard]] std::string location() const;

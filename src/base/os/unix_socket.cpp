@@ -9,10 +9,10 @@ namespace sennit::detail {
 namespace {
 
 template <typename Call>
-int with_name(const Fd& socket, std::string_view name, Call call) {
+int with_name(const Fd& socket, std::string_view name, bool abstract, Call call) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  const std::size_t size =
-      offsetof(sockaddr_un, sun_path) + 1 + name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  const std::size_t size = offsetof(sockaddr_un, sun_path) + 1 +
+                           name.copy(&address.sun_path[abstract ? 1 : 0], sizeof address.sun_path - 1);
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), static_cast<socklen_t>(size)) == 0
              ? 0
              : errno;
@@ -26,9 +26,15 @@ Result<Fd> open_unix_socket(int type) {
   return result;
 }
 
-int bind_name(const Fd& socket, std::string_view name) { return with_name(socket, name, ::bind); }
+int bind_name(const Fd& socket, std::string_view name) { return with_name(socket, name, true, ::bind); }
 
-int connect_name(const Fd& socket, std::string_view name) { return with_name(socket, name, ::connect); }
+int connect_name(const Fd& socket, std::string_view name) { return with_name(socket, name, true, ::connect); }
+
+int bind_path(const Fd& socket, std::string_view path) { return with_name(socket, path, false, ::bind); }
+
+int connect_path(const Fd& socket, std::string_view path) {
+  return with_name(socket, path, false, ::connect);
+}
 
 Result<pid_t> trusted_process(const Fd& socket) {
   ucred who{};

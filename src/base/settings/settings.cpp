@@ -98,6 +98,14 @@ bool set_key(std::string_view value, Settings& settings) {
   return !is_no_secret(value);
 }
 
+bool set_run_directory(std::string_view value, Settings& settings) {
+  if (says_none(value)) return true;
+  settings.run_directory = value;
+  // Ranks may start in different directories, and no shell has expanded a `~` or a variable that is still
+  // here.
+  return value.starts_with('/');
+}
+
 template <auto member, auto parse>
 bool set_parsed(std::string_view value, Settings& settings) {
   const auto parsed = parse(value);
@@ -174,6 +182,10 @@ constexpr std::array declared{
             "The TCP ports at which endpoints may listen. Each takes one.", set_ports},
     Setting{"SENNIT_KEY", "none", "none, or a random text of 8 characters or more",
             "The job key. Only endpoints with the same one can talk. Its letter case matters.", set_key},
+    Setting{"SENNIT_KEY_FILE", "none", "none, or the path of a file",
+            "A file of up to 4 KiB whose one line is the job key, in place of `SENNIT_KEY`. It is read when "
+            "an endpoint opens.",
+            set_key},
     Setting{"SENNIT_LISTEN_WITHOUT_KEY", "off", "on or off",
             "Whether a server without a key may serve anyone who can reach it: other hosts, and this host's "
             "other users.",
@@ -181,6 +193,9 @@ constexpr std::array declared{
     Setting{"SENNIT_CONNECT_TIMEOUT", "30s", a_time,
             "How long a peer that is named as host:port has to answer.",
             set_parsed<&Settings::connect_timeout, parse_duration>},
+    Setting{"SENNIT_RUN_DIR", "none", "none, or an absolute path",
+            "A directory that the containers of one host share, so that they can use `shm`.",
+            set_run_directory},
     Setting{"SENNIT_SHM_PULL", "on", "on or off",
             "Whether a receiver may read a large message straight from a local sender's memory.",
             set_parsed<&Settings::shm_pull, parse_switch>},

@@ -24,6 +24,7 @@ struct Settings {
   std::array<Ip, 2> advertised{};
   std::array<std::uint16_t, 2> ports{};  ///< The first and the last, or 0 for any.
   std::string key;
+  std::string run_directory;  ///< Empty for none.
   bool listen_without_key = false;
   Duration connect_timeout{};
   bool shm_pull = false;

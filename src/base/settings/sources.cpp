@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/settings/settings.hpp"
 #include "base/settings/spelling.hpp"
@@ -20,6 +21,7 @@ using Origin = SettingState::Origin;
 constexpr std::string_view setting_prefix = "sennit_";
 
 constexpr std::string_view key_setting = "SENNIT_KEY";
+constexpr std::string_view key_file_setting = "SENNIT_KEY_FILE";
 
 std::pair<std::string, Origin> value_of(const Setting& setting, const Overrides& overrides) {
   const char* variable = std::getenv(setting.name.data());
@@ -62,7 +64,33 @@ std::string suggest_link(std::string_view list) {
   return {};
 }
 
+/// The setting takes what the file holds.
+Status apply_key_file(const Setting& setting, const std::string& path, Settings& settings) {
+  constexpr std::size_t longest = 4096;
+  const auto refuse = [&](std::string_view why) {
+    return Status(Errc::invalid_argument, fmt::format("{} is {:?}, {}", setting.name, path, why));
+  };
+  if (!settings.key.empty()) return refuse("but SENNIT_KEY is set too; unset one of them");
+  std::string text(longest + 1, 0);
+  std::ifstream file(path, std::ios::binary);
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad())
+    return refuse("which cannot be read: " + std::generic_category().message(errno));
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  if (text.size() > longest) return refuse("which is longer than 4 KiB");
+  const std::string key = unquote(text);
+  if (key.find('\0') != std::string::npos)
+    return refuse("which is binary or UTF-16; save the key as UTF-8 text");
+  if (key.find_first_of("\r\n") != std::string::npos) return refuse("which has more than one line");
+  if (!setting.apply(key, settings) || settings.key.empty())
+    return refuse(
+        "whose key is missing, too short or too easy to guess; make one with `openssl rand -hex 16`");
+  return {};
+}
+
 Status apply(const Setting& setting, std::string_view value, Settings& settings) {
+  if (setting.name == key_file_setting && squeeze(value) != "none")
+    return apply_key_file(setting, std::string(value), settings);
   if (setting.apply(value, settings)) return {};
   // Even a poor key is not for a log to show.
   if (setting.name == key_setting) {
@@ -101,7 +129,7 @@ std::vector<SettingState> v1::list_settings(const detail::Overrides& overrides) 
     detail::Settings alone;
     const Status applied = detail::apply(setting, value, alone);
     states.push_back({.name = std::string(setting.name),
-                      .value = alone.key.empty() ? value : "(hidden)",
+                      .value = alone.key.empty() || setting.name != detail::key_setting ? value : "(hidden)",
                       .origin = origin,
                       .default_value = std::string(setting.default_value),
                       .takes = std::string(setting.form),

@@ -13,8 +13,7 @@ int with_socket_name(const Fd& socket, const Incarnation& incarnation,
                      int (*call)(const Fd&, std::string_view)) {
   fmt::memory_buffer name;
   fmt::format_to(fmt::appender(name), "sennit/");
-  for (const std::byte each : digest(bytes_of(incarnation)))
-    fmt::format_to(fmt::appender(name), "{:02x}", std::to_integer<unsigned>(each));
+  append_socket_name(name, incarnation);
   return call(socket, {name.data(), name.size()});
 }
 
@@ -33,6 +32,11 @@ struct FileMessage {
 };
 
 }  // namespace
+
+void append_socket_name(fmt::memory_buffer& name, const Incarnation& endpoint) {
+  for (const std::byte each : digest(bytes_of(endpoint)))
+    fmt::format_to(fmt::appender(name), "{:02x}", std::to_integer<unsigned>(each));
+}
 
 Result<Fd> open_socket() { return open_unix_socket(SOCK_SEQPACKET); }
 

@@ -3,6 +3,8 @@
 // The Unix socket beside each ring. It passes shared memory, rings the doorbell, and ends when its peer does.
 // The two rings of a pair of endpoints come to share one.
 
+#include <fmt/format.h>
+
 #include <atomic>
 #include <memory>
 
@@ -78,5 +80,8 @@ class Doorbell {
   bool& unsettled_;
   bool owed_ = false;
 };
+
+/// A hash, since anybody can list sockets, and the incarnation is a secret.
+void append_socket_name(fmt::memory_buffer& name, const Incarnation& endpoint);
 
 }  // namespace sennit::detail::shm

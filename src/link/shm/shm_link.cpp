@@ -187,14 +187,16 @@ bool ShmLink::pull(Peer peer, const RemoteBuffer& from, std::uint64_t offset, Mu
   const auto found = peers_.find(peer);
   if (!host_.settings.shm_pull || found == peers_.end()) return false;
   LocalPeer& local = found->second;
-  if (local.pid == 0 || local.pull_denied) return false;
-  const CmaResult result = cma_read(local.pid, from, offset, into);
+  if (local.pull_denied) return false;
+  // A process in another pid namespace has no number here.
+  const CmaResult result = local.pid != 0 ? cma_read(local.pid, from, offset, into) : CmaResult::denied;
   if (result == CmaResult::denied) {
     local.pull_denied = true;
     if (local.inbound != nullptr) local.inbound->note_pulls_denied();
     if (!std::exchange(pull_denial_logged_, true)) {
       host_.log.info(
-          "reading process {}'s memory is denied (kernel.yama.ptrace_scope, or seccomp), so its large "
+          "reading process {}'s memory is denied (kernel.yama.ptrace_scope, seccomp or a pid namespace), so "
+          "its large "
           "messages will be copied through shared memory",
           local.pid);
     }

@@ -6,10 +6,12 @@
 #include "link/listener.hpp"
 #include "link/shm/ring/inbound.hpp"
 #include "link/shm/ring/outbound.hpp"
+#include "link/shm/run_directory.hpp"
 
 namespace sennit::detail::shm {
 
-/// Reaches the endpoints of the same user in the same network namespace, through a ring each way.
+/// Reaches the endpoints of the same user in the same network namespace or RunDirectory, through a ring each
+/// way.
 class ShmLink final : public Link {
  public:
   static Result<std::unique_ptr<Link>> open(const Host& host);
@@ -57,6 +59,7 @@ class ShmLink final : public Link {
     Peer peer;
     std::unique_ptr<Outbound> outbound;
     std::optional<Incarnation> calling;  ///< The outbound ring's socket has yet to be connected to this.
+    bool elsewhere = false;              ///< It is in another network namespace.
     std::unique_ptr<Inbound> inbound;
     Scan scan = Scan::active;
     std::uint64_t position_seen = 0;
@@ -92,7 +95,9 @@ class ShmLink final : public Link {
   void watch_outbound(LocalPeer& local);
   void watch_process_of(LocalPeer& local, pid_t pid);
   void check_processes();
-  Status call(const Fd& socket, const Incarnation& peer, std::optional<pid_t>& answered);
+  Status listen_in_run_directory();
+  Status find_elsewhere(const Contact& contact);
+  Status call(const Fd& socket, const Incarnation& peer, bool elsewhere, std::optional<pid_t>& answered);
   void on_answered(LocalPeer& local, pid_t pid);
   void accept_callers();
   void greet_callers();
@@ -123,6 +128,7 @@ class ShmLink final : public Link {
   bool wake_blocked();
 
   Host host_;
+  std::unique_ptr<RunDirectory> run_directory_;
   Listener listener_;
   OutboundSet outbounds_;
   std::map<Peer, LocalPeer> peers_;
@@ -138,6 +144,7 @@ class ShmLink final : public Link {
   bool postponed_ = false;
   bool complained_ = false;
   bool pull_denial_logged_ = false;
+  bool run_directory_advised_ = false;
   bool armed_ = false;
   Time next_retry_{};
   Time next_parking_{};

@@ -27,8 +27,35 @@ Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
     return system_failure("bind a Unix socket", error);
   auto link = std::make_unique<ShmLink>(host);
   if (Status listening = link->listener_.listen(std::move(*socket)); !listening) return listening;
-
+  if (const Status listening = link->listen_in_run_directory(); !listening)
+    return Status(Errc::invalid_argument, fmt::format("SENNIT_RUN_DIR is {:?}, but this endpoint {}",
+                                                      host.settings.run_directory, listening.message()));
   return std::unique_ptr<Link>(std::move(link));
+}
+
+Status ShmLink::listen_in_run_directory() {
+  if (host_.settings.run_directory.empty()) return {};
+  auto directory = RunDirectory::open(host_.settings.run_directory, host_.self.contact);
+  if (!directory) return directory.status();
+  run_directory_ = std::move(*directory);
+  Result<Fd> socket = run_directory_->bind();
+  return socket ? listener_.listen(std::move(*socket)) : socket.status();
+}
+
+/// Whether a peer that is not in this network namespace can be called.
+Status ShmLink::find_elsewhere(const Contact& contact) {
+  if (contact.host() != host_.self.contact.host()) return {Errc::peer_unreachable, "it is on another host"};
+  if (run_directory_ != nullptr && run_directory_->has(contact.incarnation)) return {};
+  if (run_directory_ != nullptr)
+    return {Errc::peer_unreachable,
+            "it is in another network namespace, and has no socket in SENNIT_RUN_DIR"};
+  if (!std::exchange(run_directory_advised_, true))
+    host_.log.warn(
+        "{} is on this host, but in another network namespace. For shared memory, give both one directory, "
+        "and "
+        "name it in SENNIT_RUN_DIR. To do without, set SENNIT_LINKS=^shm",
+        contact.location());
+  return {Errc::peer_unreachable, "it is in another network namespace, and SENNIT_RUN_DIR is not set"};
 }
 
 Result<std::unique_ptr<Allocation>> ShmLink::allocate(std::size_t size, bool sparse) {
@@ -53,17 +80,17 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
   if ((contact.links & Contact::has_shm) == 0) {
     return Status(Errc::peer_unreachable, "the peer does not offer it (see its SENNIT_LINKS)");
   }
-  if (contact.place != host_.self.contact.place) {
-    return Status(Errc::peer_unreachable, "it is on another host or in another network namespace");
-  }
-  if (Status shared = host_.check_key(contact); !shared) return shared;
   SharedSocket socket = socket_from(peer, contact.incarnation);
+  const bool elsewhere = contact.place != host_.self.contact.place;
+  if (Status found = elsewhere && socket == nullptr ? find_elsewhere(contact) : Status(); !found)
+    return found;
+  if (Status shared = host_.check_key(contact); !shared) return shared;
   std::optional<pid_t> answered;
   if (socket == nullptr) {
     Result<Fd> opened = open_socket();
     if (!opened) return opened.status();
     socket = std::make_shared<Fd>(std::move(*opened));
-    if (Status called = call(*socket, contact.incarnation, answered); !called) return called;
+    if (Status called = call(*socket, contact.incarnation, elsewhere, answered); !called) return called;
   } else {
     answered = 0;  // The process is learnt with its ring.
   }
@@ -72,10 +99,13 @@ Result<Link::Route> ShmLink::connect(Peer peer, const Contact& contact) {
   if (!outbound) return outbound.status();
 
   // Nothing may fail once the peer has the ring, since it would take the socket's end for a death.
-  Route route{outbound->get(), "it is on this host, in this network namespace, and has the same user"};
+  Route route{outbound->get(), elsewhere
+                                   ? "it is on this host, shares SENNIT_RUN_DIR, and has the same user"
+                                   : "it is on this host, in this network namespace, and has the same user"};
   LocalPeer& called = local(peer);
   called.outbound = std::move(*outbound);
   called.calling = contact.incarnation;
+  called.elsewhere = elsewhere;
   if (answered) on_answered(called, *answered);
   return route;
 }
@@ -100,10 +130,13 @@ void ShmLink::give_up_spare_socket(LocalPeer& local) {
 }
 
 /// Succeeds without setting `answered` if the call must be retried, as when the peer's backlog is full.
-Status ShmLink::call(const Fd& socket, const Incarnation& peer, std::optional<pid_t>& answered) {
-  const int error = connect_to(socket, peer);
+Status ShmLink::call(const Fd& socket, const Incarnation& peer, bool elsewhere,
+                     std::optional<pid_t>& answered) {
+  const int error = elsewhere ? run_directory_->connect(socket, peer) : connect_to(socket, peer);
   if (is_transient(error)) return {};
-  if (error == ECONNREFUSED) return {Errc::peer_died, "nothing listens on its Unix socket"};
+  if (error == ECONNREFUSED || (elsewhere && error == ENOENT))
+    return {Errc::peer_died, "nothing listens on its Unix socket"};
+  if (elsewhere && error == EACCES) return {Errc::peer_unreachable, "it belongs to another user"};
   if (error != 0 && error != EISCONN) return system_failure("connect a Unix socket", error);
   const Result<pid_t> pid = trusted_process(socket);
   if (pid) answered = *pid;
@@ -281,7 +314,8 @@ void ShmLink::retry(LocalPeer& local) {
   if (!local.calling) {
     local.outbound->settle();
     give_up_spare_socket(local);
-  } else if (const Status called = call(local.outbound->socket(), *local.calling, answered); !called) {
+  } else if (const Status called = call(local.outbound->socket(), *local.calling, local.elsewhere, answered);
+             !called) {
     sink_->on_gone(local.peer, called.code());
   } else if (answered) {
     on_answered(local, *answered);
