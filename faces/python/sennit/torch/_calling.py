@@ -36,7 +36,7 @@ def _wrapped(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         return method(self, *arguments, **named)
 
     # This imports the compiler, which takes seconds, only once it is called.
-    uncompiled = torch._disable_dynamo(in_any_form)
+    uncompiled = torch._disable_dynamo(in_any_form)  # type: ignore[attr-defined]
 
     @functools.wraps(method)
     def call(self: dist.ProcessGroup, *arguments: Any, **named: Any) -> Any:
