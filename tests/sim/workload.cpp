@@ -248,7 +248,7 @@ Status Workload::as_batch(Engine& engine, Op& access, Peer peer, Remote at, cons
   const Result<Key> local = engine.expose(bytes, {.readable = false, .writable = false});
   if (!local) return local.status();
   std::vector<Range> ranges;
-  const std::size_t longest = dice_.pick<std::size_t>({40, 5000});
+  const auto longest = dice_.pick<std::size_t>({40, 5000});
   for (std::size_t start = 0; start < bytes.size();) {
     const std::size_t size = std::min(dice_.below(longest), bytes.size() - start);
     ranges.push_back({start, at.offset + start, size});
