@@ -35,19 +35,9 @@ using Containers = Exchanges;
 TEST_F(Containers, ThatShareOnlyADirectoryUseShmAndLeaveItEmpty) {
   on_own_host([&] {
     const auto side = contained([&](const Line& line) {
-      Node node(sharing);
+      Node& node = add(sharing);
       const Peer peer = line.meet(node);
-      for (const std::size_t size : {8, 300'000, 9'000'000}) {
-        const Buffer message = pattern(size);
-        Buffer buffer(size);
-        Op sent;
-        Op received;
-        ASSERT_OK(node.receive(peer, 1, buffer, {.context = &received}));
-        ASSERT_OK(node.send(peer, 1, message, {.context = &sent, .level = Level::delivered}));
-        until([&] { return node.turn(), sent.done() && received.done(); });
-        EXPECT_OK(sent.completions[0].status);
-        EXPECT_TRUE(same(buffer, message));
-      }
+      exchange(node, peer);
       EXPECT_EQ(node.link_to(peer), "shm");
       EXPECT_TRUE(node.close().ok());
     });
@@ -81,6 +71,28 @@ TEST_F(Containers, ADeathIsSeenAndTheNextEndpointRemovesOnlyItsSocket) {
     { const Node next(sharing); }
     EXPECT_EQ(sockets(), 2);
     EXPECT_TRUE(fs::exists(directory + "/the user's"));
+  });
+}
+
+TEST_F(Containers, AMessageOutlivesASenderThatWasNeverAnswered) {
+  on_own_host([&] {
+    const Settings only_shm{{"SENNIT_LINKS", "shm"}};
+    Child sender(contained([&](const Line& line) {
+      Node node(only_shm, sharing);
+      ASSERT_OK(node.inject(line.meet(node), 1, bytes_of('m')));
+      EXPECT_TRUE(node.close().ok());
+    }));
+    Node& node = add(only_shm, sharing);
+    const Peer peer = sender.meet(node);
+    EXPECT_TRUE(sender.succeeds());
+    Op sent;
+    Op received;
+    char message = 0;
+    const Status posted = node.send(peer, 1, Bytes(), {.context = &sent});
+    EXPECT_EQ(posted ? await(sent).status : posted.code(), Errc::peer_closed);
+    ASSERT_OK(node.receive(peer, 1, room_of(message), {.context = &received}));
+    EXPECT_OK(await(received).status);
+    EXPECT_EQ(message, 'm');
   });
 }
 

@@ -241,6 +241,17 @@ def test_a_message_that_comes_as_its_task_is_cancelled_is_not_lost(pair):
         await asyncio.wait([task], timeout=30)
         assert task.cancelled() and len(received) == 1
 
+        async def delegate():
+            while True:
+                await asyncio.ensure_future(pair.b.receive(None, bytearray(4)))
+
+        task = asyncio.create_task(delegate())
+        await asyncio.sleep(0.01)
+        deliver_and_block_the_loop()
+        task.cancel()
+        await asyncio.wait([task], timeout=30)
+        assert task.cancelled()
+
     asyncio.run(main())
 
 

@@ -63,7 +63,7 @@ TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
   EXPECT_NE(target.check(altered), Fault::none);
   altered.version = 7;
   EXPECT_THAT(altered.explain(target.check(altered)).message(),
-              HasSubstr("speaks protocol 7 and this library speaks 4"));
+              HasSubstr("speaks protocol 7 and this library speaks 5"));
 }
 
 TEST(Address, ResolvesAPortAsPeopleTypeIt) {

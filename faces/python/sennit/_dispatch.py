@@ -82,7 +82,14 @@ def _cancel_again(task: Task[Any]) -> None:
         if not task.cancelling():
             return  # It was a timeout's, which has ended since.
         task.uncancel()
-    task.cancel()
+    if task.cancel():
+        return
+    import asyncio
+
+    # It has ended, and so has kept the cancellation from a task that awaits it and had passed it on.
+    for each in asyncio.all_tasks():
+        if getattr(each, "_fut_waiter", None) is task:
+            _cancel_again(each)
 
 
 def _has_succeeded(operation: Operation) -> bool:

@@ -29,7 +29,7 @@ struct Contact {
   std::uint8_t links = 0;
   std::uint16_t port = 0;
   std::uint16_t key_hint = 0;  ///< A little of the job key's hash, to name a mismatch early. 0 for no key.
-  std::uint16_t reserved = 0;
+  std::uint16_t directory_hint = 0;  ///< Likewise, of its SENNIT_RUN_DIR's device and inode.
   std::uint64_t place = 0;  ///< A hash of the boot id, with the network namespace mixed into its lower half.
   Incarnation incarnation{};
   std::array<Ip, 2> ips{};

@@ -46,7 +46,8 @@ Peer Directory::intern(const Contact& contact) {
 Peer Directory::renew(const Contact& port) { return ports_[{port.ips, port.port}] = add(port); }
 
 Peer Directory::add(const Contact& contact) {
-  entries_.push_back({contact.incarnation, intern(Host{contact.place, contact.ips, contact.key_hint}),
+  entries_.push_back({contact.incarnation,
+                      intern(Host{contact.place, contact.ips, contact.key_hint, contact.directory_hint}),
                       contact.port, contact.links});
   return static_cast<Peer>(entries_.size() - 1);
 }
@@ -57,6 +58,7 @@ Contact Directory::contact(Peer peer) const {
   return {.links = entry.links,
           .port = entry.port,
           .key_hint = host.key_hint,
+          .directory_hint = host.directory_hint,
           .place = host.place,
           .incarnation = entry.incarnation,
           .ips = host.ips};

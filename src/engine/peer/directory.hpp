@@ -26,6 +26,7 @@ class Directory {
     std::uint64_t place;
     std::array<Ip, 2> ips;
     std::uint16_t key_hint;
+    std::uint16_t directory_hint;
 
     friend auto operator<=>(const Host&, const Host&) = default;
   };

@@ -1,5 +1,7 @@
 #include "link/datagram/packets.hpp"
 
+#include "base/prefetch.hpp"
+
 namespace sennit::detail {
 namespace {
 
@@ -10,7 +12,6 @@ constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (siz
 Status PacketPool::reserve(std::size_t count) try {
   if (free_.size() >= count) return {};
   const std::size_t least_growth = std::clamp<std::size_t>((256 << 10) / packet_size_, 1, 16);
-  constexpr std::size_t cache_line = 64;
   count = std::max(count - free_.size(), least_growth);
   const std::size_t stride = round_up(packet_size_, cache_line);
   const std::size_t size = round_up(count * stride, page_size());

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
+#include "base/bytes.hpp"
 #include "base/os/unix_socket.hpp"
 #include "link/shm/control_socket.hpp"
 
@@ -64,6 +66,13 @@ Result<Fd> RunDirectory::bind() {
   fs::permissions(own_, fs::perms::owner_read | fs::perms::owner_write, error);
   if (error) return system_failure("make a socket there private", error.value());
   return socket;
+}
+
+Result<std::uint16_t> RunDirectory::hint() const {
+  struct stat file {};
+  if (fstat(directory_.get(), &file) != 0) return system_failure("examine it");
+  const std::array<std::uint64_t, 2> identity{file.st_dev, file.st_ino};
+  return static_cast<std::uint16_t>(load<std::uint16_t>(digest(bytes_of(identity)).data()) | 1);
 }
 
 bool RunDirectory::has(const Incarnation& peer) const {

@@ -20,6 +20,8 @@ class RunDirectory {
 
   /// This endpoint's socket, which is yet to listen.
   Result<Fd> bind();
+  /// For Contact::directory_hint.
+  [[nodiscard]] Result<std::uint16_t> hint() const;
   [[nodiscard]] bool has(const Incarnation& peer) const;
   /// Returns 0 or errno.
   [[nodiscard]] int connect(const Fd& socket, const Incarnation& peer) const;

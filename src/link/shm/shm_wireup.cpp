@@ -38,6 +38,9 @@ Status ShmLink::listen_in_run_directory() {
   auto directory = RunDirectory::open(host_.settings.run_directory, host_.self.contact);
   if (!directory) return directory.status();
   run_directory_ = std::move(*directory);
+  const Result<std::uint16_t> hint = run_directory_->hint();
+  if (!hint) return hint.status();
+  host_.self.contact.directory_hint = *hint;
   Result<Fd> socket = run_directory_->bind();
   return socket ? listener_.listen(std::move(*socket)) : socket.status();
 }
@@ -46,16 +49,16 @@ Status ShmLink::listen_in_run_directory() {
 Status ShmLink::find_elsewhere(const Contact& contact) {
   if (contact.host() != host_.self.contact.host()) return {Errc::peer_unreachable, "it is on another host"};
   if (run_directory_ != nullptr && run_directory_->has(contact.incarnation)) return {};
-  if (run_directory_ != nullptr)
-    return {Errc::peer_unreachable,
-            "it is in another network namespace, and has no socket in SENNIT_RUN_DIR"};
+  // What it sent before it went may still be waiting to be accepted.
+  if (run_directory_ != nullptr && contact.directory_hint == host_.self.contact.directory_hint)
+    return {Errc::peer_died, "its socket in SENNIT_RUN_DIR has gone"};
   if (!std::exchange(run_directory_advised_, true))
     host_.log.warn(
         "{} is on this host, but in another network namespace. For shared memory, give both one directory, "
         "and "
         "name it in SENNIT_RUN_DIR. To do without, set SENNIT_LINKS=^shm",
         contact.location());
-  return {Errc::peer_unreachable, "it is in another network namespace, and SENNIT_RUN_DIR is not set"};
+  return {Errc::peer_unreachable, "it is in another network namespace, and shares no SENNIT_RUN_DIR"};
 }
 
 Result<std::unique_ptr<Allocation>> ShmLink::allocate(std::size_t size, bool sparse) {

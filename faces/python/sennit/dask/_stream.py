@@ -2,7 +2,7 @@
 
 A list starts with a head: the number of frames and, if all of it fits there, their sizes and bytes. Otherwise the
 sizes follow as one message, and each frame as another. The next tag is for a farewell, after which its sender
-neither reads nor writes. It says how many lists were written, since it may overtake some. The other side then answers
+neither reads nor writes. It says how many lists were written, since the bytes of some may be yet to come. The other side then answers
 with its own, and both drop what nobody will read.
 """
 
