@@ -21,6 +21,8 @@ void Driver::read_clock() {
   ++glances_;
   const Time before = now_;
   read_clock();
+  // The coarse clock is a quarter of an empty step. While steps are this close, few of them need read it.
+  unclocked_steps_ = counted && now_ - before < tick_interval ? 7 : 0;
   const Duration idle = now_ - last_work_;
   // A caller that computes between its polls is using the core, and must keep it. One that yields needs no
   // help. The time that a poll itself spends in the kernel is not the caller's.

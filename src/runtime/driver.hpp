@@ -32,7 +32,7 @@ class Driver {
     if (engine_.progress()) {
       worked_ = true;
       steps_to_glance_ -= working_step - 1;
-    } else if (coarse_clock_moved()) [[unlikely]] {
+    } else if ((steps_to_glance_ & unclocked_steps_) == 0 && coarse_clock_moved()) [[unlikely]] {
       glance();
     }
   }
@@ -114,6 +114,7 @@ class Driver {
   Urgency urgency_ = Urgency::rarely;
   bool worked_ = false;  // Since the clock was last read.
   int steps_to_glance_ = 1;
+  int unclocked_steps_ = 0;  // A mask of `steps_to_glance_`.
   std::uint64_t glances_ = 0;
   Oversubscription oversubscription_{spin_before_sleep};
   long coarse_time_ = 0;
