@@ -6,6 +6,17 @@ namespace cli {
 namespace {
 
 Json json_of(const sennit::PeerState& peer) {
+  Json rails = Json::array();
+  for (const sennit::RailState& rail : peer.rails) {
+    rails.push_back({{"route", rail.route},
+                     {"up", rail.up},
+                     {"bytes_sent", rail.bytes_sent},
+                     {"bytes_received", rail.bytes_received},
+                     {"bytes_repeated", rail.bytes_repeated},
+                     {"retries", rail.retries},
+                     {"resumes", rail.resumes},
+                     {"stalls", rail.stalls}});
+  }
   return {{"peer", peer.peer},
           {"location", peer.location},
           {"link", peer.link},
@@ -14,7 +25,11 @@ Json json_of(const sennit::PeerState& peer) {
           {"bytes_sent", peer.bytes_sent},
           {"messages_received", peer.messages_received},
           {"bytes_received", peer.bytes_received},
-          {"stalls", peer.stalls}};
+          {"stalls", peer.stalls},
+          {"put_bytes", peer.put_bytes},
+          {"get_bytes", peer.get_bytes},
+          {"atomic_bytes", peer.atomic_bytes},
+          {"rails", rails}};
 }
 
 Json json_of(const sennit::Backlog& backlog) {

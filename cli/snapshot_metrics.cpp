@@ -8,6 +8,7 @@ namespace cli {
 namespace {
 
 using sennit::PeerState;
+using sennit::RailState;
 using sennit::Snapshot;
 
 template <typename Member>
@@ -26,7 +27,24 @@ constexpr auto kCounters = std::to_array<Metric<std::uint64_t PeerState::*>>({
     {"received_bytes_total", &PeerState::bytes_received,
      "Bytes received from a peer, apart from one-sided operations."},
     {"stalls_total", &PeerState::stalls, "Times that the endpoint ran out of credit with a peer."},
+    {"put_bytes_total", &PeerState::put_bytes, "Bytes of the puts that a link has carried to a peer."},
+    {"get_bytes_total", &PeerState::get_bytes, "Bytes of the gets that a link has carried to a peer."},
+    {"atomic_bytes_total", &PeerState::atomic_bytes,
+     "Bytes of the atomics that a link has carried to a peer."},
 });
+
+constexpr auto kRailCounters = std::to_array<Metric<std::uint64_t RailState::*>>({
+    {"rail_sent_bytes_total", &RailState::bytes_sent, "Bytes sent on a route."},
+    {"rail_received_bytes_total", &RailState::bytes_received, "Bytes received on a route."},
+    {"rail_repeated_bytes_total", &RailState::bytes_repeated,
+     "Bytes sent again after a connection was lost."},
+    {"rail_retries_total", &RailState::retries,
+     "Dials that have failed, and packets that TCP has sent again."},
+    {"rail_resumes_total", &RailState::resumes, "Connections after a route's first."},
+    {"rail_stalls_total", &RailState::stalls, "Times that a route stopped carrying, without ending."},
+});
+constexpr Metric<bool RailState::*> kRailUp{"rail_up", &RailState::up,
+                                            "Whether a route has a connection that carries."};
 
 constexpr auto kGauges = std::to_array<Metric<sennit::Backlog Snapshot::*>>({
     {"posted_receives", &Snapshot::receives, "Receives that wait for a message."},
@@ -47,15 +65,31 @@ std::string metrics_of(int pid, std::span<const Snapshot> snapshots) {
     return fmt::format(R"(pid="{}",endpoint="{}",location={:?})", pid, &it - snapshots.data(),
                        printable(it.location));
   };
-  for (const auto& counter : kCounters) {
-    start(counter, "counter");
+  const auto for_each_peer = [&](const auto& visit) {
     for (const Snapshot& snapshot : snapshots) {
       for (const PeerState& peer : snapshot.peers)
-        text += fmt::format("sennit_{}{{{},peer=\"{}\",peer_location={:?},link={:?}}} {}\n", counter.name,
-                            labels_of(snapshot), static_cast<std::uint32_t>(peer.peer),
-                            printable(peer.location), printable(peer.link), peer.*counter.member);
+        visit(peer, fmt::format("{},peer=\"{}\",peer_location={:?},link={:?}", labels_of(snapshot),
+                                static_cast<std::uint32_t>(peer.peer), printable(peer.location),
+                                printable(peer.link)));
     }
+  };
+  const auto add_rails = [&](const auto& metric, const char* type) {
+    start(metric, type);
+    for_each_peer([&](const PeerState& peer, const std::string& labels) {
+      // Behind NAT, two rails may come from one address.
+      for (const RailState& rail : peer.rails)
+        text += fmt::format("sennit_{}{{{},rail=\"{}\",route={:?}}} {:d}\n", metric.name, labels,
+                            &rail - peer.rails.data(), printable(rail.route), rail.*metric.member);
+    });
+  };
+  for (const auto& counter : kCounters) {
+    start(counter, "counter");
+    for_each_peer([&](const PeerState& peer, const std::string& labels) {
+      text += fmt::format("sennit_{}{{{}}} {}\n", counter.name, labels, peer.*counter.member);
+    });
   }
+  for (const auto& counter : kRailCounters) add_rails(counter, "counter");
+  add_rails(kRailUp, "gauge");
   for (const auto& gauge : kGauges) {
     start(gauge, "gauge");
     for (const Snapshot& snapshot : snapshots)

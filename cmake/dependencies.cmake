@@ -25,6 +25,7 @@ if(PKG_CONFIG_FOUND)
   pkg_check_modules(pmix QUIET pmix>=3)
 endif()
 sennit_find_header(VERBS_INCLUDE_DIR infiniband/verbs.h)
+sennit_find_header(OPENSSL_HEADERS openssl/cryptoerr.h) # OpenSSL has had this since 1.1.1, and TLS 1.3 too.
 
 if(SENNIT_BUILD_SHMEM OR testing_default)
   find_package(Python3 3.10 QUIET COMPONENTS Interpreter)

@@ -35,6 +35,7 @@ set(needs_python Python3_FOUND "Python 3.10 or later")
 set(needs_cli11 CLI11_FOUND "CLI11 2.1 or later")
 
 sennit_decide(SENNIT_WITH_SODIUM "support for SENNIT_KEY" sodium_FOUND libsodium)
+sennit_decide(SENNIT_WITH_OPENSSL "SENNIT_KEY between hosts" OPENSSL_HEADERS "the headers of OpenSSL 1.1.1 or later")
 sennit_decide(SENNIT_WITH_VERBS "the rc and ud links" VERBS_INCLUDE_DIR "the headers of libibverbs")
 sennit_decide(SENNIT_WITH_OFI "the ofi link" ${needs_libfabric})
 sennit_decide(SENNIT_BUILD_PROVIDER "the libfabric provider" ${needs_libfabric})
@@ -51,7 +52,7 @@ sennit_decide(SENNIT_BUILD_BENCH "the benchmarks" ${needs_cli11} ${needs_libfabr
 
 set(sennit_testing OFF)
 if(PROJECT_IS_TOP_LEVEL)
-  set(tested_parts SENNIT_BUILD_PROVIDER SENNIT_WITH_OFI SENNIT_WITH_SODIUM SENNIT_WITH_VERBS)
+  set(tested_parts SENNIT_BUILD_PROVIDER SENNIT_WITH_OFI SENNIT_WITH_OPENSSL SENNIT_WITH_SODIUM SENNIT_WITH_VERBS)
   if(SENNIT_BUILD_SHMEM)
     list(APPEND tested_parts SENNIT_WITH_PMIX)
   endif()

@@ -25,9 +25,10 @@ function(sennit_compile_with dependency)
     target_compile_definitions(sennit_core PRIVATE SENNIT_WITHOUT_${dependency})
   endif()
 endfunction()
-# libfabric and libibverbs are loaded when a link needs them, so the build takes only their headers.
+# libfabric, libibverbs and OpenSSL are loaded when a link needs them, so the build takes only their headers.
 sennit_compile_with(OFI ${libfabric_INCLUDE_DIRS})
 sennit_compile_with(VERBS ${VERBS_INCLUDE_DIR})
+sennit_compile_with(OPENSSL ${OPENSSL_HEADERS})
 sennit_compile_with(SODIUM ${SODIUM_INCLUDE_DIR})
 if(SENNIT_WITH_SODIUM)
   target_link_libraries(sennit_core PUBLIC ${SODIUM_LIBRARY})

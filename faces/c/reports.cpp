@@ -62,7 +62,18 @@ class Report {
                                each.bytes_sent,
                                each.messages_received,
                                each.bytes_received,
-                               each.stalls};
+                               each.stalls,
+                               each.put_bytes,
+                               each.get_bytes,
+                               each.atomic_bytes,
+                               list(each.rails,
+                                    [&](const RailState& rail) {
+                                      return sennit_rail_state{text(rail.route),    rail.up,
+                                                               rail.bytes_sent,     rail.bytes_received,
+                                                               rail.bytes_repeated, rail.retries,
+                                                               rail.resumes,        rail.stalls};
+                                    }),
+                               each.rails.size()};
     });
     made.peer_count = answer->peers.size();
     made.receives = backlog(answer->receives);

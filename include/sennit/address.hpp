@@ -15,7 +15,7 @@ inline namespace v1 {
 /// address, and its SENNIT_KEY if it has one, can send to it.
 class SENNIT_API Address {
  public:
-  static constexpr std::size_t size = 64;
+  static constexpr std::size_t size = 48;
 
   /// An address that names no endpoint.
   Address() = default;
@@ -29,7 +29,7 @@ class SENNIT_API Address {
   static Result<Address> resolve(std::string_view text);
 
   [[nodiscard]] std::span<const std::byte, size> bytes() const noexcept { return bytes_; }
-  /// `sennit://` and 128 hexadecimal digits.
+  /// `sennit://` and 96 hexadecimal digits.
   [[nodiscard]] std::string to_string() const;
 
   /// "host:port" in numbers, if there is a port. Unlike the address, it is no secret.

@@ -65,7 +65,7 @@ bool sennit_is_gpu_memory(const void* address);
 
 /* Its bytes may be sent to other processes as they are. */
 typedef struct sennit_address {
-  unsigned char bytes[64];
+  unsigned char bytes[48];
 } sennit_address;
 
 /* An address or a location in words, with its NUL. */
@@ -518,6 +518,17 @@ typedef struct sennit_link_state {
   const char* detail;
 } sennit_link_state;
 
+typedef struct sennit_rail_state {
+  const char* route;
+  bool up;
+  uint64_t bytes_sent;
+  uint64_t bytes_received;
+  uint64_t bytes_repeated;
+  uint64_t retries;
+  uint64_t resumes;
+  uint64_t stalls;
+} sennit_rail_state;
+
 typedef struct sennit_peer_state {
   sennit_peer peer;
   sennit_status fate;
@@ -528,6 +539,11 @@ typedef struct sennit_peer_state {
   uint64_t messages_received;
   uint64_t bytes_received;
   uint64_t stalls;
+  uint64_t put_bytes;
+  uint64_t get_bytes;
+  uint64_t atomic_bytes;
+  const sennit_rail_state* rails;
+  size_t rail_count;
 } sennit_peer_state;
 
 typedef struct sennit_pending {

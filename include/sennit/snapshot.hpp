@@ -20,8 +20,22 @@ struct LinkState {
   std::array<std::uint64_t, 2> reserved{};
 };
 
-/// The traffic with one peer. Calls, replies and one-sided operations that a link carries count as messages,
-/// but the bytes of one-sided ones are not counted.
+/// One TCP route to a peer, through all the connections that it has had. Its bytes include Sennit's headers.
+struct RailState {
+  std::string route{};  ///< The peer's IP address.
+  bool up = false;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t bytes_repeated = 0;  ///< Those of `bytes_sent` that a lost connection had been given before.
+  std::uint64_t retries = 0;         ///< Dials that have failed, and packets that TCP has sent again.
+  std::uint64_t resumes = 0;         ///< Connections after its first.
+  std::uint64_t stalls = 0;          ///< How often it has stopped carrying, without ending.
+  std::array<std::uint64_t, 4> reserved{};
+};
+
+/// The traffic with one peer. Calls, replies and one-sided operations that a link carries count as messages.
+/// The bytes of one-sided ones are counted apart, and by their initiator. Those that are done on mapped
+/// memory or by a NIC alone are not counted.
 struct PeerState {
   Peer peer = any_peer;
   std::string location{};
@@ -32,6 +46,10 @@ struct PeerState {
   std::uint64_t messages_received = 0;
   std::uint64_t bytes_received = 0;
   std::uint64_t stalls = 0;  ///< How often this endpoint ran out of credit with it.
+  std::uint64_t put_bytes = 0;
+  std::uint64_t get_bytes = 0;
+  std::uint64_t atomic_bytes = 0;
+  std::vector<RailState> rails{};  ///< Of the stream that this endpoint sends by, if that has any.
   std::array<std::uint64_t, 4> reserved{};
 };
 

@@ -18,7 +18,7 @@ its own and its OpenSHMEM libraries with their headers, its libfabric provider,
 its components for Open MPI, and the sennit command.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What is loaded with dlopen, which dpkg-shlibdeps cannot see.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-providers, libibverbs1, libpmix2")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-providers, libibverbs1, libpmix2, libssl3")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, libfabric-bin, openmpi-bin")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

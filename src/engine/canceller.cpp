@@ -99,7 +99,8 @@ void Canceller::end(Send& send, Errc why) {
     case Stage::awaiting_cts:
     case Stage::streaming:
       core_.channels.post(*send.channel, wire::RtsCancel{.send = SendTable::id_of(send)});
-      return sends_.close_exchange(send, why);
+      [[fallthrough]];
+    case Stage::lent: return sends_.close_exchange(send, why);
     // These keep their place, as acks and replies come in order, and a flush of all peers has parts.
     case Stage::reading:
     case Stage::unacked:

@@ -136,7 +136,12 @@ bool Engine::take_news() {
 
 void Engine::stop_taking(bool buffers_valid, bool aborting) {
   closed_ = true;
-  if (!buffers_valid) core_.completions.stop_counting();
+  if (!buffers_valid) {
+    core_.completions.stop_counting();
+    core_.channels.for_each([](Channel& channel) {
+      if (channel.connection() != nullptr) channel.connection()->abandon(channel.connection()->loan());
+    });
+  }
   if (layer_ != nullptr) layer_->close();
   regions_.close();
   core_.channels.for_each([&](Channel& channel) { target_.drop(channel); });

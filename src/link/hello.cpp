@@ -51,8 +51,12 @@ Status Hello::explain(Fault found) const {
   }
 }
 
-Hello Identity::hello_to(const Incarnation& target, Hello::Kind kind) const {
-  Hello hello{.kind = target == Incarnation{} ? Hello::Kind::inquiry : kind, .from = contact};
+Hello Identity::hello_to(const Incarnation& target, Hello::Kind kind, std::uint32_t stream,
+                         std::uint8_t route) const {
+  Hello hello{.kind = target == Incarnation{} ? Hello::Kind::inquiry : kind,
+              .route = route,
+              .stream = stream,
+              .from = contact};
   hello.proof = prove(hello, target, job_key);
   return hello;
 }
@@ -67,7 +71,7 @@ Fault Identity::check(const Hello& hello) const {
   if (const Fault fault = check_proof(*this, hello); fault != Fault::none) return fault;
   // Refuse this endpoint's own incarnation: its frames are trusted with its memory.
   const bool greets = (hello.kind == Hello::Kind::greeting || hello.kind == Hello::Kind::wireup ||
-                       hello.kind == Hello::Kind::farewell) &&
+                       hello.kind == Hello::Kind::farewell || hello.kind == Hello::Kind::resume) &&
                       hello.from.incarnation != contact.incarnation;
   return greets || hello.kind == Hello::Kind::inquiry ? Fault::none : Fault::foreign;
 }

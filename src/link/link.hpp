@@ -15,6 +15,7 @@
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
 #include "link/rdma_op.hpp"
+#include "sennit/snapshot.hpp"
 
 namespace sennit::detail {
 
@@ -42,8 +43,8 @@ struct RdmaRead {
 enum class Pulling : std::uint8_t { no, if_sending_too, yes };
 
 /// The sending half of the pipe to one peer. A write either takes all of its bytes, and keeps no pointer
-/// to them, or finds no room; then Sink::on_writable() follows when there is some. The traits may
-/// change whenever a write finds no room.
+/// to them unless they are lent, or finds no room; then Sink::on_writable() follows when there is some. The
+/// traits may change whenever a write finds no room.
 class Connection {
  public:
   struct Traits {
@@ -52,6 +53,7 @@ class Connection {
     bool pullable = false;           ///< The peer may be able to read this process's memory.
     bool prefers_pull = false;       ///< And that is faster than slices.
     bool packs = false;
+    bool borrows = false;
   };
 
   virtual ~Connection() = default;
@@ -81,6 +83,19 @@ class Connection {
   /// The same for `bytes.size` bytes that are packed straight into the link's memory. Only with `packs`.
   virtual std::size_t pack_slice(Slice /*slice*/, const Packer& /*bytes*/) { return 0; }
 
+  /// Like send_slice(), and only with `borrows`. To spare a copy, the link keeps a pointer to the bytes until
+  /// the peer has acknowledged them, since a broken connection would have it send them again.
+  virtual std::size_t lend_slice(Slice slice, Bytes bytes) { return send_slice(slice, bytes); }
+  /// Stands for all that has been lent so far. 0 if nothing has.
+  [[nodiscard]] std::uint64_t loan() const { return loan_; }
+  /// If not, it soon will have, whatever the peer does, and Sink::on_writable() then follows.
+  virtual bool has_released(std::uint64_t /*loan*/) noexcept { return true; }
+  /// Has it copy now what it still needs.
+  virtual void release(std::uint64_t /*loan*/) noexcept {}
+  /// Has it let go without reading the memory, which may be gone. If the connection then breaks before they
+  /// are acknowledged, the stream ends.
+  virtual void abandon(std::uint64_t /*loan*/) noexcept {}
+
   /// Whether slices of `size` bytes in all could be written now, and are worth pushing without a CTS.
   virtual bool takes_at_once(std::size_t /*size*/) { return false; }
   /// Whether to answer an RTS for `size` bytes with a pull rather than a CTS.
@@ -105,19 +120,20 @@ class Connection {
   /// False if it cannot, or cannot now. Operations run in order, and Sink::on_rdma_op() follows for each.
   virtual bool post_rdma(const RdmaOp& /*op*/) noexcept { return false; }
 
-  /// No frame follows that the peer needs, and any that does may be dropped. Some kernels say that bytes have
-  /// arrived only once their stream has ended.
-  virtual void end_stream() {}
   /// Whether all payload has reached the peer's host. Once the peer has gone: whether it had.
   [[nodiscard]] virtual bool payload_drained() = 0;
   /// The same for every frame.
   [[nodiscard]] virtual bool drained() = 0;
+
+  /// Throws std::bad_alloc.
+  [[nodiscard]] virtual std::vector<RailState> rails() { return {}; }
 
   [[nodiscard]] const Traits& traits() const { return traits_; }
 
  protected:
   std::size_t short_room_ = 0;  ///< At most max_inject_size.
   Traits traits_;
+  std::uint64_t loan_ = 0;
 };
 
 /// Frames that a link hands to the sink together. Initializing it would slow every poll.

@@ -5,6 +5,9 @@
 
 #include <vector>
 
+#include "base/chunk.hpp"
+#include "base/gatherer.hpp"
+#include "link/duplex.hpp"
 #include "link/link.hpp"
 
 namespace sennit::detail {
@@ -17,12 +20,6 @@ using PathAddress = std::vector<std::byte>;
 
 /// The most pieces in one write: those of a user's message, and a few around them.
 inline constexpr std::size_t max_write_pieces = max_segments + 4;
-
-/// Where a path that can read into any memory should put its next bytes: first `direct`, then `ahead`.
-struct ReadBuffers {
-  MutableBytes direct;
-  MutableBytes ahead;
-};
 
 class Path {
  public:
@@ -66,9 +63,15 @@ class Path {
   /// Sends as much of the front of the pieces as it can, and returns how much. advance() is asked for when it
   /// is worth another try.
   virtual std::size_t write(std::span<const Bytes> pieces) = 0;
-  /// Makes sure that confirmed() will come to cover all that has been written. With `finished`, nothing more
-  /// will be.
-  virtual void seek_confirmation(bool /*finished*/) {}
+  /// The same for a path that keeps what it has sent. It may take `first`, in which the first piece lies, and
+  /// leave another chunk in its place. With `lent`, it may keep pointers to the other pieces.
+  virtual std::size_t write_and_keep(std::span<const Bytes> pieces, Chunk& /*first*/, bool /*lent*/) {
+    return write(pieces);
+  }
+  /// Whether it has taken bytes that it has had no room to send.
+  [[nodiscard]] virtual bool clogged() const { return false; }
+  /// Makes sure that confirmed() will come to cover all that has been written.
+  virtual void seek_confirmation() {}
   /// Sends the acks, credit and repeats that are due. Returns when it is next needed.
   virtual Time advance() = 0;
   virtual void on_control(Bytes /*message*/) {}
@@ -131,33 +134,6 @@ class Transport {
   virtual Duration arm() = 0;
   /// Negative if there is none.
   [[nodiscard]] virtual int descriptor() const { return -1; }
-};
-
-/// Takes bytes off the front of a gather list.
-class Gatherer {
- public:
-  explicit Gatherer(std::span<const Bytes> pieces) : pieces_(pieces), left_(total_size(pieces)) {}
-
-  [[nodiscard]] std::size_t left() const { return left_; }
-  /// Returns how many bytes it has put there.
-  std::size_t fill(MutableBytes room) {
-    const std::size_t size = std::min(room.size(), left_);
-    for (std::size_t filled = 0; filled < size;) {
-      const Bytes rest = pieces_.front().subspan(offset_);
-      const std::size_t part = std::min(rest.size(), size - filled);
-      copy_bytes(room.data() + filled, rest.data(), part);
-      filled += part;
-      offset_ = part < rest.size() ? offset_ + part : 0;
-      if (part == rest.size()) pieces_ = pieces_.subspan(1);
-    }
-    left_ -= size;
-    return size;
-  }
-
- private:
-  std::span<const Bytes> pieces_;
-  std::size_t offset_ = 0;
-  std::size_t left_;
 };
 
 }  // namespace sennit::detail

@@ -70,6 +70,7 @@ Engine::Round Driver::stand_in() {
 void Driver::tick() {
   exit_drain_.note_user();
   next_tick_ = engine_.tick(now_);
+  if (trace_ != nullptr) trace_->tick(now_);
   last_tick_ = now_;
   urgency_ = engine_.urgency();
 }

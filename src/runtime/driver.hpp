@@ -6,6 +6,7 @@
 #include "base/os/reactor.hpp"
 #include "engine/engine.hpp"
 #include "runtime/exit_drain.hpp"
+#include "runtime/inspection/trace.hpp"
 #include "runtime/oversubscription.hpp"
 
 namespace sennit::detail {
@@ -81,6 +82,7 @@ class Driver {
     look();
   }
 
+  void set_trace(Trace* trace) { trace_ = trace; }
   void interrupt() noexcept;
   bool take_interrupt() {
     return interrupted_.load(std::memory_order_relaxed) && interrupted_.exchange(false);
@@ -124,6 +126,7 @@ class Driver {
   Time last_look_{};
   Duration empty_look_{};  // How long the last look took that found nothing.
   Time next_tick_ = never;
+  Trace* trace_ = nullptr;
   std::atomic<bool> interrupted_{false};
 };
 

@@ -68,6 +68,13 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
     if (const Status opened = it.inspect_socket_->open(random.draw<std::uint64_t>()); !opened)
       it.log_.info("`sennit inspect` will not find this endpoint: {}", opened.message());
   }
+  if (!it.settings_.trace.empty()) {
+    auto trace = detail::Trace::open(it.settings_.trace, random.draw<std::uint32_t>(), it.log_,
+                                     [&it] { return it.snapshot(); });
+    if (!trace) return trace.status();
+    it.trace_ = std::move(*trace);
+    it.driver_->set_trace(it.trace_.get());
+  }
   if (options.thread_safe || options.background_progress) it.gate_.raise(detail::Gate::shared);
   auto progress_thread = detail::ProgressThread::start(*it.engine_, *it.driver_, it.reactor_, it.gate_,
                                                        options.background_progress);
@@ -239,6 +246,7 @@ void Endpoint::Impl::drain(Duration timeout, bool buffers_valid) {
 }
 
 void Endpoint::Impl::shut() {
+  if (trace_ != nullptr) trace_->finish();
   inspect_socket_.reset();
   reactor_.shut();
 }

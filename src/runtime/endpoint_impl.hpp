@@ -166,6 +166,7 @@ class __attribute__((visibility("hidden"))) Endpoint::Impl {
   std::optional<detail::Groups> groups_;
   std::optional<detail::Driver> driver_;
   std::optional<detail::InspectSocket> inspect_socket_;
+  std::unique_ptr<detail::Trace> trace_;
   std::unique_ptr<detail::ProgressThread> progress_thread_;
   std::optional<detail::ExitDrain> exit_drain_;
   std::optional<CloseReport> report_;  // Nothing after an abort, or if there was no memory for it.

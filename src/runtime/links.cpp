@@ -40,16 +40,19 @@ Result<std::uint64_t> find_place(const Host& host) {
 void settle_identity(const Host& host, std::uint64_t place, Random& random) {
   Contact& self = host.self.contact;
   self.place = place;
-  self.incarnation = random.draw<Incarnation>();
+  self.incarnation = {random.draw<std::uint64_t>(), random.draw<std::uint32_t>()};
   if (host.settings.key.empty()) return;
   host.self.job_key = digest(std::as_bytes(std::span(host.settings.key)));
-  self.key_hint = load<std::uint16_t>(digest(host.self.job_key).data()) | 1;
+  self.key_hint = std::max<std::uint8_t>(load<std::uint8_t>(digest(host.self.job_key).data()), 1);
 }
 
 std::string describe_port(const Contact& self) {
   if (self.ips[0].empty()) return fmt::format("port {}, with no address to offer other hosts", self.port);
-  return fmt::format("port {} at {}{}", self.port, self.ips[0].to_string(),
-                     self.ips[1].empty() ? "" : " and " + self.ips[1].to_string());
+  std::vector<std::string> ips;
+  for (const Ip& ip : self.ips) {
+    if (!ip.empty()) ips.push_back(ip.to_string());
+  }
+  return fmt::format("port {} at {}", self.port, fmt::join(ips, " and "));
 }
 
 constexpr const char* left_out = "SENNIT_LINKS leaves it out";
@@ -151,6 +154,11 @@ Status Opener::add_stream_link(stream::Nics nics) {
   const bool any_nic = std::ranges::any_of(nics, [](const auto& each) { return each != nullptr; });
   Result<net::Port> port = tcp || host_.listen || any_nic ? net::open_port(host_) : net::Port{};
   if (!port) return port.status();
+  if (!host_.settings.key.empty()) {
+    Result<std::shared_ptr<const net::TlsContext>> tls = net::make_tls_context(host_.self.job_key);
+    if (!tls && !port->socket.empty()) return tls.status();
+    if (tls) host_.self.tls = std::move(*tls);
+  }
   auto link = stream::StreamLink::open(host_, std::move(nics), std::move(*port));
   if (!link) return link.status();
   links.push_back(std::move(*link));

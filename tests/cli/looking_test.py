@@ -94,6 +94,17 @@ class Inspect(CommandTest):
         self.addCleanup(os.kill, int(pid), signal.SIGCONT)
         self.fails(self.sennit("inspect", pid, "--timeout", "0.2"), NO_PEER, "no answer")
 
+    def test_a_trace_has_the_counters_over_time(self):
+        words = ("--cases", "latency", "--sizes", "8", "--seconds", "0.05")
+        self.succeeds(self.start(*words, SENNIT_LINKS="tcp", SENNIT_TRACE=str(self.scratch)))
+        events = [event for file in self.scratch.glob("*.json") for event in json.loads(file.read_text())]
+        pid = next(it["pid"] for it in events if re.search("rail .* bytes sent", it["name"]))
+        sent = [it for it in events if it["pid"] == pid and re.search("rail .* bytes sent", it["name"])]
+        self.assertEqual({it["ph"] for it in sent}, {"C"})
+        self.assertEqual([it["ts"] for it in sent], sorted(it["ts"] for it in sent))
+        self.assertGreater(sent[-1]["args"]["value"], 0)
+        self.fails(self.start(*words, SENNIT_TRACE=f"{self.scratch}/absent"), BAD_INPUT, "SENNIT_TRACE")
+
     def test_a_process_without_an_endpoint_is_named(self):
         self.fails(self.sennit("inspect", f" {os.getpid()}\n"), NO_PEER, "endpoint")
         output, _ = self.sennit("inspect", "--json", "99999").communicate(timeout=DEADLINE)

@@ -1,5 +1,5 @@
 # Built only by the fuzz preset. The others declare them for the linter's sake.
-foreach(parser address frames hello ring)
+foreach(parser address frames hello ring segments)
   add_executable(fuzz-${parser} EXCLUDE_FROM_ALL ${parser}.cpp)
   target_include_directories(fuzz-${parser} PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(fuzz-${parser} PRIVATE sennit_core sennit_warnings fmt::fmt-header-only atomic)

@@ -17,7 +17,7 @@ void sennit::detail::fuzz(Bytes input) {
     Directory directory;
     const Peer peer = directory.intern(contact);
     require(directory.find(directory.contact(peer)) == peer);
-    require(net::choose_candidates({}, {.place = contact.place}, contact).size() <= 3);
+    require(net::choose_candidates({}, {.place = contact.place}, contact).size() <= contact.ips.size() + 1);
   }
   for (const Setting& setting : setting_table()) {
     Settings settings;

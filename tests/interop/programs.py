@@ -1,6 +1,8 @@
 """The suites that consist of one program: the examples, HPC Challenge, NetPIPE and fi_pingpong."""
 
 import re
+import sys
+from dataclasses import replace
 
 from job import Job, Setting
 from mpi import Mpich, OpenMpi, open_mpi_4
@@ -45,12 +47,12 @@ def windows(setting: Setting, mpi: OpenMpi) -> list[Job]:
     return [job(4, "btl alone", btl_alone), job(3, "btl and mtl", btl_and_mtl)]
 
 
-def hpcc(setting: Setting, mpi: OpenMpi) -> list[Job]:
+def hpcc(setting: Setting, mpi: OpenMpi, order: int = 1000) -> list[Job]:
     program = debian_program("hpcc")
     # Two ranks on each host, in a grid with a row for each.
     rows = len(setting.nodes)
     grid = (HERE / "hpccinf.txt.in").read_text().replace("@ROWS@", str(rows))
-    order = 100 if setting.emulated else 1000
+    order = 100 if setting.emulated else order
     (setting.scratch / "hpccinf.txt").write_text(grid.replace("\n1000 ", f"\n{order} "))
 
     def succeeded(report: str) -> bool:
@@ -60,6 +62,21 @@ def hpcc(setting: Setting, mpi: OpenMpi) -> list[Job]:
     with_report = ["sh", "-c", '"$@" && cat hpccoutf.txt', "sh"]
     command = [*with_report, *mpi.launcher(setting, 2 * rows), str(program)]
     return [Job(f"hpcc {2 * rows}", command, 2 * rows, succeeded, seconds=600)]
+
+
+def unsteady_hpcc(setting: Setting, mpi: OpenMpi) -> list[Job]:
+    debian_program("nft")
+    (job,) = hpcc(setting, mpi, order=1500)
+
+    def meeting(trouble: str, report: str) -> Job:
+        return replace(
+            job,
+            name=f"{job.name} with {trouble}",
+            command=[sys.executable, str(HERE / "unsteady.py"), trouble, *job.command],
+            succeeded=lambda output: job.succeeded(output) and bool(re.search(f"the job met {report}", output)),
+        )
+
+    return [meeting("resets", r"\d\d+ resets"), meeting("outage", "an outage")]
 
 
 def netpipe(setting: Setting) -> list[Job]:

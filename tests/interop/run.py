@@ -40,6 +40,7 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
     "hpcc": lambda setting: programs.hpcc(setting, open_mpi_4()),
     "components": own_programs.components,
     "components-hpcc": lambda setting: programs.hpcc(setting, Components()),
+    "unsteady-hpcc": lambda setting: programs.unsteady_hpcc(setting, Components()),
     "openmpi5-fallback": lambda setting: own_programs.fallback(setting, open_mpi_5()),
     "netpipe": programs.netpipe,
     "pingpong": lambda setting: programs.pingpong(setting, newest=False),

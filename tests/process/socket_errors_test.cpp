@@ -184,13 +184,25 @@ TEST_P(TcpErrors, ASenderSleepsThroughAShortageAndThenGoesOn) {
   for (const Completion& done : sent.completions) EXPECT_OK(done.status);
 }
 
-TEST_P(TcpErrors, OneThatEndsTheConnectionEndsTheOperationsOfBothSides) {
+TEST_P(TcpErrors, OneThatEndsAConnectionIsUnseen) {
+  Node& struck = open();
+  Node& other = open();
+  transfer(struck, other);
   for (const SocketCall call : {SocketCall::write, SocketCall::read}) {
-    for (const auto& [error, fate] : {std::pair(EPIPE, Errc::peer_died),
-                                      {EFAULT, Errc::peer_unreachable},
-                                      {EHOSTUNREACH, Errc::peer_unreachable}}) {
-      Node& struck = open({{"SENNIT_LOG", "error"}});
-      Node& other = open({{"SENNIT_LOG", "error"}});
+    for (const int error : {EPIPE, ECONNRESET, EFAULT, EHOSTUNREACH}) {
+      const SocketFault fault(call, error, 1, INT_MAX);
+      transfer(struck, other);
+    }
+  }
+}
+
+TEST_P(TcpErrors, OneThatEndsEveryConnectionEndsTheOperationsOfBothSides) {
+  const Settings impatient{{"SENNIT_LOG", "error"}, {"SENNIT_UNREACHABLE_TIMEOUT", "3s"}};
+  for (const SocketCall call : {SocketCall::write, SocketCall::read}) {
+    for (const auto& [error, fate] :
+         {std::pair(EPIPE, Errc::peer_died), {EHOSTUNREACH, Errc::peer_unreachable}}) {
+      Node& struck = open(impatient);
+      Node& other = open(impatient);
       transfer(struck, other);
       const Peer peer = struck.add_peer(other.address()).value();
       Op here;

@@ -167,7 +167,7 @@ TEST_F(Provider, KeepsAnAddressVector) {
   std::array<char, 128> names{};
   std::size_t size = 0;
   EXPECT_EQ(fi_getname(&b.ep->fid, nullptr, &size), -FI_ETOOSMALL);
-  ASSERT_EQ(size, 64U);
+  ASSERT_EQ(size, 48U);
   ASSERT_EQ(fi_av_lookup(a.av, to_b, &names[64], &size), 0);
   std::array<char, 200> text{};
   size = text.size();

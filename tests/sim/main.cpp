@@ -36,10 +36,12 @@ int main(int argc, char** argv) {
     short_sends += verdict.short_sends;
     return verdict.fingerprint;
   };
-  if (argc != 3 && mode != "datagrams" && mode != "programs" && mode != "collectives" && mode != "scale") {
-    fmt::print(stderr,
-               "usage: sennit-sim FIRST_SEED COUNT [datagrams|programs|collectives]\n       sennit-sim "
-               "MEMBERS PER_HOST scale\nA count of 1 also tells what happens.\n");
+  if (argc != 3 && mode != "datagrams" && mode != "resume" && mode != "programs" && mode != "collectives" &&
+      mode != "scale") {
+    fmt::print(
+        stderr,
+        "usage: sennit-sim FIRST_SEED COUNT [datagrams|programs|collectives|resume]\n       sennit-sim "
+        "MEMBERS PER_HOST scale\nA count of 1 also tells what happens.\n");
     return 2;
   }
   const std::uint64_t first = std::stoull(argv[1]);
@@ -49,6 +51,9 @@ int main(int argc, char** argv) {
     sennit::sim::measure_all_reduce(first, count);
     return 0;
   }
+  sennit::sim::Wires::Cuts cuts;
+  sennit::sim::Wires::tally = &cuts;
+  sennit::sim::Network::resuming = mode == "resume";
   for (const int number : {SIGSEGV, SIGABRT, SIGALRM}) std::signal(number, on_crash);
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     *fmt::format_to(crash_text.data(), "seed {}: crashed or hung\n", seed) = '\0';
@@ -64,6 +69,11 @@ int main(int argc, char** argv) {
   if (mode == "programs" && count >= 100 && short_sends == 0) {
     fmt::print("no message took the short path\n");
     return 1;
+  }
+  if (mode == "resume") {
+    fmt::print("connections cut: {} in a first handshake, {} in a resume's, {} after it\n",
+               cuts.in_first_hello, cuts.in_later_hello, cuts.in_stream);
+    if (count >= 100 && std::min({cuts.in_first_hello, cuts.in_later_hello, cuts.in_stream}) == 0) return 1;
   }
   fmt::print("{} seeds from {} kept every promise\n", count, first);
 }

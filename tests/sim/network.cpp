@@ -2,7 +2,7 @@
 
 namespace sennit::sim {
 
-Network::Network(Dice& its) : Network(its, its.one_in(3)) {}
+Network::Network(Dice& its) : Network(its, its.one_in(3) && !resuming) {}
 
 Network::Network(Dice& its, bool shared_memory)
     : dice(its),
@@ -29,11 +29,26 @@ Contact Network::contact(std::size_t process) const {
   return {.port = processes_[process].port, .incarnation = {process + 1, 0}};
 }
 
+void Network::flow_through_wires() {
+  for (auto& [ends, there] : pipes_) {
+    Pipe& back = pipe(ends.second, ends.first);
+    if (ends.first >= ends.second || there.ended != Errc::ok ||
+        (there.carried == there.accepted && back.carried == back.accepted))
+      continue;
+    const auto has_room = [&](const Pipe& it) { return it.carried - it.read < character.receive_buffer; };
+    wires_.try_emplace(ends, dice, *this, there, back)
+        .first->second.flow({has_room(back) || dice.one_in(4), has_room(there) || dice.one_in(4)});
+  }
+}
+
 void Network::flow() {
+  const bool wired = resuming && !character.shared_memory;
+  if (wired) flow_through_wires();
   for (auto& [ends, pipe] : pipes_) {
     if (!pipe.opened || pipe.ended != Errc::ok || now_ < pipe.held_until || dice.one_in(3)) continue;
     pipe.announced = true;
-    const std::uint64_t limit = std::min(pipe.accepted, pipe.read + character.receive_buffer);
+    const std::uint64_t limit =
+        std::min(wired ? pipe.carried : pipe.accepted, pipe.read + character.receive_buffer);
     pipe.arrived =
         std::max(pipe.arrived, std::min(limit, pipe.arrived + 1 + dice.below(character.longest_step)));
   }

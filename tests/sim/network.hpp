@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "link/link.hpp"
-#include "sim/dice.hpp"
+#include "sim/wires.hpp"
 
 namespace sennit::sim {
 
@@ -12,6 +12,7 @@ namespace sennit::sim {
 struct Pipe {
   std::vector<std::byte> bytes;  ///< The last of those accepted.
   std::uint64_t accepted = 0;
+  std::uint64_t carried = 0;  ///< By the Wires, if there are any.
   std::uint64_t arrived = 0;  ///< At the reader's host.
   std::uint64_t read = 0;
   std::uint64_t payload_end = 0;
@@ -62,6 +63,9 @@ class Network final : public Clock {
   /// Grows whenever a byte is written, arrives or is read.
   [[nodiscard]] std::uint64_t movement() const;
 
+  /// Has every network of a run send its bytes through Wires.
+  static inline bool resuming = false;
+
   Dice& dice;
   const Character character;
   std::map<std::uint64_t, MutableBytes> registered;  ///< What NICs may touch, by key.
@@ -75,9 +79,12 @@ class Network final : public Clock {
     bool alive = true;
   };
 
+  void flow_through_wires();
+
   Time now_ = Time() + 1h;
   std::vector<Member> processes_;
   std::map<std::pair<std::size_t, std::size_t>, Pipe> pipes_;
+  std::map<std::pair<std::size_t, std::size_t>, Wires> wires_;
 };
 
 }  // namespace sennit::sim

@@ -1,5 +1,6 @@
 #include "sim/sim_link.hpp"
 
+#include "engine/wire.hpp"
 #include "sim/heap.hpp"
 
 namespace sennit::sim {
@@ -12,6 +13,7 @@ SimLink::Remote::Remote(Network& network, std::size_t self, std::size_t other, P
       network_(network) {
   const Network::Character& it = network.character;
   traits_ = {it.eager_limit, it.shared_memory, it.shared_memory, it.shared_memory && it.prefers_pull};
+  traits_.borrows = Network::resuming;
   frame_.resize(it.eager_limit + 128);
 }
 
@@ -44,6 +46,34 @@ std::size_t SimLink::Remote::send_slice(Slice slice, Bytes bytes) {
   bytes = bytes.first(std::min(bytes.size(), network_.character.slice_limit));
   write(&slice, bytes, FrameClass::payload);
   return bytes.size();
+}
+
+std::size_t SimLink::Remote::lend_slice(Slice slice, Bytes bytes) {
+  bytes = bytes.first(send_slice(slice, bytes));
+  const Heap::Scope own;
+  // A region may change under a get that nothing has ordered.
+  if (!bytes.empty())
+    lent_.push_back({loan_ = out.accepted,
+                     bytes,
+                     {bytes.begin(), slice.transfer == wire::reply_transfer ? bytes.begin() : bytes.end()}});
+  return bytes.size();
+}
+
+/// A buffer that has gone back to its user has been overwritten.
+void SimLink::Remote::release(std::uint64_t loan) noexcept {
+  const Heap::Scope own;
+  for (; !lent_.empty() && lent_.front().loan <= loan; lent_.pop_front()) {
+    const Lent& it = lent_.front();
+    const std::vector<std::byte> now(it.bytes.begin(), it.bytes.end());
+    if (it.copy.empty() || it.copy == now) continue;
+    fmt::print("a buffer was given back while the link still needed it\n");
+    std::abort();
+  }
+}
+
+void SimLink::Remote::abandon(std::uint64_t loan) noexcept {
+  const Heap::Scope own;
+  lent_.remove_if([&](const Lent& it) { return it.loan <= loan; });
 }
 
 void SimLink::Remote::write(const Slice* slice, Bytes body, FrameClass frame_class) {
@@ -169,6 +199,8 @@ bool SimLink::poll() {
     remote.nic.work(*sink_, remote.peer, paused);
     if (remote.greeted && !remote.finished && (paused || !network_.dice.one_in(3))) read(remote);
     remote.renew_short_room();
+    // As an ack does, or a copy by an idle sender.
+    if (remote.traits().borrows) remote.release(network_.dice.one_in(10) ? UINT64_MAX : remote.out.read);
     if (remote.blocked && remote.has_room(FrameClass::payload)) {
       remote.blocked = false;
       sink_->on_writable(remote.peer);

@@ -40,6 +40,13 @@ class SimLink final : public Link {
     }
     void send_short(std::uint64_t first, std::uint64_t second, Bytes body) noexcept override;
     std::size_t send_slice(Slice slice, Bytes bytes) override;
+    std::size_t lend_slice(Slice slice, Bytes bytes) override;
+    bool has_released(std::uint64_t loan) noexcept override {
+      blocked |= !lent_.empty() && lent_.front().loan <= loan;
+      return lent_.empty() || lent_.front().loan > loan;
+    }
+    void release(std::uint64_t loan) noexcept override;
+    void abandon(std::uint64_t loan) noexcept override;
     bool takes_at_once(std::size_t /*size*/) override { return network_.dice.one_in(3); }
     detail::Pulling favours_pull(std::size_t /*size*/) override {
       using enum detail::Pulling;
@@ -70,10 +77,17 @@ class SimLink final : public Link {
     bool finished = false;  ///< It is read no more.
 
    private:
+    struct Lent {
+      std::uint64_t loan;
+      Bytes bytes;
+      std::vector<std::byte> copy;
+    };
+
     void write(const Slice* slice, Bytes body, FrameClass frame_class);
 
     Network& network_;
     std::vector<std::byte> frame_;
+    std::list<Lent> lent_;
   };
 
   Remote& remote(std::size_t other, Peer peer);

@@ -10,12 +10,11 @@ namespace {
 
 using testing::HasSubstr;
 
-// Format 1. Every later release must read this string the same.
 const std::string stored =
-    "sennit://0103 2aa0 00000000 0807060504030201 11000000000000002200000000000000"
-    " 00000000000000000000ffffc0000201 20010db8000000000000000000000001";
+    "sennit://0203 2aa0 00020000 0807060504030201 110000000000000022000000 c0000201 "
+    "20010db8000000000000000000000001";
 
-TEST(Address, KeepsItsStoredForm) {
+TEST(Address, HasTheDocumentedLayout) {
   const Contact contact = Contact::of(Address::parse(stored).value());
   EXPECT_EQ(contact.links, Contact::has_shm | Contact::has_tcp);
   EXPECT_EQ(contact.place, 0x0102030405060708U);
@@ -25,6 +24,18 @@ TEST(Address, KeepsItsStoredForm) {
   std::string compact = stored;
   std::erase(compact, ' ');
   EXPECT_EQ(contact.address().to_string(), compact);
+}
+
+TEST(Address, HoldsFiveIpv4AddressesOrOneOfEachFamily) {
+  const auto v4 = [](std::uint8_t last) { return Ip::v4({192, 0, 2, last}); };
+  const Ip v6 = Ip::parse("2001:db8::1").value();
+  const auto kept = [](const Ips& ips) { return Contact::of(Contact{.ips = ips}.address()).ips; };
+  const Ips five{v4(1), v4(2), v4(3), v4(4), v4(5)};
+  EXPECT_EQ(kept(five), five);
+  EXPECT_EQ(kept({v6, v4(1), v4(2)}), (Ips{v6, v4(1)}));
+  EXPECT_EQ(kept({v4(1), v4(2), v6, v4(3)}), (Ips{v4(1), v4(2), v4(3)}));
+  EXPECT_EQ(kept({v6, Ip::loopback_v6()}), Ips{v6});
+  EXPECT_EQ(kept({}), Ips{});
 }
 
 TEST(Address, SurvivesBeingPasted) {
@@ -38,10 +49,12 @@ TEST(Address, ARefusalSaysWhatIsWrong) {
     return std::string(Address::parse(text).status().message());
   };
   EXPECT_THAT(why("http://example"), HasSubstr("does not start with sennit://"));
-  EXPECT_THAT(why(stored.substr(0, stored.size() - 3)), HasSubstr("has 125 digits, not 128"));
+  EXPECT_THAT(why(stored.substr(0, stored.size() - 3)), HasSubstr("has 93 digits, not 96"));
   EXPECT_THAT(why(stored + "."), HasSubstr(R"("." is not a hexadecimal digit)"));
   EXPECT_THAT(why("sennit://09" + stored.substr(11)),
-              HasSubstr("has format 9 and this library reads format 1"));
+              HasSubstr("has format 9 and this library reads format 2"));
+  EXPECT_THAT(why("sennit://01" + std::string(126, '0')),
+              HasSubstr("has format 1 and this library reads format 2"));
   EXPECT_THROW(Address::parse("").value(), Error);
 }
 
@@ -63,7 +76,7 @@ TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
   EXPECT_NE(target.check(altered), Fault::none);
   altered.version = 7;
   EXPECT_THAT(altered.explain(target.check(altered)).message(),
-              HasSubstr("speaks protocol 7 and this library speaks 5"));
+              HasSubstr("speaks protocol 7 and this library speaks 6"));
 }
 
 TEST(Address, ResolvesAPortAsPeopleTypeIt) {
@@ -108,13 +121,13 @@ const std::vector host{interface("lo", {127, 0, 0, 1}), interface("docker0", {20
 
 InterfaceFilter filter(const char* text) { return InterfaceFilter::parse(text).value(); }
 
-std::array<Ip, 2> advertised(const char* text) {
+Ips advertised(const char* text) {
   return net::choose_advertised(net::choose_interfaces(host, filter(text)).value());
 }
 
 TEST(Interfaces, RealOnesAreAdvertisedUnlessOthersAreNamed) {
-  EXPECT_EQ(advertised("all"), (std::array{host[2].ip, host[3].ip}));
-  EXPECT_EQ(advertised("IB0,eth0"), (std::array{host[3].ip, host[2].ip}));
+  EXPECT_EQ(advertised("all"), (Ips{host[2].ip, host[3].ip, host[1].ip}));
+  EXPECT_EQ(advertised("IB0,eth0"), (Ips{host[3].ip, host[2].ip}));
   EXPECT_THAT(
       net::choose_interfaces(host, filter("eth9")).status().message(),
       HasSubstr(
@@ -125,7 +138,7 @@ TEST(Interfaces, AreNamedAsOtherLibrariesNameThem) {
   for (const char* text :
        {"eth*", "ETH?", "eth[0-3]", "=eth0", "192.0.2.0/24", "192.0.3.7/23", "192.0.2.1", "^docker0,ib0",
         "^docker*,^ib*,^lo", "^ docker0 ib0", "all,^docker0,^198.51.100.0/24", "['eth0']", "eth0;"})
-    EXPECT_EQ(advertised(text), (std::array{host[2].ip, Ip{}})) << text;
+    EXPECT_EQ(advertised(text), (Ips{host[2].ip, Ip{}})) << text;
   for (const char* text : {"192.0.2.0/33", "192.0.2/24", "eth0/24", "::/129", "^", ","})
     EXPECT_FALSE(InterfaceFilter::parse(text)) << text;
   const Ip v6 = Ip::parse("2001:db8::1").value();

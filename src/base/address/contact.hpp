@@ -9,12 +9,17 @@
 
 namespace sennit::detail {
 
-/// Random, and so the identity of one endpoint. Knowing it is the right to talk to that endpoint.
+/// 96 random bits, and so the identity of one endpoint. Knowing it is the right to talk to that endpoint.
 using Incarnation = std::array<std::uint64_t, 2>;
 
-/// The fields of an Address, as they lie in its 64 bytes.
+/// The IP addresses for first contact, best first, and then empty ones.
+using Ips = std::array<Ip, 5>;
+/// Those of `wanted` that an Address has room for: five IPv4 addresses, or one of each family.
+Ips fit_in_address(std::span<const Ip> wanted);
+
+/// The fields of an Address.
 struct Contact {
-  static constexpr std::uint8_t current_version = 1;
+  static constexpr std::uint8_t current_version = 2;
   // The bits of `links`.
   static constexpr std::uint8_t has_shm = 1;
   static constexpr std::uint8_t has_tcp = 2;
@@ -28,11 +33,12 @@ struct Contact {
   std::uint8_t version = current_version;
   std::uint8_t links = 0;
   std::uint16_t port = 0;
-  std::uint16_t key_hint = 0;  ///< A little of the job key's hash, to name a mismatch early. 0 for no key.
-  std::uint16_t directory_hint = 0;  ///< Likewise, of its SENNIT_RUN_DIR's device and inode.
+  std::uint8_t key_hint = 0;  ///< A little of the job key's hash, to name a mismatch early. 0 for no key.
+  std::uint8_t reserved = 0;
+  std::uint16_t directory_hint = 0;  ///< A little of the hash of its SENNIT_RUN_DIR's device and inode.
   std::uint64_t place = 0;  ///< A hash of the boot id, with the network namespace mixed into its lower half.
   Incarnation incarnation{};
-  std::array<Ip, 2> ips{};
+  Ips ips{};
 
   static Contact of(const Address& address);
   [[nodiscard]] Address address() const;
@@ -42,7 +48,7 @@ struct Contact {
   /// Where the endpoint is, for messages. It leaves out the incarnation, which is a secret.
   [[nodiscard]] std::string location() const;
 };
-static_assert(sizeof(Contact) == Address::size);
+static_assert(sizeof(Contact) == 112);  // It is part of a Hello.
 
 struct LinkKind {
   std::string_view name;  ///< In SENNIT_LINKS.

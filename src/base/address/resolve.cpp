@@ -45,7 +45,7 @@ Result<Address> Address::resolve(std::string_view text) try {
     if (ip != detail::Ip::any_v4() && std::ranges::count(ips, ip) == 0) ips.push_back(ip);
   }
   std::ranges::stable_sort(ips, std::greater(), &detail::Ip::is_v4);
-  std::copy_n(ips.begin(), std::min(ips.size(), contact.ips.size()), contact.ips.begin());
+  contact.ips = detail::fit_in_address(ips);
   return contact.address();
 } catch (const std::bad_alloc&) {
   return Errc::no_resources;

@@ -66,6 +66,19 @@ Fd::~Fd() {
 
 Fd spare_descriptor() { return Fd(eventfd(0, EFD_CLOEXEC)); }
 
+int count_free_descriptors(int most) {
+  const Fd lowest = spare_descriptor();
+  if (!lowest) return errno == EMFILE ? 0 : most;
+  // One at a time: taking them all would fail the program's other threads.
+  int count = 1;
+  for (int last = lowest.get(); count < most; ++count) {
+    const Fd next(fcntl(lowest.get(), F_DUPFD_CLOEXEC, last + 1));
+    if (!next) break;
+    last = next.get();
+  }
+  return count;
+}
+
 Status system_failure(std::string_view doing, int error) {
   const char* cure = error == EMFILE ? " (raise the limit with `ulimit -n`)" : "";
   return {Errc::no_resources,

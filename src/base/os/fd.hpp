@@ -35,6 +35,9 @@ class Fd {
 /// Hold one while opening a descriptor, so that one stays free: passing a ring needs it for a moment.
 Fd spare_descriptor();
 
+/// How many more descriptors could be opened, up to `most`.
+int count_free_descriptors(int most);
+
 /// Whether the failed system call is worth repeating later.
 constexpr bool is_transient(int error) {
   return error == EINTR || error == EAGAIN || error == ENOMEM || error == ENOBUFS;

@@ -56,12 +56,16 @@ bool set_log(std::string_view value, Settings& settings) {
 
 bool set_advertised(std::string_view value, Settings& settings) {
   if (squeeze(value) == "auto" || says_none(value)) return true;
-  const std::vector<std::string> words = split_list(value);
-  if (words.empty() || words.size() > settings.advertised.size()) return false;
-  std::ranges::transform(words, settings.advertised.begin(),
-                         [](const std::string& word) { return Ip::parse(word).value_or(Ip{}); });
-  return std::ranges::none_of(std::span(settings.advertised).first(words.size()),
-                              [](const Ip& ip) { return ip.empty() || ip == Ip::any_v4(); });
+  settings.advertised = split_list(value);
+  const auto is_host = [](const std::string& word) {
+    if (const std::optional<Ip> ip = Ip::parse(word)) return !ip->empty() && *ip != Ip::any_v4();
+    // No top-level domain is a number, so that is a mistyped IP address.
+    return word.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_") ==
+               std::string::npos &&
+           word.find_first_not_of("0123456789.") != std::string::npos;
+  };
+  return !settings.advertised.empty() && settings.advertised.size() <= Ips().size() &&
+         std::ranges::all_of(settings.advertised, is_host);
 }
 
 bool set_ports(std::string_view value, Settings& settings) {
@@ -98,9 +102,10 @@ bool set_key(std::string_view value, Settings& settings) {
   return !is_no_secret(value);
 }
 
-bool set_run_directory(std::string_view value, Settings& settings) {
+template <auto member>
+bool set_directory(std::string_view value, Settings& settings) {
   if (says_none(value)) return true;
-  settings.run_directory = value;
+  settings.*member = value;
   // Ranks may start in different directories, and no shell has expanded a `~` or a variable that is still
   // here.
   return value.starts_with('/');
@@ -156,7 +161,7 @@ bool set_ofi_provider(std::string_view value, Settings& settings) {
 }
 
 bool set_witness(std::string_view value, Settings& settings) {
-  if (squeeze(value) != "none") settings.witness = "sennit/witness/" + squeeze(value);
+  if (squeeze(value) != "none") settings.witness = value;
   return true;
 }
 
@@ -176,8 +181,10 @@ constexpr std::array declared{
             "The network interfaces at which an endpoint listens, and whose addresses it offers to other "
             "hosts, best first.",
             set_parsed<&Settings::interfaces, InterfaceFilter::parse>},
-    Setting{"SENNIT_ADVERTISE", "auto", "auto, or one or two IP addresses",
-            "What other hosts are told to dial instead, as behind NAT.", set_advertised},
+    Setting{"SENNIT_ADVERTISE", "auto", "auto, or up to five IP addresses or host names",
+            "What other hosts are told to dial instead, as behind NAT. A name is looked up when an endpoint "
+            "opens.",
+            set_advertised},
     Setting{"SENNIT_PORTS", "any", "any, a port, or a range such as 50000-50099",
             "The TCP ports at which endpoints may listen. Each takes one.", set_ports},
     Setting{"SENNIT_KEY", "none", "none, or a random text of 8 characters or more",
@@ -195,7 +202,7 @@ constexpr std::array declared{
             set_parsed<&Settings::connect_timeout, parse_duration>},
     Setting{"SENNIT_RUN_DIR", "none", "none, or an absolute path",
             "A directory that the containers of one host share, so that they can use `shm`.",
-            set_run_directory},
+            set_directory<&Settings::run_directory>},
     Setting{"SENNIT_SHM_PULL", "on", "on or off",
             "Whether a receiver may read a large message straight from a local sender's memory.",
             set_parsed<&Settings::shm_pull, parse_switch>},
@@ -250,6 +257,9 @@ constexpr std::array declared{
     Setting{"SENNIT_INSPECT", "on", "on or off",
             "Whether an endpoint answers `sennit inspect`, to its own user. That takes one descriptor.",
             set_parsed<&Settings::inspect, parse_switch>},
+    Setting{"SENNIT_TRACE", "none", "none, or an absolute path",
+            "A directory in which each endpoint writes its counters over time, for Perfetto.",
+            set_directory<&Settings::trace>},
     Setting{"SENNIT_WITNESS", "none", "none, or what `sennit run` sets",
             "Where an endpoint tells `sennit run` that it has opened.", set_witness},
 };

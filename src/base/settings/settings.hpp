@@ -21,7 +21,7 @@ struct Settings {
   std::uint8_t links = 0;  ///< The bits of link_kinds.
   LogLevel log = LogLevel::off;
   InterfaceFilter interfaces;
-  std::array<Ip, 2> advertised{};
+  std::vector<std::string> advertised;   ///< IP addresses or host names.
   std::array<std::uint16_t, 2> ports{};  ///< The first and the last, or 0 for any.
   std::string key;
   std::string run_directory;  ///< Empty for none.
@@ -46,6 +46,7 @@ struct Settings {
   Duration unreachable_timeout{};
   bool report = false;
   bool inspect = false;
+  std::string trace;  ///< A directory, or empty for none.
   std::string witness;
 };
 

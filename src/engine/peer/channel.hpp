@@ -123,12 +123,16 @@ struct Channel : Lifecycle {
     int events_left = 0;              ///< Completions reserved for peer events.
     std::unique_ptr<Contact> found;   ///< The route that a lookup has found.
     Time redial_deadline = never;
+    std::vector<RailState> rails;  ///< As they were when it went.
   } entry;
 
   /// rma/
   struct {
     std::size_t reads_open = 0;  ///< As the initiator.
     std::uint32_t refusals_seen = 0;
+    std::uint64_t put_bytes = 0;
+    std::uint64_t get_bytes = 0;
+    std::uint64_t atomic_bytes = 0;
     std::map<Key, std::shared_ptr<Window>> windows;
     std::map<Key, std::pair<Terms, RemoteKey>> remote_keys;
     std::uint32_t refusals_given = 0;  ///< As the target.
@@ -137,6 +141,7 @@ struct Channel : Lifecycle {
     List<Response> responses;
     std::size_t responses_waiting = 0;
     std::uint64_t notices_unpaid = 0;
+    std::uint64_t loan = 0;  ///< Of the regions that replies have been read from.
   } rma;
 
   /// call/

@@ -55,7 +55,11 @@ PeerState Channels::state_of(const Channel& channel) const {
           .bytes_sent = channel.tx.credit.spent() + channel.tx.rendezvous_bytes,
           .messages_received = channel.rx.messages,
           .bytes_received = channel.rx.credit.spent() + channel.rx.rendezvous_bytes,
-          .stalls = channel.tx.stalls};
+          .stalls = channel.tx.stalls,
+          .put_bytes = channel.rma.put_bytes,
+          .get_bytes = channel.rma.get_bytes,
+          .atomic_bytes = channel.rma.atomic_bytes,
+          .rails = channel.connection() != nullptr ? channel.connection()->rails() : channel.entry.rails};
 }
 
 std::vector<PeerState> Channels::states() const {

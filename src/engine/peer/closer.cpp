@@ -70,8 +70,6 @@ bool Closer::advance(Channel& channel, Time now) {
     channel.close.told = due;
   }
   if (channel.connection() == nullptr) return false;
-  if (channel.close.told == Farewell::goodbye && channel.entry.control.empty())
-    channel.connection()->end_stream();
   if (payload_pending(channel)) return false;
   channel.close.goodbye_deadline = std::min(channel.close.goodbye_deadline, now + goodbye_grace);
   return (channel.entry.control.empty() && channel.connection()->drained()) ||

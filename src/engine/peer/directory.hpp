@@ -24,8 +24,8 @@ class Directory {
  private:
   struct Host {
     std::uint64_t place;
-    std::array<Ip, 2> ips;
-    std::uint16_t key_hint;
+    Ips ips;
+    std::uint8_t key_hint;
     std::uint16_t directory_hint;
 
     friend auto operator<=>(const Host&, const Host&) = default;
@@ -52,7 +52,7 @@ class Directory {
   std::vector<std::uint32_t> slots_;
   std::vector<Host> hosts_;
   std::map<Host, std::uint32_t> host_numbers_;
-  std::map<std::pair<std::array<Ip, 2>, std::uint16_t>, Peer> ports_;
+  std::map<std::pair<Ips, std::uint16_t>, Peer> ports_;
 };
 
 }  // namespace sennit::detail

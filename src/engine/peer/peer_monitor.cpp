@@ -144,10 +144,15 @@ void PeerMonitor::declare_gone(Channel& channel, Errc fate) {
   if (channel.gone()) return;
   if (!channel.dropped()) channel.drop(fate);
   refuse_sends(channel, fate, false);  // This still asks the connection what has arrived.
+  target_.drop(channel);               // And this has it let go of the regions.
+  try {
+    if (channel.connection() != nullptr) channel.entry.rails = channel.connection()->rails();
+  } catch (const std::bad_alloc&) {
+    // A snapshot shows none.
+  }
   channel.mark_gone(fate);
   sends_.fail_calls(channel, fate);
   rendezvous_.fail(channel, fate);
-  target_.drop(channel);
   receiver_.fail_posted(fate, [&](const Receive& receive) {
     return receive.pattern.key.peer == channel.peer && channel.fails(receive);
   });

@@ -38,6 +38,7 @@ std::string_view hold_up(const Channel& channel, const Send& send) {
       return "room in the link: the peer is not reading, or is still being dialled";
     case Stage::awaiting_cts: return "the peer to post a receive that matches";
     case Stage::streaming: return "room in the link for the rest of its bytes";
+    case Stage::lent:
     case Stage::streamed: return "the peer to take the last of its bytes";
     case Stage::reading: return "the peer to serve it, for which the peer must make progress";
     case Stage::calling: return "the peer's handler to reply";

@@ -5,6 +5,16 @@
 #include "engine/send/slice_turn.hpp"
 
 namespace sennit::detail {
+namespace {
+
+void count_bytes(Channel& channel, Operation action, std::uint64_t size) {
+  auto& rma = channel.rma;
+  (action == Operation::put   ? rma.put_bytes
+   : action == Operation::get ? rma.get_bytes
+                              : rma.atomic_bytes) += size;
+}
+
+}  // namespace
 
 bool RmaInitiator::write(Send& send, bool streamed) {
   Channel& channel = *send.channel;
@@ -20,6 +30,7 @@ bool RmaInitiator::write(Send& send, bool streamed) {
   if (send.access.started && !stream(send)) return false;
 
   ++channel.tx.messages;
+  count_bytes(channel, send.access.request.action, send.access.size());
   if (fetches) {
     ++channel.rma.reads_open;
     sends_.open_exchange(send, Stage::reading);
@@ -105,6 +116,7 @@ bool RmaInitiator::fetch_at_once(Peer peer, const wire::Request& request, std::s
   send.access.request = request;
   send.access.results.assign(results[0]);
   ++channel->tx.messages;
+  count_bytes(*channel, request.action, request.size);
   ++channel->rma.reads_open;
   sends_.open_exchange(send, Stage::reading);
   return true;
@@ -130,6 +142,7 @@ bool RmaInitiator::write_request(Send& send, bool streamed) {
 bool RmaInitiator::stream(Send& send) {
   const auto write_slices = [&](auto& bytes) {
     return SliceTurn(core_.channels, *send.channel)
+        .lending(&send.loan)
         .write(wire::put_transfer, bytes, send.offset, bytes.size());
   };
   BatchTransfer* batch = send.access.batch.get();

@@ -42,10 +42,11 @@ void RangeStream::pack(std::byte* to, std::size_t size) {
   });
 }
 
-std::size_t RangeStream::write_slice(Connection& connection, Slice slice) {
+std::size_t RangeStream::write_slice(Connection& connection, Slice slice, bool lend) {
   const std::size_t left = size_ - slice.offset;
   if (unsent_.empty()) {
     unsent_ = rest_of_long_range();
+    packed_ = unsent_.empty();
     cursor_.walk(ranges(), unsent_.size(), [](const Range&) {});
   }
   if (unsent_.empty() && connection.traits().packs) {
@@ -58,7 +59,8 @@ std::size_t RangeStream::write_slice(Connection& connection, Slice slice) {
     unsent_ = {buffer_.get(), std::min(left, most_packed)};
     pack(buffer_.get(), unsent_.size());
   }
-  const std::size_t sent = connection.send_slice(slice, unsent_);
+  const std::size_t sent =
+      lend && !packed_ ? connection.lend_slice(slice, unsent_) : connection.send_slice(slice, unsent_);
   unsent_ = unsent_.subspan(sent);
   return sent;
 }

@@ -41,8 +41,8 @@ class RangeStream {
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] std::byte* address_of(const Range& range) const { return first_ + (range.local - start_); }
 
-  /// Like Connection::send_slice(), for the next bytes.
-  std::size_t write_slice(Connection& connection, Slice slice);
+  /// Like Connection::send_slice(), for the next bytes. With `lend`, long ranges are lent.
+  std::size_t write_slice(Connection& connection, Slice slice, bool lend);
 
   /// Room for up to `limit` of the next bytes. filled() follows, with how many have come.
   MutableBytes room(std::size_t limit);
@@ -61,7 +61,8 @@ class RangeStream {
   std::uint64_t start_;
   RangeCursor cursor_;
   std::unique_ptr<std::byte[]> buffer_;
-  Bytes unsent_;  // They come before the cursor.
+  bool packed_ = false;  // `unsent_` lies in the buffer.
+  Bytes unsent_;         // They come before the cursor.
 };
 
 }  // namespace sennit::detail

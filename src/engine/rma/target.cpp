@@ -212,6 +212,7 @@ void RmaTarget::recall(Key key) {
   std::erase_if(zero_copy_peers_, [&](Peer peer) {
     Channel* channel = core_.channels.find(peer);
     if (channel == nullptr) return true;
+    if (channel->rma.loan != 0) channel->connection()->release(std::exchange(channel->rma.loan, 0));
     Incoming* put = channel->rma.incoming_put.get();
     Response* response = channel->rma.responses.front();
     if (put != nullptr && put->target_read.read != nullptr && put->target.key == key)
@@ -383,9 +384,16 @@ bool RmaTarget::write(Channel& channel, Response& response) {
   Connection& connection = *channel.connection();
   Grant& source = response.source;
   if (regions_.holds(source) && source.gpu != nullptr) stage(response);
+  // A counter or a notice tells the program that it may change the bytes, so the link must have a copy.
+  const bool told =
+      std::ranges::any_of(source.counters, [](const Counter* each) { return each != nullptr; }) ||
+      (response.batch != nullptr && has(response.batch->request, Request::has_data));
+  std::uint64_t* const loan = told || response.copy.size() > 0 ? nullptr : &channel.rma.loan;
   if (response.batch != nullptr && source.status == Errc::ok) {
     RangeStream& ranges = *response.batch->ranges;
+    zero_copy_peers_.insert(channel.peer);
     return SliceTurn(core_.channels, channel)
+               .lending(loan)
                .write(wire::reply_transfer, ranges, response.sent, ranges.size()) &&
            write_reply(connection, Errc::ok, {});
   }
@@ -393,6 +401,7 @@ bool RmaTarget::write(Channel& channel, Response& response) {
   if (!response.source_pin.tried) zero_copy_peers_.insert(channel.peer);
   if (response.source_pin.holds_up(connection, wire::reply_transfer, source.bytes)) return false;
   return SliceTurn(core_.channels, channel)
+             .lending(loan)
              .write(wire::reply_transfer, Segments<Bytes>(Bytes(source.bytes)), response.sent,
                     source.bytes.size()) &&
          write_reply(connection, Errc::ok, {});
@@ -416,6 +425,8 @@ bool RmaTarget::needs_program(const Incoming& incoming) {
 }
 
 void RmaTarget::drop(Channel& channel) {
+  // In a destructor, the regions may have gone before their endpoint.
+  if (channel.rma.loan != 0) channel.connection()->abandon(std::exchange(channel.rma.loan, 0));
   channel.rma.incoming_put.reset();
   channel.rma.listed = std::vector<Range>();
   while (Response* response = channel.rma.responses.pop_front()) responses_.recycle(*response);

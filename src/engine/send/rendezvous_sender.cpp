@@ -73,14 +73,22 @@ bool RendezvousSender::on_fin(Channel& channel, const wire::Fin& fin) {
     sends_.end(*send, status);
     return true;
   }
-  if (send->stage != Stage::awaiting_cts && send->stage != Stage::streaming) return false;
+  if (send->stage != Stage::awaiting_cts && send->stage != Stage::streaming && send->stage != Stage::lent)
+    return false;
   sends_.close_exchange(*send, status);
   return true;
 }
 
 void RendezvousSender::stream(Channel& channel) {
-  for (SliceTurn turn(core_.channels, channel); Send* send = channel.tx.outbox[Stage::streaming].front();) {
-    if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) return;
+  Outbox& outbox = channel.tx.outbox;
+  for (SliceTurn turn(core_.channels, channel); Send* send = outbox[Stage::streaming].front();) {
+    turn.lending(send->operation == Operation::send && !send->eager_only ? &send->loan : nullptr);
+    if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) break;
+    send->loan != 0 ? outbox.move(*send, Stage::lent) : sends_.close_exchange(*send);
+  }
+  while (Send* send = outbox[Stage::lent].front()) {
+    if (!channel.connection()->has_released(send->loan)) break;
+    send->loan = 0;
     sends_.close_exchange(*send);
   }
 }

@@ -27,6 +27,7 @@ struct Send : ListNode<Send> {
     queued,        ///< Waits its turn, for credit or for room in the link.
     awaiting_cts,  ///< Waits for the receiver to ask for the payload.
     streaming,     ///< Is being cut into slices.
+    lent,          ///< Waits for the link to let go of its buffer.
     streamed,      ///< Waits to hear that the receiver has them all.
     reading,       ///< A get or an atomic, which waits for its reply.
     calling,       ///< A call, which waits for its answer.
@@ -100,6 +101,7 @@ struct Send : ListNode<Send> {
   std::uint64_t remaining = 0;
   std::uint64_t transfer = 0;
   std::uint64_t offset = 0;
+  std::uint64_t loan = 0;  ///< See Connection::loan().
   /// Not 0 while the receiver, which reads it from outside this process, may pull the bytes.
   std::atomic<std::uint64_t> guard{0};
   ZeroCopySource source_pin;   ///< Of `bytes`.

@@ -10,8 +10,14 @@ constexpr std::array written_stages{Stage::streamed, Stage::unacked, Stage::unma
 constexpr std::array unwritten_stages{Stage::streaming, Stage::awaiting_cts, Stage::reading, Stage::flushing,
                                       Stage::queued};
 
+void end_loan(Send& send) {
+  if (send.loan != 0) [[unlikely]]
+    send.channel->connection()->release(std::exchange(send.loan, 0));
+}
+
 /// Must precede the user's reuse of the buffers, so that a receiver that is pulling sees the guard cleared.
 void drop_guard(Send& send) {
+  end_loan(send);
   send.source_pin.pinned.reset();
   send.target_read.read.reset();
   if (send.guard.load(std::memory_order_relaxed) == 0) return;
@@ -42,6 +48,7 @@ Send& SendTable::open(Channel* channel, Operation operation, Level level, const 
 }
 
 void SendTable::withdraw(Send& send) {
+  end_loan(send);
   if (!send.orphan) core_.completions.unreserve();
   forget(send);
 }
@@ -242,7 +249,15 @@ bool SendTable::confirm_arrivals(Channel& channel) {
   return true;
 }
 
+/// The link has been given all their bytes.
+void SendTable::close_lent(Channel& channel) {
+  while (Send* send = channel.tx.outbox[Stage::lent].front()) close_exchange(*send);
+}
+
 void SendTable::fail(Channel& channel, Errc reason, bool all_delivered) {
+  // The peer takes nothing more, so nothing need be repeated.
+  if (Connection* connection = channel.connection()) connection->abandon(connection->loan());
+  close_lent(channel);
   confirm_arrivals(channel);
   for (const Stage stage : written_stages) {
     channel.tx.outbox[stage].for_each([&](Send& send) { end(send, all_delivered ? Errc::ok : reason); });
@@ -258,6 +273,7 @@ void SendTable::fail_calls(Channel& channel, Errc reason) {
 
 std::size_t SendTable::abandon_uncopied(Channel& channel) {
   std::size_t messages = 0;
+  close_lent(channel);
   for (const Stage stage : unwritten_stages) {
     channel.tx.outbox[stage].for_each([&](Send& send) {
       if (send.eager_only || (send.operation == Operation::reply && send.copy.size() == send.bytes.size()))

@@ -71,6 +71,7 @@ class SendTable {
  private:
   void report(const Send& send, Errc status);
   void mark(Send& flush);
+  void close_lent(Channel& channel);
   bool confirm_arrivals(Channel& channel);
   void forget(Send& send);
   void release(Send& send);

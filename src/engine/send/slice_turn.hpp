@@ -10,6 +10,12 @@ class SliceTurn {
  public:
   SliceTurn(Channels& channels, Channel& channel) : channels_(channels), channel_(channel) {}
 
+  /// Has the next writes lend their bytes, if the link borrows, and keep `loan` up to date. Null for copies.
+  SliceTurn& lending(std::uint64_t* loan) {
+    loan_ = channel_.connection()->traits().borrows ? loan : nullptr;
+    return *this;
+  }
+
   /// Moves `offset` towards `end`, and returns whether it got there. If not, the channel is scheduled again
   /// when the link would take more.
   template <typename Source>
@@ -23,20 +29,25 @@ class SliceTurn {
       const std::size_t sent = write_slice({transfer, offset}, bytes, end - offset);
       if (sent == 0) return false;
       offset += sent;
+      if (loan_ != nullptr) *loan_ = channel_.connection()->loan();
     }
     return true;
   }
 
  private:
   std::size_t write_slice(Slice slice, const Segments<Bytes>& bytes, std::size_t left) {
-    return channel_.connection()->send_slice(slice, bytes.run(slice.offset, left));
+    Connection& connection = *channel_.connection();
+    const Bytes run = bytes.run(slice.offset, left);
+    return loan_ != nullptr && !bytes.packed() ? connection.lend_slice(slice, run)
+                                               : connection.send_slice(slice, run);
   }
   std::size_t write_slice(Slice slice, RangeStream& ranges, std::size_t /*left*/) {
-    return ranges.write_slice(*channel_.connection(), slice);
+    return ranges.write_slice(*channel_.connection(), slice, loan_ != nullptr);
   }
 
   Channels& channels_;
   Channel& channel_;
+  std::uint64_t* loan_ = nullptr;
   int slices_left_ = 8;
 };
 

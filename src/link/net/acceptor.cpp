@@ -9,12 +9,14 @@ namespace sennit::detail::net {
 
 void refuse(const Caller& caller, Hello::Fault why) {
   if (why != Hello::Fault::foreign)
-    caller.socket->write_last(bytes_of(Hello{.kind = Hello::Kind::refusal, .fault = why}));
+    caller.conversation->say_last({{.kind = Hello::Kind::refusal, .fault = why}});
 }
 
 Acceptor::Stranger::Stranger(Acceptor& owner, Fd&& accepted)
     : acceptor(owner),
-      socket(std::make_shared<Socket>(std::move(accepted), owner.host_.settings.unreachable_timeout)) {}
+      conversation(
+          std::make_shared<Conversation>(std::move(accepted), owner.host_.settings.unreachable_timeout)),
+      source(conversation->socket().peer_ip()) {}
 
 void Acceptor::Stranger::on_ready(std::uint32_t /*events*/) { acceptor.has_pending_ = true; }
 
@@ -41,18 +43,45 @@ std::list<Caller> Acceptor::admit() {
   return std::exchange(callers_, {});
 }
 
+void Acceptor::await_greeting(const Caller& caller) { watch(strangers_.emplace_back(*this, caller)); }
+
 void Acceptor::watch(Stranger& stranger) {
-  stranger.watched = host_.reactor.watch(stranger.socket->fd(), EPOLLIN, stranger);
+  stranger.watched = host_.reactor.watch(stranger.conversation->socket().fd(), EPOLLIN, stranger) &&
+                     stranger.conversation->flush();
+}
+
+GreetingReader::State Acceptor::read(Stranger& stranger) const {
+  Conversation& conversation = *stranger.conversation;
+  if (!stranger.begun && host_.self.tls != nullptr) {
+    const std::optional<std::byte> first = conversation.socket().peek();
+    if (!first)
+      return conversation.socket().ended() ? GreetingReader::State::ended : GreetingReader::State::incomplete;
+    if (first == tls_handshake) conversation.encrypt(host_.self.tls, false);
+  }
+  stranger.begun = true;
+  const GreetingReader::State state = stranger.greeting.read(conversation);
+  if (!conversation.flush()) stranger.watched = false;  // So that the next tick tries again.
+  return state;
+}
+
+Hello::Fault Acceptor::judge(const Stranger& stranger, bool whole) const {
+  const Hello& hello = stranger.greeting.hello();
+  if (stranger.conversation->rejected() || (whole && bytes_of(hello)[0] == tls_handshake))
+    return Hello::Fault::key;
+  const Hello::Fault fault = whole ? host_.self.check(hello) : Hello::Fault::foreign;
+  const bool exposed =
+      host_.self.tls != nullptr && !stranger.conversation->encrypted() && hello.kind != Hello::Kind::farewell;
+  return fault == Hello::Fault::none && exposed ? Hello::Fault::key : fault;
 }
 
 /// Returns whether it has been admitted or refused.
 bool Acceptor::greet(Stranger& stranger, bool last_chance) try {
-  const HelloReader::State state = stranger.greeting.read(*stranger.socket);
-  if (state == HelloReader::State::incomplete && !last_chance) return false;
-  Caller caller{stranger.socket, stranger.greeting.hello()};
-  const Hello::Fault fault =
-      state == HelloReader::State::whole ? host_.self.check(caller.hello) : Hello::Fault::foreign;
-  if (fault != Hello::Fault::none) {
+  const GreetingReader::State state = read(stranger);
+  if (state == GreetingReader::State::incomplete && !last_chance) return false;
+  if (state != GreetingReader::State::whole && stranger.inquired) return true;  // It has taken another link.
+  Caller caller{stranger.conversation, stranger.greeting.hello(), stranger.source};
+  if (const Hello::Fault fault = judge(stranger, state == GreetingReader::State::whole);
+      fault != Hello::Fault::none) {
     host_.log.info("turned away a TCP connection ({} so far): {}", ++turned_away_,
                    caller.hello.explain(fault).message());
     refuse(caller, fault);

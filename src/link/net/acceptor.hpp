@@ -9,8 +9,9 @@ namespace sennit::detail::net {
 
 /// A connection whose hello has been read and found good. It has had no answer yet.
 struct Caller {
-  std::shared_ptr<Socket> socket;
+  std::shared_ptr<Conversation> conversation;
   Hello hello;
+  Ip source;
 };
 
 /// Tells a caller why it is not let in, unless it does not speak Sennit's protocol.
@@ -28,24 +29,37 @@ class Acceptor {
   [[nodiscard]] bool backlogged() const { return listener_.resting(); }
   /// Misses none whose hello has reached this host. Throws std::bad_alloc.
   std::list<Caller> admit();
+  /// Has a caller whose inquiry has been answered wait for its next hello. Throws std::bad_alloc.
+  void await_greeting(const Caller& caller);
   Time tick(Time now);
 
  private:
   struct Stranger final : Reactor::Handler {
     Stranger(Acceptor& owner, Fd&& accepted);
+    Stranger(Acceptor& owner, const Caller& known)
+        : acceptor(owner),
+          conversation(known.conversation),
+          source(known.source),
+          begun(true),
+          inquired(true) {}
     Stranger(const Stranger&) = delete;
     Stranger& operator=(const Stranger&) = delete;
-    ~Stranger() { acceptor.host_.reactor.forget(socket->fd()); }
+    ~Stranger() { acceptor.host_.reactor.forget(conversation->socket().fd()); }
     void on_ready(std::uint32_t events) override;
 
     Acceptor& acceptor;
-    std::shared_ptr<Socket> socket;
-    HelloReader greeting;
+    std::shared_ptr<Conversation> conversation;
+    Ip source;
+    bool begun = false;  ///< Its first byte has shown whether it speaks TLS.
+    bool inquired = false;
+    GreetingReader greeting;
     Time deadline = never;
     bool watched = false;
   };
 
   bool greet(Stranger& stranger, bool last_chance);
+  GreetingReader::State read(Stranger& stranger) const;
+  [[nodiscard]] Hello::Fault judge(const Stranger& stranger, bool whole) const;
   void watch(Stranger& stranger);
 
   Host host_;

@@ -10,34 +10,32 @@
 
 namespace sennit::detail::net {
 
-HelloReader::State HelloReader::read(Socket& socket) {
-  if (filled_ == sizeof hello_) return State::whole;
-  const ssize_t size = socket.read(std::as_writable_bytes(std::span(&hello_, 1)).subspan(filled_));
-  if (size < 0) return State::ended;
-  filled_ += static_cast<std::size_t>(size);
-  // Another version's hello may be shorter.
-  return filled_ == sizeof hello_ || (filled_ >= offsetof(Hello, kind) && !hello_.legible())
-             ? State::whole
-             : State::incomplete;
-}
-
 Dial::Dial(const Identity& self, const Contact& peer, std::vector<Candidate> candidates, Duration silence,
-           Hello::Kind kind)
+           const Purpose& purpose)
     : self_(self),
-      hello_(self.hello_to(peer.incarnation, kind)),
+      hello_(self.hello_to(peer.incarnation, purpose.kind, purpose.stream, purpose.route)),
       peer_(peer.incarnation),
       port_(peer.port),
       candidates_(std::move(candidates)),
-      silence_(silence) {
+      silence_(silence),
+      again_(purpose.again) {
   failures_.reserve(candidates_.size());
+}
+
+void Dial::reuse(std::shared_ptr<Conversation> made) {
+  made->introduce({hello_});
+  conversation_ = std::move(made);
+  state_ = State::greeting;
+  reused_ = true;
 }
 
 Dial::State Dial::advance(Time now) {
   // This process has been stopped for so long that the peer may have tired of waiting for the hello.
   if (state_ == State::connecting && now > after(due_, 1s)) {
-    socket_.reset();
+    conversation_.reset();
     started_ = now;
   }
+  if (started_ == never) started_ = now;
   while (step(now)) {
   }
   due_ = now + std::clamp<Duration>((now - std::min(now, started_)) / 4, 20us, 50ms);
@@ -46,56 +44,111 @@ Dial::State Dial::advance(Time now) {
 
 /// Returns whether another step might do something at once.
 bool Dial::step(Time now) {
-  if (state_ == State::awaiting_answer) {
-    // There is no deadline: a peer answers only when it polls.
-    const HelloReader::State answer = answer_.read(*socket_);
-    if (answer == HelloReader::State::incomplete) return false;
-    if (answer == HelloReader::State::ended) {
-      give_up_candidate(socket_->error() != 0 ? socket_->error() : ECONNRESET);
-    } else if (answer_.hello().proof == hello_.proof) {
-      give_up_candidate(ECONNREFUSED);  // Dialling a free local port can connect a socket to itself.
-    } else if (Status checked = answer_.hello().explain(self_.check_answer(answer_.hello(), peer_))) {
-      state_ = State::answered;
-    } else {
-      refused_ = true;
-      give_up_candidate(std::move(checked));
-    }
-    return true;
-  }
-  if (state_ != State::connecting) return false;
+  if (state_ == State::connecting) return connect(now);
+  if (state_ == State::awaiting_answer) return hear_answer(now);
+  if (state_ != State::greeting) return false;
+  if (!conversation_->flush()) return conversation_->broken() && on_cut(now);
+  const bool sure =
+      reused_ || (failures_.size() + 1 == candidates_.size() && !candidate().doubtful && !candidate().shared);
+  const bool waits =
+      hello_.kind == Hello::Kind::greeting ? again_ || !sure : hello_.kind != Hello::Kind::farewell;
+  state_ = waits ? State::awaiting_answer : State::connected;
+  return true;
+}
 
+bool Dial::connect(Time now) {
   if (started_ == never) started_ = now;
+  // The kernel repeats a SYN less and less often, and would be slow to see the end of an outage.
   const bool last = failures_.size() + 1 == candidates_.size();
-  const bool late = now >= after(started_, last ? silence_ : std::min<Duration>(silence_, 4s));
-  if (socket_ == nullptr) {
+  const bool late = now >= after(started_, std::min<Duration>(silence_, again_ ? 1500ms
+                                                                        : last ? forever
+                                                                               : 4s));
+  if (conversation_ == nullptr) {
     const int error = start_connection();
     if (error != 0 && !late && may_pass(error)) return false;
     if (error != 0) give_up_candidate(error);
     return true;
   }
   // A write to a socket that is still connecting would block.
-  if (socket_->write_hello()) {
-    const bool waits = hello_.kind == Hello::Kind::greeting ? !last || candidate().doubtful
-                                                            : hello_.kind != Hello::Kind::farewell;
-    state_ = waits ? State::awaiting_answer : State::connected;
-  } else if (socket_->error() != 0) {
-    give_up_candidate(socket_->error());
+  conversation_->flush();
+  const Socket& socket = conversation_->socket();
+  if (socket.connected()) {
+    state_ = State::greeting;
+  } else if (socket.error() == ECONNRESET || socket.error() == EPIPE || socket.error() == ECONNABORTED) {
+    return on_cut(now);
+  } else if (conversation_->broken()) {
+    give_up_candidate(socket.error() != 0 ? socket.error() : ENOMEM);
   } else if (late) {
-    give_up_candidate(socket_->starved() ? ENOBUFS : ETIMEDOUT);
+    give_up_candidate(socket.starved() ? ENOBUFS : ETIMEDOUT);
   } else {
     return false;
   }
   return true;
 }
 
+/// There is no deadline: a peer answers only when it polls.
+bool Dial::hear_answer(Time now) {
+  const GreetingReader::State answer = answer_.read(*conversation_);
+  if (answer == GreetingReader::State::incomplete) return false;
+  if (answer == GreetingReader::State::ended) return on_cut(now);
+  if (answer_.hello().proof == hello_.proof) {
+    give_up_candidate(ECONNREFUSED);  // Dialling a free local port can connect a socket to itself.
+    return true;
+  }
+  if (const Hello::Fault fault = self_.check_answer(answer_.hello(), peer_); fault != Hello::Fault::none)
+    return on_refusal(fault);
+  state_ = State::answered;
+  return true;
+}
+
+/// A connection has ended before its answer. That may be a reset like any other, or what is at that port may
+/// always do so.
+bool Dial::on_cut(Time now) {
+  constexpr int most_cuts = 8;
+  constexpr Duration patience = 250ms;
+  if (conversation_->rejected()) return on_refusal(Hello::Fault::key);
+  const int error = conversation_->socket().error();
+  first_cut_ = std::min(first_cut_, now);
+  if (error != ETIMEDOUT && (++cuts_ < most_cuts || now < first_cut_ + patience)) {
+    start_over();
+    started_ = first_cut_;
+    return cuts_ == 1;
+  }
+  give_up_candidate(error != 0 ? error : ECONNRESET);
+  cut_off_ = true;
+  return true;
+}
+
+bool Dial::on_refusal(Hello::Fault fault) {
+  // A balancer that picks one of 16 replicas at random misses the right one this often once in 15 million.
+  constexpr int most_wrong_replicas = 256;
+  if (fault == Hello::Fault::target && candidate().shared && ++wrong_replicas_ < most_wrong_replicas) {
+    start_over();
+    started_ = never;
+    return true;
+  }
+  give_up_candidate(answer_.hello().explain(fault));
+  fault_ = fault;
+  return true;
+}
+
+void Dial::start_over() {
+  conversation_.reset();
+  reused_ = false;
+  answer_ = {};
+  state_ = State::connecting;
+}
+
 /// Returns 0 or errno.
 int Dial::start_connection() {
   Fd fd = open_socket(candidate().ip);
   if (!fd) return errno;
-  auto socket = std::make_shared<Socket>(std::move(fd), silence_);
-  if (const int error = socket->connect(candidate(), port_); error != 0) return error;
-  socket->introduce(hello_);
-  socket_ = std::move(socket);
+  auto made = std::make_shared<Conversation>(std::move(fd), silence_);
+  // A farewell is for a peer that may be stopped, and so cannot wait for a handshake.
+  if (self_.tls != nullptr && hello_.kind != Hello::Kind::farewell) made->encrypt(self_.tls, true);
+  made->introduce({hello_});
+  if (const int error = made->socket().connect(candidate(), port_); error != 0) return error;
+  conversation_ = std::move(made);
   return 0;
 }
 
@@ -115,10 +168,11 @@ void Dial::give_up_candidate(int error) {
 
 void Dial::give_up_candidate(Status why) {
   failures_.push_back(std::move(why));
-  socket_.reset();
-  started_ = never;
-  answer_ = {};
-  state_ = failures_.size() == candidates_.size() ? State::failed : State::connecting;
+  start_over();
+  started_ = first_cut_ = never;
+  cuts_ = wrong_replicas_ = 0;
+  cut_off_ = false;
+  if (failures_.size() == candidates_.size()) state_ = State::failed;
 }
 
 Status Dial::failure() const {

@@ -11,7 +11,7 @@ Farewells::~Farewells() {
     const Time now = SystemClock().now();
     farewells_.remove_if([&](Farewell& farewell) {
       try {
-        return farewell.dial.advance(now) != Dial::State::connecting || now >= deadline;
+        return farewell.dial.advance(now) > Dial::State::greeting || now >= deadline;
       } catch (const std::bad_alloc&) {
         return true;
       }

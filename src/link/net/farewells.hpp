@@ -17,14 +17,14 @@ class Farewells {
   ~Farewells();
 
   /// `connections` stay open until destruction, so that the peer has the farewell before they end.
-  void add(Dial dial, std::vector<std::shared_ptr<Socket>> connections) {
+  void add(Dial dial, std::vector<std::shared_ptr<Conversation>> connections) {
     farewells_.push_back({std::move(dial), std::move(connections)});
   }
 
  private:
   struct Farewell {
     Dial dial;
-    std::vector<std::shared_ptr<Socket>> connections;
+    std::vector<std::shared_ptr<Conversation>> connections;
   };
 
   std::list<Farewell> farewells_;

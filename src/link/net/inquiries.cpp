@@ -18,20 +18,29 @@ Time Inquiries::tick(Time now, Sink& sink) {
   return next;
 }
 
+std::shared_ptr<Conversation> Inquiries::take_conversation(const Contact& found) {
+  if (answered_ == nullptr || answered_->answer().hello.from.incarnation != found.incarnation) return nullptr;
+  return std::exchange(answered_, nullptr)->conversation();
+}
+
 /// Returns whether the inquiry is over.
 bool Inquiries::advance(Peer peer, Inquiry& inquiry, Time now, Sink& sink) {
   constexpr Duration retry_interval = 50ms;
   inquiry.deadline = std::min(inquiry.deadline, after(now, host_.settings.connect_timeout));
   if (!inquiry.dial)
-    inquiry.dial.emplace(host_.self, inquiry.port, inquiry.candidates, host_.settings.unreachable_timeout);
+    inquiry.dial.emplace(host_.self, inquiry.port, inquiry.candidates, host_.settings.unreachable_timeout,
+                         Dial::Purpose{});
   Dial& dial = *inquiry.dial;
   const Dial::State state = dial.advance(now);
   if (state == Dial::State::answered) {
-    Contact route = dial.answer().from;
+    const Contact& found = dial.answer().hello.from;
+    Contact route = found;
     route.links |= Contact::dial_as_given;
     route.ips = {dial.candidate().ip};
     route.port = inquiry.port.port;
-    sink.on_found(peer, dial.answer().from, route);
+    answered_ = &dial;
+    sink.on_found(peer, found, route);
+    answered_ = nullptr;
     return true;
   }
   inquiry.due = dial.due();

@@ -18,6 +18,9 @@ class Inquiries {
   void add(Peer peer, const Contact& port, std::vector<Candidate> candidates);
   void remove(Peer peer) { inquiries_.erase(peer); }
   Time tick(Time now, Sink& sink);
+  /// During Sink::on_found(): the connection that has found it, or null. A new one might reach another
+  /// replica.
+  std::shared_ptr<Conversation> take_conversation(const Contact& found);
 
  private:
   struct Inquiry {
@@ -33,6 +36,7 @@ class Inquiries {
 
   Host host_;
   std::map<Peer, Inquiry> inquiries_;
+  const Dial* answered_ = nullptr;
 };
 
 }  // namespace sennit::detail::net

@@ -122,19 +122,31 @@ std::vector<std::string> unmatched_interfaces(const std::vector<Interface>& inte
   return remarks;
 }
 
-std::array<Ip, 2> choose_advertised(const std::vector<Interface>& chosen) {
-  std::array<Ip, 2> advertised{};
+Ips choose_advertised(const std::vector<Interface>& chosen) {
+  std::vector<Ip> wanted;
   for (const Interface& each : chosen) {
-    if (advertised[0].empty()) {
-      advertised[0] = each.ip;
-    } else if (!each.ip.is_link_local_v6() && !each.loopback) {
-      advertised[1] = each.ip;
-      break;
-    } else if (advertised[0].is_link_local_v6() && advertised[1].empty() && !each.loopback) {
-      advertised[1] = each.ip;  // A last resort: the dialler must guess the interface.
-    }
+    // A link-local address is a last resort: the dialler must guess the interface.
+    if (wanted.empty() || (!each.ip.is_link_local_v6() && !each.loopback)) wanted.push_back(each.ip);
   }
-  return advertised;
+  return fit_in_address(wanted);
+}
+
+Routes choose_routes(const std::vector<Interface>& chosen, const Ip& reached) {
+  Routes routes{};
+  const auto first = std::ranges::find(chosen, reached, &Interface::ip);
+  if (first == chosen.end()) return routes;
+  // An alias such as eth0:1 is the same interface.
+  const auto device = [](const Interface& it) {
+    return std::string_view(it.name).substr(0, it.name.find(':'));
+  };
+  std::set<std::string_view> taken{device(*first)};
+  std::size_t count = 0;
+  for (const Interface& each : chosen) {
+    if (count < routes.size() && !each.loopback && !each.ip.is_link_local_v6() &&
+        !is_local_bridge(each.name) && taken.insert(device(each)).second)
+      routes[count++] = each.ip;
+  }
+  return routes;
 }
 
 std::vector<Candidate> choose_candidates(const std::vector<Interface>& interfaces, const Contact& self,
@@ -152,6 +164,7 @@ std::vector<Candidate> choose_candidates(const std::vector<Interface>& interface
     if (!ip.empty() && (as_given || !leads_here(ip))) add_candidates(interfaces, ip, candidates);
   }
   std::ranges::stable_sort(candidates, std::greater(), &Candidate::on_link);
+  for (Candidate& each : candidates) each.shared = as_given;
 
   // Hosts that are cloned from a running one have one place, and only their addresses tell them apart. If the
   // port is this endpoint's own, the peer cannot be at it here.

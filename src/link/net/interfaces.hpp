@@ -1,6 +1,6 @@
 #pragma once
 
-// Which of this host's addresses to advertise, and which of a peer's to try. Host names are never used.
+// Which of this host's addresses to advertise, and which of a peer's to try.
 
 #include <string>
 #include <vector>
@@ -28,14 +28,20 @@ Result<std::vector<Interface>> choose_interfaces(const std::vector<Interface>& i
 /// A sentence for each word of SENNIT_INTERFACES that matches nothing here and looks like a mistake.
 std::vector<std::string> unmatched_interfaces(const std::vector<Interface>& interfaces,
                                               const InterfaceFilter& filter);
-/// The two of those chosen that other hosts are told to dial.
-std::array<Ip, 2> choose_advertised(const std::vector<Interface>& chosen);
+/// Those of the chosen that other hosts are told to dial first.
+Ips choose_advertised(const std::vector<Interface>& chosen);
+
+/// The addresses that a peer may open further rails to.
+using Routes = std::array<Ip, 15>;
+/// One for each of the chosen interfaces but that which has `reached`, the address that the peer has dialled.
+Routes choose_routes(const std::vector<Interface>& chosen, const Ip& reached);
 
 struct Candidate {
   Ip ip;
   unsigned scope = 0;     ///< This host's interface, for a link-local address.
   bool on_link = false;   ///< Loopback, or in a subnet of this host's.
   bool doubtful = false;  ///< It leads to this host, and the peer may be on a clone of it.
+  bool shared = false;    ///< It was named with a port, and may stand in front of several replicas.
 };
 
 inline constexpr std::string_view no_candidate =

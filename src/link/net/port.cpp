@@ -11,9 +11,10 @@ namespace {
 
 /// Where SENNIT_INTERFACES has an endpoint listen.
 std::vector<Candidate> choose_places(const Host& host, const std::vector<Interface>& chosen,
-                                     const std::array<Ip, 2>& advertised) {
+                                     const Ips& advertised) {
   // Each takes a descriptor, so it is done without unless somebody may dial it: by a name, or through NAT.
-  const bool behind_nat = !host.settings.advertised[0].empty();
+  const bool behind_nat = !host.settings.advertised.empty();
+  const Routes routes = choose_routes(chosen, advertised[0]);
   std::vector<Candidate> places;
   const auto add = [&](const Ip& ip, unsigned scope) {
     if (std::ranges::none_of(places,
@@ -21,13 +22,35 @@ std::vector<Candidate> choose_places(const Host& host, const std::vector<Interfa
       places.push_back({.ip = ip, .scope = scope, .on_link = true});
   };
   for (const Interface& each : chosen) {
-    if (std::ranges::count(advertised, each.ip) > 0 ||
+    if (std::ranges::count(advertised, each.ip) + std::ranges::count(routes, each.ip) > 0 ||
         ((host.listen || behind_nat) && !each.ip.is_link_local_v6()))
       add(each.ip, each.scope);
   }
   // Its address then shows the peers on this host no other way to it.
   if (behind_nat) add(Ip::loopback_v4(), 0);
   return places;
+}
+
+/// The IP addresses that SENNIT_ADVERTISE names.
+Result<Ips> look_up_advertised(const Host& host) {
+  std::vector<Ip> ips;
+  for (const std::string& word : host.settings.advertised) {
+    if (const std::optional<Ip> ip = Ip::parse(word)) {
+      ips.push_back(*ip);
+      if (std::ranges::count(fit_in_address(ips), *ip) == 0)
+        host.log.warn(
+            "SENNIT_ADVERTISE names {}, for which an address has no room: it holds five IPv4 "
+            "addresses, or one of each family",
+            word);
+      continue;
+    }
+    const Result<Address> found = Address::resolve(word + ":1");
+    if (!found)
+      return Status(found.status() == Errc::not_found ? Errc::invalid_argument : found.status().code(),
+                    fmt::format("SENNIT_ADVERTISE: {}", found.status().message()));
+    std::ranges::copy(Contact::of(*found).ips, std::back_inserter(ips));
+  }
+  return fit_in_address(ips);
 }
 
 }  // namespace
@@ -50,7 +73,9 @@ Result<Port> open_port(const Host& host) {
   if (!chosen) return chosen.status();
   for (const std::string& remark : unmatched_interfaces(*interfaces, settings.interfaces))
     host.log.warn("{}", remark);
-  const std::array<Ip, 2> advertised = choose_advertised(*chosen);
+  const Result<Ips> named = look_up_advertised(host);
+  if (!named) return named.status();
+  const Ips advertised = choose_advertised(*chosen);
   const bool limited = ip.empty() && !settings.interfaces.takes_all();
   const std::vector<Candidate> places =
       limited ? choose_places(host, *chosen, advertised) : std::vector{Candidate{.ip = ip}};
@@ -68,13 +93,14 @@ Result<Port> open_port(const Host& host) {
 
   Contact& self = host.self.contact;
   self.port = port;
-  self.ips = !settings.advertised[0].empty() ? settings.advertised : advertised;
-  if (limited && settings.advertised[0].empty()) self.links |= Contact::bound;
+  self.ips = !settings.advertised.empty() ? *named : advertised;
+  if (limited && settings.advertised.empty()) self.links |= Contact::bound;
   if (!ip.empty()) {
     self.links |= Contact::bound;
-    self.ips = {ip, settings.advertised[0]};
+    self.ips = fit_in_address(std::array{ip, (*named)[0]});
   }
-  return Port{std::move(sockets), std::move(*interfaces), answers_inquiries};
+  return Port{std::move(sockets), std::move(*interfaces), ip.empty() ? *chosen : std::vector<Interface>(),
+              answers_inquiries};
 }
 
 }  // namespace sennit::detail::net

@@ -9,6 +9,7 @@ namespace sennit::detail::net {
 struct Port {
   std::vector<Fd> socket;  ///< One for each address at which it listens.
   std::vector<Interface> interfaces;
+  std::vector<Interface> offered;  ///< Those at which it listens, best first.
   bool answers_inquiries = false;
 };
 

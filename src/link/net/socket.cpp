@@ -76,6 +76,17 @@ Fd listen_at_one(const Candidate& place, std::uint16_t& port) {
   return socket;
 }
 
+iovec to_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
+
+Ip ip_of(const Fd& socket, int (*which)(int, sockaddr*, socklen_t*)) {
+  for (int tries = 0; tries < most_tries; ++tries) {
+    SocketAddress address(Ip{}, 0, 0);
+    if (which(socket.get(), &address.any, &address.size) == 0) return Ip::of(address.any);
+    if (!is_transient(errno)) break;
+  }
+  return {};
+}
+
 msghdr message_of(std::span<const iovec> pieces) {
   msghdr message{};
   message.msg_iov = const_cast<iovec*>(pieces.data());
@@ -146,59 +157,55 @@ void Socket::note_error(int error) {
   error_.compare_exchange_strong(none, error, std::memory_order_relaxed);
 }
 
-ssize_t Socket::outcome(ssize_t result) {
+Ip Socket::local_ip() const { return ip_of(fd_, getsockname); }
+
+Ip Socket::peer_ip() const { return ip_of(fd_, getpeername); }
+
+std::ptrdiff_t Socket::outcome(ssize_t result) {
   if (result > 0) return result;
   if (result < 0 && is_transient(errno)) return 0;
   if (result < 0) note_error(errno);
   return -1;
 }
 
-ssize_t Socket::send_pieces(std::span<const iovec> pieces) {
-  const msghdr message = message_of(pieces);
-  const ssize_t result =
-      outcome(pieces.size() == 1 ? send(fd_.get(), pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL)
-                                 : sendmsg(fd_.get(), &message, MSG_NOSIGNAL));
+std::ptrdiff_t Socket::write(std::span<const Bytes> pieces) {
+  std::ptrdiff_t result = 0;
+  if (pieces.size() == 1) {
+    result = outcome(send(fd_.get(), pieces[0].data(), pieces[0].size(), MSG_NOSIGNAL));
+  } else {
+    std::array<iovec, max_segments + 8> vector;
+    pieces = pieces.first(std::min(pieces.size(), vector.size()));
+    std::ranges::transform(pieces, vector.begin(), to_iovec);
+    const msghdr message = message_of({vector.data(), pieces.size()});
+    result = outcome(sendmsg(fd_.get(), &message, MSG_NOSIGNAL));
+  }
   starved_ = result == 0 && errno != EAGAIN;
-  // Only reads report a peer as gone, and an error such as EFAULT would not end them.
-  if (result < 0) shutdown(fd_.get(), SHUT_RDWR);
+  connected_ |= result > 0;
+  // Only reads report a connection as lost, and an error such as EFAULT would not end them.
+  if (result < 0) shut();
   return result;
 }
 
-void Socket::introduce(const Hello& hello) {
-  hello_ = hello;
-  hello_left_ = sizeof hello;
+std::ptrdiff_t Socket::read(const ReadBuffers& into) {
+  const auto scatter = [&] {
+    const std::array pieces{to_iovec(into.direct), to_iovec(into.ahead)};
+    msghdr message = message_of(pieces);
+    return recvmsg(fd_.get(), &message, 0);
+  };
+  const std::ptrdiff_t result =
+      outcome(into.direct.empty() ? recv(fd_.get(), into.ahead.data(), into.ahead.size(), 0) : scatter());
+  if (result < 0) ended_ = true;
+  return result;
 }
 
-bool Socket::write_hello() {
-  if (hello_left_ == 0) return true;
-  const ssize_t written = send_pieces(std::array{to_iovec(bytes_of(hello_).last(hello_left_))});
-  if (written > 0) hello_left_ -= static_cast<std::size_t>(written);
-  return hello_left_ == 0;
+std::optional<std::byte> Socket::peek() {
+  std::byte next{};
+  const std::ptrdiff_t result = outcome(recv(fd_.get(), &next, 1, MSG_PEEK));
+  if (result < 0) ended_ = true;
+  return result > 0 ? std::optional(next) : std::nullopt;
 }
 
-void Socket::write_last(Bytes bytes) {
-  for (int tries = 0; tries < most_tries && !bytes.empty(); ++tries) {
-    const ssize_t written = write(bytes);
-    if (written < 0) return;
-    bytes = bytes.subspan(static_cast<std::size_t>(written));
-  }
-}
-
-ssize_t Socket::write(std::span<const iovec> pieces) {
-  if (hello_left_ > 0 && !write_hello()) [[unlikely]]
-    return error() != 0 ? -1 : 0;
-  return send_pieces(pieces);
-}
-
-ssize_t Socket::write(Bytes bytes) { return write(std::array{to_iovec(bytes)}); }
-
-ssize_t Socket::read(std::span<const iovec> pieces) {
-  if (pieces.size() == 1) return outcome(recv(fd_.get(), pieces[0].iov_base, pieces[0].iov_len, 0));
-  msghdr message = message_of(pieces);
-  return outcome(recvmsg(fd_.get(), &message, 0));
-}
-
-ssize_t Socket::read(MutableBytes bytes) { return read(std::array{to_iovec(bytes)}); }
+void Socket::shut() { shutdown(fd_.get(), SHUT_RDWR); }
 
 std::size_t Socket::room() const {
   std::array<std::uint32_t, SK_MEMINFO_VARS> memory{};
@@ -213,24 +220,12 @@ std::optional<std::size_t> Socket::unacknowledged() const {
   return static_cast<std::size_t>(bytes);
 }
 
-bool Socket::finish() {
-  shutdown(fd_.get(), SHUT_WR);
+Socket::Health Socket::health() const {
   const std::optional<tcp_info> info = info_of(fd_);
-  if (!info) return false;
-  if (info->tcpi_state != TCP_CLOSE)
-    return info->tcpi_state == TCP_FIN_WAIT2 || info->tcpi_state == TCP_TIME_WAIT;
-  // A reset leads to this state too, but leaves an error.
-  int pending = 0;
-  socklen_t size = sizeof pending;
-  if (getsockopt(fd_.get(), SOL_SOCKET, SO_ERROR, &pending, &size) != 0) return false;
-  note_error(pending);
-  return error() == 0;
-}
-
-bool Socket::unanswered(Duration silence) const {
-  const std::optional<tcp_info> info = info_of(fd_);
-  return info && (info->tcpi_retransmits >= 2 || info->tcpi_probes >= 2) &&
-         std::chrono::milliseconds(std::min(info->tcpi_last_ack_recv, info->tcpi_last_data_recv)) >= silence;
+  if (!info) return {};
+  return {info->tcpi_retransmits >= 2 || info->tcpi_probes >= 2,
+          std::chrono::milliseconds(std::min(info->tcpi_last_ack_recv, info->tcpi_last_data_recv)),
+          std::chrono::microseconds(info->tcpi_rto), info->tcpi_total_retrans};
 }
 
 }  // namespace sennit::detail::net

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <sys/uio.h>
-
 #include <atomic>
 #include <optional>
 #include <span>
 
+#include "base/clock.hpp"
 #include "base/os/fd.hpp"
-#include "link/hello.hpp"
+#include "link/duplex.hpp"
 #include "link/net/interfaces.hpp"
 #include "sennit/operation.hpp"
 
@@ -21,7 +20,7 @@ std::vector<Fd> listen_at(std::span<const Candidate> places, std::uint16_t& port
 /// What an errno from a connection says of the peer.
 Errc fate_of(int error);
 
-class Socket {
+class Socket final : public Duplex {
  public:
   /// Keepalive probes end the connection within `silence`.
   Socket(Fd fd, Duration silence);
@@ -31,45 +30,48 @@ class Socket {
   /// Starts a connection. Returns 0 or errno.
   int connect(const Candidate& candidate, std::uint16_t port);
 
-  /// Queues a hello ahead of all other writes.
-  void introduce(const Hello& hello);
-  /// Writes what is left of that hello. Returns whether all of it has gone.
-  bool write_hello();
-  [[nodiscard]] bool owes_hello() const { return hello_left_ > 0; }
-  /// Best effort, for a connection that is about to be closed.
-  void write_last(Bytes bytes);
+  /// Whether the kernel has taken a byte, which it does only once the connection is made.
+  [[nodiscard]] bool connected() const { return connected_; }
+  /// Empty if the kernel will not say.
+  [[nodiscard]] Ip local_ip() const;
+  [[nodiscard]] Ip peer_ip() const;
 
-  /// These return the bytes moved, or 0 if they are to be tried later, or -1 at the end of the stream or on
-  /// failure. After a failed write, reads end too once they have had what has come.
-  ssize_t write(std::span<const iovec> pieces);
-  ssize_t write(Bytes bytes);
-  ssize_t read(std::span<const iovec> pieces);
-  ssize_t read(MutableBytes bytes);
+  std::ptrdiff_t write(std::span<const Bytes> pieces) override;
+  std::ptrdiff_t read(const ReadBuffers& into) override;
+  bool flush() override { return true; }
+  [[nodiscard]] std::size_t room() const override;
+  [[nodiscard]] std::optional<std::size_t> unacknowledged() const override;
+
+  /// The next byte, which stays to be read. Nothing if there is none.
+  std::optional<std::byte> peek();
+  /// Whether a read has found the end, or an error.
+  [[nodiscard]] bool ended() const { return ended_; }
+  /// Takes nothing more in. What has come can still be read.
+  void shut();
   /// Whether the last write failed although the socket may have room, so that epoll cannot say when to retry.
   [[nodiscard]] bool starved() const { return starved_; }
   /// The first error of either direction: the kernel reports it only once, to whichever asks first.
   [[nodiscard]] int error() const { return error_.load(std::memory_order_relaxed); }
+  void note_error(int error);
 
-  /// About how many bytes a write would take now.
-  [[nodiscard]] std::size_t room() const;
-  /// Bytes written that the peer's host has not acknowledged. gVisor cannot say.
-  [[nodiscard]] std::optional<std::size_t> unacknowledged() const;
-  /// Ends the writing. Returns whether the peer's host has acknowledged that, and so every byte before it.
-  bool finish();
-  /// Whether retransmissions or window probes have gone unanswered for `silence`. The kernel of a peer that
-  /// is merely stopped answers them, which is why TCP_USER_TIMEOUT would be wrong.
-  [[nodiscard]] bool unanswered(Duration silence) const;
+  struct Health {
+    /// Retransmissions or probes go unanswered. The kernel of a peer that is merely stopped answers them,
+    /// which is why TCP_USER_TIMEOUT would be wrong.
+    bool unanswered = false;
+    Duration silence{};  ///< Since the peer's host was last heard.
+    Duration retransmit_timeout{};
+    std::uint32_t retransmits = 0;
+  };
+  [[nodiscard]] Health health() const;
 
  private:
-  ssize_t send_pieces(std::span<const iovec> pieces);
-  ssize_t outcome(ssize_t result);
-  void note_error(int error);
+  std::ptrdiff_t outcome(ssize_t result);
 
   Fd fd_;
   std::atomic<int> error_{0};
-  std::size_t hello_left_ = 0;
+  bool connected_ = false;
   bool starved_ = false;
-  Hello hello_;
+  bool ended_ = false;
 };
 
 /// How soon to repeat a call that met a transient error.
@@ -77,7 +79,5 @@ inline constexpr Duration retry_delay = std::chrono::milliseconds(1);
 
 /// Non-blocking, of the address's family. Empty, with errno set, on failure.
 Fd open_socket(const Ip& ip);
-
-inline iovec to_iovec(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
 }  // namespace sennit::detail::net

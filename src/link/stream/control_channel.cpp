@@ -1,22 +1,15 @@
 #include "link/stream/control_channel.hpp"
 
-#include <sys/epoll.h>
-
 #include <algorithm>
 
 #include "base/bytes.hpp"
 
 namespace sennit::detail::stream {
 
-ControlChannel::ControlChannel(Reactor& reactor, Listener& listener, net::Socket& socket)
-    : reactor_(reactor), listener_(listener), socket_(socket) {
-  write();
-}
+ControlChannel::ControlChannel(Reactor& reactor, Listener& listener, tcp::TcpPath& carrier)
+    : reactor_(reactor), listener_(listener), carrier_(carrier) {}
 
-ControlChannel::~ControlChannel() {
-  socket_.write_last(out_);
-  reactor_.forget(socket_.fd());
-}
+ControlChannel::~ControlChannel() { carrier_.rails().watch(nullptr, nullptr); }
 
 void ControlChannel::on_ready(std::uint32_t /*events*/) {
   ready_ = true;
@@ -32,48 +25,52 @@ void ControlChannel::send(ControlHeader::Kind kind, std::uint8_t transport, Byte
   std::ranges::copy(
       body, store(&out_[start], ControlHeader{kind, transport, static_cast<std::uint16_t>(body.size())}));
   sent_last_ = kind == ControlHeader::Kind::use_tcp;
-  if (start == 0) write();
+  write();
 }
 
 void ControlChannel::write() {
-  if (socket_.write_hello() && !out_.empty()) {
-    // An error must not stop the reading, which is what will report the peer as gone.
-    const ssize_t written = socket_.write(Bytes(out_));
-    out_.erase(out_.begin(), written < 0 ? out_.end() : out_.begin() + written);
+  constexpr std::size_t most_at_once = 64 << 10;
+  while (!out_.empty()) {
+    const std::size_t written =
+        carrier_.write(std::array{Bytes(out_).first(std::min(out_.size(), most_at_once))});
+    if (written == 0) return;
+    out_.erase(out_.begin(), out_.begin() + static_cast<std::ptrdiff_t>(written));
   }
-  const bool unsent = !out_.empty() || socket_.owes_hello();
-  const bool starved = unsent && socket_.starved();
-  const std::uint32_t events = unsent && !starved ? EPOLLIN | EPOLLOUT : EPOLLIN;
-  if (events_ != events && reactor_.watch(socket_.fd(), events, *this)) events_ = events;
-  const bool retrying = std::exchange(needs_retry_, starved || events_ != events);
-  if (needs_retry_ && !retrying) listener_.schedule();
 }
 
-/// Reads no further than the end of one message, since records may follow it. False if it is not all there.
-bool ControlChannel::read_message() {
-  ControlHeader header{};
-  for (;;) {
-    if (filled_ >= sizeof header) header = load<ControlHeader>(in_.data());
-    in_.resize(sizeof header + header.size);
-    if (filled_ == in_.size()) break;
-    const ssize_t size = socket_.read(MutableBytes(in_).subspan(filled_));
-    if (size < 0) fate_ = net::fate_of(socket_.error());
-    if (size <= 0) return false;
-    filled_ += static_cast<std::size_t>(size);
+bool ControlChannel::on_bytes(Bytes bytes) {
+  while (!read_last_) {
+    const auto header =
+        in_.size() >= sizeof(ControlHeader) ? load<ControlHeader>(in_.data()) : ControlHeader{};
+    const std::size_t missing = sizeof header + header.size - in_.size();
+    if (missing == 0) {
+      read_last_ = header.kind == ControlHeader::Kind::use_tcp;
+      listener_.on_control(header, Bytes(in_).subspan(sizeof header));
+      in_.clear();
+      continue;
+    }
+    if (bytes.empty()) return true;
+    const Bytes part = bytes.first(std::min(missing, bytes.size()));
+    in_.insert(in_.end(), part.begin(), part.end());
+    bytes = bytes.subspan(part.size());
   }
-  filled_ = 0;
-  read_last_ = header.kind == ControlHeader::Kind::use_tcp;
-  listener_.on_control(header, Bytes(in_).subspan(sizeof header));
+  listener_.on_bytes(bytes);
   return true;
 }
 
-Errc ControlChannel::serve() {
+tcp::TcpPath::Reading ControlChannel::serve() {
+  write();
+  tcp::TcpPath::Reading reading;
   if ((std::exchange(ready_, false) || needs_retry_) && fate_ == Errc::ok) {
-    write();
-    for (int left = 64; left > 0 && !read_last_ && read_message();) --left;
+    std::array<std::byte, 4096> scratch;
+    if (!read_last_) reading = carrier_.read(*this, scratch);
+    if (reading.fate != Errc::ok) fate_ = reading.fate;
+    // After `use_tcp`, the bytes are the Poller's.
+    const bool reads = fate_ == Errc::ok && !read_last_;
+    needs_retry_ = !carrier_.rails().watch(reads ? &reactor_ : nullptr, this) || reading.unfinished;
   }
-  if (fate_ != Errc::ok && std::exchange(events_, 0) != 0) reactor_.forget(socket_.fd());
-  return fate_;
+  reading.fate = fate_;
+  return reading;
 }
 
 }  // namespace sennit::detail::stream

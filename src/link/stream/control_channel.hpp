@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/os/reactor.hpp"
-#include "link/net/socket.hpp"
+#include "link/tcp/tcp_path.hpp"
 
 namespace sennit::detail::stream {
 
@@ -27,48 +27,52 @@ struct ControlHeader {
   std::uint16_t size;
 };
 
-/// A stream's TCP connection, while the stream's bytes are to go through a NIC. It carries the wire-up. It
+/// A stream's TCP side, while the stream's bytes are to go through a NIC. It carries the wire-up. It
 /// also tells a dead peer from a stopped one, which a NIC cannot: the peer's kernel ends the connection
 /// when the process dies, and answers for it while it is stopped.
-class ControlChannel final : Reactor::Handler {
+class ControlChannel final : Reactor::Handler, resume::ResumableStream::Reader {
  public:
   class Listener {
    public:
     virtual void on_control(const ControlHeader& header, Bytes body) = 0;
     /// Asks for a call of serve().
     virtual void schedule() = 0;
+    /// Takes the records that follow `use_tcp`.
+    virtual void on_bytes(Bytes bytes) = 0;
 
    protected:
     ~Listener() = default;
   };
 
-  ControlChannel(Reactor& reactor, Listener& listener, net::Socket& socket);
+  ControlChannel(Reactor& reactor, Listener& listener, tcp::TcpPath& carrier);
   ControlChannel(const ControlChannel&) = delete;
   ControlChannel& operator=(const ControlChannel&) = delete;
   ~ControlChannel();
 
   /// These throw std::bad_alloc.
   void send(ControlHeader::Kind kind, std::uint8_t transport = 0, Bytes body = {});
-  /// Reads and writes, if the socket was ready. Returns how the peer went, once it has.
-  Errc serve();
+  /// Writes, and reads if a socket was ready. The result's `fate` is kept from then on.
+  tcp::TcpPath::Reading serve();
+  /// Its connections have changed.
+  void look_again() { ready_ = true; }
   /// Whether serve() is due again soon, as a shortage keeps epoll from saying when.
   [[nodiscard]] bool needs_retry() const { return needs_retry_ && fate_ == Errc::ok; }
-  /// Whether `use_tcp` has passed both ways, so that the socket is free for records.
+  /// Whether `use_tcp` has passed both ways, so that the carrier is free for records.
   [[nodiscard]] bool released() const { return sent_last_ && read_last_ && out_.empty(); }
 
  private:
   void on_ready(std::uint32_t events) override;
   void write();
-  bool read_message();
+  ReadBuffers plan(MutableBytes scratch) override { return {{}, scratch}; }
+  void on_direct(std::size_t /*size*/) override {}
+  bool on_bytes(Bytes bytes) override;
 
   Reactor& reactor_;
   Listener& listener_;
-  net::Socket& socket_;
+  tcp::TcpPath& carrier_;
   std::vector<std::byte> in_;
-  std::size_t filled_ = 0;
   std::vector<std::byte> out_;
-  std::uint32_t events_ = 0;
-  bool ready_ = false;
+  bool ready_ = true;
   bool needs_retry_ = false;
   bool sent_last_ = false;
   bool read_last_ = false;

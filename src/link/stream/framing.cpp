@@ -5,7 +5,7 @@
 namespace sennit::detail::stream {
 
 ReadBuffers FrameReader::plan(Sink& sink, Peer peer, MutableBytes scratch) {
-  ReadBuffers plan{.direct = {}, .ahead = scratch.subspan(prefix_.size())};
+  ReadBuffers plan{.direct = {}, .ahead = scratch};
   if (frame_ != nullptr) {
     plan.direct = {frame_.get() + frame_filled_, frame_size_ - frame_filled_};
   } else if (slice_left_ > 0) {
@@ -19,32 +19,39 @@ ReadBuffers FrameReader::plan(Sink& sink, Peer peer, MutableBytes scratch) {
   return plan;
 }
 
-bool FrameReader::consume(Sink& sink, Peer peer, const ReadBuffers& plan, std::size_t size) {
-  const std::size_t direct = std::min(size, plan.direct.size());
-  if (direct > 0 && frame_ != nullptr) {
-    frame_filled_ += direct;
+void FrameReader::note_direct(Sink& sink, Peer peer, std::size_t size) {
+  if (frame_ != nullptr) {
+    frame_filled_ += size;
     if (frame_filled_ == frame_size_)
       sink.on_frame(peer, {std::exchange(frame_, nullptr).get(), frame_size_});
-  } else if (direct > 0) {
-    sink.on_placed(peer, slice_, direct);
-    slice_.offset += direct;
-    slice_left_ -= direct;
+  } else {
+    sink.on_placed(peer, slice_, size);
+    slice_.offset += size;
+    slice_left_ -= size;
   }
-  if (size == direct) return true;
-  std::byte* start = plan.ahead.data() - prefix_size_;
-  copy_bytes(start, prefix_.data(), prefix_size_);
-  return parse(sink, peer, {start, std::exchange(prefix_size_, 0) + size - direct});
+}
+
+bool FrameReader::consume(Sink& sink, Peer peer, const ReadBuffers& plan, std::size_t size) {
+  const std::size_t direct = std::min(size, plan.direct.size());
+  if (direct > 0) note_direct(sink, peer, direct);
+  return feed(sink, peer, plan.ahead.first(size - direct));
 }
 
 bool FrameReader::feed(Sink& sink, Peer peer, Bytes bytes) {
+  while (prefix_size_ > 0 && !bytes.empty()) [[unlikely]] {
+      std::array joined = prefix_;
+      const std::size_t part = std::min(bytes.size(), joined.size() - prefix_size_);
+      copy_bytes(&joined[prefix_size_], bytes.data(), part);
+      bytes = bytes.subspan(part);
+      if (!parse(sink, peer, Bytes(joined).first(std::exchange(prefix_size_, 0) + part))) return false;
+    }
   if (frame_ != nullptr) {
     const std::size_t part = std::min(bytes.size(), frame_size_ - frame_filled_);
     copy_bytes(frame_.get() + frame_filled_, bytes.data(), part);
     bytes = bytes.subspan(part);
-    if ((frame_filled_ += part) == frame_size_)
-      sink.on_frame(peer, {std::exchange(frame_, nullptr).get(), frame_size_});
+    note_direct(sink, peer, part);
   }
-  return parse(sink, peer, bytes) && prefix_size_ == 0;
+  return parse(sink, peer, bytes);
 }
 
 bool FrameReader::parse(Sink& sink, Peer peer, Bytes bytes) {

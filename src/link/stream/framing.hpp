@@ -58,7 +58,8 @@ class FrameReader {
   ReadBuffers plan(Sink& sink, Peer peer, MutableBytes scratch);
   /// `size` bytes were read as planned. False if they break the framing. Throws std::bad_alloc.
   [[nodiscard]] bool consume(Sink& sink, Peer peer, const ReadBuffers& plan, std::size_t size);
-  /// The same for bytes that lie in the link's memory, and that do not end within a record's head.
+  /// Its two halves: for the bytes that have gone to `direct`, and for any that lie in the link's memory.
+  void note_direct(Sink& sink, Peer peer, std::size_t size);
   [[nodiscard]] bool feed(Sink& sink, Peer peer, Bytes bytes);
 
  private:

@@ -20,6 +20,20 @@ struct LastMessage {
   std::uint32_t leaving;      ///< Not 0 if its close has timed out.
 };
 
+class FramesToSink final : public resume::ResumableStream::Reader {
+ public:
+  FramesToSink(FrameReader& frames, Sink& sink, Peer peer) : frames_(frames), sink_(sink), peer_(peer) {}
+
+  ReadBuffers plan(MutableBytes scratch) override { return frames_.plan(sink_, peer_, scratch); }
+  void on_direct(std::size_t size) override { frames_.note_direct(sink_, peer_, size); }
+  bool on_bytes(Bytes bytes) override { return frames_.feed(sink_, peer_, bytes); }
+
+ private:
+  FrameReader& frames_;
+  Sink& sink_;
+  Peer peer_;
+};
+
 }  // namespace
 
 std::string_view Stream::name() const { return transport_kinds[transport_].name; }
@@ -27,7 +41,7 @@ std::string_view Stream::name() const { return transport_kinds[transport_].name;
 Connection& Stream::use_writer(const Contact& route) {
   contact_ = route;
   name_told_ = name();
-  writer_.set_eager_limit((transport_ == tcp_transport ? tcp::TcpPath::tuning : Path::Traits{}).eager_limit);
+  writer_.set_traits(transport_ == tcp_transport);
   return writer_;
 }
 
@@ -67,8 +81,46 @@ void Stream::deliver(Sink& sink, Bytes bytes) try {
   end(Errc::no_resources);
 }
 
+bool Stream::read_into(Sink& sink) {
+  // An ack has waited for this poll, as an answer might have carried it.
+  if (tcp_->stream().ack_is_due()) [[unlikely]] {
+    const std::lock_guard lock(set_.service);
+    tcp_->stream().acknowledge();
+    if (tcp_->clogged()) schedule();
+  }
+  FramesToSink reader(frames_, sink, peer);
+  const tcp::TcpPath::Reading reading = tcp_->read(reader, set_.tcp.scratch());
+  if (!reading.worked) return false;
+  last_used = set_.burst();
+  if (reading.fate == Errc::ok && !reading.wants_tick) [[likely]]
+    return true;
+  const std::lock_guard lock(set_.service);
+  if (reading.fate != Errc::ok) {
+    tcp_->stop_reading();
+    end(reading.fate);
+  }
+  request_report();
+  return true;
+}
+
+Time Stream::mend(Time now) noexcept {
+  if (tcp_ == nullptr || state_ >= State::ending) return never;
+  const Time next = tcp_->tick(now);
+  if (control_) {
+    control_->look_again();
+    schedule();
+  }
+  const Status& fate = tcp_->rails().fate();
+  if (fate) return next;
+  if (fate != Errc::peer_died || tcp_->rails().misdirected())
+    set_.host.log.say(fate == Errc::peer_died ? LogLevel::info : LogLevel::warn, "cannot reach {}: {}",
+                      contact_.location(), fate.message());
+  control_ ? start_ending(fate.code()) : end(fate.code());
+  return never;
+}
+
 void Stream::report_path(Sink& sink) {
-  if (path_ != nullptr) path_->report(sink, peer);
+  if (path_ != nullptr && (path_ != tcp() || !ended())) path_->report(sink, peer);
 }
 
 void Stream::report(Sink& sink) {
@@ -81,15 +133,14 @@ void Stream::report(Sink& sink) {
     schedule();
   }
   report_path(sink);
+  set_.mend(*this, SystemClock().now());
   if (std::exchange(writable_, false)) sink.on_writable(peer);
-  if (!ended() || std::exchange(end_reported_, true)) return;
-  if (tcp_path_ != nullptr) tcp_path_->stop_reading();
-  sink.on_gone(peer, peer_leaving_ && fate_ == Errc::peer_died ? Errc::peer_closed : fate_);
 }
 
-bool Stream::may_bring_news() {
-  // A peer may read the goodbye and hang up before its host has acknowledged the end of the stream.
-  return !end_reported_ || (tcp_path_ != nullptr && writer_.finished() && tcp_path_->awaits_last_ack());
+void Stream::report_end(Sink& sink) {
+  end_reported_ = true;
+  if (tcp_ != nullptr) tcp_->stop_reading();
+  sink.on_gone(peer, peer_leaving_ && fate_ == Errc::peer_died ? Errc::peer_closed : fate_);
 }
 
 void Stream::on_control(const ControlHeader& header, Bytes body) {
@@ -118,7 +169,7 @@ Time Stream::advance() noexcept {
     control_ ? end(Errc::no_resources) : void(retry = true);
   }
   if (ended()) {
-    hang_up();
+    if (tcp_path() == nullptr) hang_up();
     return never;
   }
   retry = retry || (control_ && control_->needs_retry());
@@ -129,13 +180,8 @@ Time Stream::step() {
   if (state_ == State::dialling) [[unlikely]] {
     if (const Time due_next = advance_dial(); state_ == State::dialling) return due_next;
   }
-  if (const Errc fate = control_ && state_ < State::ending ? control_->serve() : Errc::ok; fate != Errc::ok)
-      [[unlikely]] {
-    if (fate_ == Errc::ok) fate_ = fate;
-    state_ = State::ending;
-    writer_.shut();
-    ends_at_ = SystemClock().now() + completion_lag;
-  }
+  if (tcp_ != nullptr) tcp_->stream().push();
+  if (control_ && state_ < State::ending) serve_control();
   if (state_ == State::ending) [[unlikely]] {
     if (SystemClock().now() < ends_at_) return ends_at_;
     set_.drain();
@@ -144,14 +190,32 @@ Time Stream::step() {
   if (state_ == State::probing) [[unlikely]]
     probe();
   if (state_ == State::switching && control_->released()) [[unlikely]]
-    open_tcp(socket_);
-  if (ended() || path_ == nullptr) return never;
-  if (writer_.push()) {
+    open_tcp();
+  if (ended()) return never;
+  if (path_ != nullptr && writer_.push()) {
     writable_ = true;
     request_report();
   }
-  const Time next = path_->advance();
-  return control_ ? std::min(next, watch_path()) : next;
+  Time next = tcp_->advance();
+  if (!tcp_->health()) end(tcp_->health().code());
+  if (nic_path_ == nullptr) return next;
+  next = std::min(next, nic_path_->advance());
+  return std::min(next, watch_path());
+}
+
+void Stream::serve_control() {
+  const tcp::TcpPath::Reading reading = control_->serve();
+  if (reading.fate != Errc::ok) start_ending(reading.fate);
+  if (reading.wants_tick) request_report();
+}
+
+void Stream::start_ending(Errc how) {
+  if (ended()) return;
+  if (fate_ == Errc::ok) fate_ = how;
+  state_ = State::ending;
+  writer_.shut();
+  ends_at_ = SystemClock().now() + completion_lag;
+  tcp_->rails().watch(nullptr, nullptr);
 }
 
 /// Pings the peer while a NIC's path is silent. That silence counts only while the peer answers on the
@@ -168,7 +232,7 @@ Time Stream::watch_path() {
     stalled_ = {};
     return next_watch_;
   }
-  path_->seek_confirmation(false);
+  path_->seek_confirmation();
   if (!std::exchange(pinged_, true)) say(ControlHeader::Kind::ping);
   return std::min(next_watch_, path_->advance());
 }
@@ -189,16 +253,11 @@ void Stream::on_pong() {
   end(health ? Errc::peer_unreachable : health.code());
 }
 
-void Stream::on_end(Errc how) {
-  const std::lock_guard lock(set_.service);
-  end(how);
-}
-
 void Stream::end(Errc how) {
   if (std::exchange(state_, State::ended) == State::ended) return;
   fate_ = how;
   writer_.shut();
-  if (tcp_path_ == nullptr) schedule();  // For hang_up().
+  if (tcp_path() == nullptr) schedule();  // For hang_up().
   request_report();
 }
 
@@ -209,9 +268,11 @@ void Stream::hang_up() noexcept {
   } catch (const std::bad_alloc&) {
     // The peer goes by the acks that it has had.
   }
+  const bool has_farewell = leaving_ && !control_;
   control_.reset();
   dial_.reset();
-  if (tcp_path_ == nullptr) socket_.reset();
+  if (tcp_ != nullptr && !has_farewell) tcp_->rails().hang_up();
+  if (tcp_path() == nullptr) tcp_.reset();
 }
 
 }  // namespace sennit::detail::stream

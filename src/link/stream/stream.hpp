@@ -1,7 +1,5 @@
 #pragma once
 
-#include <list>
-
 #include "link/stream/control_channel.hpp"
 #include "link/stream/framing.hpp"
 #include "link/stream/writer.hpp"
@@ -9,26 +7,33 @@
 
 namespace sennit::detail::stream {
 
-/// One connection to a peer, in both directions. It starts as a TCP connection, which then either is its
-/// path, or is the control channel over which the two ends agree on a NIC's path.
+/// The bytes to and from a peer. It starts on TCP, which then either is its path, or carries the control
+/// channel over which the two ends agree on a NIC's path.
 ///
 /// The endpoint's thread and the service thread both drive it, with the link's lock.
-class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader {
+class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client {
  public:
   Stream(StreamSet& set, const Contact& contact) : set_(set), contact_(contact) {}
 
   // Wire-up, in stream_wireup.cpp.
   /// `links` has the Contact's bit for each transport to try. Fails if it is known at once that nothing
   /// listens.
-  Status dial(std::vector<net::Candidate> candidates, std::uint8_t links);
-  /// Takes the connection of a caller that has said this kind of hello, in place of any dial.
-  void answer(std::shared_ptr<net::Socket> socket, Hello::Kind kind);
+  /// `made` is a connection to the first candidate, or null.
+  Status dial(std::vector<net::Candidate> candidates, std::uint8_t links,
+              std::shared_ptr<net::Conversation> made);
+  /// Takes a caller's connection, in place of any dial.
+  void answer(const net::Caller& caller);
+  /// Whether the caller has come for this stream.
+  [[nodiscard]] bool is_named_by(const Hello& hello) const { return hello.stream == id_; }
+  /// Takes a further connection, on the endpoint's thread. False if it is too late, or too soon, for that.
+  bool resume(const net::Caller& caller);
   /// It is being dialled, and the peer cannot know of it yet.
   [[nodiscard]] bool unheard() const { return dial_ && dial_->state() == net::Dial::State::connecting; }
 
   /// Does what is due. Returns when it is next needed.
   Time advance() noexcept;
   void end(Errc how);
+  void schedule() override;
   /// Says its last word on the control channel, and closes that.
   void hang_up() noexcept;
   /// This endpoint's close has timed out, so the frame that says so may never get through.
@@ -37,15 +42,19 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader
   void note_peer_leaving() { peer_leaving_ = true; }
 
   // For the endpoint's thread.
-  /// Tells the engine all that has happened.
+  /// Tells the engine all that has happened, but its end.
   void report(Sink& sink);
+  [[nodiscard]] bool has_end_to_report() const { return ended() && !end_reported_; }
+  void report_end(Sink& sink);
   /// Only which RDMA operations have ended.
   void report_path(Sink& sink);
   /// Whether the peer dialled, and the engine has yet to be told.
   bool take_hello() { return std::exchange(hello_untold_, false); }
   /// Makes it the one that the engine writes to. `route` is how the engine would have dialled the peer.
   Connection& use_writer(const Contact& route);
-  [[nodiscard]] bool may_bring_news();
+  [[nodiscard]] bool may_bring_news() const { return !end_reported_; }
+  /// Sees to its TCP connections. Returns when that is next needed.
+  Time mend(Time now) noexcept;
 
   [[nodiscard]] const Contact& contact() const { return contact_; }
   [[nodiscard]] bool ended() const { return state_ == State::ended; }
@@ -53,19 +62,21 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader
   [[nodiscard]] std::string_view name() const;
   Writer& writer() { return writer_; }
   /// Null while it is being dialled.
-  [[nodiscard]] const std::shared_ptr<net::Socket>& socket() const { return socket_; }
+  [[nodiscard]] tcp::TcpPath* tcp() const { return tcp_.get(); }
   /// Null unless that is its path.
-  [[nodiscard]] tcp::TcpPath* tcp_path() const { return tcp_path_; }
-  [[nodiscard]] bool clogged() const { return tcp_path_ != nullptr && tcp_path_->clogged(); }
+  [[nodiscard]] tcp::TcpPath* tcp_path() const { return path_ == tcp() ? tcp() : nullptr; }
+  [[nodiscard]] bool clogged() const { return tcp_path() != nullptr && !ended() && tcp_->wants_room(); }
 
   Peer peer = any_peer;
 
   // The StreamSet's.
-  std::list<Stream>::iterator place;
   Time due = never;
+  Time mend_at = never;
+  std::uint64_t last_used = 0;  ///< See StreamSet::burst().
   bool scheduled = false;
   bool timed = false;
   bool has_news = false;
+  bool lending = false;
 
  private:
   enum class State : std::uint8_t {
@@ -84,31 +95,27 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader
 
   void on_bytes(Bytes bytes) override;
   [[nodiscard]] bool full() const override;
-  void schedule() override;
   void send_control(Bytes message) override { say(ControlHeader::Kind::path, message); }
   void request_report() override;
   void on_control(const ControlHeader& header, Bytes body) override;
-  ReadBuffers next_buffers(Sink& sink, MutableBytes scratch) override {
-    return frames_.plan(sink, peer, scratch);
-  }
-  bool on_read(Sink& sink, const ReadBuffers& buffers, std::size_t size) override {
-    return frames_.consume(sink, peer, buffers, size);
-  }
-  void on_end(Errc how) override;
+  bool read_into(Sink& sink) override;
 
   Time advance_dial();
-  void open_control(std::shared_ptr<net::Socket> socket);
-  void open_tcp(std::shared_ptr<net::Socket> socket, std::optional<Incarnation> dialled = {});
+  void open_carrier(const tcp::Rails::Origin& origin);
+  void open_tcp();
   bool on_wireup(const ControlHeader& header, Bytes body);
   void propose_next();
   void give_up_transport(std::string_view why);
+  void drop_path();
   Status open_path(std::uint8_t transport);
   void on_proposal(std::uint8_t transport, Bytes address);
   void probe();
-  void settle(std::size_t probe_written);
+  void settle(std::uint64_t lead);
   void switch_to_tcp();
 
   Time step();
+  void serve_control();
+  void start_ending(Errc how);
   Time watch_path();
   void on_pong();
   void say(ControlHeader::Kind kind, Bytes body = {});
@@ -117,11 +124,12 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader
   StreamSet& set_;
   Contact contact_;
   State state_ = State::answering;
+  std::uint32_t id_ = 0;
   std::optional<net::Dial> dial_;
-  std::shared_ptr<net::Socket> socket_;
+  std::unique_ptr<tcp::TcpPath> tcp_;
   std::optional<ControlChannel> control_;
-  std::unique_ptr<Path> path_;
-  tcp::TcpPath* tcp_path_ = nullptr;
+  std::unique_ptr<Path> nic_path_;
+  Path* path_ = nullptr;  // One of those two, or none yet.
   Writer writer_{set_, *this};
   FrameReader frames_;
 
@@ -132,7 +140,7 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Reader
   std::size_t probe_left_ = 0;  // To be written by the dialler, or dropped by the other side.
   std::string passed_over_;
 
-  // Receiving from a NIC.
+  // Receiving from a NIC, and the first records after a switch to TCP.
   std::vector<std::byte> backlog_;  // What came while the engine was not polling.
   std::uint64_t received_ = 0;
 

@@ -9,9 +9,18 @@ bool StreamLink::poll() {
   const bool due = set_.has_nics() ? set_.service.may_poll() : set_.busy() || set_.acceptor.has_pending();
   const bool worked = due && poll_streams();
   // Without the lock, so that the service thread goes on writing during a long read or a user's handler.
-  if (!set_.tcp.poll(*sink_)) return worked;
-  flush();
-  return true;
+  const bool read = set_.tcp.poll(*sink_);
+  if (read) flush();
+  return (!set_.lenders().empty() && hasten_releases()) || read || worked;
+}
+
+bool StreamLink::hasten_releases() {
+  const std::lock_guard lock(set_.service);
+  return std::erase_if(set_.lenders(), [&](Stream* stream) {
+           stream->lending = !stream->writer().hasten_release();
+           if (!stream->lending) sink_->on_writable(stream->peer);
+           return !stream->lending;
+         }) > 0;
 }
 
 bool StreamLink::poll_streams() {
@@ -28,13 +37,6 @@ bool StreamLink::poll_streams() {
 
 bool StreamLink::report() {
   if (!set_.has_news()) return false;
-  // A farewell comes on a connection of its own, and must be heard before the end that it explains.
-  const auto ended_on_tcp = [](const Stream* each) { return each->ended() && each->tcp_path() != nullptr; };
-  try {
-    if (std::ranges::any_of(set_.news(), ended_on_tcp)) accept_pending();
-  } catch (const std::bad_alloc&) {
-    // Those who are waiting still are.
-  }
   // This pass lets an answer to one stream's frames find another that the same peer has dialled, and puts the
   // end of an RDMA operation before a goodbye that followed it.
   for (std::size_t i = 0; i < set_.news().size(); ++i) {  // NOLINT(modernize-loop-convert): it can grow.
@@ -43,12 +45,23 @@ bool StreamLink::report() {
   while (Stream* stream = set_.take_news()) {
     if (introduce(*stream)) {
       stream->report(*sink_);
+      if (stream->has_end_to_report()) report_end(*stream);
     } else {
       stream->end(Errc::peer_unreachable);  // The engine has given that peer up before.
       set_.remove(*stream);
     }
   }
   return true;
+}
+
+void StreamLink::report_end(Stream& stream) {
+  // A farewell comes on a connection of its own, and must be heard before the end that it explains.
+  try {
+    if (stream.tcp_path() != nullptr) accept_pending();
+  } catch (const std::bad_alloc&) {
+    // Those who are waiting still are.
+  }
+  stream.report_end(*sink_);
 }
 
 void StreamLink::flush() {
@@ -83,24 +96,65 @@ Time StreamLink::tick(Time now) {
   for (Stream* stream : set_.timed()) {
     if (stream->clogged()) set_.schedule(*stream);
   }
-  if (const Time due = set_.tick(now); !set_.service.running()) next = std::min(next, due);
   greet_callers();
-  if (!set_.callers.empty()) next = std::min(next, now + net::retry_delay);
-  return std::min(next, look_for_silence(now));
+  next = std::min(next, look_for_silence(now));
+  next = std::min(next, set_.mend_due(now));
+  next = std::min(next, keep_descriptors_free(now));
+  for (Stream* stream : set_.lenders()) next = std::min(next, stream->writer().force_release(now));
+  if (const Time due = set_.tick(now); !set_.service.running()) next = std::min(next, due);
+  return set_.callers.empty() ? next : std::min(next, now + net::retry_delay);
 }
 
-/// Gives up the peers whose hosts have stopped answering. Keepalive finds that only on an idle connection.
+/// Finds the connections whose peers' hosts have stopped answering, which keepalive does only for idle ones.
+/// It also sends the acks that no traffic has carried, so that an idle stream keeps no memory.
 Time StreamLink::look_for_silence(Time now) {
   if (streams_.empty()) return never;
   if (now < next_silence_check_) return next_silence_check_;
-  const Duration timeout = set_.host.settings.unreachable_timeout;
-  const Duration interval = std::max<Duration>(timeout / 16, 250ms);
+  set_.tcp.around.chunks.trim();
   for (const auto& [peer, stream] : streams_) {
     stream->writer().trim();
-    if (stream->socket() == nullptr || !stream->socket()->unanswered(timeout - 2 * interval)) continue;
-    for (const auto& [same, each] : streams_of(peer)) each->end(Errc::peer_unreachable);
+    tcp::TcpPath* tcp = stream->tcp();
+    if (tcp == nullptr || stream->ended()) continue;
+    tcp->stream().acknowledge(true);
+    tcp->stream().trim();
+    if (tcp->wants_room()) stream->schedule();
+    if (tcp->rails().look_for_silence()) set_.mend(*stream, now);
   }
-  return next_silence_check_ = after(now, interval);
+  return next_silence_check_ =
+             now + std::clamp<Duration>(set_.host.settings.unreachable_timeout / 16, 250ms, 2s);
+}
+
+/// Closes idle connections while few descriptors are free.
+Time StreamLink::keep_descriptors_free(Time now) {
+  constexpr int wanted_free = 16;
+  constexpr Duration interval = 10ms;
+  // A connection that has just been used is not idle until its bytes are acknowledged.
+  if (std::exchange(set_.tcp.around.took_descriptor, false) || set_.acceptor.backlogged()) {
+    if (parking_deadline_ == Time{}) next_parking_ = now;
+    parking_deadline_ = now + 1s;
+  }
+  if (now >= parking_deadline_) parking_deadline_ = {};
+  if (parking_deadline_ == Time{} || streams_.empty()) return never;
+  if (now < next_parking_) return next_parking_;
+  int missing = wanted_free - count_free_descriptors(wanted_free);
+  while (missing > 0 && park_idlest(now)) --missing;
+  if (missing > 0 || set_.acceptor.backlogged()) return next_parking_ = now + interval;
+  parking_deadline_ = {};
+  return never;
+}
+
+bool StreamLink::park_idlest(Time now) {
+  Stream* idlest = nullptr;
+  for (const auto& [peer, stream] : streams_) {
+    tcp::TcpPath* path = stream->tcp_path();
+    if (path != nullptr && !stream->ended() && (idlest == nullptr || stream->last_used < idlest->last_used) &&
+        !path->being_read() && stream->writer().drained() && path->rails().idle())
+      idlest = stream;
+  }
+  if (idlest == nullptr) return false;
+  idlest->tcp()->rails().park(now);
+  set_.mend(*idlest, now);
+  return true;
 }
 
 bool StreamLink::arm() {
@@ -109,6 +163,8 @@ bool StreamLink::arm() {
   for (const Stream* stream : set_.timed()) {
     if (stream->clogged()) stream->tcp_path()->watch_for_room();
   }
+  const auto can_hasten = [](Stream* stream) { return stream->writer().can_hasten_release(); };
+  if (std::ranges::any_of(set_.lenders(), can_hasten)) return false;
   if (set_.has_news() || set_.has_callers_to_accept() || !set_.tcp.arm()) return false;
   if (set_.has_nics()) set_.service.set_endpoint_asleep(true);
   return true;

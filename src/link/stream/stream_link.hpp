@@ -61,6 +61,9 @@ class StreamLink final : public Link {
   Status add_stream(Peer peer, const Contact& contact, Start start);
   void greet_callers();
   bool greet(const net::Caller& caller);
+  [[nodiscard]] std::vector<net::Candidate> candidates_for(const Contact& contact) const {
+    return net::choose_candidates(set_.tcp.around.interfaces, set_.host.self.contact, contact);
+  }
   void answer_inquiry(const net::Caller& caller);
   void turn_away(const net::Caller& caller, Hello::Fault why);
   bool introduce(Stream& stream);
@@ -69,15 +72,20 @@ class StreamLink final : public Link {
 
   bool poll_streams();
   bool report();
+  void report_end(Stream& stream);
+  bool hasten_releases();
   Time look_for_silence(Time now);
+  Time keep_descriptors_free(Time now);
+  bool park_idlest(Time now);
 
   std::string name_;
-  std::vector<net::Interface> interfaces_;
   bool answers_inquiries_ = false;
   net::Inquiries inquiries_;
   net::Farewells farewells_;
   Streams streams_;
   Time next_silence_check_{};
+  Time next_parking_{};
+  Time parking_deadline_{};
   mutable StreamSet set_;
 };
 

@@ -27,7 +27,8 @@ Result<std::unique_ptr<Link>> StreamLink::open(const Host& host, Nics nics, net:
   std::vector<std::string_view> names = link->names();
   if (link->set_.has_nics()) names.pop_back();
   link->name_ = fmt::to_string(fmt::join(names, " or "));
-  link->interfaces_ = std::move(port.interfaces);
+  link->set_.tcp.around.interfaces = std::move(port.interfaces);
+  link->set_.tcp.around.offered = std::move(port.offered);
   link->answers_inquiries_ = port.answers_inquiries;
   if (Status listening = link->set_.acceptor.listen(std::move(port.socket)); !listening) return listening;
   host.self.contact.links |= links;
@@ -47,7 +48,7 @@ std::vector<std::string_view> StreamLink::names() const {
 }
 
 bool StreamLink::look_up(Peer peer, const Contact& port) {
-  std::vector<net::Candidate> candidates = net::choose_candidates(interfaces_, set_.host.self.contact, port);
+  std::vector<net::Candidate> candidates = candidates_for(port);
   if (candidates.empty()) return false;
   inquiries_.add(peer, port, std::move(candidates));
   dormant_ = false;
@@ -99,7 +100,7 @@ Result<Link::Route> StreamLink::connect(Peer peer, const Contact& contact) {
 /// the stream, and would take its end for a death.
 template <typename Start>
 Status StreamLink::add_stream(Peer peer, const Contact& contact, Start start) {
-  set_.tcp.prepare();
+  set_.prepare_to_report();
   std::multimap<Peer, Stream*> entry{{peer, nullptr}};
   const auto forget = [&](Stream* stream) { set_.remove(*stream); };
   std::unique_ptr<Stream, decltype(forget)> stream(&set_.add(contact), forget);
@@ -114,12 +115,12 @@ Status StreamLink::add_stream(Peer peer, const Contact& contact, Start start) {
 Result<Link::Route> StreamLink::dial(Peer peer, const Contact& contact, std::uint8_t links,
                                      std::string_view remark) {
   if (Status shared = set_.host.check_key(contact); !shared) return shared;
-  std::vector<net::Candidate> candidates =
-      net::choose_candidates(interfaces_, set_.host.self.contact, contact);
+  std::vector<net::Candidate> candidates = candidates_for(contact);
   if (candidates.empty()) return unsuited(net::no_candidate);
   Route route{nullptr, fmt::format("dialling {}:{}{}", candidates[0].ip.to_string(), contact.port, remark)};
+  if (count_free_descriptors(1) == 0) park_idlest(SystemClock().now());
   const Status added = add_stream(peer, contact, [&](Stream& stream) {
-    Status dialling = stream.dial(std::move(candidates), links);
+    Status dialling = stream.dial(std::move(candidates), links, inquiries_.take_conversation(contact));
     route.connection = &stream.use_writer(contact);
     route.name = stream.name();
     return dialling;
@@ -158,10 +159,17 @@ bool StreamLink::greet(const net::Caller& caller) try {
     }
     return true;
   }
+  if (Stream* known = set_.find_named(hello); known != nullptr || hello.kind == Hello::Kind::resume) {
+    // This side may have yet to read the answer to its own dial.
+    if (known != nullptr && known->tcp() == nullptr && !known->ended()) return false;
+    if (known == nullptr || !introduce(*known) || !known->resume(caller))
+      turn_away(caller, Hello::Fault::given_up);
+    return true;
+  }
   const bool welcome = set_.host.settings.allows(Contact::has_tcp) && hello.kind == Hello::Kind::greeting;
   const std::optional<Peer> peer = welcome ? sink_->on_hello(hello.from) : std::nullopt;
   const auto answer = [&](Stream& stream) {
-    stream.answer(caller.socket, hello.kind);
+    stream.answer(caller);
     return Status();
   };
   // A firewall may let only the peer dial, so its connection takes the place of one that is getting nowhere.
@@ -184,11 +192,12 @@ void StreamLink::answer_inquiry(const net::Caller& caller) {
   // loopback address.
   const Host& host = set_.host;
   if (host.settings.key.empty() && !host.settings.listen_without_key) {
-    const net::PeerUser user = net::user_of_peer(caller.socket->fd());
+    const net::PeerUser user = net::user_of_peer(caller.conversation->socket().fd());
     if (user == net::PeerUser::other) return turn_away(caller, Hello::Fault::other_user);
     if (user == net::PeerUser::ask_again) return;  // A client does so when its connection ends.
   }
-  caller.socket->write_last(bytes_of(host.self.answer_to(caller.hello.from.incarnation)));
+  set_.acceptor.await_greeting(caller);
+  caller.conversation->say_last({host.self.answer_to(caller.hello.from.incarnation)});
 }
 
 void StreamLink::turn_away(const net::Caller& caller, Hello::Fault why) {
@@ -200,7 +209,7 @@ void StreamLink::turn_away(const net::Caller& caller, Hello::Fault why) {
 /// whose stream it is.
 bool StreamLink::introduce(Stream& stream) try {
   if (!stream.take_hello()) return stream.peer != any_peer;
-  set_.tcp.prepare();
+  set_.prepare_to_report();
   const std::optional<Peer> peer = sink_->on_hello(stream.contact());
   if (peer && stream.peer == any_peer) {
     streams_.emplace(*peer, &stream);
@@ -219,12 +228,14 @@ void StreamLink::say_farewell(Peer peer) try {
   if (stuck == nullptr ||
       find_stream(peer, [](const Stream& each) { return each.tcp_path() != nullptr; }) == nullptr)
     return;
-  std::vector<net::Candidate> candidates =
-      net::choose_candidates(interfaces_, set_.host.self.contact, stuck->contact());
+  std::vector<net::Candidate> candidates = candidates_for(stuck->contact());
   if (candidates.empty()) return;
-  std::vector<std::shared_ptr<net::Socket>> connections;
-  for (const auto& [same, stream] : streams_of(peer)) connections.push_back(stream->socket());
-  farewells_.add({set_.host.self, stuck->contact(), std::move(candidates), forever, Hello::Kind::farewell},
+  std::vector<std::shared_ptr<net::Conversation>> connections;
+  for (const auto& [same, stream] : streams_of(peer)) {
+    if (stream->tcp() != nullptr)
+      std::ranges::copy(stream->tcp()->rails().conversations(), std::back_inserter(connections));
+  }
+  farewells_.add({set_.host.self, stuck->contact(), std::move(candidates), forever, {Hello::Kind::farewell}},
                  std::move(connections));
 } catch (const std::bad_alloc&) {
   // The peer sees only that its connection has ended.

@@ -18,15 +18,50 @@ StreamSet::StreamSet(const Host& endpoint, Nics opened, std::optional<Reactor> s
 
 Stream& StreamSet::add(const Contact& contact) {
   for (auto* list : {&scheduled_, &timed_, &news_}) list->reserve(std::bit_ceil(streams_.size() + 1));
-  Stream& stream = streams_.emplace_back(*this, contact);
-  stream.place = std::prev(streams_.end());
-  return stream;
+  return streams_
+      .emplace(std::piecewise_construct, std::tuple(contact.incarnation), std::tie(*this, contact))
+      ->second;
+}
+
+void StreamSet::prepare_to_report() {
+  tcp.prepare();
+  for (auto* list : {&mending_, &lenders_}) list->reserve(std::bit_ceil(streams_.size() + 1));
+}
+
+Stream* StreamSet::find_named(const Hello& hello) {
+  for (auto [each, end] = streams_.equal_range(hello.from.incarnation); each != end; ++each) {
+    if (each->second.is_named_by(hello)) return &each->second;
+  }
+  return nullptr;
+}
+
+void StreamSet::mend(Stream& stream, Time now) {
+  const bool listed = stream.mend_at != never;
+  stream.mend_at = stream.mend(now);
+  if (listed == (stream.mend_at != never)) return;
+  listed ? void(std::erase(mending_, &stream)) : mending_.push_back(&stream);
+}
+
+Time StreamSet::mend_due(Time now) {
+  Time next = never;
+  std::erase_if(mending_, [&](Stream* stream) {
+    if (now >= stream->mend_at) stream->mend_at = stream->mend(now);
+    next = std::min(next, stream->mend_at);
+    return stream->mend_at == never;
+  });
+  return next;
+}
+
+void StreamSet::await_release(Stream& stream) {
+  if (!std::exchange(stream.lending, true)) lenders_.push_back(&stream);
 }
 
 void StreamSet::remove(Stream& stream) {
   stream.hang_up();
-  for (auto* list : {&scheduled_, &timed_, &news_}) std::erase(*list, &stream);
-  streams_.erase(stream.place);
+  for (auto* list : {&scheduled_, &timed_, &news_, &mending_, &lenders_}) std::erase(*list, &stream);
+  auto place = streams_.lower_bound(stream.contact().incarnation);
+  while (&place->second != &stream) ++place;
+  streams_.erase(place);
   if (has_nics()) service.note_work();
 }
 
@@ -34,7 +69,8 @@ void StreamSet::accept() {
   constexpr std::size_t most_inquiries = 1024;  // They need no address, and wait for the program's next poll.
   std::list<net::Caller> admitted = acceptor.admit();
   admitted.remove_if([&](const net::Caller& caller) {
-    const bool wireup = caller.hello.kind == Hello::Kind::wireup && has_nics();
+    const bool wireup =
+        caller.hello.kind == Hello::Kind::wireup && has_nics() && find_named(caller.hello) == nullptr;
     if (wireup) answer_wireup(caller);
     return wireup || (caller.hello.kind == Hello::Kind::inquiry && callers.size() >= most_inquiries);
   });
@@ -49,9 +85,13 @@ void StreamSet::answer_wireup(const net::Caller& caller) try {
   const auto ours = std::ranges::find_if(timed_, [&](const Stream* each) {
     return each->contact().incarnation == from.incarnation && each->unheard();
   });
-  (ours != timed_.end() ? **ours : add(from)).answer(caller.socket, Hello::Kind::wireup);
+  if (ours != timed_.end()) return (*ours)->answer(caller);
+  const auto forget = [&](Stream* stream) { remove(*stream); };
+  std::unique_ptr<Stream, decltype(forget)> stream(&add(from), forget);
+  stream->answer(caller);
+  (void)stream.release();  // NOLINT(bugprone-unused-return-value): the set owns it.
 } catch (const std::bad_alloc&) {
-  // The caller sees its connection end.
+  // The caller sees its connection end, and tries again.
 }
 
 bool StreamSet::poll_nics(Sink* sink) {

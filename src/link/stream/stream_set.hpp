@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "link/net/acceptor.hpp"
@@ -38,7 +39,15 @@ class StreamSet final : ServiceThread::Work {
   void end_burst() { burst_.store(burst() + 1, std::memory_order_relaxed); }
 
   Stream& add(const Contact& contact);
+  /// On the endpoint's thread, before a stream is given a peer. Throws std::bad_alloc.
+  void prepare_to_report();
   void remove(Stream& stream);
+  /// For a stream that this side begins. The peer's are of the other parity.
+  std::uint32_t next_id(const Contact& peer) {
+    return 2 * ++streams_begun_ + (host.self.contact.incarnation < peer.incarnation ? 1 : 0);
+  }
+  /// The stream that a caller has come for, or null.
+  Stream* find_named(const Hello& hello);
   /// With NICs, the service thread accepts them.
   [[nodiscard]] bool has_callers_to_accept() const { return !has_nics() && acceptor.has_pending(); }
   /// Takes in every caller whose hello has come. Those that ask for a wire-up are answered, and the rest are
@@ -60,6 +69,14 @@ class StreamSet final : ServiceThread::Work {
   [[nodiscard]] const std::vector<Stream*>& scheduled() const { return scheduled_; }
   /// Those that wait for a time, which every stream with a clogged TCP path does.
   [[nodiscard]] const std::vector<Stream*>& timed() const { return timed_; }
+
+  // For the endpoint's thread.
+  /// Calls Stream::mend(), now and whenever that asks.
+  void mend(Stream& stream, Time now);
+  Time mend_due(Time now);
+  void await_release(Stream& stream);
+  /// Those whose engine waits for a loan's release. It needs no lock.
+  std::vector<Stream*>& lenders() { return lenders_; }
 
   /// Has the endpoint's thread tell the engine of the stream, and wakes it for that.
   void note_news(Stream& stream);
@@ -92,11 +109,14 @@ class StreamSet final : ServiceThread::Work {
   std::atomic<bool>& dormant_;
   std::atomic<bool> busy_{false};
   std::atomic<std::uint64_t> burst_{1};
-  // Each of these three has room for every stream.
+  // Each of these has room for every stream.
   std::vector<Stream*> scheduled_;
   std::vector<Stream*> timed_;
   std::vector<Stream*> news_;
-  std::list<Stream> streams_;
+  std::vector<Stream*> mending_;
+  std::vector<Stream*> lenders_;
+  std::multimap<Incarnation, Stream> streams_;
+  std::uint32_t streams_begun_ = 0;
   Time next_due_ = never;
   Time service_due_ = never;  // When the service thread means to tick next.
   Sink* sink_ = nullptr;

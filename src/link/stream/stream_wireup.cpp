@@ -15,11 +15,15 @@ std::uint8_t best_of(std::uint8_t links) {
 
 }  // namespace
 
-Status Stream::dial(std::vector<net::Candidate> candidates, std::uint8_t links) {
+Status Stream::dial(std::vector<net::Candidate> candidates, std::uint8_t links,
+                    std::shared_ptr<net::Conversation> made) {
   const Host& host = set_.host;
   transport_ = best_of(untried_ = links);
-  dial_.emplace(host.self, contact_, std::move(candidates), host.settings.unreachable_timeout,
-                transport_ == tcp_transport ? Hello::Kind::greeting : Hello::Kind::wireup);
+  id_ = set_.next_id(contact_);
+  dial_.emplace(
+      host.self, contact_, std::move(candidates), host.settings.unreachable_timeout,
+      net::Dial::Purpose{transport_ == tcp_transport ? Hello::Kind::greeting : Hello::Kind::wireup, id_});
+  if (made != nullptr) dial_->reuse(std::move(made));
   if (dial_->advance(SystemClock().now()) == net::Dial::State::failed) return dial_->failure();
   state_ = State::dialling;
   dialled_ = true;
@@ -38,54 +42,62 @@ Time Stream::advance_dial() {
     end(failure.code());
   } else if (state != connected && state != answered) {
     return dial_->due();
-  } else if (transport_ == tcp_transport) {
-    open_tcp(dial_->socket(), state == connected ? std::optional(contact_.incarnation) : std::nullopt);
   } else {
-    open_control(dial_->socket());
-    propose_next();
+    open_carrier({dial_->conversation(),
+                  transport_ == tcp_transport ? Hello::Kind::greeting : Hello::Kind::wireup, id_,
+                  dial_->candidate(), state == answered ? &dial_->answer() : nullptr});
+    if (control_) propose_next();
   }
   return never;
 }
 
-void Stream::answer(std::shared_ptr<net::Socket> socket, Hello::Kind kind) {
-  socket->introduce(set_.host.self.answer_to(contact_.incarnation));
-  if (kind == Hello::Kind::greeting) {
-    open_tcp(std::move(socket));
-    advance();
-  } else {
-    open_control(std::move(socket));
+void Stream::answer(const net::Caller& caller) {
+  open_carrier({.conversation = caller.conversation,
+                .kind = caller.hello.kind,
+                .id = caller.hello.stream,
+                .source = caller.source});
+  dialled_ = false;
+  if (control_) {
     state_ = State::answering;
     hello_untold_ = true;
     transport_ = best_of(contact_.links & set_.host.self.contact.links);
     request_report();
   }
-  dialled_ = false;
+  advance();
   schedule();
 }
 
-void Stream::open_control(std::shared_ptr<net::Socket> socket) {
-  socket_ = std::move(socket);
-  control_.emplace(set_.control_reactor(), static_cast<ControlChannel::Listener&>(*this), *socket_);
-  dial_.reset();
+bool Stream::resume(const net::Caller& caller) {
+  if (tcp_ == nullptr || state_ >= State::ending) return false;
+  tcp_->rails().adopt(caller);
+  set_.mend(*this, SystemClock().now());
+  advance();
+  return true;
 }
 
-void Stream::open_tcp(std::shared_ptr<net::Socket> socket, std::optional<Incarnation> dialled) {
-  auto path = std::make_unique<tcp::TcpPath>(
-      static_cast<Path::Owner&>(*this), static_cast<tcp::TcpPath::Reader&>(*this), set_.tcp, socket, dialled);
-  tcp_path_ = path.get();
-  path_ = std::move(path);
+void Stream::open_carrier(const tcp::Rails::Origin& origin) {
+  tcp_ =
+      std::make_unique<tcp::TcpPath>(static_cast<Path::Owner&>(*this),
+                                     static_cast<tcp::TcpPath::Client&>(*this), set_.tcp, contact_, origin);
+  id_ = origin.id;
+  const bool on_tcp = origin.kind == Hello::Kind::greeting;
+  dial_.reset();
+  if (on_tcp) return open_tcp();
+  control_.emplace(set_.control_reactor(), static_cast<ControlChannel::Listener&>(*this), *tcp_);
+}
+
+void Stream::open_tcp() {
   control_.reset();
-  dial_.reset();
-  socket_ = std::move(socket);
+  path_ = tcp();
   transport_ = tcp_transport;
-  settle(0);
+  settle(tcp_->stream().written());
 }
 
-void Stream::settle(std::size_t probe_written) {
+void Stream::settle(std::uint64_t lead) {
   state_ = State::open;
-  writer_.attach(*path_, probe_written);
+  writer_.attach(*path_, lead);
   request_report();
-  if (tcp_path_ == nullptr)
+  if (tcp_path() == nullptr)
     set_.host.log.info("{} has proved to be within reach of {}{}", contact_.location(), name(), passed_over_);
   passed_over_ = {};
 }
@@ -112,14 +124,21 @@ bool Stream::on_wireup(const ControlHeader& header, Bytes body) {
   return true;
 }
 
+void Stream::drop_path() {
+  path_ = nullptr;
+  nic_path_.reset();
+  probe_left_ = 0;
+}
+
 Status Stream::open_path(std::uint8_t transport) {
-  path_.reset();
+  drop_path();
   if (transport >= set_.nics.size() || set_.nics[transport] == nullptr)
     return {Errc::peer_unreachable, "it is not among this endpoint's links"};
   transport_ = transport;
   Result<std::unique_ptr<Path>> path = set_.nics[transport]->open_path(*this);
   if (!path) return path.status();
-  path_ = std::move(*path);
+  nic_path_ = std::move(*path);
+  path_ = nic_path_.get();
   probe_left_ = probe_size;
   stalled_ = {};
   progress_seen_ = 0;
@@ -146,7 +165,7 @@ void Stream::on_proposal(std::uint8_t transport, Bytes address) {
   Status status = open_path(transport);
   if (status) status = path_->connect(address);
   if (status) return say(ControlHeader::Kind::accept, path_->local_address());
-  path_.reset();
+  drop_path();
   say(ControlHeader::Kind::decline, std::as_bytes(std::span(status.message())));
 }
 
@@ -154,7 +173,7 @@ void Stream::probe() {
   static constexpr std::array<std::byte, probe_size> zeros{};
   if (probe_left_ > 0) {
     probe_left_ -= path_->write(std::array{Bytes(zeros).first(probe_left_)});
-    path_->seek_confirmation(false);
+    path_->seek_confirmation();
   }
   if (path_->confirmed() < probe_size) return;
   say(ControlHeader::Kind::settle);
@@ -162,7 +181,7 @@ void Stream::probe() {
 }
 
 void Stream::switch_to_tcp() {
-  path_.reset();
+  drop_path();
   state_ = State::switching;
   say(ControlHeader::Kind::use_tcp);
   if (set_.hosts_without_rdma.insert(contact_.place).second && dialled_)

@@ -42,10 +42,15 @@ std::unique_ptr<Handle> make_locked(ServiceThread& service, Make make) noexcept 
 
 }  // namespace
 
-void Writer::attach(Path& path, std::size_t probe_size) {
+void Writer::set_traits(bool on_tcp) {
+  traits_.eager_limit = (on_tcp ? tcp::TcpPath::tuning : Path::Traits{}).eager_limit;
+  traits_.packs = traits_.borrows = on_tcp;
+}
+
+void Writer::attach(Path& path, std::uint64_t lead) {
   path_ = &path;
   tuning_ = path.traits();
-  probe_size_ = probe_size;
+  lead_ = lead;
 }
 
 /// Makes sure that the buffer could hold a record with a body of `size` bytes, so that a write which has
@@ -56,16 +61,13 @@ bool Writer::make_room(std::size_t size, std::size_t most_pending) {
     return false;
   }
   size += max_head_size + record_alignment;
-  if (capacity_ - end_ >= size) [[likely]]
+  if (buffer_.capacity - end_ >= size) [[likely]]
     return true;
-  const std::byte* const first = buffer_.get() + start_;
-  std::unique_ptr<std::byte[]> smaller;
-  if (capacity_ < pending() + size) {
-    const std::size_t capacity = pending() + std::max(pending(), size);
-    smaller = std::exchange(buffer_, std::make_unique_for_overwrite<std::byte[]>(capacity));
-    capacity_ = capacity;
-  }
-  if (pending() > 0) std::memmove(buffer_.get(), first, pending());
+  const std::byte* const first = buffer_.bytes.get() + start_;
+  Chunk smaller;
+  if (buffer_.capacity < pending() + size)
+    smaller = std::exchange(buffer_, Chunk(pending() + std::max(pending(), size)));
+  if (pending() > 0) std::memmove(buffer_.bytes.get(), first, pending());
   end_ -= std::exchange(start_, 0);
   return true;
 }
@@ -75,15 +77,17 @@ std::byte* Writer::reserve(std::size_t size, FrameClass frame_class) {
   if (!make_room(size, frame_class == FrameClass::payload ? most_pending_payload : most_pending_control))
     return nullptr;
   lock.release();  // Until commit().
-  return store(&buffer_[end_], static_cast<Prefix>(size));
+  return store(&buffer_.bytes[end_], static_cast<Prefix>(size));
 }
 
 void Writer::commit(std::size_t size, FrameClass frame_class) {
   const std::lock_guard lock(set_.service, std::adopt_lock);
-  if (ending_) [[unlikely]]
-    return;
-  size += sizeof(Prefix);
-  std::memset(&buffer_[end_ + size], 0, record_alignment);
+  commit_record(sizeof(Prefix) + size, frame_class);
+}
+
+/// For one that has been written at the buffer's end, without its trailing padding.
+void Writer::commit_record(std::size_t size, FrameClass frame_class) {
+  std::memset(&buffer_.bytes[end_ + size], 0, record_alignment);
   size += padding_after(size);
   const bool now = accept(size, frame_class);
   end_ += size;
@@ -108,15 +112,32 @@ std::size_t Writer::room_for_slice(std::size_t wanted) const {
 }
 
 /// A slice can wait in the user's buffer, so it is cut to what the path should take, and is copied only if
-/// that was wrong.
-std::size_t Writer::send_slice(Slice slice, Bytes bytes) {
-  const std::lock_guard lock(set_.service);
-  std::size_t size = std::min(bytes.size(), tuning_.most_slice);
+/// that was wrong. Makes room for it.
+std::size_t Writer::slice_size(std::size_t wanted) {
+  std::size_t size = std::min(wanted, tuning_.most_slice);
   if (size > promised_) size = std::min(size, std::max(room_for_slice(size), promised_));
   refused_ |= size == 0;
   if (size == 0 || !make_room(size, most_pending_control)) return 0;
   promised_ -= std::min(promised_, size);
-  write_long(&slice, {}, std::array{bytes.first(size)});
+  return size;
+}
+
+std::size_t Writer::write_slice(Slice slice, Bytes bytes, bool lent) {
+  const std::lock_guard lock(set_.service);
+  const std::size_t size = slice_size(bytes.size());
+  if (size > 0) write_long(&slice, {}, std::array{bytes.first(size)}, lent);
+  return size;
+}
+
+/// Into the buffer, which the path then takes over.
+std::size_t Writer::pack_slice(Slice slice, const Packer& bytes) {
+  const std::lock_guard lock(set_.service);
+  const std::size_t size = slice_size(std::min(bytes.size, tuning_.most_batch));
+  if (size == 0) return 0;
+  const Wrapping wrapping(&slice, size, 0, nullptr);
+  std::byte* const body = std::ranges::copy(wrapping.head(), &buffer_.bytes[end_]).out;
+  bytes.pack(bytes.state, slice.offset, body, size);
+  commit_record(wrapping.head().size() + size, FrameClass::payload);
   return size;
 }
 
@@ -129,19 +150,19 @@ bool Writer::takes_at_once(std::size_t size) {
 }
 
 /// Gives the path the user's own memory, which spares a copy.
-void Writer::write_long(const Slice* slice, Bytes header, std::span<const Bytes> body) {
-  if (ending_) return;
+void Writer::write_long(const Slice* slice, Bytes header, std::span<const Bytes> body, bool lent) {
   const Wrapping wrapping(slice, header.size() + total_size(body), header.size(), body[0].data(),
                           tuning_.aligns_bodies);
   std::array<Bytes, max_write_pieces> all{Bytes(), wrapping.head(), header};
   *std::ranges::copy(body, all.begin() + 3).out = wrapping.tail();
   const auto pieces = std::span(all).first(4 + body.size());
-  write_out(pieces, accept(total_size(std::span<const Bytes>(pieces)), FrameClass::payload));
+  write_out(pieces, accept(total_size(std::span<const Bytes>(pieces)), FrameClass::payload), lent);
 }
 
 /// Counts a record of `size` bytes into the stream. Returns whether to give it to the path now.
 bool Writer::accept(std::size_t size, FrameClass frame_class) {
   accepted_ += size;
+  stream_.last_used = set_.burst();
   if (frame_class == FrameClass::payload) payload_end_ = accepted_;
   urgent_ |= frame_class != FrameClass::receipt;
   const bool first = frame_class != FrameClass::receipt && starts_burst();
@@ -166,9 +187,10 @@ bool Writer::starts_burst() {
 
 /// With `now`, gives the path what is pending and then the pieces, of which the first is left free for that.
 /// What it does not take becomes pending.
-void Writer::write_out(std::span<Bytes> pieces, bool now) {
-  pieces[0] = {buffer_.get() + start_, pending()};
-  std::size_t taken = now ? path_->write(pieces) : 0;
+void Writer::write_out(std::span<Bytes> pieces, bool now, bool lent) {
+  pieces[0] = {buffer_.bytes.get() + start_, pending()};
+  std::size_t taken = now ? path_->write_and_keep(pieces, buffer_, lent) : 0;
+  if (lent && taken > 0) loan_ = lead_ + accepted_;
   if (now && !path_->health()) [[unlikely]]
     return shut();
   const auto rest_of = [&](Bytes piece) {
@@ -180,7 +202,7 @@ void Writer::write_out(std::span<Bytes> pieces, bool now) {
   if (pending() == 0) start_ = end_ = 0;
   for (const Bytes piece : pieces.subspan(1)) {
     const Bytes rest = rest_of(piece);
-    copy_bytes(&buffer_[std::exchange(end_, end_ + rest.size())], rest.data(), rest.size());
+    copy_bytes(buffer_.bytes.get() + std::exchange(end_, end_ + rest.size()), rest.data(), rest.size());
   }
   if (now) clogged_ = urgent_ = pending() > 0;
   if (pending() > 0) stream_.schedule();
@@ -197,15 +219,14 @@ void Writer::flush() {
 
 void Writer::trim() {
   if (std::exchange(accepted_at_trim_, accepted_) != accepted_ || pending() > 0 ||
-      capacity_ <= tuning_.eager_limit)
+      buffer_.capacity <= tuning_.eager_limit)
     return;
-  buffer_.reset();
-  capacity_ = 0;
+  buffer_ = {};
 }
 
-void Writer::end_stream() {
+std::vector<RailState> Writer::rails() {
   const std::lock_guard lock(set_.service);
-  ending_ = true;
+  return stream_.tcp() != nullptr ? stream_.tcp()->rails().states() : std::vector<RailState>();
 }
 
 /// Whether the stream has reached the peer's host as far as `end`.
@@ -213,8 +234,8 @@ bool Writer::has_arrived(std::uint64_t end) {
   const std::lock_guard lock(set_.service);
   if (end <= received_) return true;
   if (path_ == nullptr || end > accepted_ - pending()) return false;
-  if (path_->confirmed() < probe_size_ + end) path_->seek_confirmation(finished());
-  return path_->confirmed() >= probe_size_ + end;
+  if (path_->confirmed() < lead_ + end || keeper() != nullptr) path_->seek_confirmation();
+  return path_->confirmed() >= lead_ + end;
 }
 
 std::unique_ptr<PinnedBuffer> Writer::pin(Bytes bytes) noexcept {

@@ -1,7 +1,5 @@
 #include "link/tcp/poller.hpp"
 
-#include <sys/epoll.h>
-
 namespace sennit::detail::tcp {
 
 void Poller::prepare() {
@@ -22,26 +20,26 @@ void Poller::add(TcpPath& path) {
 void Poller::remove(TcpPath& path) {
   --paths_;
   move(path, nullptr);
-  watch(path, 0);
+  unwatch(path);
   if (hot_ == &path) hot_ = nullptr;
 }
 
-void Poller::watch(TcpPath& path, std::uint32_t events) {
-  if (path.events_ == events) return;
-  if (events == 0) {
-    host_.reactor.forget(path.socket_->fd());
-  } else if (!host_.reactor.watch(path.socket_->fd(), events, path)) {
-    return move(path, &unwatched_);
-  }
-  path.events_ = events;
+void Poller::watch(TcpPath& path, bool for_room) {
+  path.watched_ = path.rails_.watch(&around.host.reactor, &path, for_room);
+  if (!path.watched_) move(path, &unwatched_);
+}
+
+void Poller::unwatch(TcpPath& path) {
+  path.rails_.watch(nullptr, nullptr);
+  path.watched_ = false;
 }
 
 void Poller::set_hot(TcpPath* path) {
-  if (TcpPath* former = std::exchange(hot_, path); former != nullptr && former->events_ == 0)
-    watch(*former, EPOLLIN);
+  if (TcpPath* former = std::exchange(hot_, path); former != nullptr && !former->watched_) watch(*former);
 }
 
-void Poller::note_read(TcpPath& path) {
+void Poller::note_read(TcpPath& path, bool unfinished) {
+  if (unfinished && path.list_ == nullptr) move(path, &unfinished_);
   ++reads_;
   if (hot_ == &path) return;
   if (hot_ != nullptr) {
@@ -52,11 +50,13 @@ void Poller::note_read(TcpPath& path) {
 }
 
 bool Poller::poll(Sink& sink) {
-  bool worked = hot_ != nullptr && hot_->list_ != &ready_ && hot_->read(sink);
+  // The hot path is read anyway, and is not to be put back in the epoll set.
+  while (TcpPath* path = unfinished_.front()) move(*path, path == hot_ ? nullptr : &ready_);
+  bool worked = hot_ != nullptr && hot_->list_ != &ready_ && hot_->client_.read_into(sink);
   while (TcpPath* path = ready_.front()) {
     move(*path, nullptr);
-    watch(*path, EPOLLIN);
-    worked |= path->read(sink);
+    watch(*path);
+    worked |= path->client_.read_into(sink);
   }
   return worked;
 }
@@ -64,7 +64,7 @@ bool Poller::poll(Sink& sink) {
 void Poller::review_hot_path() {
   constexpr std::size_t busy = 32;
   if (reads_ == 0) set_hot(nullptr);
-  if (reads_ >= busy && hot_ != nullptr && !several_active_) watch(*hot_, 0);
+  if (reads_ >= busy && hot_ != nullptr && !several_active_) unwatch(*hot_);
   reads_ = 0;
   urgency_ = std::exchange(several_active_, false) ? Urgency::always
              : paths_ > 0                          ? Urgency::often
@@ -85,7 +85,7 @@ Time Poller::tick(Time now) {
 bool Poller::arm() {
   reads_ = std::min<std::size_t>(reads_, 1);  // A caller that sleeps needs epoll, however busy it is.
   set_hot(hot_);                              // This puts it back in the epoll set.
-  return ready_.empty() && (unwatched_.empty() || next_retry_ != never);
+  return ready_.empty() && unfinished_.empty() && (unwatched_.empty() || next_retry_ != never);
 }
 
 }  // namespace sennit::detail::tcp

@@ -11,7 +11,7 @@ namespace sennit::detail::tcp {
 class Poller {
  public:
   /// It keeps the link's `urgency` up to date.
-  Poller(const Host& host, Urgency& urgency) : host_(host), urgency_(urgency) {}
+  Poller(const Host& host, Urgency& urgency) : around{host}, urgency_(urgency) {}
 
   /// Comes before any path is added. Throws std::bad_alloc.
   void prepare();
@@ -22,25 +22,28 @@ class Poller {
   bool arm();
 
   // For the paths.
-  [[nodiscard]] const Host& host() const { return host_; }
   [[nodiscard]] MutableBytes scratch() const { return {scratch_.get(), scratch_size}; }
   void add(TcpPath& path);
   void remove(TcpPath& path);
-  void watch(TcpPath& path, std::uint32_t events);
+  void watch(TcpPath& path, bool for_room = false);
   void note_ready(TcpPath& path) { move(path, &ready_); }
-  void note_read(TcpPath& path);
+  /// An `unfinished` one is read in the next poll too.
+  void note_read(TcpPath& path, bool unfinished);
+
+  Neighbourhood around;
 
  private:
   static constexpr std::size_t scratch_size = 128 << 10;
 
   static void move(TcpPath& path, List<TcpPath>* to);
+  static void unwatch(TcpPath& path);
   void set_hot(TcpPath* path);
   void review_hot_path();
 
-  Host host_;
   Urgency& urgency_;
   std::unique_ptr<std::byte[]> scratch_;
   List<TcpPath> ready_;
+  List<TcpPath> unfinished_;
   List<TcpPath> unwatched_;  // epoll has refused these, so a timer makes them ready.
   TcpPath* hot_ = nullptr;
   std::size_t paths_ = 0;

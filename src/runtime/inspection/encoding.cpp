@@ -5,7 +5,7 @@
 namespace sennit::detail {
 namespace {
 
-constexpr std::uint32_t snapshot_format = 1;
+constexpr std::uint32_t snapshot_format = 2;
 
 template <typename T, typename Wanted>
 concept Is = std::same_as<std::remove_const_t<T>, Wanted>;
@@ -17,7 +17,10 @@ void members(Coder& code, T& it) {
     code.all(it.name, it.usable, it.detail);
   } else if constexpr (Is<T, PeerState>) {
     code.all(it.peer, it.location, it.link, it.fate, it.messages_sent, it.bytes_sent, it.messages_received,
-             it.bytes_received, it.stalls);
+             it.bytes_received, it.stalls, it.put_bytes, it.get_bytes, it.atomic_bytes, it.rails);
+  } else if constexpr (Is<T, RailState>) {
+    code.all(it.route, it.up, it.bytes_sent, it.bytes_received, it.bytes_repeated, it.retries, it.resumes,
+             it.stalls);
   } else if constexpr (Is<T, Pending>) {
     code.all(it.operation, it.peer, it.tag, it.ignore, it.size, it.count, it.waits_for);
   } else if constexpr (Is<T, Backlog>) {

@@ -43,6 +43,24 @@ void print_peers(std::string& text, const std::vector<PeerState>& peers) {
   if (!peers.empty()) print_table(text, rows);
 }
 
+/// Only those of the peers that have several, or whose one has had trouble.
+void print_rails(std::string& text, const std::vector<PeerState>& peers) {
+  std::vector<Row> rows{
+      {"peer", "route", "sent", "repeated", "received", "retries", "resumes", "stalls", "state"}};
+  for (const PeerState& peer : peers) {
+    for (const RailState& it : peer.rails) {
+      using fmt::to_string;
+      if (peer.rails.size() == 1 && it.resumes + it.stalls == 0 && (it.up || peer.fate != Errc::ok)) continue;
+      rows.push_back({number_of(peer.peer), it.route, to_string(it.bytes_sent), to_string(it.bytes_repeated),
+                      to_string(it.bytes_received), to_string(it.retries), to_string(it.resumes),
+                      to_string(it.stalls), it.up ? "up" : "down"});
+    }
+  }
+  if (rows.size() == 1) return;
+  text += fmt::format("rails: {}\n", rows.size() - 1);
+  print_table(text, rows);
+}
+
 void print_backlog(std::string& text, std::string_view title, const Backlog& backlog) {
   text += fmt::format("{}: {}\n", title, backlog.total);
   std::vector<Row> rows{{"count", "what", "peer", "tag", "bytes", "waits for"}};
@@ -67,6 +85,7 @@ std::string Snapshot::to_string() const {
   }
   std::string text = fmt::format("endpoint at {}, with {}\n", location, fmt::join(usable, ", "));
   print_peers(text, peers);
+  print_rails(text, peers);
   print_backlog(text, "posted receives", receives);
   print_backlog(text, "unmatched messages", unmatched);
   print_backlog(text, "unfinished sends", sends);

@@ -123,7 +123,7 @@ void RcPath::send_empty(std::uint32_t word) {
   chain.post();
 }
 
-void RcPath::seek_confirmation(bool /*finished*/) {
+void RcPath::seek_confirmation() {
   if (signalled_ == posted_) return;
   confirmation_wanted_ = true;
   owner_.schedule();

@@ -19,7 +19,7 @@ class RcPath final : public Path, RcPair::Handler {
     return packets_allowed() * transport_.packets.packet_size();
   }
   std::size_t write(std::span<const Bytes> pieces) override;
-  void seek_confirmation(bool finished) override;
+  void seek_confirmation() override;
   Time advance() override;
   void on_control(Bytes message) override;
   [[nodiscard]] bool waiting() const override { return completed_ < posted_ || offload_.waiting(); }

@@ -27,6 +27,7 @@ class Sennit(CMakePackage):
     depends_on("fmt@9:")
     depends_on("libfabric@1.17:", when="+libfabric")
     depends_on("libsodium")
+    depends_on("openssl@1.1.1:")
     depends_on("rdma-core", when="+verbs")
 
     with when("+cli"):
@@ -43,6 +44,7 @@ class Sennit(CMakePackage):
     def cmake_args(self):
         return [
             self.define("BUILD_TESTING", False),
+            self.define("SENNIT_WITH_OPENSSL", True),
             self.define("SENNIT_WITH_SODIUM", True),
             self.define_from_variant("SENNIT_BUILD_PROVIDER", "libfabric"),
             self.define_from_variant("SENNIT_WITH_OFI", "libfabric"),
