@@ -52,6 +52,15 @@ Obstacle find_obstacle(const std::string& location, const std::string& working_i
   return offered == working_ip ? Obstacle::none : Obstacle::address;
 }
 
+Trouble explain_nat(const std::string& outer_ip, std::string_view whose) {
+  return {
+      fmt::format("{} is behind NAT, as {}, and its endpoints cannot be dialled from outside", whose,
+                  outer_ip),
+      fmt::format("forward a range of TCP ports to it with two for each rank, and set SENNIT_PORTS to that "
+                  "range and SENNIT_ADVERTISE={} there. A client that always speaks first needs none of that",
+                  outer_ip)};
+}
+
 Trouble explain_obstacle(Obstacle obstacle, const std::string& location, const std::string& working_ip,
                          std::string_view whose) {
   if (obstacle == Obstacle::address) {

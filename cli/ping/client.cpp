@@ -90,7 +90,7 @@ Json Stages::ask(sennit::HandlerId question, const Json& request, sennit::Durati
 }
 
 Finding Stages::handshake() {
-  card_ = ask(kGreet, {}, timeout_);
+  card_ = ask(kGreet, {{"dialled", ends_.peer_ip}}, timeout_);
   return {.fact = fmt::format("it is Sennit {}, with the same protocol and job key",
                               card_.at("version").get<std::string>())};
 }
@@ -109,6 +109,7 @@ Finding Stages::link() {
   } catch (const Trouble&) {
     const Obstacle obstacle = find_obstacle(place, ends_.peer_ip, timeout_);
     if (obstacle == Obstacle::none) throw;
+    if (card_.at("behind_nat")) throw explain_nat(ends_.peer_ip, whose);
     throw explain_obstacle(obstacle, place, ends_.peer_ip, whose);
   }
   if (link == "tcp" && dead_end(place)) {
@@ -135,6 +136,8 @@ Finding Stages::way_back() {
           {{"address", own->address().to_string()}, {"ip", ends_.own_ip}, {"timeout", timeout_.count()}},
           4 * timeout_);
   if (answer.at("reached")) return {.fact = "the listener can open a connection to this host too"};
+  if (const std::string source = answer.at("source"); !source.empty() && !is_own_ip(source))
+    throw explain_nat(source, "this host");
   if (answer.at("obstacle") == Obstacle::none)
     throw Trouble("the listener can connect to this host, but its message did not arrive",
                   "run the ping the other way round");

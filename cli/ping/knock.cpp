@@ -1,5 +1,6 @@
 #include "ping/knock.hpp"
 
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <sys/socket.h>
 
@@ -12,15 +13,18 @@ namespace cli {
 namespace {
 
 /// In numbers, and without a scope, as Sennit writes it.
+std::string ip_of(const sockaddr& address, socklen_t size) {
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(&address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  const std::string ip = text.data();
+  return ip.substr(0, ip.find('%'));
+}
+
 std::string end_of(const bench::Fd& socket, int (*which)(int, sockaddr*, socklen_t*)) {
   sockaddr_storage address{};
   socklen_t size = sizeof address;
-  std::array<char, NI_MAXHOST> text{};
   which(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  getnameinfo(reinterpret_cast<sockaddr*>(&address), size, text.data(), text.size(), nullptr, 0,
-              NI_NUMERICHOST);
-  const std::string ip = text.data();
-  return ip.substr(0, ip.find('%'));
+  return ip_of(reinterpret_cast<sockaddr&>(address), size);
 }
 
 Knock knock_at(const addrinfo& address, sennit::Duration timeout) {
@@ -34,6 +38,16 @@ Knock knock_at(const addrinfo& address, sennit::Duration timeout) {
 }
 
 }  // namespace
+
+bool is_own_ip(const std::string& ip) {
+  ifaddrs* first = nullptr;
+  bench::check_system(getifaddrs(&first), "getifaddrs");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    if (each->ifa_addr != nullptr && ip_of(*each->ifa_addr, sizeof(sockaddr_in6)) == ip) return true;
+  }
+  return ip.starts_with("127.");
+}
 
 std::string host_of(const std::string& place) {
   const std::string host = place.substr(0, place.rfind(':'));

@@ -15,6 +15,9 @@ struct Knock {
 /// Tries each address of "host:port".
 Knock knock(const std::string& place, sennit::Duration timeout);
 
+/// Whether the address is one of this host's. If a peer has reached it at any other, NAT lies between them.
+bool is_own_ip(const std::string& ip);
+
 /// Of "host:port" or "[host]:port".
 std::string host_of(const std::string& place);
 std::string port_of(const std::string& place);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "ping/causes.hpp"
+#include "ping/knock.hpp"
 #include "ping/protocol.hpp"
 #include "support/failure.hpp"
 #include "trial.hpp"
@@ -12,6 +13,18 @@ void show_refusals(sennit::LogLevel level, std::string_view line) {
   // A client's bare connection is turned away too, and is no news.
   const bool refusal = line.starts_with("turned away") && !line.ends_with("does not speak Sennit's protocol");
   if (refusal || level <= sennit::LogLevel::warn) remark(std::string(line));
+}
+
+Json request_of(const sennit::ActiveMessage& call) {
+  return Json::parse(std::string_view(reinterpret_cast<const char*>(call.bytes.data()), call.bytes.size()));
+}
+
+/// Where a peer's connection seems to come from. Empty if it has none over TCP.
+std::string source_of(Logged& endpoint, sennit::Peer peer) {
+  for (const sennit::Snapshot all = endpoint->snapshot().value(); const sennit::PeerState& each : all.peers) {
+    if (each.peer == peer && !each.rails.empty()) return host_of(each.rails[0].route + ':');
+  }
+  return "";
 }
 
 Json dial_back(Logged& job, const Json& request) {
@@ -44,12 +57,16 @@ void serve_ping(const std::string& port, sennit::Duration wait) {
     client = call.peer;
     remark("serving a client, which will have the results");
     Json card = echo.card();
-    card.update({{"version", sennit::version()}, {"boot", boot_id()}});
+    const Json request = request_of(call);
+    card.update({{"version", sennit::version()},
+                 {"boot", boot_id()},
+                 {"behind_nat", !is_own_ip(request.at("dialled"))}});
     answer(call, card);
   };
   const auto dial = [&](sennit::ActiveMessage& call) {
-    const std::string_view request(reinterpret_cast<const char*>(call.bytes.data()), call.bytes.size());
-    answer(call, dial_back(echo.endpoint, Json::parse(request)));
+    Json reply = dial_back(echo.endpoint, request_of(call));
+    reply["source"] = source_of(control, call.peer);
+    answer(call, reply);
   };
   control->set_handler(kGreet, greet).check();
   control->set_handler(kDialBack, dial).check();

@@ -157,6 +157,28 @@ class Ping(CommandTest):
         self.listen()
         self.passes(SENNIT_PORTS="20000-20009")
 
+    def test_a_client_behind_nat(self):
+        self.firewall(on_node2, "ip saddr 10.0.0.1 drop")
+        on_node2("ip route add 10.9.0.1 via 10.0.0.1")
+        self.addCleanup(on_node2, "ip route del 10.9.0.1")
+        self.addCleanup(on_node1, "nft flush ruleset")
+        chain = "chain out { type nat hook postrouting priority 100; ip daddr 10.0.0.2 snat to 10.9.0.1; }"
+        on_node1(f"nft 'table ip nat {{ {chain}; }}'")
+        self.listen()
+        self.expect(self.ping(FAILED), "way back", "fail", "this host is behind NAT", "ADVERTISE=10.9.0.1")
+
+    def test_a_listener_behind_nat(self):
+        self.firewall(on_node2, "ct status dnat accept", "tcp flags == syn drop")
+        on_node1("ip route add 10.9.0.2 via 10.0.0.2")
+        self.addCleanup(on_node1, "ip route del 10.9.0.2")
+        rule = "ip daddr 10.9.0.2 tcp dport { 7000, 20000-20009 } dnat to 10.0.0.2"
+        on_node2(f"nft 'table ip nat {{ chain in {{ type nat hook prerouting priority 0; {rule}; }}; }}'")
+        self.listen()
+        findings = self.ping(FAILED, "10.9.0.2:7000")
+        self.expect(findings, "link", "fail", "the listener's host is behind NAT", "ADVERTISE=10.9.0.2")
+        self.listen(SENNIT_ADVERTISE="10.9.0.2", SENNIT_PORTS="20000-20009")
+        self.passes("10.9.0.2:7000")
+
     def test_an_address_that_leads_nowhere(self):
         self.listen(SENNIT_ADVERTISE="10.7.0.2")
         cure = self.expect(self.ping(FAILED), "link", "fail", "offers peers 10.7.0.2")
