@@ -50,12 +50,15 @@ std::vector<Variable> checked_variables(bool quiet) try {
     throw Failure(Exit::bad_input, "give a command to run, as in `sennit run -- mpirun -n 2 ./app`");
   export_variables(checked_variables(quiet));
   if (quiet) export_variables({{"OMPI_MCA_hook_sennit_quiet", "1"}});
-  const Witness witness;
-  const int status = launch(command);
-  if (!quiet && WIFEXITED(status) && !witness.saw_use()) {
+  const auto [status, used] = [&] {
+    const Witness witness;
+    const int ended = launch(command);
+    return std::pair(ended, witness.saw_use());
+  }();
+  if (!quiet && WIFEXITED(status) && !used) {
     remark(
         "warning: no process on this host used Sennit, so the program failed early, took another transport, "
-        "or ran on other hosts or in other network namespaces");
+        "or ran on other hosts or in containers without this SENNIT_RUN_DIR");
     remark("`sennit doctor` says whether your MPI can load Sennit");
   }
   end_like(status);

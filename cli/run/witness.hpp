@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "support/fd.hpp"
 
 namespace cli {
@@ -8,11 +10,16 @@ namespace cli {
 class Witness {
  public:
   Witness();
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness();
 
   [[nodiscard]] bool saw_use() const;
 
  private:
-  bench::Fd socket_;
+  std::string path_;
+  bench::Fd by_name_;
+  bench::Fd by_path_;  ///< For other network namespaces. Empty if it could not be made.
 };
 
 }  // namespace cli

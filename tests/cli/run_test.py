@@ -22,6 +22,14 @@ class Run(CommandTest):
             output = self.succeeds(self.sennit("run", *dashes, "printf", "%s\\n", *words))
             self.assertEqual(output.split("\n")[:-1], words)
 
+    def test_a_rank_in_another_network_namespace_is_seen(self):
+        rank = ("unshare", "--net", SENNIT, "info")
+        job = self.sennit("run", "--", *rank, TMPDIR=str(self.scratch))
+        _, errors = job.communicate(timeout=DEADLINE)
+        self.assertEqual(job.returncode, 0, errors)
+        self.assertNotIn(UNUSED, errors)
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
     def test_its_end_is_the_commands(self):
         self.fails(self.sennit("run", "--", "sh", "-c", "exit 42"), 42, UNUSED)
         self.fails(self.sennit("run", "--", "sh", "-c", "kill -USR1 $$"), -signal.SIGUSR1, "")
