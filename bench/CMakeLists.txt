@@ -14,12 +14,21 @@ target_link_libraries(sennit-batch-bench PRIVATE sennit_bench_common sennit)
 
 add_executable(sennit-limits limits/copying.cpp limits/main.cpp limits/ring.cpp limits/socket.cpp)
 target_link_libraries(sennit-limits PRIVATE sennit_bench_common)
+find_package(OpenSSL 1.1.1 QUIET)
+if(SENNIT_WITH_OPENSSL AND OpenSSL_FOUND)
+  target_sources(sennit-limits PRIVATE limits/tls.cpp)
+  target_compile_definitions(sennit-limits PRIVATE SENNIT_WITH_TLS_LIMIT)
+  target_link_libraries(sennit-limits PRIVATE OpenSSL::SSL)
+endif()
+
+add_executable(sennit-rails-bench rails/main.cpp)
+target_link_libraries(sennit-rails-bench PRIVATE sennit sennit_warnings fmt::fmt-header-only)
 
 add_executable(sennit-scale scale/main.cpp)
 target_link_libraries(sennit-scale PRIVATE sennit sennit_warnings fmt::fmt-header-only)
 
-set_target_properties(sennit-api-bench sennit-batch-bench sennit-fabric-bench sennit-limits sennit-scale PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(sennit-api-bench sennit-batch-bench sennit-fabric-bench sennit-limits sennit-rails-bench sennit-scale
+  PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 if(SENNIT_BUILD_SHMEM)
   add_executable(sennit-shmem-bench EXCLUDE_FROM_ALL shmem/main.cpp)

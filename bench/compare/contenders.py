@@ -65,6 +65,11 @@ def sennit(link: str) -> list[Contender]:
     ]
 
 
+def with_key() -> list[Contender]:
+    keyed = [replace(one, settings={**one.settings, "SENNIT_KEY": "a benchmark's"}) for one in sennit("tcp")]
+    return [*keyed, limit("tls")]
+
+
 def libfabric(provider: str) -> Contender:
     return Contender(f"libfabric {provider}", Role.PEER, (program("fabric-bench"), provider), LIBFABRIC_2)
 

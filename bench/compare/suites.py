@@ -19,6 +19,7 @@ from .contenders import (
     under_mpich,
     under_openshmem,
     under_system_open_mpi,
+    with_key,
 )
 from .goals import NO_WORSE, Goal
 
@@ -129,6 +130,7 @@ TARGETS = (
         "socket",
     ),
     pair("tcp", "1 MiB", "bandwidth", MIB, Goal("1.1 x; 0.9 of limit", 1.1, 0.9), "socket"),
+    row("tcp", "tcp 1 MiB with a key", "bandwidth", (MIB,), Goal("0.8 of limit", of_limit=0.8), with_key()),
     mpich("8 B latency", "latency", 8, NO_WORSE),
     mpich("8 B rate", "rate", 8, NO_WORSE),
     mpich("1 MiB", "bandwidth", MIB, times(2)),

@@ -11,6 +11,10 @@
 #include "measure/patterns/measure.hpp"
 #include "support/error.hpp"
 
+#ifdef SENNIT_WITH_TLS_LIMIT
+#include "limits/tls.hpp"
+#endif
+
 namespace bench {
 namespace {
 
@@ -59,6 +63,13 @@ void run_limit(const Options& options) {
   } else if (options.subject == "ring") {
     const Shared<RingTransport::Rings> rings;
     run_transport<RingTransport>(options, *rings);
+  } else if (options.subject == "tls") {
+#ifdef SENNIT_WITH_TLS_LIMIT
+    const std::array<Fd, 2> ends = connect_over_loopback();
+    run_transport<TlsTransport>(options, ends);
+#else
+    throw std::runtime_error("this was built without OpenSSL");
+#endif
   } else {
     const std::array<Fd, 2> ends = connect_over_loopback();
     run_transport<SocketTransport>(options, ends);
@@ -75,8 +86,8 @@ int main(int argc, char** argv) {
         {.description = "Measures this machine's own limits between two pinned processes.",
          .subject_name = "limit",
          .subject_help =
-             "A cache line each way, packed words, private copies, a shared ring, or TCP on loopback",
-         .subjects = {"cache-line", "words", "memcpy", "ring", "socket"}}));
+             "A cache line each way, packed words, private copies, a shared ring, or TCP or TLS on loopback",
+         .subjects = {"cache-line", "words", "memcpy", "ring", "socket", "tls"}}));
     return 0;
   });
 }
