@@ -15,6 +15,8 @@ Digest prove(const Hello& hello, const Incarnation& target, const Digest& job_ke
   return digest(bytes_of(hello).first(sizeof hello - sizeof hello.proof), secret);
 }
 
+std::uint8_t hint_of(const Digest& job_key) { return std::to_integer<std::uint8_t>(digest(job_key)[1]); }
+
 Fault check_proof(const Identity& self, const Hello& hello) {
   if (hello.magic != Hello::sennit) return Fault::foreign;
   if (hello.version != Hello::wire_version) return Fault::version;
@@ -23,7 +25,9 @@ Fault check_proof(const Identity& self, const Hello& hello) {
   if (same_digest(hello.proof,
                   prove(hello, inquiry ? Incarnation{} : self.contact.incarnation, self.job_key)))
     return Fault::none;
-  return inquiry || hello.from.key_hint != self.contact.key_hint ? Fault::key : Fault::target;
+  const bool same_key =
+      hello.from.key_hint == self.contact.key_hint && hello.key_hint == hint_of(self.job_key);
+  return inquiry || !same_key ? Fault::key : Fault::target;
 }
 
 }  // namespace
@@ -55,6 +59,7 @@ Hello Identity::hello_to(const Incarnation& target, Hello::Kind kind, std::uint3
                          std::uint8_t route) const {
   Hello hello{.kind = target == Incarnation{} ? Hello::Kind::inquiry : kind,
               .route = route,
+              .key_hint = hint_of(job_key),
               .stream = stream,
               .from = contact};
   hello.proof = prove(hello, target, job_key);
@@ -62,7 +67,7 @@ Hello Identity::hello_to(const Incarnation& target, Hello::Kind kind, std::uint3
 }
 
 Hello Identity::answer_to(const Incarnation& caller) const {
-  Hello hello{.kind = Hello::Kind::answer, .from = contact};
+  Hello hello{.kind = Hello::Kind::answer, .key_hint = hint_of(job_key), .from = contact};
   hello.proof = prove(hello, caller, job_key);
   return hello;
 }

@@ -29,8 +29,8 @@ struct Hello {
   Kind kind = Kind::greeting;
   Fault fault = Fault::none;
   std::uint8_t route = 0;  ///< Which of the stream's routes the connection takes. 0 is that of first contact.
-  std::uint8_t reserved = 0;
-  std::uint32_t stream = 0;  ///< Tells apart the streams between the same two endpoints.
+  std::uint8_t key_hint = 0;  ///< More of it than the Contact has room for.
+  std::uint32_t stream = 0;   ///< Tells apart the streams between the same two endpoints.
   Contact from{};
   Digest proof{};
 

@@ -5,9 +5,9 @@
 
 #include <vector>
 
-#include "base/chunk.hpp"
-#include "base/gatherer.hpp"
+#include "link/chunk.hpp"
 #include "link/duplex.hpp"
+#include "link/gatherer.hpp"
 #include "link/link.hpp"
 
 namespace sennit::detail {

@@ -97,7 +97,9 @@ class Inspect(CommandTest):
     def test_a_trace_has_the_counters_over_time(self):
         words = ("--cases", "latency", "--sizes", "8", "--seconds", "0.05")
         self.succeeds(self.start(*words, SENNIT_LINKS="tcp", SENNIT_TRACE=str(self.scratch)))
-        events = [event for file in self.scratch.glob("*.json") for event in json.loads(file.read_text())]
+        # That of a process which has not closed its endpoint lacks the last bracket.
+        texts = [file.read_text().removesuffix("]\n") + "]" for file in self.scratch.glob("*.json")]
+        events = [event for text in texts for event in json.loads(text)]
         pid = next(it["pid"] for it in events if re.search("rail .* bytes sent", it["name"]))
         sent = [it for it in events if it["pid"] == pid and re.search("rail .* bytes sent", it["name"])]
         self.assertEqual({it["ph"] for it in sent}, {"C"})

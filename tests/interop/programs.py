@@ -66,7 +66,7 @@ def hpcc(setting: Setting, mpi: OpenMpi, order: int = 1000) -> list[Job]:
 
 def unsteady_hpcc(setting: Setting, mpi: OpenMpi) -> list[Job]:
     debian_program("nft")
-    (job,) = hpcc(setting, mpi, order=1500)
+    (job,) = hpcc(setting, mpi, order=1200)
 
     def meeting(trouble: str, report: str) -> Job:
         return replace(

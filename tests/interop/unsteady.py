@@ -13,7 +13,7 @@ import sys
 import time
 
 PORTS = "20000-20099"
-OURS = "dst 10.0.0.2 and ( sport >= :20000 and sport < :20100 or dport >= :20000 and dport < :20100 )"
+OURS = "dst 10.0.0.2 and (( sport >= 20000 and sport < 20100 ) or ( dport >= 20000 and dport < 20100 ))"
 
 
 def ss(*words: str) -> list[str]:

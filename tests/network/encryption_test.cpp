@@ -57,7 +57,7 @@ TEST_F(Encryption, ACaptureShowsPayloadOnlyWithoutAKey) {
 }
 
 TEST_F(Encryption, AChangedByteNeverReachesTheProgram) {
-  for (std::size_t place = 1000; place < 200'000; place += place / 3) {
+  for (std::size_t place = 100; place < 200'000; place += place / 3) {
     SCOPED_TRACE(place);
     ASSERT_NO_FATAL_FAILURE(expect_no_harm([&](const Relay::Passing& it) {
       if (place >= it.offset && place < it.offset + it.bytes.size())

@@ -101,6 +101,28 @@ TEST_F(Rails, AnyButTheLastMayBeLostAndIsTakenBack) {
   }
 }
 
+TEST_F(Rails, ASlowReaderGetsAllThatWasSentBeforeAClose) {
+  constexpr std::size_t count = 400;
+  const Buffer message = pattern(60'000);
+  const auto sender = [&](const Line& line) {
+    Node& node = add(between_hosts);
+    const Peer peer = line.meet(node);
+    for (std::size_t i = 0; i < count; ++i)
+      ASSERT_OK(insist([&] { return node.send(peer, 1, message, {.quiet = true}); }));
+    EXPECT_TRUE(node.close().ok());
+  };
+  const auto receiver = [&](const Line& line) {
+    Node& node = add(between_hosts);
+    line.meet(node);
+    std::vector<Buffer> rooms(count, Buffer(message.size()));
+    Op received;
+    for (Buffer& room : rooms) ASSERT_OK(node.receive(any_peer, 1, room, {.context = &received}));
+    until([&] { return std::this_thread::sleep_for(30ms), received.completions.size() == count; });
+    for (const Buffer& room : rooms) ASSERT_TRUE(same(room, message));
+  };
+  on_two_hosts({with_routes(1, 2), sender}, {with_routes(2, 2), receiver});
+}
+
 TEST_F(Rails, SmallMessagesMoveToAnotherRouteWhenTheirsIsLost) {
   steer_traffic(2,
                 [&](Node& node, Peer peer) {

@@ -1,5 +1,6 @@
 // Connections that break under peers that live.
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <random>
@@ -194,6 +195,52 @@ TEST_F(TcpResume, ALongSendEndsWithoutItsReceiverAndCanStillBeRepeated) {
   child.signal();
   child.resume();
   EXPECT_TRUE(child.succeeds([&] { turn(); }));
+}
+
+TEST_F(TcpResume, ANoticeFreesTheBytesOfEarlierGetsToo) {
+  Node& reader = add(over_tcp);
+  Node& owner = add(over_tcp);
+  std::atomic<bool> losing = false;
+  std::atomic<bool> cut = false;
+  const Relay relay({owner.address().location()}, [&](const Relay::Passing& it) {
+    if (losing && !it.to_backend) it.bytes.clear();
+    return cut.exchange(false) ? Relay::Then::reset : Relay::Then::go_on;
+  });
+  const Peer peer = reader.add_peer(relay.in_front_of(owner)).value();
+  deliver(reader, peer, owner, 8);
+  Buffer memory = pattern(200'000);
+  Buffer copy(memory.size());
+  const Key remote = owner.expose(memory).value();
+  const Key local = reader.expose(copy).value();
+  const Batch rest =
+      reader.prepare(local, peer, remote, std::array{Range{100'000, 100'000, 100'000}}).value();
+  run_for(20ms);
+  losing = true;
+  std::array<Op, 2> got;
+  ASSERT_OK(reader.get(peer, {remote}, MutableBytes(copy).first(100'000), {.context = got.data()}));
+  ASSERT_OK(reader.get(rest, {}, {.context = &got[1], .data = 1}));
+  until([&] { return !owner.strays.empty(); });
+  memory.assign(memory.size(), std::byte{0xee});
+  run_for(20ms);
+  cut = true;
+  losing = false;
+  ASSERT_OK(owner.inject(owner.add_peer(reader.address()).value(), 9, {}));
+  for (const Op& op : got) ASSERT_OK(await(op).status);
+  EXPECT_TRUE(same(copy, pattern(copy.size())));
+}
+
+TEST_F(TcpResume, ARegionMayGoBeforeItsEndpointOnceItHasBeenRead) {
+  Node& reader = add(over_tcp);
+  Node& owner = add(over_tcp);
+  constexpr std::size_t size = 500'000;
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const Key key = owner.expose({static_cast<std::byte*>(memory), size}).value();
+  Buffer copy(size);
+  Op got;
+  ASSERT_OK(reader.get(reader.add_peer(owner.address()).value(), {key}, copy, {.context = &got}));
+  ASSERT_OK(await(got).status);
+  munmap(memory, size);
+  EXPECT_TRUE(owner.close().ok());
 }
 
 TEST_F(TcpResume, AnIdleStreamKeepsNothingForIt) {

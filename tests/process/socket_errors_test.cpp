@@ -190,7 +190,7 @@ TEST_P(TcpErrors, OneThatEndsAConnectionIsUnseen) {
   transfer(struck, other);
   for (const SocketCall call : {SocketCall::write, SocketCall::read}) {
     for (const int error : {EPIPE, ECONNRESET, EFAULT, EHOSTUNREACH}) {
-      const SocketFault fault(call, error, 1, INT_MAX);
+      const SocketFault fault(call, error, 1, always);
       transfer(struck, other);
     }
   }
@@ -212,8 +212,8 @@ TEST_P(TcpErrors, OneThatEndsEveryConnectionEndsTheOperationsOfBothSides) {
           other.receive(other.add_peer(struck.address()).value(), 2, MutableBytes(), {.context = &there}));
       run_for(5ms);
       ASSERT_OK(other.inject(other.add_peer(struck.address()).value(), 3, {}));
-      const SocketFault fault(call, error, 1, always);
-      ASSERT_OK(struck.inject(peer, 3, {}));
+      const SocketFault fault(call, error, 1, 1);
+ ASSERT_OK(struck.inject(peer, 3, {}));
       struck.turn(patience);
       ASSERT_TRUE(here.done());
       EXPECT_EQ(await(here).status, fate);

@@ -168,10 +168,10 @@ TEST_F(Provider, KeepsAnAddressVector) {
   std::size_t size = 0;
   EXPECT_EQ(fi_getname(&b.ep->fid, nullptr, &size), -FI_ETOOSMALL);
   ASSERT_EQ(size, 48U);
-  ASSERT_EQ(fi_av_lookup(a.av, to_b, &names[64], &size), 0);
+  ASSERT_EQ(fi_av_lookup(a.av, to_b, &names[48], &size), 0);
   std::array<char, 200> text{};
   size = text.size();
-  EXPECT_THAT(fi_av_straddr(a.av, &names[64], text.data(), &size), testing::StartsWith("sennit://"));
+  EXPECT_THAT(fi_av_straddr(a.av, &names[48], text.data(), &size), testing::StartsWith("sennit://"));
 
   ASSERT_EQ(fi_av_remove(a.av, &to_b, 1, 0), 0);
   EXPECT_EQ(fi_inject(a.ep, nullptr, 0, to_b), -FI_EINVAL);

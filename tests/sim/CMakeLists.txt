@@ -1,5 +1,5 @@
 add_executable(sim
-  audit.cpp datagram_world.cpp heap.cpp main.cpp network.cpp records.cpp sim_link.cpp sim_nic.cpp wires.cpp workload.cpp
+  audit.cpp datagram_world.cpp heap.cpp main.cpp network.cpp records.cpp sim_link.cpp sim_nic.cpp resume/wires.cpp workload.cpp
   world.cpp
   collectives/exercise.cpp collectives/groups.cpp collectives/mesh.cpp programs/job.cpp programs/model.cpp programs/program.cpp)
 set_target_properties(sim PROPERTIES OUTPUT_NAME sennit-sim)

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "link/link.hpp"
-#include "sim/wires.hpp"
+#include "sim/resume/wires.hpp"
 
 namespace sennit::sim {
 

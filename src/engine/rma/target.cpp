@@ -50,6 +50,10 @@ bool write_reply(Connection& connection, Errc status, Bytes bytes) {
   return connection.send(bytes_of(wire::Reply{.status = status}), std::span(&bytes, 1));
 }
 
+void end_loan(Channel& channel) {
+  if (channel.rma.loan != 0) channel.connection()->release(std::exchange(channel.rma.loan, 0));
+}
+
 }  // namespace
 
 bool RmaTarget::on_request(Channel& channel, Bytes frame) {
@@ -212,7 +216,7 @@ void RmaTarget::recall(Key key) {
   std::erase_if(zero_copy_peers_, [&](Peer peer) {
     Channel* channel = core_.channels.find(peer);
     if (channel == nullptr) return true;
-    if (channel->rma.loan != 0) channel->connection()->release(std::exchange(channel->rma.loan, 0));
+    end_loan(*channel);
     Incoming* put = channel->rma.incoming_put.get();
     Response* response = channel->rma.responses.front();
     if (put != nullptr && put->target_read.read != nullptr && put->target.key == key)
@@ -262,6 +266,7 @@ void RmaTarget::notify(Channel& channel, const Incoming& incoming, bool done) {
   const Request& request = incoming.request;
   if (!has(request, Request::has_data)) return;
   if (done) {
+    if (request.action == Operation::get) end_loan(channel);  // The notice vouches for earlier gets too.
     core_.completions.reserve();
     core_.completions.complete({}, Errc::ok, [&](Completion& notice) {
       notice.operation = request.action == Operation::put   ? Operation::put_notice
@@ -425,8 +430,7 @@ bool RmaTarget::needs_program(const Incoming& incoming) {
 }
 
 void RmaTarget::drop(Channel& channel) {
-  // In a destructor, the regions may have gone before their endpoint.
-  if (channel.rma.loan != 0) channel.connection()->abandon(std::exchange(channel.rma.loan, 0));
+  end_loan(channel);
   channel.rma.incoming_put.reset();
   channel.rma.listed = std::vector<Range>();
   while (Response* response = channel.rma.responses.pop_front()) responses_.recycle(*response);

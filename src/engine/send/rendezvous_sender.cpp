@@ -82,7 +82,10 @@ bool RendezvousSender::on_fin(Channel& channel, const wire::Fin& fin) {
 void RendezvousSender::stream(Channel& channel) {
   Outbox& outbox = channel.tx.outbox;
   for (SliceTurn turn(core_.channels, channel); Send* send = outbox[Stage::streaming].front();) {
-    turn.lending(send->operation == Operation::send && !send->eager_only ? &send->loan : nullptr);
+    // A program that has asked for no word of a send's end may take the peer's word for it.
+    const bool awaited =
+        !send->reporting.quiet || send->reporting.counter != nullptr || send->reporting.internal;
+    turn.lending(send->operation == Operation::send && !send->eager_only && awaited ? &send->loan : nullptr);
     if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) break;
     send->loan != 0 ? outbox.move(*send, Stage::lent) : sends_.close_exchange(*send);
   }

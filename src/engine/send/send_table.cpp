@@ -255,8 +255,6 @@ void SendTable::close_lent(Channel& channel) {
 }
 
 void SendTable::fail(Channel& channel, Errc reason, bool all_delivered) {
-  // The peer takes nothing more, so nothing need be repeated.
-  if (Connection* connection = channel.connection()) connection->abandon(connection->loan());
   close_lent(channel);
   confirm_arrivals(channel);
   for (const Stage stage : written_stages) {

@@ -56,7 +56,8 @@ GreetingReader::State Acceptor::read(Stranger& stranger) const {
     const std::optional<std::byte> first = conversation.socket().peek();
     if (!first)
       return conversation.socket().ended() ? GreetingReader::State::ended : GreetingReader::State::incomplete;
-    if (first == tls_handshake) conversation.encrypt(host_.self.tls, false);
+    if (first == tls_handshake && !conversation.encrypt(host_.self.tls, false))
+      return GreetingReader::State::ended;
   }
   stranger.begun = true;
   const GreetingReader::State state = stranger.greeting.read(conversation);

@@ -2,9 +2,10 @@
 
 namespace sennit::detail::net {
 
-void Conversation::encrypt(std::shared_ptr<const TlsContext> context, bool client) {
+bool Conversation::encrypt(std::shared_ptr<const TlsContext> context, bool client) {
   tls_ = context->open(socket_, client);
   context_ = std::move(context);
+  return encrypted();
 }
 
 void Conversation::introduce(const Greeting& greeting) {

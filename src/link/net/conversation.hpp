@@ -2,7 +2,7 @@
 
 #include "link/hello.hpp"
 #include "link/net/socket.hpp"
-#include "link/net/tls.hpp"
+#include "link/net/tls/tls.hpp"
 
 namespace sennit::detail::net {
 
@@ -21,11 +21,13 @@ class Conversation final : public Duplex {
 
   Socket& socket() { return socket_; }
   [[nodiscard]] const Socket& socket() const { return socket_; }
-  /// Comes before any byte is read or written. Throws std::bad_alloc.
-  void encrypt(std::shared_ptr<const TlsContext> context, bool client);
+  /// Comes before any byte is read or written. False if OpenSSL has been shut down. Throws std::bad_alloc.
+  bool encrypt(std::shared_ptr<const TlsContext> context, bool client);
   [[nodiscard]] bool encrypted() const { return tls_ != nullptr; }
   /// Whether the other side has failed the TLS handshake, as one with another key or none does.
   [[nodiscard]] bool rejected() const { return encrypted() && tls_->rejected() && !tls_->established(); }
+  /// After that, the first bytes that it sent.
+  [[nodiscard]] Bytes opening() const { return tls_->opening(); }
 
   /// Queues a greeting ahead of all other writes. Throws std::bad_alloc.
   void introduce(const Greeting& greeting);

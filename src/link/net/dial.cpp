@@ -38,15 +38,21 @@ Dial::State Dial::advance(Time now) {
   if (started_ == never) started_ = now;
   while (step(now)) {
   }
-  due_ = now + std::clamp<Duration>((now - std::min(now, started_)) / 4, 20us, 50ms);
+  due_ = now + std::clamp<Duration>((now - std::min({now, started_, first_cut_})) / 4, 20us, 50ms);
   return state_;
 }
 
 /// Returns whether another step might do something at once.
 bool Dial::step(Time now) {
   if (state_ == State::connecting) return connect(now);
+  if (state_ != State::greeting && state_ != State::awaiting_answer) return false;
+  // Keepalive does not run while the hello is unacknowledged.
+  if (const Socket::Health health = now - started_ > 1s ? conversation_->socket().health() : Socket::Health();
+      health.unanswered && health.silence >= (again_ ? 1s : silence_)) {
+    give_up_candidate(ETIMEDOUT);
+    return true;
+  }
   if (state_ == State::awaiting_answer) return hear_answer(now);
-  if (state_ != State::greeting) return false;
   if (!conversation_->flush()) return conversation_->broken() && on_cut(now);
   const bool sure =
       reused_ || (failures_.size() + 1 == candidates_.size() && !candidate().doubtful && !candidate().shared);
@@ -60,9 +66,8 @@ bool Dial::connect(Time now) {
   if (started_ == never) started_ = now;
   // The kernel repeats a SYN less and less often, and would be slow to see the end of an outage.
   const bool last = failures_.size() + 1 == candidates_.size();
-  const bool late = now >= after(started_, std::min<Duration>(silence_, again_ ? 1500ms
-                                                                        : last ? forever
-                                                                               : 4s));
+  const Duration patience = last ? silence_ : 4s;
+  const bool late = now >= after(started_, std::min<Duration>(silence_, again_ ? 1500ms : patience));
   if (conversation_ == nullptr) {
     const int error = start_connection();
     if (error != 0 && !late && may_pass(error)) return false;
@@ -106,16 +111,41 @@ bool Dial::hear_answer(Time now) {
 bool Dial::on_cut(Time now) {
   constexpr int most_cuts = 8;
   constexpr Duration patience = 250ms;
-  if (conversation_->rejected()) return on_refusal(Hello::Fault::key);
+  if (conversation_->rejected()) return on_rejection();
+  rejections_ = 0;
+  if (now > after(started_, patience)) {
+    first_cut_ = never;
+    cuts_ = 0;
+  }
   const int error = conversation_->socket().error();
   first_cut_ = std::min(first_cut_, now);
   if (error != ETIMEDOUT && (++cuts_ < most_cuts || now < first_cut_ + patience)) {
     start_over();
-    started_ = first_cut_;
     return cuts_ == 1;
   }
   give_up_candidate(error != 0 ? error : ECONNRESET);
   cut_off_ = true;
+  return true;
+}
+
+/// The TLS handshake has failed over what the other side sent.
+bool Dial::on_rejection() {
+  constexpr int most_rejections = 3;  // One may be a damaged byte, or a lack of memory.
+  const Bytes opening = conversation_->opening();
+  Hello said{.magic = {}};
+  std::memcpy(static_cast<void*>(&said), opening.data(), opening.size());
+  if (is_client_hello(opening)) {
+    give_up_candidate(ECONNREFUSED);  // The socket is connected to itself.
+  } else if (++rejections_ < most_rejections) {
+    start_over();
+  } else {
+    const Hello::Fault fault = said.magic == Hello::sennit && !said.legible() ? Hello::Fault::version
+                               : said.magic == Hello::sennit || is_tls_record(opening)
+                                   ? Hello::Fault::key
+                                   : Hello::Fault::foreign;
+    give_up_candidate(said.explain(fault));
+    fault_ = fault;
+  }
   return true;
 }
 
@@ -124,7 +154,6 @@ bool Dial::on_refusal(Hello::Fault fault) {
   constexpr int most_wrong_replicas = 256;
   if (fault == Hello::Fault::target && candidate().shared && ++wrong_replicas_ < most_wrong_replicas) {
     start_over();
-    started_ = never;
     return true;
   }
   give_up_candidate(answer_.hello().explain(fault));
@@ -134,6 +163,7 @@ bool Dial::on_refusal(Hello::Fault fault) {
 
 void Dial::start_over() {
   conversation_.reset();
+  started_ = never;
   reused_ = false;
   answer_ = {};
   state_ = State::connecting;
@@ -145,7 +175,8 @@ int Dial::start_connection() {
   if (!fd) return errno;
   auto made = std::make_shared<Conversation>(std::move(fd), silence_);
   // A farewell is for a peer that may be stopped, and so cannot wait for a handshake.
-  if (self_.tls != nullptr && hello_.kind != Hello::Kind::farewell) made->encrypt(self_.tls, true);
+  if (self_.tls != nullptr && hello_.kind != Hello::Kind::farewell && !made->encrypt(self_.tls, true))
+    return ELIBACC;
   made->introduce({hello_});
   if (const int error = made->socket().connect(candidate(), port_); error != 0) return error;
   conversation_ = std::move(made);
@@ -163,14 +194,17 @@ bool Dial::may_pass(int error) const {
 
 void Dial::give_up_candidate(int error) {
   const char* cure = error == EMFILE ? " (raise the limit with `ulimit -n`)" : "";
+  if (error == ELIBACC)
+    return give_up_candidate(
+        {Errc::peer_unreachable, "OpenSSL has been shut down by exit(); close the endpoint before that"});
   give_up_candidate({fate_of(error), std::generic_category().message(error) + cure});
 }
 
 void Dial::give_up_candidate(Status why) {
   failures_.push_back(std::move(why));
   start_over();
-  started_ = first_cut_ = never;
-  cuts_ = wrong_replicas_ = 0;
+  first_cut_ = never;
+  cuts_ = rejections_ = wrong_replicas_ = 0;
   cut_off_ = false;
   if (failures_.size() == candidates_.size()) state_ = State::failed;
 }

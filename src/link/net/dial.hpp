@@ -57,6 +57,7 @@ class Dial {
   bool connect(Time now);
   bool hear_answer(Time now);
   bool on_cut(Time now);
+  bool on_rejection();
   bool on_refusal(Hello::Fault fault);
   void start_over();
   int start_connection();
@@ -79,6 +80,7 @@ class Dial {
   Hello::Fault fault_ = Hello::Fault::none;
   bool cut_off_ = false;
   int cuts_ = 0;
+  int rejections_ = 0;
   int wrong_replicas_ = 0;
   Time first_cut_ = never;
   Time started_ = never;  // Of the current candidate.

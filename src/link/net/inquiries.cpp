@@ -19,7 +19,9 @@ Time Inquiries::tick(Time now, Sink& sink) {
 }
 
 std::shared_ptr<Conversation> Inquiries::take_conversation(const Contact& found) {
-  if (answered_ == nullptr || answered_->answer().hello.from.incarnation != found.incarnation) return nullptr;
+  if (answered_ == nullptr || (found.links & Contact::dial_as_given) == 0 ||
+      answered_->answer().hello.from.incarnation != found.incarnation)
+    return nullptr;
   return std::exchange(answered_, nullptr)->conversation();
 }
 

@@ -31,24 +31,32 @@ std::vector<Candidate> choose_places(const Host& host, const std::vector<Interfa
   return places;
 }
 
-/// The IP addresses that SENNIT_ADVERTISE names.
-Result<Ips> look_up_advertised(const Host& host) {
-  std::vector<Ip> ips;
+/// The IP addresses that SENNIT_ADVERTISE names, after `bound` if that is not empty.
+Result<Ips> look_up_advertised(const Host& host, const Ip& bound) {
+  std::vector<Ip> ips{bound};
   for (const std::string& word : host.settings.advertised) {
-    if (const std::optional<Ip> ip = Ip::parse(word)) {
-      ips.push_back(*ip);
-      if (std::ranges::count(fit_in_address(ips), *ip) == 0)
-        host.log.warn(
-            "SENNIT_ADVERTISE names {}, for which an address has no room: it holds five IPv4 "
-            "addresses, or one of each family",
-            word);
-      continue;
+    const std::optional<Ip> literal = Ip::parse(word);
+    Ips its{literal.value_or(Ip{})};
+    if (!literal) {
+      const Result<Address> found = Address::resolve(word + ":1");
+      if (!found)
+        return Status(found.status() == Errc::not_found ? Errc::invalid_argument : found.status().code(),
+                      fmt::format("SENNIT_ADVERTISE: {}", found.status().message()));
+      its = Contact::of(*found).ips;
+      if (its[0].is_loopback() && word != "localhost")
+        return Status(
+            Errc::invalid_argument,
+            fmt::format("SENNIT_ADVERTISE names {}, which is {} here and so of no use to other hosts; give "
+                        "its IP address instead",
+                        word, its[0].to_string()));
     }
-    const Result<Address> found = Address::resolve(word + ":1");
-    if (!found)
-      return Status(found.status() == Errc::not_found ? Errc::invalid_argument : found.status().code(),
-                    fmt::format("SENNIT_ADVERTISE: {}", found.status().message()));
-    std::ranges::copy(Contact::of(*found).ips, std::back_inserter(ips));
+    std::ranges::copy_if(its, std::back_inserter(ips),
+                         [&](const Ip& ip) { return std::ranges::count(ips, ip) == 0; });
+    if (std::ranges::count(fit_in_address(ips), its[0]) == 0)
+      host.log.warn(
+          "SENNIT_ADVERTISE names {}, for which an address has no room: it holds five IPv4 addresses, or one "
+          "of each family",
+          word);
   }
   return fit_in_address(ips);
 }
@@ -73,7 +81,7 @@ Result<Port> open_port(const Host& host) {
   if (!chosen) return chosen.status();
   for (const std::string& remark : unmatched_interfaces(*interfaces, settings.interfaces))
     host.log.warn("{}", remark);
-  const Result<Ips> named = look_up_advertised(host);
+  const Result<Ips> named = look_up_advertised(host, ip);
   if (!named) return named.status();
   const Ips advertised = choose_advertised(*chosen);
   const bool limited = ip.empty() && !settings.interfaces.takes_all();
@@ -97,7 +105,7 @@ Result<Port> open_port(const Host& host) {
   if (limited && settings.advertised.empty()) self.links |= Contact::bound;
   if (!ip.empty()) {
     self.links |= Contact::bound;
-    self.ips = fit_in_address(std::array{ip, (*named)[0]});
+    self.ips = *named;
   }
   return Port{std::move(sockets), std::move(*interfaces), ip.empty() ? *chosen : std::vector<Interface>(),
               answers_inquiries};

@@ -47,12 +47,16 @@ void set_option(const Fd& socket, int level, int name, int value) {
   }
 }
 
-std::optional<tcp_info> info_of(const Fd& socket) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  return getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? std::optional(info)
-                                                                            : std::nullopt;
-}
+/// The C library's tcp_info ends long before the kernel's does.
+struct TcpInfo {
+  static constexpr std::size_t window_at = 228;
+
+  tcp_info known;
+  std::array<std::byte, window_at + sizeof(std::uint32_t)> rest;
+
+  /// tcpi_snd_wnd, or 0 before Linux 5.4.
+  [[nodiscard]] std::uint32_t window() const { return load<std::uint32_t>(&bytes_of(*this)[window_at]); }
+};
 
 /// Sets `port`, if that was 0. Empty, with errno set, on failure.
 Fd listen_at_one(const Candidate& place, std::uint16_t& port) {
@@ -221,11 +225,16 @@ std::optional<std::size_t> Socket::unacknowledged() const {
 }
 
 Socket::Health Socket::health() const {
-  const std::optional<tcp_info> info = info_of(fd_);
-  if (!info) return {};
-  return {info->tcpi_retransmits >= 2 || info->tcpi_probes >= 2,
-          std::chrono::milliseconds(std::min(info->tcpi_last_ack_recv, info->tcpi_last_data_recv)),
-          std::chrono::microseconds(info->tcpi_rto), info->tcpi_total_retrans};
+  TcpInfo all{};
+  socklen_t size = sizeof all;
+  if (getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &all, &size) != 0) return {};
+  const tcp_info& info = all.known;
+  return {.unanswered = info.tcpi_retransmits >= 2 || info.tcpi_probes >= 2,
+          .silence = std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)),
+          .window_closed = info.tcpi_unacked == 0 && all.window() < info.tcpi_snd_mss,
+          .round_trip = std::chrono::microseconds(info.tcpi_rtt),
+          .retransmit_timeout = std::chrono::microseconds(info.tcpi_rto),
+          .retransmits = info.tcpi_total_retrans};
 }
 
 }  // namespace sennit::detail::net

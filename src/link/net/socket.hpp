@@ -59,6 +59,8 @@ class Socket final : public Duplex {
     /// which is why TCP_USER_TIMEOUT would be wrong.
     bool unanswered = false;
     Duration silence{};  ///< Since the peer's host was last heard.
+    bool window_closed = false;
+    Duration round_trip{};
     Duration retransmit_timeout{};
     std::uint32_t retransmits = 0;
   };

@@ -88,13 +88,17 @@ void ReplayLog::split_at(std::uint64_t position) {
   pieces_[index].size = front;
 }
 
-bool ReplayLog::copy_borrowed(std::uint64_t from, std::uint64_t to) noexcept try {
+bool ReplayLog::copy_borrowed(std::uint64_t from, std::uint64_t to, Copy careful) noexcept try {
   split_at(from);
   split_at(to);
   for (std::size_t i = index_of(from); i < pieces_.size() && pieces_[i].start < to; ++i) {
     if (!pieces_[i].borrowed) continue;
     reserve(0, pieces_[i].size);
-    pieces_[i].data = put_in_tail({pieces_[i].data, pieces_[i].size});
+    const Bytes bytes(pieces_[i].data, pieces_[i].size);
+    if (careful != nullptr && !careful(tail_.bytes.get() + tail_used_, bytes)) return false;
+    pieces_[i].data = careful != nullptr
+                          ? tail_.bytes.get() + std::exchange(tail_used_, tail_used_ + bytes.size())
+                          : put_in_tail(bytes);
     pieces_[i].borrowed = false;
   }
   return true;

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
-#include "base/chunk.hpp"
+#include "link/chunk.hpp"
 
 namespace sennit::detail::resume {
 
@@ -11,6 +11,9 @@ namespace sennit::detail::resume {
 /// borrowed, and a large buffer is taken over, so that little is copied.
 class ReplayLog {
  public:
+  /// False if the bytes cannot be read.
+  using Copy = bool (*)(std::byte* to, Bytes from);
+
   explicit ReplayLog(ChunkPool& pool) : pool_(pool) {}
 
   [[nodiscard]] std::uint64_t begin() const { return begin_; }
@@ -29,8 +32,8 @@ class ReplayLog {
 
   /// end() if none is borrowed.
   [[nodiscard]] std::uint64_t first_borrowed() const;
-  /// Copies the borrowed bytes between two positions. False if there is no memory for some of them.
-  bool copy_borrowed(std::uint64_t from, std::uint64_t to) noexcept;
+  /// Copies the borrowed bytes between two positions. False if that fails for some of them.
+  bool copy_borrowed(std::uint64_t from, std::uint64_t to, Copy careful = nullptr) noexcept;
   /// Lets go of the borrowed pieces that start before `to` without reading them. They cannot be replayed.
   void drop_borrowed(std::uint64_t to);
 

@@ -57,6 +57,8 @@ class ResumableStream {
   void attach(Rail& rail);
   /// Says `last`, unless the rail is in the middle of a segment, and writes to it no more.
   void close(Rail& rail, SegmentHeader::Kind last);
+  /// The same for all, without going back.
+  void close_all(SegmentHeader::Kind last);
   void detach(Rail& rail);
 
   // Writing, in sending.cpp.
@@ -83,7 +85,7 @@ class ResumableStream {
   /// Whether it has let go of all that was lent before `position`.
   bool has_released(std::uint64_t position);
   /// Copies up to `most` of those bytes.
-  void release(std::uint64_t position, std::size_t most = SIZE_MAX);
+  void release(std::uint64_t position, std::size_t most, ReplayLog::Copy careful = nullptr);
   /// Lets go of them without reading them.
   void abandon(std::uint64_t position) { log_.drop_borrowed(position); }
   /// Whether it has to repeat bytes that it could not keep.

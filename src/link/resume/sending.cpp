@@ -24,6 +24,7 @@ void ResumableStream::stop_writing(Rail& rail) {
 }
 
 void ResumableStream::go_back() {
+  lacks_bytes_ = false;
   next_ = acknowledged();
   ack_requested_at_ = 0;
   doubt_confirmations();
@@ -34,6 +35,16 @@ void ResumableStream::close(Rail& rail, Kind last) {
   finish_segment(rail);
   say(rail, last);
   stop_writing(rail);
+}
+
+void ResumableStream::close_all(Kind last) {
+  confirm();
+  for (Rail* rail : rails_) {
+    finish_segment(*rail);
+    say(*rail, last);
+  }
+  for (Rail* rail : rails_) rail->out.open = false;
+  open_rails_ = 0;
 }
 
 void ResumableStream::detach(Rail& rail) {
@@ -233,12 +244,12 @@ bool ResumableStream::has_released(std::uint64_t position) {
   return log_.first_borrowed() >= std::min(position, written());
 }
 
-void ResumableStream::release(std::uint64_t position, std::size_t most) {
+void ResumableStream::release(std::uint64_t position, std::size_t most, ReplayLog::Copy careful) {
   collect_acks();
   const std::uint64_t first = log_.first_borrowed();
   if (first >= position) return;
   const std::uint64_t end = first + std::min(position - first, most);
-  if (!log_.copy_borrowed(first, end)) log_.drop_borrowed(end);
+  if (!log_.copy_borrowed(first, end, careful)) log_.drop_borrowed(end);
 }
 
 void ResumableStream::trim() {

@@ -148,7 +148,7 @@ bool StreamLink::park_idlest(Time now) {
   for (const auto& [peer, stream] : streams_) {
     tcp::TcpPath* path = stream->tcp_path();
     if (path != nullptr && !stream->ended() && (idlest == nullptr || stream->last_used < idlest->last_used) &&
-        !path->being_read() && stream->writer().drained() && path->rails().idle())
+        !path->being_read() && stream->writer().drained() && path->rails().idle(now))
       idlest = stream;
   }
   if (idlest == nullptr) return false;

@@ -49,7 +49,8 @@ std::vector<std::string_view> StreamLink::names() const {
 
 bool StreamLink::look_up(Peer peer, const Contact& port) {
   std::vector<net::Candidate> candidates = candidates_for(port);
-  if (candidates.empty()) return false;
+  // Without OpenSSL, an endpoint that has a key says nothing over TCP.
+  if (candidates.empty() || (!set_.host.settings.key.empty() && set_.host.self.tls == nullptr)) return false;
   inquiries_.add(peer, port, std::move(candidates));
   dormant_ = false;
   return true;

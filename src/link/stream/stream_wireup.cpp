@@ -70,6 +70,7 @@ void Stream::answer(const net::Caller& caller) {
 bool Stream::resume(const net::Caller& caller) {
   if (tcp_ == nullptr || state_ >= State::ending) return false;
   tcp_->rails().adopt(caller);
+  last_used = set_.burst();
   set_.mend(*this, SystemClock().now());
   advance();
   return true;

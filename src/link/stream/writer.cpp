@@ -190,7 +190,7 @@ bool Writer::starts_burst() {
 void Writer::write_out(std::span<Bytes> pieces, bool now, bool lent) {
   pieces[0] = {buffer_.bytes.get() + start_, pending()};
   std::size_t taken = now ? path_->write_and_keep(pieces, buffer_, lent) : 0;
-  if (lent && taken > 0) loan_ = lead_ + accepted_;
+  if (lent && taken > 0 && keeper() != nullptr) loan_ = lead_ + accepted_;
   if (now && !path_->health()) [[unlikely]]
     return shut();
   const auto rest_of = [&](Bytes piece) {

@@ -1,8 +1,24 @@
 // Giving back the memory that the engine has lent to a TCP path.
 
+#include <sys/uio.h>
+
 #include "link/stream/stream_set.hpp"
 
 namespace sennit::detail::stream {
+namespace {
+
+/// A program that knows by other means that its peer has the bytes may have unmapped them, as when a region
+/// goes just before its endpoint. The kernel fails on that where memcpy would crash.
+bool copy_if_mapped(std::byte* to, Bytes from) {
+  const iovec local{to, from.size()};
+  const iovec remote{const_cast<std::byte*>(from.data()), from.size()};
+  const ssize_t size = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+  if (size >= 0 || errno == EFAULT) return size == std::ssize(from);
+  copy_bytes(to, from.data(), from.size());  // A sandbox denies the call.
+  return true;
+}
+
+}  // namespace
 
 resume::ResumableStream* Writer::keeper() const {
   return stream_.tcp_path() != nullptr ? &stream_.tcp_path()->stream() : nullptr;
@@ -18,7 +34,7 @@ bool Writer::has_released(std::uint64_t loan) noexcept {
 
 void Writer::release(std::uint64_t loan) noexcept {
   const std::lock_guard lock(set_.service);
-  shut_ ? keeper()->abandon(loan) : keeper()->release(loan);
+  shut_ ? keeper()->abandon(loan) : keeper()->release(loan, SIZE_MAX, copy_if_mapped);
 }
 
 void Writer::abandon(std::uint64_t loan) noexcept {
@@ -38,7 +54,7 @@ Time Writer::force_release(Time now) {
   constexpr Duration patience = 50ms;
   awaited_since_ = std::min(awaited_since_, now);
   if (now < awaited_since_ + patience) return awaited_since_ + patience;
-  keeper()->release(loan_);
+  keeper()->release(loan_, SIZE_MAX, copy_if_mapped);
   return now;
 }
 

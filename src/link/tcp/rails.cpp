@@ -100,7 +100,9 @@ void Rails::add(std::shared_ptr<net::Conversation> conversation, Route& route, b
     around_.host.log.info("resumed with {} at {}", peer_.location(), route.ip.to_string());
   route.telling |= dialled_here;
   route.back_off = {};
-  parked_until_ = closed_at_ = taken_since_ = never;
+  added_at_ = around_.clock.now();
+  traffic_when_added_ = traffic();
+  parked_until_ = closed_at_ = taken_since_ = trying_since_ = never;
   added_ = around_.took_descriptor = true;
   if (routes_.size() > 1) wake_at_ = 0;
 }
@@ -144,9 +146,10 @@ void Rails::note_loss(const Connection& connection, Time now) {
   const net::Socket& socket = connection.conversation->socket();
   const int error = socket.error();
   // A process that ends with nothing unread sends a FIN, and a write after that gets EPIPE.
-  if ((error == 0 || error == EPIPE) && !connection.stalled &&
+  if ((error == 0 || error == EPIPE) && answered_ && !connection.stalled &&
       std::ranges::none_of(routes_, [](const Route& route) { return route.dial.has_value(); }))
     closed_at_ = now;
+  round_trip_ = socket.health().round_trip;
   const bool silent = error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH;
   if (lost_at_ == never) lost_at_ = silent ? now - socket.health().silence : now;
   acknowledged_at_loss_ = stream_.acknowledged();
@@ -178,7 +181,9 @@ bool Rails::watch(Reactor* reactor, Reactor::Handler* handler, bool for_room) {
   return watched;
 }
 
-bool Rails::idle() {
+bool Rails::idle(Time now) {
+  // Whoever has dialled has something to send, which may be a round trip away.
+  if (!routes_.front().telling || (traffic() == traffic_when_added_ && now < added_at_ + 1s)) return false;
   return carrying() && lost_at_ == never && !stream_.clogged() && stream_.confirm() == stream_.written() &&
          std::ranges::all_of(connections_, [](Connection& each) {
            return each.in.at == each.in.end && !each.conversation->socket().peek();
@@ -189,14 +194,13 @@ bool Rails::idle() {
 /// not.
 void Rails::park(Time now) {
   const Duration interval = std::min<Duration>(around_.host.settings.unreachable_timeout / 3, 10s);
+  stream_.close_all(SegmentHeader::Kind::leave);
   for (Connection& each : connections_) retire(each);
   parked_until_ = now + (began_ ? interval : 2 * interval);
   written_when_parked_ = stream_.written();
 }
 
-void Rails::hang_up() {
-  for (Connection& each : connections_) stream_.close(each, SegmentHeader::Kind::end);
-}
+void Rails::hang_up() { stream_.close_all(SegmentHeader::Kind::end); }
 
 std::vector<std::shared_ptr<net::Conversation>> Rails::conversations() const {
   std::vector<std::shared_ptr<net::Conversation>> all;

@@ -72,8 +72,8 @@ class Rails {
   /// Whether a connection has been added since the last call, and is yet to be watched and read.
   bool take_addition() { return std::exchange(added_, false); }
 
-  /// Whether it has a connection that nothing is waiting on.
-  [[nodiscard]] bool idle();
+  /// Whether it has connections that nothing is waiting on, and that it could make again.
+  [[nodiscard]] bool idle(Time now);
   /// Closes the connections until there is something to send.
   void park(Time now);
   /// Tells the peer that the stream is over, if that can be done at once.
@@ -135,6 +135,7 @@ class Rails {
   bool find_stalls(Time now);
   bool watch_queues(Time now);
   void note_recovery();
+  bool has_unread();
   Time judge(Time now);
   Time redial(Route& route, bool needed, bool wanted, Time now);
   void on_failed_dial(Route& route, bool needed, Time now);
@@ -155,9 +156,14 @@ class Rails {
   Status last_failure_;
   Reactor* reactor_ = nullptr;
   bool added_ = false;
+  Time added_at_{};
+  std::uint64_t traffic_when_added_ = 0;
+  Time due_ = never;
+  Time trying_since_ = never;  // To dial, without a pause.
 
   Time lost_at_ = never;  // Since then nothing is known to have got through.
   std::uint64_t acknowledged_at_loss_ = 0;
+  Duration round_trip_{};
   Time closed_at_ = never;    // When the last connection ended as it does at a process's end.
   Time taken_since_ = never;  // The peer's host has taken a dial, and the peer has not answered.
   Time parked_until_ = never;

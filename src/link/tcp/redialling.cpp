@@ -9,12 +9,18 @@ namespace {
 
 constexpr Duration watch_interval = 50ms;
 constexpr Duration least_silence = 1s;
-// How long a peer that cannot be dialled has to come back after its connection has ended with a FIN.
-constexpr Duration closing_grace = 500ms;
+// How long a peer that takes no dial has to come back after its connection has ended with a FIN. That is
+// longer if a proxy may have sent it.
+constexpr Duration closing_grace = 80ms;
+constexpr Duration proxy_grace = 500ms;
 
 }  // namespace
 
-Time Rails::tick(Time now) noexcept try { return fate_ ? step(now) : never; } catch (const std::bad_alloc&) {
+Time Rails::tick(Time now) noexcept try {
+  // This process has been stopped, so its dials have had no chance.
+  if (now > after(due_, 2 * watch_interval)) trying_since_ = never;
+  return due_ = fate_ ? step(now) : never;
+} catch (const std::bad_alloc&) {
   return now + net::retry_delay;
 }
 
@@ -27,11 +33,14 @@ Time Rails::step(Time now) {
   const bool needed = !carrying();
   if (needed && parked_until_ != never) {
     wake_at_ = 0;
-    if (now < parked_until_ && stream_.written() <= written_when_parked_) return parked_until_;
+    const bool dialling =
+        std::ranges::any_of(routes_, [](const Route& route) { return route.dial.has_value(); });
+    if (now < parked_until_ && stream_.written() <= written_when_parked_ && !dialling) return parked_until_;
   }
   if (needed && lost_at_ == never) lost_at_ = now;
-  Time next = needed ? judge(now) : never;
+  trying_since_ = needed ? std::min(trying_since_, now) : never;
 
+  Time next = never;
   const bool bulk = routes_.size() > 1 && std::max(stream_.written(), stream_.received()) >= least_bulk;
   const bool moving = std::exchange(traffic_seen_, traffic()) != traffic();
   for (Route& route : routes_) {
@@ -39,6 +48,7 @@ Time Rails::step(Time now) {
       next = std::min(next, redial(route, !carrying(), began_ && bulk && moving && !carrying(&route), now));
   }
   remove_ended(now);
+  if (fate_ && needed && !carrying()) next = std::min(next, judge(now));
   if (!fate_) return never;
   if (waiting || lost_at_ != never || (routes_.size() > 1 && moving))
     return std::min(next, now + watch_interval);
@@ -92,9 +102,10 @@ bool Rails::watch_queues(Time now) {
   }
   for (Connection& each : connections_) {
     if (!each.carrying() || each.waiting_since == never) continue;
-    const Duration patience =
-        std::clamp<Duration>(each.conversation->socket().health().retransmit_timeout, 300ms, 500ms);
-    if (now - each.waiting_since < shortest + patience) continue;
+    const net::Socket::Health health = each.conversation->socket().health();
+    if (health.window_closed) each.waiting_since = now;  // The peer is busy.
+    if (now - each.waiting_since < shortest + std::clamp<Duration>(health.retransmit_timeout, 300ms, 500ms))
+      continue;
     around_.host.log.info("the route to {} at {} has stalled", peer_.location(), each.way.ip.to_string());
     ++each.way.stalls;
     retire(each);
@@ -116,6 +127,14 @@ void Rails::note_recovery() {
   }
 }
 
+/// A peer that has gone may have left its last messages here.
+bool Rails::has_unread() {
+  return std::ranges::any_of(connections_, [](Connection& each) {
+    return each.in.open &&
+           (!each.out.open || each.conversation->holds_unread() || each.conversation->socket().peek());
+  });
+}
+
 /// While nothing carries. Returns when to ask again.
 Time Rails::judge(Time now) {
   // The kernel of a stopped peer takes the connection, and its answer may be any time in coming.
@@ -127,10 +146,13 @@ Time Rails::judge(Time now) {
     lost_at_ = now;
     closed_at_ = never;
   }
-  if (taken || std::ranges::any_of(connections_, &Connection::retired)) return now + watch_interval;
+  if (taken || has_unread()) return now + watch_interval;
   const Duration timeout = around_.host.settings.unreachable_timeout;
-  const Time unreachable_at = after(lost_at_, timeout == forever ? forever : timeout - timeout / 16);
-  const Time dead_at = after(closed_at_, closing_grace);
+  const Time unreachable_at = std::max(after(lost_at_, timeout == forever ? forever : timeout - timeout / 16),
+                                       after(trying_since_, std::min<Duration>(timeout / 8, 2s)));
+  const Time dead_at =
+      after(std::max(closed_at_, trying_since_),
+            2 * round_trip_ + (routes_.front().telling && !began_ ? closing_grace : proxy_grace));
   if (now >= dead_at) fate_ = Errc::peer_died;
   if (now >= unreachable_at)
     give_up(Errc::peer_unreachable,
@@ -147,10 +169,6 @@ void Rails::give_up(Errc how, std::string why) {
 Time Rails::redial(Route& route, bool needed, bool wanted, Time now) {
   using enum net::Dial::State;
   const Host& host = around_.host;
-  if (route.dial && route.dial->state() > connecting && now >= route.dial->due()) {
-    const net::Socket::Health health = route.dial->conversation()->socket().health();
-    if (health.unanswered && health.silence >= least_silence) route.dial.reset();
-  }
   if (!route.dial) {
     if (!route.candidate || !(needed || wanted)) return never;
     if (needed) route.next_dial = std::min(route.next_dial, now + 250ms);
@@ -178,18 +196,17 @@ void Rails::on_failed_dial(Route& route, bool needed, Time now) {
   const net::Dial& dial = *route.dial;
   last_failure_ = dial.failure();
   const bool closed = closed_at_ != never;
+  const bool decides = needed && !has_unread();
   // What ends every connection unanswered may be a proxy that has lost its way to the peer for a while.
   const bool refused = last_failure_ == Errc::peer_died && (!dial.cut_off() || closed || !answered_);
-  if (needed && route.telling && refused) fate_ = last_failure_;
-  if (needed && (dial.fault() == Hello::Fault::given_up || (dial.refused() && !answered_)))
+  if (decides && route.telling && refused) fate_ = last_failure_;
+  if (decides && (dial.fault() == Hello::Fault::given_up || (dial.refused() && !answered_)))
     give_up(closed && answered_ ? Errc::peer_died : last_failure_.code(),
             std::string(last_failure_.message()));
   ++route.retries;
   // A route that has never worked may lead to a stranger.
-  route.back_off = std::clamp<Duration>(2 * route.back_off, 2ms,
-                                        needed                  ? 250ms
-                                        : route.connections > 0 ? 1s
-                                                                : 60s);
+  const Duration longest = route.connections > 0 ? 1s : 60s;
+  route.back_off = std::clamp<Duration>(2 * route.back_off, 2ms, needed ? 250ms : longest);
   route.next_dial = now + route.back_off;
   route.dial.reset();
 }

@@ -44,11 +44,12 @@ void TcpPath::seek_confirmation() {
 /// The service thread tries a clogged socket less and less often, since its peer may be stopped.
 Time TcpPath::advance() {
   stream_.acknowledge();
-  if (stream_.lacks_bytes() && health_)
-    fail(Errc::no_resources, "a connection has broken, and there was no copy of what it had lost");
   if (!wants_room()) return clogged_since_ = never;
   const Time now = SystemClock().now();
   clogged_since_ = std::min(clogged_since_, now);
+  // The peer's first ack may show that it has them after all.
+  if (stream_.lacks_bytes() && now > clogged_since_ + 1s && health_)
+    fail(Errc::no_resources, "a connection has broken, and there was no copy of what it had lost");
   return now + std::clamp<Duration>((now - clogged_since_) / 2, net::retry_delay, 64ms);
 }
 

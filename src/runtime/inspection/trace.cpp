@@ -25,7 +25,7 @@ void Trace::tick(Time now) noexcept try {
   // With many peers, a sample takes long.
   next_sample_ = now + std::max<Duration>(1ms, 50 * (SystemClock().now() - now));
 } catch (const std::bad_alloc&) {
-  // The next has it all, as the counters only grow.
+  values_.clear();  // So that the next has them all.
 }
 
 void Trace::finish() noexcept {

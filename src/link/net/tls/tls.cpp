@@ -1,4 +1,4 @@
-#include "link/net/tls.hpp"
+#include "link/net/tls/tls.hpp"
 
 #include <fmt/format.h>
 
@@ -20,8 +20,8 @@ Result<std::shared_ptr<const TlsContext>> make_tls_context(const Digest& /*job_k
 #include <mutex>
 #include <vector>
 
-#include "base/gatherer.hpp"
-#include "link/net/openssl.hpp"
+#include "link/gatherer.hpp"
+#include "link/net/tls/openssl.hpp"
 
 namespace sennit::detail::net {
 namespace {
@@ -70,6 +70,7 @@ class TlsConnection final : public Tls {
   }
   [[nodiscard]] bool rejected() const override { return rejected_; }
   [[nodiscard]] bool established() const override { return established_; }
+  [[nodiscard]] Bytes opening() const override { return Bytes(opening_).first(opening_size_); }
   [[nodiscard]] bool has_unread() const override {
     const std::lock_guard lock(mutex_);
     return api_.SSL_has_pending(ssl_.get()) != 0;
@@ -94,6 +95,8 @@ class TlsConnection final : public Tls {
   std::vector<std::byte> out_;
   std::size_t out_sent_ = 0;
   std::uint64_t records_ = 0;
+  std::array<std::byte, 16> opening_{};
+  std::size_t opening_size_ = 0;
   bool waiting_ = false;  // The last read of `under_` has found nothing.
   bool drained_ = false;  // Or less than it asked for.
   bool read_ended_ = false;
@@ -118,6 +121,10 @@ int TlsConnection::give_records(BIO* bio, char* data, int size) {
   auto& it = *static_cast<TlsConnection*>(openssl().BIO_get_data(bio));
   const MutableBytes room = std::as_writable_bytes(std::span(data, static_cast<std::size_t>(size)));
   const std::ptrdiff_t got = it.drained_ ? 0 : it.under_.read({{}, room});
+  if (got > 0 && it.opening_size_ == 0) {
+    it.opening_size_ = std::min(static_cast<std::size_t>(got), it.opening_.size());
+    copy_bytes(it.opening_.data(), room.data(), it.opening_size_);
+  }
   it.drained_ = got < size;
   it.read_ended_ |= got < 0;
   it.waiting_ = got == 0;
@@ -229,6 +236,7 @@ class SharedKeyContext final : public TlsContext {
   }
 
   [[nodiscard]] std::unique_ptr<Tls> open(Duplex& under, bool client) const override {
+    if (openssl().OPENSSL_init_ssl(0, nullptr) != 1) return nullptr;
     return std::make_unique<TlsConnection>(context_.get(), method_.get(), under, client);
   }
 

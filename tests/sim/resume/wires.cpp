@@ -1,4 +1,4 @@
-#include "sim/wires.hpp"
+#include "sim/resume/wires.hpp"
 
 #include "sim/network.hpp"
 

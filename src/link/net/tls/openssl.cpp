@@ -1,6 +1,6 @@
 #ifndef SENNIT_WITHOUT_OPENSSL
 
-#include "link/net/openssl.hpp"
+#include "link/net/tls/openssl.hpp"
 
 #include <fmt/format.h>
 
