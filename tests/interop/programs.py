@@ -73,7 +73,9 @@ def unsteady_hpcc(setting: Setting, mpi: OpenMpi) -> list[Job]:
             job,
             name=f"{job.name} with {trouble}",
             command=[sys.executable, str(HERE / "unsteady.py"), trouble, *job.command],
-            succeeded=lambda output: job.succeeded(output) and bool(re.search(f"the job met {report}", output)),
+            succeeded=lambda output: (
+                job.succeeded(output) and bool(re.search(f"the job met {report}", output))
+            ),
         )
 
     return [meeting("resets", r"\d\d+ resets"), meeting("outage", "an outage")]

@@ -13,7 +13,7 @@ import sys
 import time
 
 PORTS = "20000-20099"
-OURS = "dst 10.0.0.2 and (( sport >= 20000 and sport < 20100 ) or ( dport >= 20000 and dport < 20100 ))"
+OURS = "dst 10.0.0.2 and ( sport >= :20000 and sport < :20100 or ( dport >= :20000 and dport < :20100 ) )"
 
 
 def ss(*words: str) -> list[str]:
@@ -39,7 +39,9 @@ def reset_at_random(job: "subprocess.Popen[bytes]") -> str:
     while job.poll() is None:
         if connections := ss(OURS):
             here, there = dice.choice(connections).split()[2:4]
-            count += len(ss("-K", f"sport = :{here.rsplit(':', 1)[1]} and dport = :{there.rsplit(':', 1)[1]}"))
+            count += len(
+                ss("-K", f"sport = :{here.rsplit(':', 1)[1]} and dport = :{there.rsplit(':', 1)[1]}")
+            )
         time.sleep(0.1 - (time.monotonic() - start) % 0.1)
     return f"{count} resets"
 

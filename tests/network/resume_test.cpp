@@ -243,6 +243,20 @@ TEST_F(TcpResume, ARegionMayGoBeforeItsEndpointOnceItHasBeenRead) {
   EXPECT_TRUE(owner.close().ok());
 }
 
+TEST_F(TcpResume, ClientsWaitForABusyServerWhoseAcceptQueueIsFull) {
+  on_own_host([&] {
+    shell("echo 2 >/proc/sys/net/core/somaxconn");
+    const Node busy(over_tcp);
+    std::array<Op, 8> sent;
+    for (Op& op : sent) {
+      Node& client = add(over_tcp, {{"SENNIT_UNREACHABLE_TIMEOUT", "10s"}});
+      ASSERT_OK(client.send(client.add_peer(busy.address()).value(), 1, Bytes(),
+                            {.context = &op, .level = Level::arrived}));
+    }
+    for (const Op& op : sent) EXPECT_OK(await(op).status);
+  });
+}
+
 TEST_F(TcpResume, AnIdleStreamKeepsNothingForIt) {
   if (sanitized) GTEST_SKIP() << "the heap cannot be measured";
   const Settings quick{{"SENNIT_UNREACHABLE_TIMEOUT", "3s"}};
