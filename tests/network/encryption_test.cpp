@@ -8,7 +8,7 @@ namespace {
 class Encryption : public testing::Test, protected Traffic {
  protected:
   static bool shows(const Buffer& capture, Bytes secret) {
-    return !std::ranges::search(capture, secret).empty();
+    return std::search(capture.begin(), capture.end(), secret.begin(), secret.end()) != capture.end();
   }
 
   /// Whether messages of several sizes, or their sender's address, can be found on the link.

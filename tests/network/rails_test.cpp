@@ -9,14 +9,9 @@ const Settings between_hosts{{"SENNIT_LINKS", "tcp"}, {"SENNIT_INTERFACES", "all
 
 /// Gives a host `count` interfaces over its one wire, each in a subnet of its own.
 std::string with_routes(int host, int count) {
-  std::string setup = "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore";
-  for (int i = 0; i < count; ++i) {
-    const std::string name = "rail" + std::to_string(i);
-    setup += " && ip link add link wire " + name + " type macvlan && ip address add 198.18." +
-             std::to_string(i) + "." + std::to_string(host) + "/24 dev " + name + " && ip link set " + name +
-             " up";
-  }
-  return setup;
+  return "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore && for i in $(seq 0 " + std::to_string(count - 1) +
+         "); do ip link add link wire rail$i type macvlan && ip address add 198.18.$i." +
+         std::to_string(host) + "/24 dev rail$i && ip link set rail$i up || exit; done";
 }
 
 void drop(const std::string& match) {

@@ -239,8 +239,9 @@ TEST_F(TcpResume, ARegionMayGoBeforeItsEndpointOnceItHasBeenRead) {
   Op got;
   ASSERT_OK(reader.get(reader.add_peer(owner.address()).value(), {key}, copy, {.context = &got}));
   ASSERT_OK(await(got).status);
-  munmap(memory, size);
+  mprotect(memory, size, PROT_NONE);  // Like munmap, but nothing else can take the address.
   EXPECT_TRUE(owner.close().ok());
+  munmap(memory, size);
 }
 
 TEST_F(TcpResume, ClientsWaitForABusyServerWhoseAcceptQueueIsFull) {

@@ -213,7 +213,7 @@ TEST_P(TcpErrors, OneThatEndsEveryConnectionEndsTheOperationsOfBothSides) {
       run_for(5ms);
       ASSERT_OK(other.inject(other.add_peer(struck.address()).value(), 3, {}));
       const SocketFault fault(call, error, 1, 1);
- ASSERT_OK(struck.inject(peer, 3, {}));
+      ASSERT_OK(struck.inject(peer, 3, {}));
       struck.turn(patience);
       ASSERT_TRUE(here.done());
       EXPECT_EQ(await(here).status, fate);
