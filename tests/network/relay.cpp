@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -122,8 +123,9 @@ int reset_connections() {
     tcp_info info{};
     socklen_t size = sizeof info;
     const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
+    // TSan takes the C library's connect() for the making of a descriptor, which races with its use.
     if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state == TCP_ESTABLISHED &&
-        connect(fd, &nowhere, sizeof nowhere) == 0)
+        syscall(SYS_connect, fd, &nowhere, sizeof nowhere) == 0)
       ++count;
   }
   return count;
