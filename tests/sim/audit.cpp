@@ -169,8 +169,18 @@ void Audit::check_success(Op& op) {
   }
   Zone* zone = op.zone;
   if (zone == nullptr || !zone->known) return;
-  require(op.result.empty() || equal(op.sink.bytes(), op.result), "operation {} fetched a wrong value",
-          op.number);
+  if (!op.result.empty() && !equal(op.sink.bytes(), op.result)) {
+    // A reply may overtake the news that an earlier write has been refused as `after_failure`.
+    const auto may_be_refused = [&](const Op& it) {
+      return it.number < op.number && it.zone == zone && it.accepted && is_write(it) && it.dependent &&
+             !it.outcome;
+    };
+    require(std::ranges::any_of(records_.ops, may_be_refused), "operation {} fetched a wrong value",
+            op.number);
+    zone->fetched_other = op.number;
+  }
+  require(zone->open_writes > 0 || !zone->fetched_other,
+          "operation {} fetched a wrong value, and no write failed", zone->fetched_other.value_or(0));
   if (is_write(op) && zone->open_writes == 0) {
     require(equal(zone->at_revocation ? *zone->at_revocation : zone->memory.bytes(), zone->expected),
             "operation {} succeeded, and its region has wrong bytes", op.number);

@@ -62,7 +62,8 @@ struct Zone {
   OwnedBytes memory{size};
   std::vector<std::byte> expected = std::vector<std::byte>(size);
   std::optional<std::vector<std::byte>> at_revocation{};
-  bool known = true;  ///< No write has failed.
+  bool known = true;                             ///< No write has failed.
+  std::optional<std::uint64_t> fetched_other{};  ///< An operation whose value is right only if a write fails.
   int open_writes = 0;
   int open_long_gets = 0;
 };
