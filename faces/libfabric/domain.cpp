@@ -1,5 +1,7 @@
 #include "domain.hpp"
 
+#include <cstring>
+
 #include "completion/event_queue.hpp"
 #include "endpoint.hpp"
 #include "info/info.hpp"
@@ -40,7 +42,7 @@ Domain::Domain(std::uint32_t api_version, const fi_info& info, void* context)
                              .scalable_ep = unsupported,
                              .cntr_open = method<&Domain::open_counter>,
                              .poll_open = unsupported,
-                             .stx_ctx = unsupported,
+                             .stx_ctx = method<&Domain::open_shared_transmit>,
                              .srx_ctx = unsupported,
                              .query_atomic = query_atomic,
                              .query_collective = unsupported,
@@ -56,6 +58,26 @@ Domain::Domain(std::uint32_t api_version, const fi_info& info, void* context)
 int Domain::bind(::fid* other, std::uint64_t flags) {
   if (EventQueue::from(other) != nullptr && flags == 0) return 0;
   return refuse(FI_EINVAL, "only an event queue, with no flags, can be bound to a domain");
+}
+
+/// A raw key is the key's own bytes, so there is nothing to map.
+int Domain::control(int command, void* argument) {
+  if (command != FI_MAP_RAW_MR) return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
+  const auto& raw = *static_cast<struct fi_mr_map_raw*>(argument);
+  if (raw.flags != 0) return refuse(FI_EBADFLAGS, "fi_mr_map_raw supports no flags");
+  if (raw.key_size != limits::key_size)
+    return refuse(FI_EINVAL, "a raw key has {} bytes, not {}", limits::key_size, raw.key_size);
+  std::memcpy(raw.key, raw.raw_key, limits::key_size);
+  return 0;
+}
+
+int Domain::open_shared_transmit(fi_tx_attr* attributes, fid_stx** made, void* context) {
+  fi_info asked{};
+  asked.tx_attr = attributes;
+  if (const std::string why = find_unmet(asked); !why.empty())
+    return refuse(FI_EINVAL, "fi_stx_context refused: {}", why);
+  *made = new SharedTransmit(share(), context);
+  return 0;
 }
 
 int Domain::open_av(fi_av_attr* attributes, fid_av** av, void* context) {

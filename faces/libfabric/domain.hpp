@@ -12,8 +12,10 @@ class Domain final : public Object<Domain, fid_domain, FI_CLASS_DOMAIN> {
   Domain(std::uint32_t api_version, const fi_info& info, void* context);
 
   int bind(::fid* other, std::uint64_t flags);
+  int control(int command, void* argument);
 
  private:
+  int open_shared_transmit(fi_tx_attr* attributes, fid_stx** made, void* context);
   int open_av(fi_av_attr* attributes, fid_av** av, void* context);
   int open_cq(fi_cq_attr* attributes, fid_cq** cq, void* context);
   int open_counter(fi_cntr_attr* attributes, fid_cntr** counter, void* context);

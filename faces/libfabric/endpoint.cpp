@@ -44,13 +44,20 @@ Endpoint::Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, cons
 }
 
 int Endpoint::bind(::fid* other, std::uint64_t flags) {
-  if (enabled_) return refuse(FI_EOPBADSTATE, "fi_ep_bind must come before fi_enable");
-  if (CompletionQueue* queue = CompletionQueue::from(other)) return bind_queue(*queue, flags);
   if (Counter* counter = Counter::from(other)) return bind_counter(*counter, flags);
+  if (enabled_) return refuse(FI_EOPBADSTATE, "only a counter can be bound after fi_enable");
+  if (CompletionQueue* queue = CompletionQueue::from(other)) return bind_queue(*queue, flags);
+  if (SharedTransmit* transmit = SharedTransmit::from(other)) {
+    if (transmit_ != nullptr) return refuse(FI_EINVAL, "the endpoint has a shared transmit context already");
+    transmit->endpoints.add(*this);
+    transmit_ = transmit;
+    return 0;
+  }
   if (EventQueue::from(other) != nullptr) return 0;
   AddressVector* addresses = AddressVector::from(other);
   if (addresses == nullptr)
-    return refuse(FI_EINVAL, "fi_ep_bind takes this provider's queues, counters and address vectors");
+    return refuse(FI_EINVAL,
+                  "fi_ep_bind takes this provider's queues, counters, address vectors and transmit contexts");
   if (addresses_ != nullptr) return refuse(FI_EINVAL, "the endpoint has an address vector already");
   addresses->endpoints.add(*this);
   addresses_ = addresses;
@@ -90,6 +97,16 @@ int Endpoint::bind_counter(Counter& counter, std::uint64_t flags) {
   counter.endpoints.add(*this);
   for (const auto& [flag, slot] : uses) {
     if ((flags & flag) != 0) *slot = &counter.counts;
+  }
+  if (!enabled_) return 0;
+  note_plain_calls();
+  if (const int error = counter.include(*this)) return error;
+  // A region is given its counters as it is exposed.
+  if ((flags & (FI_REMOTE_WRITE | FI_REMOTE_READ)) == 0 || std::ranges::count(shared().endpoints, this) == 0)
+    return 0;
+  for (const auto& [key, region] : shared().regions) {
+    region->revoke_on(*this);
+    if (const int error = region->expose_on(*this)) return error;
   }
   return 0;
 }
@@ -183,6 +200,7 @@ void Endpoint::detach() {
     if (queue != nullptr) queue->endpoints.remove(*this);
   }
   if (addresses_ != nullptr) addresses_->endpoints.remove(*this);
+  if (transmit_ != nullptr) transmit_->endpoints.remove(*this);
 }
 
 int Endpoint::finish() {
@@ -205,20 +223,6 @@ int Endpoint::finish() {
 ssize_t Endpoint::cancel(void* context) {
   // A receive that has matched completes as usual, as MPI needs.
   (void)core_.cancel(context, {.only_one = true});
-  return 0;
-}
-
-int Endpoint::get_option(int level, int option, void* value, std::size_t* size) {
-  if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV) return -FI_ENOPROTOOPT;
-  if (std::exchange(*size, sizeof min_multi_receive_) < sizeof min_multi_receive_) return -FI_ETOOSMALL;
-  *static_cast<std::size_t*>(value) = min_multi_receive_;
-  return 0;
-}
-
-int Endpoint::set_option(int level, int option, const void* value, std::size_t size) {
-  if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV) return -FI_ENOPROTOOPT;
-  if (size != sizeof min_multi_receive_) return refuse(FI_EINVAL, "FI_OPT_MIN_MULTI_RECV takes a size_t");
-  min_multi_receive_ = *static_cast<const std::size_t*>(value);
   return 0;
 }
 
@@ -270,6 +274,8 @@ void Endpoint::forget_ports() {
 
 [[gnu::noinline]] void Endpoint::keep(const Completion& done) {
   if (done.status != Errc::ok) failure(done.status);
+  if (const auto split = splits_.find(done.context); split != splits_.end())
+    return end_parts(*split->second, 1, done);
   CompletionQueue* queue = queue_for(done);
   if (queue == nullptr) return;
   Entry entry{translate(done), done.cut, done.status, source_of(done)};
@@ -281,6 +287,21 @@ void Endpoint::forget_ports() {
     }
   }
   queue->keep(std::move(entry));
+}
+
+void Endpoint::end_parts(Split& split, std::size_t count, const Completion& done) {
+  split.size += done.size;
+  if (split.status == Errc::ok) split.status = done.status;
+  if ((split.parts_left -= count) > 0) return;
+  const auto owner = splits_.extract(&split);
+  if (split.counter != nullptr)
+    ++(split.status == Errc::ok ? split.counter->succeeded : split.counter->failed);
+  if (split.quiet && split.status == Errc::ok) return;
+  Completion whole = done;
+  whole.context = split.context;
+  whole.status = split.status;
+  whole.size = split.size;
+  keep(whole);
 }
 
 void Endpoint::progress() {

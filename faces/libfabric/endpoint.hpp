@@ -9,6 +9,7 @@
 #include "completion/completion_queue.hpp"
 #include "completion/counter.hpp"
 #include "info/capabilities.hpp"
+#include "shared_transmit.hpp"
 
 namespace sennit::provider {
 
@@ -46,8 +47,19 @@ inline fi_cq_tagged_entry translate(const Completion& done) {
   return {done.context, flags, done.size, done.buffer, done.data, done.tag};
 }
 
-/// An FI_EP_RDM endpoint. endpoint.cpp has its life and completions, and messages.cpp, rma.cpp and
-/// atomics.cpp its transfers.
+/// A one-sided operation on several remote ranges, which is posted as one for each.
+struct Split {
+  void* context = nullptr;
+  bool quiet = false;
+  sennit::Counter* counter = nullptr;
+  std::size_t parts_left = 0;
+  std::size_t size = 0;
+  Errc status = Errc::ok;         ///< The first failure.
+  std::vector<std::byte> copy{};  ///< Of an inject's bytes.
+};
+
+/// An FI_EP_RDM endpoint. endpoint.cpp has its life and completions, options.cpp its options, and
+/// messages.cpp, rma.cpp and atomics.cpp its transfers.
 class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
  public:
   Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, const fi_info& info, void* context);
@@ -79,8 +91,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   }
   /// Whether its successes all go to one queue, as they are.
   [[nodiscard]] bool has_one_queue() const {
-    return sending_.queue == receiving_.queue && !reports_unknown();
+    return sending_.queue == receiving_.queue && !rewrites_successes();
   }
+  [[nodiscard]] bool rewrites_successes() const { return reports_unknown() || !splits_.empty(); }
   [[nodiscard]] bool reports_unknown() const { return (caps_ & FI_SOURCE_ERR) != 0; }
   fi_addr_t source_of(const Completion& done);
   [[nodiscard]] CompletionQueue* queue_for(const Completion& done) const {
@@ -120,6 +133,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   ssize_t cancel(void* context);
   int get_option(int level, int option, void* value, std::size_t* size);
   int set_option(int level, int option, const void* value, std::size_t size);
+  /// Null unless the option is a size.
+  std::size_t* size_option(int option);
+  void end_parts(Split& split, std::size_t count, const Completion& done);
   int get_name(void* address, std::size_t* size);
   int enable();
   void note_plain_calls();
@@ -168,6 +184,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   ssize_t receive_claimed(std::span<const MutableBytes> pieces, void* context, std::uint64_t flags);
   void report_envelope(const Envelope& envelope, void* context, std::uint64_t flags);
 
+  std::map<const void*, std::unique_ptr<Split>> splits_;
   sennit::Endpoint core_;
   std::vector<Peer> peers_;       // By address-vector index; any_peer until first used.
   std::vector<fi_addr_t> ports_;  // Those of them that name a port.
@@ -181,7 +198,10 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   bool plain_injects_ = false;
   bool plain_receives_ = false;
   AddressVector* addresses_ = nullptr;
+  SharedTransmit* transmit_ = nullptr;
   std::size_t min_multi_receive_ = 64;
+  std::array<std::size_t, 8> size_limits_ = limits::sizes;
+  int peer_to_peer_ = FI_HMEM_P2P_ENABLED;
   std::unordered_map<void*, Claim> claims_;  // By context, which is all that Open MPI 4 gives.
   std::vector<Counter*> counters_;
   Errc last_logged_ = Errc::ok;

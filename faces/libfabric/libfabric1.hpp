@@ -14,3 +14,15 @@ inline constexpr std::uint64_t local_mr = 1ULL << 55;
 inline constexpr std::uint32_t prov_specific = 1U << 31;
 
 }  // namespace sennit::fi1
+
+/// Values that libfabric 1.17's headers lack, and that a program built with later ones may pass.
+namespace sennit::fi2 {
+
+inline constexpr int progress_control_unified = 3;
+
+inline constexpr int opt_cuda_api_permitted = 10;
+inline constexpr int opt_shared_memory_permitted = 11;
+/// FI_OPT_MAX_MSG_SIZE. Those for tagged messages, RMA and atomics follow, and then the four for injects.
+inline constexpr int opt_max_msg_size = 12;
+
+}  // namespace sennit::fi2

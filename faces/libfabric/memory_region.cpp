@@ -2,6 +2,8 @@
 
 #include <sys/uio.h>
 
+#include <cstring>
+
 #include "endpoint.hpp"
 
 namespace sennit::provider {
@@ -74,8 +76,14 @@ int MemoryRegion::bind(::fid* other, std::uint64_t flags) {
   return 0;
 }
 
-int MemoryRegion::control(int command, void* /*argument*/) {
-  return command == FI_ENABLE || command == FI_REFRESH ? 0 : -FI_ENOSYS;
+int MemoryRegion::control(int command, void* argument) {
+  if (command != FI_GET_RAW_MR) return command == FI_ENABLE || command == FI_REFRESH ? 0 : -FI_ENOSYS;
+  const auto& raw = *static_cast<struct fi_mr_raw_attr*>(argument);
+  if (raw.flags != 0) return refuse(FI_EBADFLAGS, "fi_mr_raw_attr supports no flags");
+  if (std::exchange(*raw.key_size, sizeof key) < sizeof key) return -FI_ETOOSMALL;
+  std::memcpy(raw.raw_key, &key, sizeof key);
+  *raw.base_addr = options_.base;
+  return 0;
 }
 
 }  // namespace sennit::provider

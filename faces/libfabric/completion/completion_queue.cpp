@@ -66,7 +66,7 @@ ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* s
     for (Endpoint* endpoint : endpoints.all()) {
       for (const Completion& done : endpoint->poll(count - filled)) {
         if (done.status == Errc::ok && filled < count && kept_.empty() && endpoint->queue_for(done) == this &&
-            !endpoint->reports_unknown()) [[likely]] {
+            !endpoint->rewrites_successes()) [[likely]] {
           if (sources != nullptr) sources[filled] = endpoint->source_of(done);
           write(entries[filled++], translate(done));
         } else {

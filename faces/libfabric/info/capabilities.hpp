@@ -7,6 +7,8 @@
 #include <climits>
 #include <cstdint>
 
+#include "sennit/sennit.hpp"
+
 #include "libfabric1.hpp"
 
 namespace sennit::provider::limits {
@@ -34,8 +36,12 @@ inline constexpr std::uint64_t message_order =
     fi1::order_strict | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW |
     FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
 inline constexpr std::size_t max_message_size = SSIZE_MAX;
+/// By option, from FI_OPT_MAX_MSG_SIZE on.
+inline constexpr std::array sizes{max_message_size, max_message_size, max_message_size, max_atomic_size,
+                                  max_inject_size,  max_inject_size,  max_inject_size,  max_atomic_size};
 inline constexpr std::size_t data_size = sizeof(std::uint64_t);
 inline constexpr std::size_t key_size = sizeof(std::uint64_t);
+inline constexpr std::size_t remote_ranges = 32;
 /// Of each kind in a domain. Only descriptors and memory limit them.
 inline constexpr std::size_t objects = 1 << 16;
 

@@ -53,8 +53,8 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
   verdict.at_most("ep_attr->max_order_raw_size", ep.max_order_raw_size, limits::max_message_size);
   verdict.at_most("ep_attr->max_order_waw_size", ep.max_order_waw_size, limits::max_message_size);
   verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, limits::max_message_size);
-  verdict.require(ep.tx_ctx_cnt <= 1, "ep_attr->tx_ctx_cnt",
-                  "asks for shared or several contexts; ask for 1");
+  verdict.require(ep.tx_ctx_cnt <= 1 || ep.tx_ctx_cnt == FI_SHARED_CONTEXT, "ep_attr->tx_ctx_cnt",
+                  "asks for several contexts; ask for 1, or for FI_SHARED_CONTEXT");
   verdict.require(ep.rx_ctx_cnt <= 1, "ep_attr->rx_ctx_cnt",
                   "asks for shared or several contexts; ask for 1");
   verdict.at_most("ep_attr->auth_key_size", ep.auth_key_size, 0);
@@ -68,7 +68,7 @@ void check(Verdict& verdict, const fi_tx_attr& tx) {
   verdict.at_most("tx_attr->inject_size", tx.inject_size, max_inject_size);
   verdict.at_most("tx_attr->size", tx.size, max_outstanding_sends);
   verdict.at_most("tx_attr->iov_limit", tx.iov_limit, max_segments);
-  verdict.at_most("tx_attr->rma_iov_limit", tx.rma_iov_limit, 1);
+  verdict.at_most("tx_attr->rma_iov_limit", tx.rma_iov_limit, limits::remote_ranges);
 }
 
 void check(Verdict& verdict, const fi_rx_attr& rx) {
@@ -84,8 +84,10 @@ void check(Verdict& verdict, const fi_domain_attr& domain) {
   verdict.one_of("domain_attr->threading", domain.threading,
                  {FI_THREAD_DOMAIN, FI_THREAD_SAFE, FI_THREAD_FID, FI_THREAD_COMPLETION, FI_THREAD_ENDPOINT},
                  FI_TYPE_THREADING);
-  verdict.one_of("domain_attr->data_progress", domain.data_progress, {FI_PROGRESS_MANUAL, FI_PROGRESS_AUTO},
-                 FI_TYPE_PROGRESS);
+  verdict.one_of(
+      "domain_attr->data_progress", domain.data_progress,
+      {FI_PROGRESS_MANUAL, FI_PROGRESS_AUTO, static_cast<fi_progress>(fi2::progress_control_unified)},
+      FI_TYPE_PROGRESS);
   verdict.one_of("domain_attr->av_type", domain.av_type, {FI_AV_TABLE, FI_AV_MAP}, FI_TYPE_AV_TYPE);
   verdict.only_bits("domain_attr->caps", domain.caps, limits::domain_caps, FI_TYPE_CAPS);
   verdict.at_most("domain_attr->cq_data_size", domain.cq_data_size, limits::data_size);
@@ -95,7 +97,7 @@ void check(Verdict& verdict, const fi_domain_attr& domain) {
   verdict.at_most("domain_attr->cntr_cnt", domain.cntr_cnt, limits::objects);
   verdict.at_most("domain_attr->max_ep_tx_ctx", domain.max_ep_tx_ctx, 1);
   verdict.at_most("domain_attr->max_ep_rx_ctx", domain.max_ep_rx_ctx, 1);
-  verdict.at_most("domain_attr->max_ep_stx_ctx", domain.max_ep_stx_ctx, 0);
+  verdict.at_most("domain_attr->max_ep_stx_ctx", domain.max_ep_stx_ctx, limits::objects);
   verdict.at_most("domain_attr->max_ep_srx_ctx", domain.max_ep_srx_ctx, 0);
   verdict.at_most("domain_attr->mr_iov_limit", domain.mr_iov_limit, 1);
   verdict.at_most("domain_attr->auth_key_size", domain.auth_key_size, 0);

@@ -48,7 +48,7 @@ void fill(fi_tx_attr& tx, const fi_tx_attr& asked, std::uint64_t caps) {
   tx.inject_size = max_inject_size;
   tx.size = max_outstanding_sends;
   tx.iov_limit = max_segments;
-  tx.rma_iov_limit = 1;
+  tx.rma_iov_limit = limits::remote_ranges;
   tx.tclass = or_else<std::uint32_t>(asked.tclass, FI_TC_BEST_EFFORT);
 }
 
@@ -70,7 +70,8 @@ void fill(fi_ep_attr& ep, const fi_ep_attr& asked) {
       limits::max_message_size;
   // Any mask works. Open MPI counts the usable bits from the top one.
   ep.mem_tag_format = asked.mem_tag_format >> 63 != 0 ? asked.mem_tag_format : 0xaaaaaaaaaaaaaaaa;
-  ep.tx_ctx_cnt = ep.rx_ctx_cnt = 1;
+  ep.tx_ctx_cnt = or_else<std::size_t>(asked.tx_ctx_cnt, 1);
+  ep.rx_ctx_cnt = 1;
 }
 
 void fill(fi_domain_attr& domain, const fi_domain_attr& asked, std::uint32_t version) {
@@ -85,7 +86,7 @@ void fill(fi_domain_attr& domain, const fi_domain_attr& asked, std::uint32_t ver
   domain.mr_key_size = limits::key_size;
   domain.cq_data_size = limits::data_size;
   domain.cq_cnt = domain.ep_cnt = domain.tx_ctx_cnt = domain.rx_ctx_cnt = domain.cntr_cnt = limits::objects;
-  domain.mr_cnt = limits::objects;
+  domain.mr_cnt = domain.max_ep_stx_ctx = limits::objects;
   domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = domain.mr_iov_limit = 1;
   domain.caps = limits::domain_caps;
   domain.tclass = or_else<std::uint32_t>(asked.tclass, FI_TC_BEST_EFFORT);

@@ -22,6 +22,10 @@ std::size_t element_size(fi_datatype type, fi_op op, std::uint64_t family) {
   return atomic_size(static_cast<AtomicOp>(op), static_cast<AtomicType>(type));
 }
 
+std::uint64_t family_of(Arrays compares, Arrays results) {
+  return !compares.empty() ? FI_COMPARE_ATOMIC : !results.empty() ? FI_FETCH_ATOMIC : 0;
+}
+
 template <std::uint64_t family>
 int valid(fid_ep* /*ep*/, fi_datatype type, fi_op op, std::size_t* count) {
   const std::size_t size = element_size(type, op, family);
@@ -56,10 +60,7 @@ class Joined {
 
 ssize_t post(fid_ep* ep, fi_datatype type, fi_op op, Arrays operands, Arrays compares, Arrays results,
              const OneSided& how) {
-  const std::size_t element = element_size(type, op,
-                                           !compares.empty()  ? FI_COMPARE_ATOMIC
-                                           : !results.empty() ? FI_FETCH_ATOMIC
-                                                              : 0);
+  const std::size_t element = element_size(type, op, family_of(compares, results));
   if (element == 0) {
     return refuse(FI_EOPNOTSUPP, "this call cannot do {} on {}", spell(op, FI_TYPE_ATOMIC_OP),
                   spell(type, FI_TYPE_ATOMIC_TYPE));
@@ -85,11 +86,51 @@ ssize_t post(fid_ep* ep, fi_datatype type, fi_op op, Arrays operands, Arrays com
       });
 }
 
+[[gnu::noinline]] ssize_t in_parts(fid_ep* ep, const fi_msg_atomic& it, Arrays compares, Arrays results,
+                                   const OneSided& whole) {
+  const std::array<Arrays, 3> all{Arrays(it.msg_iov, it.iov_count), compares, results};
+  const std::span remote(it.rma_iov, it.rma_iov_count);
+  const auto elements = [](auto arrays) {
+    std::size_t count = 0;
+    for (const auto& array : arrays) count += array.count;
+    return count;
+  };
+  const std::size_t count = elements(remote);
+  const std::size_t element = element_size(it.datatype, it.op, family_of(compares, results));
+  if (element == 0)
+    return post(ep, it.datatype, it.op, all[0], compares, results, whole);  // It says why not.
+  for (const Arrays arrays : all) {
+    const bool unused = arrays.empty() || (arrays.data() == it.msg_iov && it.op == FI_ATOMIC_READ);
+    if (arrays.size() > max_segments || count > max_atomic_size / element ||
+        (!unused && elements(arrays) != count) || std::ranges::count(remote, 0U, &fi_rma_ioc::count) > 0)
+      return refuse(
+          FI_EINVAL,
+          "an atomic's ranges must not be empty, and must add up to its arrays and to at most {} bytes",
+          max_atomic_size);
+  }
+  using Elements = Cutter<fi_ioc, &fi_ioc::addr, &fi_ioc::count>;
+  return whole.post_parts(ep, results.empty() ? Operation::atomic : Operation::fetch_atomic, remote, {},
+                          [&](std::size_t index, const OneSided& how) {
+                            std::array<Elements::Room, 3> rooms;
+                            std::array<Arrays, 3> parts;
+                            for (std::size_t i = 0; i < all.size(); ++i) {
+                              Elements arrays(all[i], element);
+                              for (const fi_rma_ioc& range : remote.first(index + 1))
+                                parts[i] = arrays.next(range.count, rooms[i]);
+                            }
+                            return post(ep, it.datatype, it.op, parts[0], parts[1], parts[2], how);
+                          });
+}
+
 ssize_t described(fid_ep* ep, const fi_msg_atomic* it, Arrays compares, Arrays results, std::uint64_t flags) {
-  if (it->rma_iov_count != 1)
-    return refuse(FI_EINVAL, "rma_iov_count is {}, and must be 1", it->rma_iov_count);
-  return post(ep, it->datatype, it->op, {it->msg_iov, it->iov_count}, compares, results,
-              {it->addr, it->rma_iov->addr, it->rma_iov->key, it->context, flags, data_if(flags, it->data)});
+  if (it->rma_iov_count == 0 || it->rma_iov_count > limits::remote_ranges)
+    return refuse(FI_EINVAL, "rma_iov_count is {}, and must be from 1 to {}", it->rma_iov_count,
+                  limits::remote_ranges);
+  const OneSided how{it->addr, it->rma_iov->addr,       it->rma_iov->key, it->context,
+                     flags,    data_if(flags, it->data)};
+  return it->rma_iov_count > 1
+             ? in_parts(ep, *it, compares, results, how)
+             : post(ep, it->datatype, it->op, {it->msg_iov, it->iov_count}, compares, results, how);
 }
 
 std::array<fi_ioc, 1> one(const void* array, std::size_t count) {

@@ -28,16 +28,49 @@ ssize_t one_piece(fid_ep* ep, const void* buffer, std::size_t size, const OneSid
 }
 
 template <auto transfer>
+[[gnu::noinline]] ssize_t in_parts(fid_ep* ep, const fi_msg_rma& it, std::size_t size,
+                                   const OneSided& whole) try {
+  if (it.iov_count > max_segments)
+    return refuse(FI_EINVAL, "iov_count is {}, and the limit is {}", it.iov_count, max_segments);
+  const std::span remote(it.rma_iov, it.rma_iov_count);
+  std::span<const iovec> local(it.msg_iov, it.iov_count);
+  std::vector<std::byte> copy;
+  iovec copied{};
+  if (transfer == put && (whole.flags & FI_INJECT) != 0) {
+    if (size > max_inject_size) return refuse(FI_EMSGSIZE, "an inject has at most {} bytes", max_inject_size);
+    for (const iovec& piece : local)
+      std::ranges::copy(bytes(piece.iov_base, piece.iov_len), std::back_inserter(copy));
+    copied = {copy.data(), size};
+    local = {&copied, 1};
+  }
+  using Pieces = Cutter<iovec, &iovec::iov_base, &iovec::iov_len>;
+  return whole.post_parts(ep, transfer == put ? Operation::put : Operation::get, remote, std::move(copy),
+                          [&](std::size_t index, const OneSided& how) {
+                            Pieces pieces(local, 1);
+                            Pieces::Room room;
+                            std::span<const iovec> part;
+                            for (const fi_rma_iov& range : remote.first(index + 1))
+                              part = pieces.next(range.len, room);
+                            return transfer(ep, part.data(), part.size(), how);
+                          });
+} catch (const std::bad_alloc&) {
+  return -FI_ENOMEM;
+}
+
+template <auto transfer>
 ssize_t described(fid_ep* ep, const fi_msg_rma* it, std::uint64_t flags) {
-  if (it->rma_iov_count > 1)
-    return refuse(FI_EINVAL, "rma_iov_count is {}, and the limit is 1", it->rma_iov_count);
-  const fi_rma_iov remote = it->rma_iov_count == 1 ? *it->rma_iov : fi_rma_iov{};
+  if (it->rma_iov_count > limits::remote_ranges)
+    return refuse(FI_EINVAL, "rma_iov_count is {}, and the limit is {}", it->rma_iov_count,
+                  limits::remote_ranges);
   std::size_t size = 0;
+  std::size_t room = 0;
   for (const iovec& piece : std::span(it->msg_iov, it->iov_count)) size += piece.iov_len;
-  if (size > remote.len)
-    return refuse(FI_EINVAL, "msg_iov has {} bytes, but rma_iov has only {}", size, remote.len);
-  return transfer(ep, it->msg_iov, it->iov_count,
-                  {it->addr, remote.addr, remote.key, it->context, flags, data_if(flags, it->data)});
+  for (const fi_rma_iov& range : std::span(it->rma_iov, it->rma_iov_count)) room += range.len;
+  if (size > room) return refuse(FI_EINVAL, "msg_iov has {} bytes, but rma_iov has only {}", size, room);
+  const fi_rma_iov first = it->rma_iov_count > 0 ? *it->rma_iov : fi_rma_iov{};
+  const OneSided how{it->addr, first.addr, first.key, it->context, flags, data_if(flags, it->data)};
+  return it->rma_iov_count > 1 ? in_parts<transfer>(ep, *it, size, how)
+                               : transfer(ep, it->msg_iov, it->iov_count, how);
 }
 
 }  // namespace
