@@ -45,14 +45,10 @@ Endpoint::Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, cons
 
 int Endpoint::bind(::fid* other, std::uint64_t flags) {
   if (Counter* counter = Counter::from(other)) return bind_counter(*counter, flags);
-  if (enabled_) return refuse(FI_EOPBADSTATE, "only a counter can be bound after fi_enable");
+  if (SharedTransmit::from(other) != nullptr) return 0;
+  if (enabled_)
+    return refuse(FI_EOPBADSTATE, "only a counter or a transmit context can be bound after fi_enable");
   if (CompletionQueue* queue = CompletionQueue::from(other)) return bind_queue(*queue, flags);
-  if (SharedTransmit* transmit = SharedTransmit::from(other)) {
-    if (transmit_ != nullptr) return refuse(FI_EINVAL, "the endpoint has a shared transmit context already");
-    transmit->endpoints.add(*this);
-    transmit_ = transmit;
-    return 0;
-  }
   if (EventQueue::from(other) != nullptr) return 0;
   AddressVector* addresses = AddressVector::from(other);
   if (addresses == nullptr)
@@ -200,7 +196,6 @@ void Endpoint::detach() {
     if (queue != nullptr) queue->endpoints.remove(*this);
   }
   if (addresses_ != nullptr) addresses_->endpoints.remove(*this);
-  if (transmit_ != nullptr) transmit_->endpoints.remove(*this);
 }
 
 int Endpoint::finish() {

@@ -198,7 +198,6 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   bool plain_injects_ = false;
   bool plain_receives_ = false;
   AddressVector* addresses_ = nullptr;
-  SharedTransmit* transmit_ = nullptr;
   std::size_t min_multi_receive_ = 64;
   std::array<std::size_t, 8> size_limits_ = limits::sizes;
   int peer_to_peer_ = FI_HMEM_P2P_ENABLED;

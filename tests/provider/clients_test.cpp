@@ -122,16 +122,17 @@ TEST_F(Clients, EndpointsShareATransmitContext) {
   std::array<fid_ep*, 2> sharers{};
   for (std::size_t i = 0; i < sharers.size(); ++i) {
     check(fi_endpoint(a.domain, info.get(), &sharers[i], nullptr));
-    for (fid* each : {&shared->fid, &a.av->fid}) check(fi_ep_bind(sharers[i], each, 0));
+    check(fi_ep_bind(sharers[i], &a.av->fid, 0));
+    if (i == 0) check(fi_ep_bind(sharers[i], &shared->fid, 0));
     check(fi_ep_bind(sharers[i], &a.cq->fid, FI_TRANSMIT));
     check(fi_enable(sharers[i]));
+    if (i == 1) check(fi_ep_bind(sharers[i], &shared->fid, 0));  // As Sandia OpenSHMEM does.
     check(fi_write(sharers[i], &first[i], 4, nullptr, to_b, 4 * i, 2, nullptr));
     EXPECT_EQ(a.next(b).err, 0);
   }
   EXPECT_THAT(second, ElementsAre(1, 2, 7, 8));
-  EXPECT_EQ(fi_close(&shared->fid), -FI_EBUSY);
-  for (fid_ep* each : sharers) EXPECT_EQ(fi_close(&each->fid), 0);
   EXPECT_EQ(fi_close(&shared->fid), 0);
+  for (fid_ep* each : sharers) EXPECT_EQ(fi_close(&each->fid), 0);
 }
 
 TEST_F(Clients, OptionsGiveTheLimitsAndRefuseWhatCannotBeDone) {
