@@ -49,6 +49,14 @@ TEST_F(RdmaChoice, IsTheBestThatBothSidesHave) {
   }
 }
 
+TEST_F(RdmaChoice, IsOfiIfBothSidesNameAProvider) {
+  const Settings remote{{"SENNIT_LINKS", "^shm"}};
+  const Settings named{{"SENNIT_OFI_PROVIDER", "tcp"}};
+  Node& node = add(remote, named);
+  EXPECT_EQ(send_between(node, add(remote, named)), "ofi");
+  EXPECT_EQ(send_between(node, add(remote)), "rc");
+}
+
 TEST_F(RdmaChoice, IsUdOnceEitherSideHasItsFillOfRcPeers) {
   const Settings remote{{"SENNIT_LINKS", "rc,ud,tcp"}};
   Node& node = add(remote, {{"SENNIT_RC_PEERS", "2"}});

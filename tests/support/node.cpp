@@ -36,6 +36,8 @@ std::vector<LinkCase> links_between_processes() {
       {"ofi_tcp", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", "tcp"}}},
       {"ofi_rxd", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", "udp;ofi_rxd"}}}};
   if (sanitized) links.pop_back();  // It differs only in the provider.
+  if (const char* provider = std::getenv("TEST_OFI_PROVIDER"))
+    links.push_back({"ofi_named", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", provider}}});
   if (!has_rdma()) return links;
   links.push_back({"rc", "rc", {{"SENNIT_LINKS", "rc"}}});
   links.push_back({"rc_without_pull", "rc", {{"SENNIT_LINKS", "rc"}, {"SENNIT_RC_PULL", "off"}}});

@@ -16,7 +16,8 @@
 namespace sennit::detail::ofi {
 namespace {
 
-constexpr std::uint32_t api_version = FI_VERSION(1, 17);
+/// With an earlier one, efa leaves the RDMA of its first two generations of device unused.
+constexpr std::uint32_t best_api_version = FI_VERSION(1, 18);
 /// OFI_GETINFO_HIDDEN, with which one provider finds another that FI_PROVIDER leaves out.
 constexpr std::uint64_t hidden_too = 1ULL << 60;
 
@@ -26,6 +27,7 @@ struct Library {
   decltype(&::fi_freeinfo) freeinfo = nullptr;
   decltype(&::fi_fabric) fabric = nullptr;
   decltype(&::fi_strerror) strerror = nullptr;
+  decltype(&::fi_version) version = nullptr;
   std::string failure;
 };
 
@@ -50,6 +52,7 @@ const Library& fi() {
     file.find(table->freeinfo, "fi_freeinfo", "FABRIC_1.3");
     file.find(table->fabric, "fi_fabric", "FABRIC_1.1");
     file.find(table->strerror, "fi_strerror");
+    file.find(table->version, "fi_version");
     table->failure = file.failure();
     return table;
   }();
@@ -71,7 +74,7 @@ Owned<fi_info> ask(const std::string& provider, std::uint64_t flags, std::uint64
       FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
   if (!provider.empty()) hints->fabric_attr->prov_name = strdup(provider.c_str());
   fi_info* found = nullptr;
-  fi().getinfo(api_version, nullptr, nullptr, flags, hints.get(), &found);
+  fi().getinfo(std::min(fi().version(), best_api_version), nullptr, nullptr, flags, hints.get(), &found);
   return Owned<fi_info>(found);
 }
 
@@ -200,6 +203,9 @@ PacketPool::Registrar Fabric::registrar(std::uint64_t access) {
     return PacketPool::Registration(std::move(region));
   };
 }
+
+/// psm3 would cancel all its peers' timers, and abort when it is closed.
+bool Fabric::may_remove_addresses() const { return !is_psm(*info); }
 
 bool Fabric::try_wait() const {
   fid* waited = &queue->fid;

@@ -33,6 +33,7 @@ class Fabric {
   [[nodiscard]] PacketPool::Registrar registrar(std::uint64_t access);
   /// Whether a sleep on `descriptor` is safe now.
   [[nodiscard]] bool try_wait() const;
+  [[nodiscard]] bool may_remove_addresses() const;
 
   Owned<fi_info> info;
   Owned<fid_fabric> fabric;

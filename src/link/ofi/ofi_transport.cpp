@@ -68,7 +68,8 @@ Result<Entry> OfiTransport::insert(Bytes address) {
     return ofi_failure("use its address", count < 0 ? count : FI_EINVAL);
   }
   const std::shared_ptr<fi_addr_t> entry(new fi_addr_t(number), [this, key](fi_addr_t* own) {
-    if (fabric_.endpoint != nullptr) fi_av_remove(fabric_.addresses.get(), own, 1, 0);
+    if (fabric_.endpoint != nullptr && fabric_.may_remove_addresses())
+      fi_av_remove(fabric_.addresses.get(), own, 1, 0);
     inserted_.erase(key);
     delete own;
   });

@@ -8,6 +8,8 @@ namespace sennit::detail::stream {
 namespace {
 
 std::uint8_t best_of(std::uint8_t links) {
+  // An endpoint has ofi only if its user has named a provider.
+  if ((links & Contact::has_ofi) != 0) links = Contact::has_ofi;
   std::uint8_t best = 0;
   while (best < tcp_transport && (transport_kinds[best].bit & links) == 0) ++best;
   return best;
