@@ -145,7 +145,7 @@ OpenedTransport Opener::open_transport(std::uint8_t bit) {
   if (!device_) device_.emplace(verbs::Device::open(settings));
   if (!*device_) return device_->status();
   return bit == Contact::has_rc ? verbs::RcTransport::open(**device_, host_)
-                                : verbs::open_ud(**device_, host_.log);
+                                : verbs::open_ud(**device_, host_);
 #endif
 }
 

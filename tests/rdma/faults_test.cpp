@@ -1,5 +1,9 @@
 // The promises on rc and ud between two devices, whose wire and whose processes misbehave.
 
+#include <gmock/gmock.h>
+
+#include <deque>
+
 #include "rdma/guest.hpp"
 #include "support/network.hpp"
 
@@ -167,7 +171,7 @@ TEST_P(RdmaFaults, AReadThatStallsIsReplacedByACopy) {
     Op received;
     ASSERT_OK(from.send(peer, 1, message, {.context = &sent}));
     until([&] { return to.probe(any_peer, 1).ok(); });
-    run_for(300ms);
+    run_for(800ms);  // Each stream asks for its last ack within 500 ms, and must not lose it.
     std::optional<BadWire> wire;
     if (round == 2) wire.emplace("loss 100%");
     ASSERT_OK(to.receive(any_peer, 1, buffer, {.context = &received}));
@@ -177,6 +181,48 @@ TEST_P(RdmaFaults, AReadThatStallsIsReplacedByACopy) {
     EXPECT_OK(await(sent).status);
     EXPECT_TRUE(same(buffer, message));
   }
+}
+
+TEST_P(RdmaFaults, AnOutageLongerThanTheNicsRetriesIsAPause) {
+  const Settings told{{"SENNIT_LOG", "info"}};
+  testing::internal::CaptureStderr();
+  const std::array nodes{&open_on(0, told), &open_on(1, told)};
+  const std::array peers{nodes[0]->add_peer(nodes[1]->address()).value(),
+                         nodes[1]->add_peer(nodes[0]->address()).value()};
+  const auto size_of = [](std::uint64_t i) { return i % 25 == 24 ? 300'000 : i % 5 == 0 ? 6000 : i; };
+  const auto trade = [&](const std::string& cut, const std::string& mend) {
+    constexpr std::uint64_t count = 50;
+    std::deque<Buffer> messages;
+    std::deque<Buffer> buffers;
+    std::deque<Op> received;
+    for (std::uint64_t i = 0; i < 2 * count; ++i) {
+      if (i == count / 2) shell(cut);
+      const std::size_t side = i % 2;
+      ASSERT_OK(nodes[1 - side]->receive(peers[1 - side], 0, buffers.emplace_back(size_of(i)),
+                                         {.context = &received.emplace_back(), .ignore = ~0ULL}));
+      ASSERT_OK(
+          nodes[side]->send(peers[side], i, messages.emplace_back(pattern(size_of(i), i)), {.quiet = true}));
+      turn();
+    }
+    run_for(1500ms);
+    shell(mend);
+    for (std::uint64_t i = 0; i < 2 * count; ++i) {
+      ASSERT_OK(await(received[i]).status);
+      ASSERT_EQ(await(received[i]).tag, i);
+      ASSERT_TRUE(same(buffers[i], messages[i]));
+    }
+    run_for(100ms);
+  };
+  trade("true", "true");
+  // One end loses only what it sends, so that packets arrive whose acks do not.
+  trade("tc qdisc add dev veth0 root netem loss 100%", "tc qdisc del dev veth0 root");
+  trade("ip link set veth1 down", "ip link set veth1 up");
+  const std::string log = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(log, testing::HasSubstr("rxe1:1 reports: port error"));
+  if (GetParam().link == "rc") {
+    EXPECT_THAT(log, testing::HasSubstr("replacing a queue pair"));
+  }
+  EXPECT_EQ(nodes[0]->link_to(peers[0]), GetParam().link);
 }
 
 TEST_P(RdmaFaults, AWireThatStopsCarryingMakesALivePeerUnreachable) {

@@ -68,7 +68,7 @@ ibv_gid_entry gid(std::uint32_t index, const char* ip, ibv_gid_type type) {
 }
 
 Port roce(const char* device, std::uint8_t speed) {
-  Port port{device, 1, {}, {}};
+  Port port{device, 1, {}, {}, {0xffff}};
   port.attributes.state = IBV_PORT_ACTIVE;
   port.attributes.link_layer = IBV_LINK_LAYER_ETHERNET;
   port.attributes.active_mtu = IBV_MTU_4096;
@@ -121,6 +121,34 @@ TEST(RdmaPorts, InfiniBandIsRoutedByLidWithinASubnetAndNeverToRoce) {
   ++other.gid.raw[7];
   EXPECT_EQ(route(own, other)->is_global, 1);
   EXPECT_EQ(route(own, choose({roce("c", 4)})->address).status(), Errc::peer_unreachable);
+}
+
+TEST(RdmaPorts, ThePartitionIsTheFirstWithFullMembershipOrTheOneThatIsNamed) {
+  Port port = infiniband("a", 7);
+  port.partitions = {0x7fff, 0x8000, 0x800b, 0x800c, 0};
+  const Choice full = *choose({port});
+  EXPECT_EQ(full.partition_index, 2);
+  EXPECT_THAT(full.description, testing::EndsWith("partition key 0x800b"));
+  for (const char* key : {"0x800C", " 0xc\n", "12"})
+    EXPECT_EQ(choose({port}, {{"SENNIT_RDMA_PKEY", key}})->partition_index, 3) << key;
+  EXPECT_THAT(choose({port}, {{"SENNIT_RDMA_PKEY", "0x8001"}}).status().message(),
+              testing::EndsWith("are: 0x7fff, 0x800b, 0x800c"));
+
+  const Choice limited = *choose({port}, {{"SENNIT_RDMA_PKEY", "0xffff"}});
+  EXPECT_TRUE(route(limited, choose({infiniband("b", 9)})->address).ok());
+  for (const Choice& other : {full, limited})
+    EXPECT_THAT(route(limited, other.address).status().message(), testing::HasSubstr("SENNIT_RDMA_PKEY"));
+  port.partitions = {0, 0x8000};
+  EXPECT_EQ(choose({port}).status().message(), "a:1 is in no partition");
+}
+
+TEST(RdmaPorts, ARouteHasTheServiceLevelAndTrafficClass) {
+  const Choice own = *choose({roce("a", 4)}, {{"SENNIT_RDMA_SL", "3"}, {"SENNIT_RDMA_TC", "0x6a"}});
+  EXPECT_EQ(route(own, own.address)->sl, 3);
+  EXPECT_EQ(route(own, own.address)->grh.traffic_class, 106);
+  for (const auto& [name, value] : std::map<std::string, std::string>{
+           {"SENNIT_RDMA_SL", "16"}, {"SENNIT_RDMA_TC", "256"}, {"SENNIT_RDMA_PKEY", "0x18001"}})
+    EXPECT_THAT(read_settings({{name, value}}).status().message(), testing::HasSubstr(name));
 }
 
 }  // namespace

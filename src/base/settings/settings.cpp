@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cstdlib>
 
 #include "base/text.hpp"
@@ -139,6 +140,28 @@ bool set_rdma_gid(std::string_view value, Settings& settings) {
   return index == "auto" || (settings.rdma_gid = parse_port(index)).value_or(256) < 256;
 }
 
+/// In decimal, or in hexadecimal after 0x.
+std::optional<std::uint16_t> parse_code(std::string_view value) {
+  const std::string text = squeeze(value);
+  const bool hexadecimal = text.starts_with("0x");
+  const char* end = text.data() + text.size();
+  std::uint16_t code = 0;
+  const auto [stop, error] =
+      std::from_chars(text.data() + (hexadecimal ? 2 : 0), end, code, hexadecimal ? 16 : 10);
+  return error == std::errc() && stop == end ? std::optional(code) : std::nullopt;
+}
+
+bool set_rdma_pkey(std::string_view value, Settings& settings) {
+  return squeeze(value) == "auto" || (settings.rdma_pkey = parse_code(value));
+}
+
+template <std::uint8_t Settings::*field, std::uint8_t most>
+bool set_code(std::string_view value, Settings& settings) {
+  const std::optional<std::uint16_t> code = parse_code(value);
+  settings.*field = static_cast<std::uint8_t>(code.value_or(0));
+  return code && *code <= most;
+}
+
 bool set_rdma_mtu(std::string_view value, Settings& settings) {
   const std::uint64_t& mtu = settings.rdma_mtu;
   return squeeze(value) == "auto" || (set_parsed<&Settings::rdma_mtu, parse_size>(value, settings) &&
@@ -210,12 +233,20 @@ constexpr std::array declared{
             "The RDMA device, and its port, for `rc` and `ud`.", set_rdma_device},
     Setting{"SENNIT_RDMA_GID", "auto", "auto, or an index from 0 to 255", "Which of that port's GIDs to use.",
             set_rdma_gid},
+    Setting{"SENNIT_RDMA_PKEY", "auto", "auto, or a partition key such as 0x8001",
+            "The InfiniBand partition. `auto` takes the port's first with full membership.", set_rdma_pkey},
+    Setting{"SENNIT_RDMA_SL", "0", "a number from 0 to 15", "The service level of RDMA packets.",
+            set_code<&Settings::rdma_service_level, 15>},
+    Setting{"SENNIT_RDMA_TC", "0", "a number from 0 to 255",
+            "Their traffic class. On RoCE v2, that is 4 times the DSCP that the switches keep lossless.",
+            set_code<&Settings::rdma_traffic_class, 255>},
     Setting{"SENNIT_RDMA_MTU", "auto", "auto, 256, 512, 1024, 2048 or 4096",
             "The largest RDMA packet, if the switches take less than the port does.", set_rdma_mtu},
     Setting{"SENNIT_RC_PEERS", "128", "a number from 1 to 16384",
             "How many `rc` connections an endpoint keeps. Further peers get the next link.", set_rc_peers},
     Setting{"SENNIT_RC_TIMEOUT", "250ms", a_time,
-            "How long the NIC waits for an ack on `rc` before it sends again. It tries eight times.",
+            "How long the NIC waits for an ack on `rc` before it sends again. After seven tries, the queue "
+            "pair is replaced.",
             set_parsed<&Settings::rc_timeout, parse_duration>},
     Setting{"SENNIT_RC_PULL", "on", "on or off",
             "Whether large buffers and allocated memory are registered, for the peer's NIC to reach.",

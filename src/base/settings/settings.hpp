@@ -31,6 +31,9 @@ struct Settings {
   std::string rdma_device;     ///< Empty for the best.
   std::uint8_t rdma_port = 0;  ///< 0 for the best.
   std::optional<std::uint16_t> rdma_gid;
+  std::optional<std::uint16_t> rdma_pkey;
+  std::uint8_t rdma_service_level = 0;
+  std::uint8_t rdma_traffic_class = 0;
   std::uint64_t rdma_mtu = 0;  ///< 0 for the port's.
   std::size_t rc_peers = 0;
   Duration rc_timeout{};

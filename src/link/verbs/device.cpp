@@ -1,5 +1,6 @@
 #include "link/verbs/device.hpp"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@ void list_ports(ibv_context* context, std::vector<Port>& ports) {
   ibv_device_attr device{};
   if (ibv().query_device(context, &device) != 0) return;
   for (int number = 1; number <= device.phys_port_cnt; ++number) {
-    Port port{context->device->name, static_cast<std::uint8_t>(number), {}, {}};
+    Port port{context->device->name, static_cast<std::uint8_t>(number), {}, {}, {}};
     // The exported function fills in the start of the struct, as far as `flags`.
     if (ibv().query_port(context, port.number, reinterpret_cast<_compat_ibv_port_attr*>(&port.attributes)) !=
         0)
@@ -27,6 +28,10 @@ void list_ports(ibv_context* context, std::vector<Port>& ports) {
     for (std::uint32_t index = 0; std::cmp_less(index, gids); ++index) {
       if (ibv_gid_entry entry{}; ibv().query_gid(context, port.number, index, &entry, 0, sizeof entry) == 0)
         port.gids.push_back(entry);
+    }
+    for (int index = 0; gids > 0 && index < port.attributes.pkey_tbl_len; ++index) {
+      __be16 key = 0;
+      port.partitions.push_back(ibv().query_pkey(context, port.number, index, &key) == 0 ? be16toh(key) : 0);
     }
     ports.push_back(std::move(port));
   }
@@ -55,9 +60,51 @@ Result<std::shared_ptr<Device>> Device::open(const Settings& settings) {
   device->context = std::move(contexts.at(device->choice.device));
   if (const int error = ibv().query_device(device->context.get(), &device->limits); error != 0)
     return verbs_failure("query " + device->choice.device, error);
+  if (fcntl(device->context->async_fd, F_SETFL, O_NONBLOCK) != 0) return verbs_failure("watch for events");
   device->domain.reset(ibv().alloc_pd(device->context.get()));
   if (device->domain == nullptr) return verbs_failure("allocate a protection domain");
   return device;
+}
+
+void Device::read_events(Time now, const Settings& settings, Log& log) {
+  if (now < next_look_) return;
+  next_look_ = now + 250ms;
+  bool moved = false;
+  for (ibv_async_event event{}; ibv().get_async_event(context.get(), &event) == 0;) {
+    ibv().ack_async_event(&event);
+    LogLevel level = LogLevel::debug;
+    switch (event.event_type) {
+      case IBV_EVENT_PORT_ERR:
+      case IBV_EVENT_PORT_ACTIVE:
+      case IBV_EVENT_LID_CHANGE:
+      case IBV_EVENT_GID_CHANGE:
+      case IBV_EVENT_PKEY_CHANGE:
+        if (event.element.port_num != choice.port) continue;
+        level = event.event_type == IBV_EVENT_PORT_ERR ? LogLevel::warn : LogLevel::info;
+        moved = true;
+        break;
+      case IBV_EVENT_DEVICE_FATAL:
+      case IBV_EVENT_CQ_ERR:
+      case IBV_EVENT_SRQ_ERR: level = LogLevel::warn; break;
+      default: break;
+    }
+    log.say(level, "{}:{} reports: {}", choice.device, choice.port, ibv().event_type_str(event.event_type));
+  }
+  if (moved) follow_address(settings);
+}
+
+/// Queue pairs that are made from now on have the port's present address.
+void Device::follow_address(const Settings& settings) {
+  std::vector<Port> ports;
+  list_ports(context.get(), ports);
+  std::erase_if(ports, [&](const Port& each) { return each.number != choice.port; });
+  const Result<Choice> present = choose_port(ports, settings);
+  if (!present) return;
+  choice.gid_index = present->gid_index;
+  choice.partition_index = present->partition_index;
+  choice.address.gid = present->address.gid;
+  choice.address.lid = present->address.lid;
+  choice.address.partition = present->address.partition;
 }
 
 Owned<ibv_mr> Device::register_memory(Bytes memory, int access) const {
@@ -83,7 +130,6 @@ PacketPool::Registrar Device::registrar() const {
 
 Result<Owned<ibv_qp>> Device::create_pair(ibv_qp_init_attr& wanted) const {
   // No attribute says how much a device takes inline.
-  constexpr std::uint32_t most_inline = 256;
   for (const std::uint32_t room : {most_inline, 64U, 0U}) {
     ibv_qp_init_attr attributes = wanted;
     attributes.cap.max_inline_data = room;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <numeric>
+
+#include "base/log.hpp"
 #include "link/datagram/packets.hpp"
 #include "link/verbs/library.hpp"
 #include "link/verbs/ports.hpp"
@@ -9,6 +12,8 @@ namespace sennit::detail::verbs {
 /// The chosen port and a protection domain, which `rc` and `ud` share.
 class Device {
  public:
+  static constexpr std::uint32_t most_inline = 256;
+
   /// `not_found` if there is nothing here to use.
   static Result<std::shared_ptr<Device>> open(const Settings& settings);
 
@@ -18,14 +23,21 @@ class Device {
   /// late access to a region that has gone could otherwise land in a newer one.
   [[nodiscard]] Owned<ibv_mr> register_for_peers(Bytes memory, int access, std::uint64_t& address) const;
   [[nodiscard]] PacketPool::Registrar registrar() const;
-  /// With as much room for inline data as the device gives, up to 256 bytes, which it leaves in `wanted`.
+  /// With as much room for inline data as the device gives, up to `most_inline`, which it leaves in `wanted`.
   Result<Owned<ibv_qp>> create_pair(ibv_qp_init_attr& wanted) const;
+  /// Logs what has happened to the port, and follows its address. It looks four times a second at most.
+  void read_events(Time now, const Settings& settings, Log& log);
 
   Choice choice;
   ibv_device_attr limits{};
   Owned<ibv_context> context;
   Owned<ibv_pd> domain;
   mutable std::uint64_t units_used = 0;  ///< Of the addresses that register_for_peers() gives.
+
+ private:
+  void follow_address(const Settings& settings);
+
+  Time next_look_{};
 };
 
 inline ibv_sge piece_of(const Packet& packet) {
@@ -70,6 +82,10 @@ class Buffers {
   [[nodiscard]] std::size_t size() const { return packets_.size(); }
   [[nodiscard]] Bytes bytes(std::uint64_t id) const { return packets_[id].bytes(); }
   void recycle(std::uint64_t id) { spent_.push_back(id); }
+  void recycle_all() {
+    spent_.resize(size());
+    std::iota(spent_.begin(), spent_.end(), 0);
+  }
 
   /// Posts those that are new or recycled, as one chain. Returns what `post` does.
   template <typename Post>

@@ -16,7 +16,8 @@ namespace sennit::detail::verbs {
   X(get_device_list) X(free_device_list) X(open_device) X(close_device) X(query_device) X(query_port) \
   X(alloc_pd) X(dealloc_pd) X(reg_mr) X(reg_mr_iova) X(dereg_mr) X(is_fork_initialized)               \
   X(create_comp_channel) X(destroy_comp_channel) X(get_cq_event) X(ack_cq_events)                     \
-  X(create_cq) X(destroy_cq) X(wc_status_str)                                                         \
+  X(create_cq) X(destroy_cq) X(wc_status_str) X(query_pkey)                                           \
+  X(get_async_event) X(ack_async_event) X(event_type_str)                                             \
   X(create_srq) X(destroy_srq) X(create_qp) X(modify_qp) X(destroy_qp) X(create_ah) X(destroy_ah)
 // clang-format on
 

@@ -36,6 +36,27 @@ std::string describe(const Port& port, const ibv_gid_entry& entry) {
                      ip_of(entry.gid).to_string());
 }
 
+constexpr std::uint16_t full_member = 0x8000;
+
+constexpr int partition_of(std::uint16_t key) { return key & ~full_member; }
+
+Result<std::uint16_t> choose_partition(const Port& port, std::optional<std::uint16_t> wanted) {
+  const auto unfit = [&](std::uint16_t key) {
+    return partition_of(key) == 0 || (wanted && partition_of(key) != partition_of(*wanted));
+  };
+  const auto best = std::ranges::min_element(port.partitions, {}, [&](std::uint16_t key) {
+    return std::pair(unfit(key), (key & full_member) == 0);
+  });
+  if (best != port.partitions.end() && !unfit(*best))
+    return static_cast<std::uint16_t>(best - port.partitions.begin());
+  if (!wanted) return Status(Errc::no_resources, port.name() + " is in no partition");
+  std::vector<std::uint16_t> keys = port.partitions;
+  std::erase_if(keys, [](std::uint16_t key) { return partition_of(key) == 0; });
+  return Status(Errc::invalid_argument,
+                fmt::format("SENNIT_RDMA_PKEY is {:#x}, but the keys of {} are: {:#x}", *wanted, port.name(),
+                            fmt::join(keys, ", ")));
+}
+
 }  // namespace
 
 Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& settings) {
@@ -74,12 +95,19 @@ Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& setti
   auto mtu = static_cast<std::uint8_t>(port.attributes.active_mtu);
   while (settings.rdma_mtu != 0 && bytes_in(mtu) > settings.rdma_mtu) --mtu;
   const bool global = (port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  const Result<std::uint16_t> partition = choose_partition(port, settings.rdma_pkey);
+  if (!partition) return partition.status();
+  const std::uint16_t key = port.partitions[*partition];
   return Choice{port.device,
                 port.number,
                 static_cast<std::uint8_t>(gid->gid_index),
+                *partition,
+                settings.rdma_service_level,
+                settings.rdma_traffic_class,
                 port.attributes.max_msg_sz,
-                {gid->gid, port.attributes.lid, port.attributes.link_layer, mtu, global, {}},
-                fmt::format("{}, {}, MTU {}", port.name(), describe(port, *gid), bytes_in(mtu))};
+                {gid->gid, port.attributes.lid, port.attributes.link_layer, mtu, global, 0, key},
+                fmt::format("{}, {}, MTU {}{}", port.name(), describe(port, *gid), bytes_in(mtu),
+                            key != 0xffff ? fmt::format(", partition key {:#x}", key) : "")};
 }
 
 Result<ibv_ah_attr> route(const Choice& from, const PortAddress& to) {
@@ -91,7 +119,15 @@ Result<ibv_ah_attr> route(const Choice& from, const PortAddress& to) {
   if (is_ethernet(own.link_layer) && ip_of(own.gid).is_v4() != ip_of(to.gid).is_v4())
     return Status(Errc::peer_unreachable,
                   "one side's GID is IPv4 and the other's is not (see SENNIT_RDMA_GID)");
+  if (partition_of(own.partition) != partition_of(to.partition) ||
+      ((own.partition | to.partition) & full_member) == 0) {
+    return Status(
+        Errc::peer_unreachable,
+        fmt::format("the partition keys {:#x} and {:#x} cannot reach each other (see SENNIT_RDMA_PKEY)",
+                    own.partition, to.partition));
+  }
   ibv_ah_attr path{};
+  path.sl = from.service_level;
   path.dlid = to.lid;
   path.port_num = from.port;
   if (is_ethernet(own.link_layer) || own.global != 0 || to.global != 0 ||
@@ -99,6 +135,7 @@ Result<ibv_ah_attr> route(const Choice& from, const PortAddress& to) {
     path.is_global = 1;
     path.grh.dgid = to.gid;
     path.grh.sgid_index = from.gid_index;
+    path.grh.traffic_class = from.traffic_class;
     path.grh.hop_limit = 64;
   }
   return path;

@@ -13,6 +13,7 @@ struct Port {
   std::uint8_t number = 0;
   ibv_port_attr attributes{};
   std::vector<ibv_gid_entry> gids;
+  std::vector<std::uint16_t> partitions;  ///< Its table of partition keys.
 
   [[nodiscard]] std::string name() const { return device + ':' + std::to_string(number); }
 };
@@ -24,19 +25,24 @@ struct PortAddress {
   std::uint8_t link_layer;
   std::uint8_t mtu;     ///< An ibv_mtu.
   std::uint8_t global;  ///< It wants a global route header even within its subnet.
-  std::array<std::uint8_t, 3> unused;
+  std::uint8_t unused;
+  std::uint16_t partition;
 };
 
 struct Choice {
   std::string device;
   std::uint8_t port;
   std::uint8_t gid_index;
+  std::uint16_t partition_index;
+  std::uint8_t service_level;
+  std::uint8_t traffic_class;
   std::uint32_t max_message;
   PortAddress address;
   std::string description;
 };
 
 /// The fastest active port, InfiniBand before Ethernet, and on it RoCE v2 before v1 and IPv4 before IPv6.
+/// Its partition is the first of which it is a full member.
 /// Settings that name what is not there give `invalid_argument`.
 Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& settings);
 

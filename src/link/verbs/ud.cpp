@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t send_depth = 256;
 constexpr std::size_t receive_depth = 256;
 constexpr std::size_t signal_interval = 32;
+constexpr Duration restart_delay = 100ms;
 constexpr std::uint32_t queue_key = 0x53454e4e;
 
 struct UdAddress {
@@ -18,14 +19,16 @@ struct UdAddress {
 
 class UdTransport final : public Transport {
  public:
-  UdTransport(std::shared_ptr<Device> device, Log& log) : device_(std::move(device)), log_(log) {}
+  UdTransport(std::shared_ptr<Device> device, const Host& host)
+      : device_(std::move(device)), settings_(host.settings), log_(host.log) {}
   Status open();
 
   [[nodiscard]] std::string describe() const override { return device_->choice.description; }
   Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override {
     return std::unique_ptr<Path>(std::make_unique<UdPath>(owner, *this));
   }
-  bool poll() override;
+  bool poll() override { return !idle() && take_completions(); }
+  Time tick(Time now) override;
   Duration arm() override { return idle() ? forever : completions_.arm(); }
   [[nodiscard]] int descriptor() const override { return idle() ? -1 : completions_.descriptor(); }
 
@@ -56,6 +59,9 @@ class UdTransport final : public Transport {
 
   [[nodiscard]] bool idle() const { return demux_.empty(); }
   Slot& slot(std::uint64_t number) { return slots_[number % send_depth]; }
+  int start();
+  void plan_restart() { restart_at_ = std::min(restart_at_, clock_.now() + restart_delay); }
+  void restart();
   int move_to(ibv_qp_state state);
   int repost() {
     return buffers_.repost(
@@ -63,9 +69,11 @@ class UdTransport final : public Transport {
   }
   bool post(const Packet& packet, const std::shared_ptr<ibv_ah>& handle, std::uint32_t pair);
   void ring();
+  bool take_completions();
   void complain(std::string_view why);
 
   std::shared_ptr<Device> device_;
+  const Settings& settings_;
   Log& log_;
   SystemClock clock_;
   SystemRandom random_;
@@ -83,6 +91,7 @@ class UdTransport final : public Transport {
   std::uint64_t posted_ = 0;
   std::uint64_t signalled_ = 0;
   std::uint64_t completed_ = 0;
+  Time restart_at_ = never;
   bool complained_ = false;
 };
 
@@ -113,21 +122,50 @@ Status UdTransport::open() {
   address_ = {device_->choice.address, pair_->qp_num};
   if (Status grown = buffers_.grow(incoming_, receive_depth); !grown) return grown;
   if (Status reserved = outgoing_.reserve(DatagramPath::window); !reserved) return reserved;
-  int error = 0;
-  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
-    error = error != 0 ? error : move_to(state);
-  if (error == 0) error = repost();
+  const int error = start();
   return error == 0 ? Status() : verbs_failure("start a queue pair", error);
+}
+
+int UdTransport::start() {
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+    if (const int error = move_to(state); error != 0) return error;
+  }
+  return repost();
+}
+
+/// A reset keeps the pair's number, so peers need not be told. What the pair held is as good as lost.
+void UdTransport::restart() {
+  int error = move_to(IBV_QPS_RESET);
+  if (error == 0) {
+    for (Slot& each : slots_) each = {};
+    completed_ = signalled_ = posted_ = prepared_;
+    buffers_.recycle_all();
+    error = start();
+  }
+  restart_at_ = error == 0 ? never : clock_.now() + restart_delay;
+  if (error != 0) complain(verbs_failure("restart a queue pair", error).message());
+}
+
+Time UdTransport::tick(Time now) {
+  device_->read_events(now, settings_, log_);
+  if (now >= restart_at_) {
+    while (take_completions()) {
+      // The failed pair's completions must not be taken for the new ones'.
+    }
+    restart();
+  }
+  return restart_at_;
 }
 
 int UdTransport::move_to(ibv_qp_state state) {
   ibv_qp_attr attributes{};
   attributes.qp_state = state;
   attributes.port_num = device_->choice.port;
+  attributes.pkey_index = device_->choice.partition_index;
   attributes.qkey = queue_key;
   int mask = IBV_QP_STATE;
   if (state == IBV_QPS_INIT) mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
-  if (state == IBV_QPS_RTS && posted_ == 0) mask |= IBV_QP_SQ_PSN;
+  if (state == IBV_QPS_RTS && pair_->state == IBV_QPS_RTR) mask |= IBV_QP_SQ_PSN;
   return ibv().modify_qp(pair_.get(), &attributes, mask);
 }
 
@@ -164,8 +202,7 @@ void UdTransport::ring() {
   if (signalled) signalled_ = end;
 }
 
-bool UdTransport::poll() {
-  if (idle()) return false;
+bool UdTransport::take_completions() {
   const auto polled = completions_.poll();
   if (!polled) complain("its completion queue has failed");
   for (const ibv_wc& done : polled.value_or(std::span<const ibv_wc>())) {
@@ -175,12 +212,12 @@ bool UdTransport::poll() {
       if (good && done.byte_len >= sizeof(ibv_grh))
         demux_.dispatch(buffers_.bytes(done.wr_id).first(done.byte_len).subspan(sizeof(ibv_grh)));
       // A queue pair that has failed would only flush it again.
-      if (done.status != IBV_WC_WR_FLUSH_ERR) buffers_.recycle(done.wr_id);
+      done.status != IBV_WC_WR_FLUSH_ERR ? buffers_.recycle(done.wr_id) : plan_restart();
       continue;
     }
     for (; completed_ <= (done.wr_id & ~is_send); ++completed_) slot(completed_) = {};
-    // A failed send stops the send queue alone, until it is told to go on.
-    if (!good) move_to(IBV_QPS_RTS);
+    // A failed send stops the send queue alone, until it is told to go on, or else the whole pair.
+    if (!good && restart_at_ == never && move_to(IBV_QPS_RTS) != 0) plan_restart();
   }
   if (const int error = repost(); error != 0) complain(verbs_failure("post a receive", error).message());
   return polled && !polled->empty();
@@ -194,8 +231,8 @@ void UdTransport::complain(std::string_view why) {
 
 }  // namespace
 
-Result<std::unique_ptr<Transport>> open_ud(std::shared_ptr<Device> device, Log& log) {
-  auto transport = std::make_unique<UdTransport>(std::move(device), log);
+Result<std::unique_ptr<Transport>> open_ud(std::shared_ptr<Device> device, const Host& host) {
+  auto transport = std::make_unique<UdTransport>(std::move(device), host);
   if (Status opened = transport->open(); !opened) return opened;
   return std::unique_ptr<Transport>(std::move(transport));
 }

@@ -51,6 +51,7 @@ Status RcPair::connect(const RcAddress& to) {
   if (!path) return path.status();
   ibv_qp_attr wanted{};
   wanted.port_num = device.choice.port;
+  wanted.pkey_index = device.choice.partition_index;
   wanted.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
   if (device.limits.atomic_cap != IBV_ATOMIC_NONE) wanted.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
   wanted.ah_attr = *path;
@@ -64,8 +65,7 @@ Status RcPair::connect(const RcAddress& to) {
   wanted.min_rnr_timer = 12;
   wanted.timeout = timeout_code(transport_.settings.rc_timeout);
   wanted.rnr_retry = 7;
-  // A side pair must give up, and Soft-RoCE takes 7 for never.
-  wanted.retry_cnt = pair_->srq != nullptr ? 7 : 6;
+  wanted.retry_cnt = 6;  // Soft-RoCE takes 7 for never.
   constexpr std::array<std::pair<ibv_qp_state, int>, 3> steps{
       {{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
        {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -86,10 +86,14 @@ Status RcPair::post(ibv_send_wr& chain) {
   return error == 0 ? Status() : verbs_failure("post a send", error);
 }
 
-void RcPair::stop() {
+void RcPair::flush() {
   ibv_qp_attr wanted{};
   wanted.qp_state = IBV_QPS_ERR;
   ibv().modify_qp(pair_.get(), &wanted, IBV_QP_STATE);
+}
+
+void RcPair::stop() {
+  flush();
   transport_.handlers_.erase(address_.pair);
 }
 
@@ -145,6 +149,7 @@ Result<std::unique_ptr<Path>> RcTransport::open_path(Path::Owner& owner) {
 bool RcTransport::poll() {
   if (connections == 0) return false;
   const auto polled = completions_.poll();
+  if (!polled || polled->size() < Completions::batch) ++times_emptied_;
   // What cannot be polled is never acknowledged, which is how the streams find out.
   if (!polled || polled->empty()) return false;
   for (const ibv_wc& done : *polled) {
@@ -161,7 +166,7 @@ bool RcTransport::poll() {
 }
 
 Time RcTransport::tick(Time now) {
-  constexpr Duration flushing = 50ms;
+  device->read_events(now, settings, log);
   for (const auto& each : remains_) each->since = std::min(each->since, now);
   std::erase_if(remains_, [&](const auto& each) { return now >= each->since + flushing; });
   return remains_.empty() ? never : remains_.front()->since + flushing;

@@ -44,7 +44,9 @@ class RcPair {
   [[nodiscard]] std::size_t most_inline() const { return most_inline_; }
   Status connect(const RcAddress& to);
   Status post(ibv_send_wr& chain);
-  /// Flushes all that is posted.
+  /// Ends all that is posted. The handler hears of it.
+  void flush();
+  /// The same, but the handler hears nothing more.
   void stop();
 
  private:
@@ -63,6 +65,8 @@ class RcTransport final : public Transport {
   static constexpr std::size_t send_depth = 64;
   static constexpr std::size_t read_depth = 4;
   static constexpr std::size_t offload_depth = 32;
+  /// How long a NIC gets to report all that a flushed pair held.
+  static constexpr Duration flushing = 50ms;
 
   /// What a connection leaves behind, kept until the NIC has given back the receive buffers that it held.
   struct Remains {
@@ -82,6 +86,8 @@ class RcTransport final : public Transport {
   Duration arm() override { return connections > 0 ? completions_.arm() : forever; }
   [[nodiscard]] int descriptor() const override { return connections > 0 ? completions_.descriptor() : -1; }
 
+  /// How many polls have left no completion behind.
+  [[nodiscard]] std::uint64_t times_emptied() const { return times_emptied_; }
   void retire(std::unique_ptr<Remains> remains) noexcept { remains_.push_back(std::move(remains)); }
 
   const std::shared_ptr<Device> device;
@@ -104,6 +110,7 @@ class RcTransport final : public Transport {
   SystemRandom random_;
   Buffers buffers_;
   Completions completions_;
+  std::uint64_t times_emptied_ = 0;
   Owned<ibv_srq> receives_;
   std::unordered_map<std::uint32_t, RcPair::Handler*> handlers_;
   std::vector<std::unique_ptr<Remains>> remains_;  // Has room for every connection.

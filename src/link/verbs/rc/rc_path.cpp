@@ -19,43 +19,44 @@ class RcPath::Chain {
 
   [[nodiscard]] bool full() const { return size_ == longest; }
 
-  ibv_send_wr& add(ibv_wr_opcode opcode, Packet packet = {}) {
+  /// Adds the request that has been prepared with this number.
+  void add(std::uint64_t number) {
+    const Slot& slot = path_.slot(number);
     ibv_send_wr& work = works_[size_] = {};
-    work.wr_id = is_send | path_.posted_;
-    work.opcode = opcode;
-    if (packet) {
-      work.sg_list = &(pieces_[size_] = piece_of(packet));
-      work.num_sge = 1;
-      if (work.sg_list->length <= path_.queue_->pair->most_inline()) work.send_flags = IBV_SEND_INLINE;
-      awaited_ |= work.send_flags == 0;
+    work.wr_id = is_send | number;
+    work.opcode = slot.opcode;
+    work.imm_data = htobe32(slot.credit);
+    work.sg_list = &pieces_[size_];
+    work.num_sge = slot.packet || slot.inline_size > 0 ? 1 : 0;
+    if (slot.packet) {
+      pieces_[size_] = piece_of(slot.packet);
+      awaited_ = true;
+    } else if (slot.inline_size > 0) {
+      pieces_[size_] = {reinterpret_cast<std::uintptr_t>(slot.inline_bytes.data()), slot.inline_size, 0};
+      work.send_flags = IBV_SEND_INLINE;
     }
-    slot(work) = {std::move(packet), path_.written_};
-    ++path_.posted_;
+    end_ = number + 1;
     if (size_++ > 0) works_[size_ - 2].next = &work;
-    return work;
   }
 
   /// Signals only the last request: if `awaited`, if the NIC holds a packet, or after many unsignalled.
   void post(bool awaited = false) {
     if (size_ == 0) return;
-    if (std::exchange(awaited_, false) || awaited || path_.posted_ - path_.signalled_ >= most_unsignalled) {
+    if (std::exchange(awaited_, false) || awaited || end_ - path_.signalled_ >= most_unsignalled) {
       works_[size_ - 1].send_flags |= IBV_SEND_SIGNALED;
-      path_.signalled_ = path_.posted_;
+      path_.signalled_ = end_;
     }
     if (const Status posted = path_.queue_->pair->post(works_[0]); !posted)
       path_.fail(Errc::peer_unreachable, std::string(posted.message()));
-    for (const ibv_send_wr& work : std::span(works_).first(std::exchange(size_, 0))) {
-      if ((work.send_flags & IBV_SEND_INLINE) != 0) slot(work).packet = {};
-    }
+    size_ = 0;
   }
 
  private:
-  Slot& slot(const ibv_send_wr& work) { return path_.queue_->slots[work.wr_id % RcTransport::send_depth]; }
-
   RcPath& path_;
   std::array<ibv_send_wr, longest> works_;
   std::array<ibv_sge, longest> pieces_;
   std::size_t size_ = 0;
+  std::uint64_t end_ = 0;
   bool awaited_ = false;
 };
 
@@ -90,12 +91,41 @@ Status RcPath::connect(Bytes remote) {
 }
 
 std::size_t RcPath::free_slots() const {
-  return connected_ && health() ? RcTransport::send_depth - (posted_ - completed_) : 0;
+  return connected_ && phase_ == Phase::open && health() ? RcTransport::send_depth - (posted_ - completed_)
+                                                         : 0;
 }
 
 std::size_t RcPath::packets_allowed() const {
   return std::min<std::size_t>(queue_->credit.available(),
                                std::max(free_slots(), slots_for_control) - slots_for_control);
+}
+
+/// Returns the request's number. A short packet is copied, since its completion may be long in coming.
+std::uint64_t RcPath::prepare(ibv_wr_opcode opcode, std::uint32_t credit, Packet packet) {
+  Slot& next = slot(posted_);
+  next.written = written_;
+  next.sends = sends_ += opcode == IBV_WR_SEND_WITH_IMM ? 1 : 0;
+  next.opcode = opcode;
+  next.credit = credit;
+  next.inline_size = 0;
+  if (packet && packet.bytes().size() <= queue_->pair->most_inline()) {
+    next.inline_size = static_cast<std::uint32_t>(packet.bytes().size());
+    std::ranges::copy(packet.bytes(), next.inline_bytes.begin());
+  } else {
+    next.packet = std::move(packet);
+  }
+  return posted_++;
+}
+
+void RcPath::send_again() {
+  phase_ = Phase::open;
+  signalled_ = completed_;
+  Chain chain(*this);
+  for (std::uint64_t number = completed_; number < posted_; ++number) {
+    if (chain.full()) chain.post();
+    chain.add(number);
+  }
+  chain.post(true);
 }
 
 std::size_t RcPath::write(std::span<const Bytes> pieces) {
@@ -108,8 +138,7 @@ std::size_t RcPath::write(std::span<const Bytes> pieces) {
     if (!packet) break;
     packet.cut(bytes.fill(packet.bytes()));
     written_ += packet.bytes().size();
-    chain.add(IBV_WR_SEND_WITH_IMM, std::move(packet)).imm_data =
-        htobe32(queue_->credit.spend(!owner_.full()));
+    chain.add(prepare(IBV_WR_SEND_WITH_IMM, queue_->credit.spend(!owner_.full()), std::move(packet)));
     if (chain.full()) chain.post();
   }
   chain.post();
@@ -119,7 +148,7 @@ std::size_t RcPath::write(std::span<const Bytes> pieces) {
 
 void RcPath::send_empty(std::uint32_t word) {
   Chain chain(*this);
-  chain.add(IBV_WR_SEND_WITH_IMM).imm_data = htobe32(word);
+  chain.add(prepare(IBV_WR_SEND_WITH_IMM, word));
   chain.post();
 }
 
@@ -129,7 +158,9 @@ void RcPath::seek_confirmation() {
   owner_.schedule();
 }
 
-Time RcPath::advance() { return std::min(advance_credit(), reader_.advance()); }
+Time RcPath::advance() {
+  return std::min(phase_ == Phase::open ? advance_credit() : advance_resume(), reader_.advance());
+}
 
 Time RcPath::advance_credit() {
   RcCredit& credit = queue_->credit;
@@ -137,7 +168,7 @@ Time RcPath::advance_credit() {
   if (free_slots() > 0 && std::exchange(confirmation_wanted_, false) && signalled_ < posted_) {
     // An empty write needs no key and no buffer, and completes after all that is before it.
     Chain chain(*this);
-    chain.add(IBV_WR_RDMA_WRITE);
+    chain.add(prepare(IBV_WR_RDMA_WRITE));
     chain.post(true);
   }
   if (!lacked_packet_ && !credit.has_surplus()) return next_check_ = never;
@@ -152,6 +183,9 @@ Time RcPath::advance_credit() {
 }
 
 void RcPath::on_control(Bytes message) {
+  Bytes rest = message;
+  if (ResumeMessage resume; take(rest, resume) && resume.lane == SidePair::Lane::stream)
+    return on_resume(resume);
   reader_.on_control(message);
   offload_.on_control(message);
 }
@@ -169,18 +203,24 @@ void RcPath::report(Sink& sink, Peer peer) {
 
 void RcPath::on_completion(const ibv_wc& done, Bytes bytes) {
   owner_.schedule();
-  if (done.status != IBV_WC_SUCCESS) return fail(Errc::peer_unreachable, ibv().wc_status_str(done.status));
+  if (done.status != IBV_WC_SUCCESS) return on_failure(done.status);
   if (!health()) return;
   if ((done.wr_id & is_send) == 0) {
     if ((done.wc_flags & IBV_WC_WITH_IMM) == 0 ||
         !queue_->credit.receive(be32toh(done.imm_data), !bytes.empty()))
       return fail(Errc::protocol_error, "it sent a packet without credit");
+    ++receives_;
     return owner_.on_bytes(bytes);
   }
-  for (; completed_ <= (done.wr_id & ~is_send); ++completed_) {
-    Slot& slot = queue_->slots[completed_ % RcTransport::send_depth];
-    slot.packet = {};
-    confirmed_ = slot.written;
+  complete((done.wr_id & ~is_send) + 1);
+}
+
+void RcPath::complete(std::uint64_t end) {
+  for (; completed_ < end; ++completed_) {
+    Slot& done = slot(completed_);
+    done.packet = {};
+    confirmed_ = done.written;
+    sends_completed_ = done.sends;
   }
   note_progress();
 }

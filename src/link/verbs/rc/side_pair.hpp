@@ -10,7 +10,7 @@ namespace sennit::detail::verbs {
 /// its own pairs, made on demand through the control channel, and the stream never suffers.
 class SidePair {
  public:
-  enum class Lane : std::uint16_t { reads, offload };
+  enum class Lane : std::uint16_t { reads, offload, stream };  ///< The last is for the stream's own pair.
   enum class News : std::uint8_t { none, connected, refused };
 
   SidePair(RcTransport& transport, Path::Owner& owner, Lane lane)
