@@ -85,7 +85,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
     // If they may be for another queue, stopping at `count` could hide the ones that are for this.
     if (count == 0 || sending_.queue != receiving_.queue || holding_notices_) [[unlikely]] {
       if (backed_up() != holding_notices_) (void)core_.hold_notices(holding_notices_ = !holding_notices_);
-      if (count == 0 ? !holding_notices_ : sending_.queue != receiving_.queue) count = scratch_.size();
+      // A split is counted only once its parts have been collected.
+      if (count == 0 ? !holding_notices_ || !splits_.empty() : sending_.queue != receiving_.queue)
+        count = scratch_.size();
     }
     return core_.poll(std::span(scratch_).first(std::min(count, scratch_.size())));
   }

@@ -79,6 +79,9 @@ struct RemoteOptions {
   bool fence = false;
   /// It need not wait for earlier gets and calls to this peer, and does not share an earlier failure.
   bool unordered = false;
+  /// It is a further part of something that has been accepted, so the limits on what is outstanding do not
+  /// make it `busy`.
+  bool continues = false;
   Counter* counter = nullptr;
   Duration timeout = forever;  ///< Then it is cancelled, and ends as `timed_out`.
   std::array<std::uint64_t, 2> reserved{};

@@ -102,11 +102,12 @@ template <typename Prepare>
                             .timeout = options.timeout};
   if (options.data) request.flags |= wire::Request::has_data;
   if (options.signal) request.flags |= wire::Request::signals;
-  return noting_busy(sender_.submit(*channel, request.action, as_send, [&](Send& send) {
+  const auto fill = [&](Send& send) {
     send.access.request = request;
     if (options.signal) send.access.signal = {options.signal->at, options.signal->value, options.signal->add};
     prepare(send);
-  }));
+  };
+  return noting_busy(sender_.submit(*channel, request.action, as_send, fill, options.continues));
 }
 
 Status Engine::put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options) {

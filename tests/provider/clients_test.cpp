@@ -62,6 +62,20 @@ TEST_F(Clients, ARangeThatIsRefusedFailsTheWholeOnceAndGivesNoNotice) {
   EXPECT_EQ(fi_cq_read(b.cq, &notice, 1), -FI_EAGAIN);
 }
 
+TEST_F(Clients, SeveralRangesAreTakenWholeOrRefusedWholeByAFullQueue) {
+  const std::array<std::uint32_t, 3> ones{1, 1, 1};
+  const fi_ioc local{const_cast<std::uint32_t*>(ones.data()), 3};
+  const std::array remote{fi_rma_ioc{0, 1, 1}, fi_rma_ioc{4, 1, 1}, fi_rma_ioc{0, 1, 2}};
+  const fi_msg_atomic message{&local, nullptr, 1, to_b, remote.data(), 3, FI_UINT32, FI_SUM, this, 0};
+  std::uint32_t taken = 0;
+  ssize_t error = 0;
+  while ((error = fi_atomicmsg(a.ep, &message, 0)) == 0) ++taken;  // The target does not poll.
+  ASSERT_EQ(error, -FI_EAGAIN);
+  for (std::uint32_t i = 0; i < taken; ++i) ASSERT_EQ(a.next(b).err, 0);
+  EXPECT_THAT(first, ElementsAre(1 + taken, 2 + taken, 3, 4));
+  EXPECT_THAT(second, ElementsAre(5 + taken, 6, 7, 8));
+}
+
 TEST_F(Clients, AnAtomicTakesSeveralRanges) {
   std::array<std::uint32_t, 3> operands{10, 20, 30};
   std::array<std::uint32_t, 3> old{};

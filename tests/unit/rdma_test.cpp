@@ -142,6 +142,21 @@ TEST(RdmaPorts, ThePartitionIsTheFirstWithFullMembershipOrTheOneThatIsNamed) {
   EXPECT_EQ(choose({port}).status().message(), "a:1 is in no partition");
 }
 
+TEST(RdmaPorts, APortThatComesBackKeepsItsGidOrOneOfThatKind) {
+  const Choice chosen = *choose({roce("a", 4)});
+  const auto after = [&](std::vector<ibv_gid_entry> gids) {
+    Port port = roce("a", 4);
+    port.gids = std::move(gids);
+    keep_gids_like(chosen, port);
+    const Result<Choice> present = choose({port});
+    return present ? present->gid_index : -1;
+  };
+  constexpr auto v2 = IBV_GID_TYPE_ROCE_V2;
+  EXPECT_EQ(after({gid(1, "fe80::1", v2), gid(2, "192.0.2.1", IBV_GID_TYPE_ROCE_V1)}), -1);
+  EXPECT_EQ(after({gid(1, "fe80::1", v2), gid(3, "192.0.2.9", v2)}), 3);
+  EXPECT_EQ(after({gid(3, "192.0.2.9", v2), gid(5, "192.0.2.1", v2)}), 5);
+}
+
 TEST(RdmaPorts, ARouteHasTheServiceLevelAndTrafficClass) {
   const Choice own = *choose({roce("a", 4)}, {{"SENNIT_RDMA_SL", "3"}, {"SENNIT_RDMA_TC", "0x6a"}});
   EXPECT_EQ(route(own, own.address)->sl, 3);

@@ -27,8 +27,7 @@ struct OneSided {
   std::uint64_t flags = defaults;
   Data data = nullptr;
   Split* split = nullptr;  ///< If this is a part of one.
-  bool follows =
-      false;  ///< An earlier part has been accepted, so this one may not be refused for a full queue.
+  bool follows = false;    ///< An earlier part has been accepted.
 
   /// `call` is given the sennit::Endpoint, the Peer, the Remote and the RemoteOptions.
   template <typename Call>
@@ -43,7 +42,7 @@ struct OneSided {
                             .fence = (chosen & FI_FENCE) != 0,
                             .counter = reads ? it.counts_.reads : it.counts_.writes};
       if (split != nullptr) [[unlikely]]
-        options = {.context = split, .fence = options.fence && !follows};
+        options = {.context = split, .fence = options.fence && !follows, .continues = follows};
       set(options.data, data);
       return it.result_of(call(it.core_, to, Remote{Key{key}, address}, options));
     });
@@ -61,10 +60,8 @@ struct OneSided {
       const OneSided how{peer,    ranges[i].addr, ranges[i].key,
                          context, flags,          i + 1 == ranges.size() ? data : nullptr,
                          whole,   i > 0};
-      ssize_t error = part(i, how);
-      for (; error == -FI_EAGAIN && i > 0; error = part(i, how))
-        on(handle, [](Endpoint& it) { return it.progress(), 0; });
-      if (error != 0) return give_up(handle, *whole, operation, i, ranges.size(), error);
+      if (const ssize_t error = part(i, how))
+        return give_up(handle, *whole, operation, i, ranges.size(), error);
     }
     return 0;
   }

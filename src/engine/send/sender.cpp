@@ -20,10 +20,11 @@ void Sender::depend(Send& send) {
   order::depend(send, core_.completions);
 }
 
-Status Sender::admit(Channel& channel, Operation operation) {
+Status Sender::admit(Channel& channel, Operation operation, bool continues) {
   if (channel.tx.refusal != Errc::ok) return channel.tx.refusal;
   // The caller's limit on calls bounds the replies, and a schedule its own messages.
-  if (operation != Operation::reply && operation != Operation::collective && full(channel)) return Errc::busy;
+  if (operation != Operation::reply && operation != Operation::collective && !continues && full(channel))
+    return Errc::busy;
   if (operation == Operation::call && channel.calls.open == max_open_calls) return Errc::busy;
   return operation == Operation::flush ? Status() : core_.channels.connect(channel);
 }

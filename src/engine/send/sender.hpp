@@ -50,8 +50,9 @@ class Sender {
   /// These throw std::bad_alloc, and have then had no effect.
   /// `prepare` fills in what is particular to the operation, and turns a `collective` into a `send`.
   template <typename Prepare>
-  Status submit(Channel& channel, Operation operation, const SendOptions& options, Prepare prepare) {
-    if (Status admitted = admit(channel, operation); !admitted) return admitted;
+  Status submit(Channel& channel, Operation operation, const SendOptions& options, Prepare prepare,
+                bool continues = false) {
+    if (Status admitted = admit(channel, operation, continues); !admitted) return admitted;
     Send& send = sends_.open(&channel, operation, options.level,
                              {options.context, options.counter, options.quiet}, options.timeout);
     try {
@@ -100,7 +101,7 @@ class Sender {
   void depend(Send& send);
   Time watch_small_rts(Channel& channel, Time now);
   Time watch_slots(Time now);
-  Status admit(Channel& channel, Operation operation);
+  Status admit(Channel& channel, Operation operation, bool continues = false);
   bool start(Send& send);
   bool full(Channel& channel);
   bool write(Send& send);

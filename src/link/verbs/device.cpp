@@ -98,6 +98,8 @@ void Device::follow_address(const Settings& settings) {
   std::vector<Port> ports;
   list_ports(context.get(), ports);
   std::erase_if(ports, [&](const Port& each) { return each.number != choice.port; });
+  // A port may come back before its IP address does, and peers can use no other kind of GID.
+  for (Port& port : ports) keep_gids_like(choice, port);
   const Result<Choice> present = choose_port(ports, settings);
   if (!present) return;
   choice.gid_index = present->gid_index;

@@ -101,6 +101,7 @@ Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& setti
   return Choice{port.device,
                 port.number,
                 static_cast<std::uint8_t>(gid->gid_index),
+                gid->gid_type,
                 *partition,
                 settings.rdma_service_level,
                 settings.rdma_traffic_class,
@@ -108,6 +109,17 @@ Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& setti
                 {gid->gid, port.attributes.lid, port.attributes.link_layer, mtu, global, 0, key},
                 fmt::format("{}, {}, MTU {}{}", port.name(), describe(port, *gid), bytes_in(mtu),
                             key != 0xffff ? fmt::format(", partition key {:#x}", key) : "")};
+}
+
+void keep_gids_like(const Choice& chosen, Port& port) {
+  const Ip own = ip_of(chosen.address.gid);
+  std::erase_if(port.gids, [&](const ibv_gid_entry& each) {
+    const Ip ip = ip_of(each.gid);
+    return each.gid_type != chosen.gid_type || ip.is_v4() != own.is_v4() ||
+           ip.is_link_local_v6() != own.is_link_local_v6();
+  });
+  const auto differs = [&](const ibv_gid_entry& each) { return ip_of(each.gid) != own; };
+  if (!std::ranges::all_of(port.gids, differs)) std::erase_if(port.gids, differs);
 }
 
 Result<ibv_ah_attr> route(const Choice& from, const PortAddress& to) {

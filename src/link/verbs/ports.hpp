@@ -33,6 +33,7 @@ struct Choice {
   std::string device;
   std::uint8_t port;
   std::uint8_t gid_index;
+  std::uint32_t gid_type;
   std::uint16_t partition_index;
   std::uint8_t service_level;
   std::uint8_t traffic_class;
@@ -45,6 +46,9 @@ struct Choice {
 /// Its partition is the first of which it is a full member.
 /// Settings that name what is not there give `invalid_argument`.
 Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& settings);
+
+/// Leaves the port with the chosen GID if it still has it, and otherwise with those of the same kind.
+void keep_gids_like(const Choice& chosen, Port& port);
 
 /// How to address `to` from the chosen port.
 Result<ibv_ah_attr> route(const Choice& from, const PortAddress& to);

@@ -85,6 +85,7 @@ class UdTransport final : public Transport {
   Completions completions_;
   Owned<ibv_qp> pair_;
   UdAddress address_{};
+  std::uint16_t partition_index_ = 0;
   std::size_t most_inline_ = 0;
   // Counts of work requests.
   std::uint64_t prepared_ = 0;
@@ -127,6 +128,7 @@ Status UdTransport::open() {
 }
 
 int UdTransport::start() {
+  partition_index_ = device_->choice.partition_index;
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
     if (const int error = move_to(state); error != 0) return error;
   }
@@ -148,6 +150,8 @@ void UdTransport::restart() {
 
 Time UdTransport::tick(Time now) {
   device_->read_events(now, settings_, log_);
+  address_.port = device_->choice.address;
+  if (partition_index_ != device_->choice.partition_index) plan_restart();
   if (now >= restart_at_) {
     while (take_completions()) {
       // The failed pair's completions must not be taken for the new ones'.
@@ -161,7 +165,7 @@ int UdTransport::move_to(ibv_qp_state state) {
   ibv_qp_attr attributes{};
   attributes.qp_state = state;
   attributes.port_num = device_->choice.port;
-  attributes.pkey_index = device_->choice.partition_index;
+  attributes.pkey_index = partition_index_;
   attributes.qkey = queue_key;
   int mask = IBV_QP_STATE;
   if (state == IBV_QPS_INIT) mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;

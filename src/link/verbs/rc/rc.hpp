@@ -98,6 +98,7 @@ class RcTransport final : public Transport {
   PinnedBuffers pinned{*device, settings, log};
   RegionRegistrar regions{device, settings, log};
   std::uint32_t credit_pool = pooled_buffers;
+  Time next_connect{};          ///< Of a pair that replaces another.
   std::size_t connections = 0;  ///< Including `remains_`.
 
  private:

@@ -54,7 +54,13 @@ Time RcPath::advance_resume() {
   }
   if (!theirs_) return never;
   // There is no route while the port is down. The stream says how long that may last.
-  if (!queue_->pair->connect(theirs_->address)) return next_step_ = SystemClock().now() + 250ms;
+  if (now < transport_.next_connect) return transport_.next_connect;
+  if (!queue_->pair->connect(theirs_->address)) {
+    // On RoCE the kernel may have waited a second for the peer's MAC address, while no other peer was served.
+    const Time after = SystemClock().now();
+    transport_.next_connect = after + 4 * (after - now);
+    return next_step_ = std::max(after + 250ms, transport_.next_connect + (after - now));
+  }
   if (!settle_sends(std::exchange(theirs_, {})->receives)) {
     fail(Errc::peer_unreachable, "its NIC has lost a packet that it acknowledged");
     return never;
