@@ -145,10 +145,10 @@ TEST_P(Resume, ADeathDuringOneIsADeath) {
 class TcpResume : public testing::Test, protected Traffic {};
 
 TEST_F(TcpResume, AClientOfReplicasKeepsToTheOneThatAnswered) {
-  std::vector<Node*> replicas;
+  std::array<Node*, 3> replicas{};
   std::vector<std::string> ports;
-  for (int i = 0; i < 3; ++i)
-    replicas.push_back(&add_with({.settings = over_tcp, .listen = ports.emplace_back(free_port())}));
+  for (Node*& replica : replicas)
+    replica = &add_with({.settings = over_tcp, .listen = ports.emplace_back(free_port())});
   std::atomic<bool> cut = false;
   const Relay service(ports, [&](const Relay::Passing&) {
     return cut.exchange(false) ? Relay::Then::reset : Relay::Then::go_on;

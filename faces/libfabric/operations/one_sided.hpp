@@ -52,7 +52,7 @@ struct OneSided {
   /// `copy` is kept until then.
   template <typename Range, typename Part>
   ssize_t post_parts(fid_ep* handle, Operation operation, std::span<const Range> ranges,
-                     std::vector<std::byte> copy, const Part& part) const {
+                     std::vector<std::byte>&& copy, const Part& part) const {
     Split* whole = nullptr;
     if (const ssize_t error = open_split(handle, operation, ranges.size(), std::move(copy), whole))
       return error;
