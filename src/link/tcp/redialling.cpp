@@ -77,6 +77,12 @@ bool Rails::find_stalls(Time now) {
     if (!each.stalled || was) continue;
     ++each.way.stalls;
     if (carrying()) continue;
+    // judge() never sees a path that takes each dial at once and then carries nothing.
+    if (lost_at_ <= added_at_ && stream_.acknowledged() == acknowledged_at_loss_ &&
+        now >= after(lost_at_, around_.host.settings.unreachable_timeout))
+      give_up(Errc::peer_unreachable,
+              "it takes connections, but no data has got through within SENNIT_UNREACHABLE_TIMEOUT (see the "
+              "MTU)");
     lost_at_ = std::min(lost_at_, now - health.silence);
     acknowledged_at_loss_ = stream_.acknowledged();
   }
