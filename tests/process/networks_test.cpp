@@ -248,7 +248,9 @@ class Partition : public Networks, public testing::WithParamInterface<bool> {
       Node& node = open();
       exchange(node, line.meet(node));
       run_for(50ms);
-      shell(firewall(""));
+      // Both ways, since a late ack from here would show that this host had been within reach until then.
+      shell(firewall("") +
+            " && nft 'add chain inet wall out { type filter hook output priority 0; policy drop; }'");
       line.signal();
       line.await_signal();
     };
