@@ -109,16 +109,13 @@ ssize_t post(fid_ep* ep, fi_datatype type, fi_op op, Arrays operands, Arrays com
           max_atomic_size);
   }
   using Elements = Cutter<fi_ioc, &fi_ioc::addr, &fi_ioc::count>;
+  Elements operands(all[0], element);
+  Elements compared(compares, element);
+  Elements fetched(results, element);
   return whole.post_parts(ep, results.empty() ? Operation::atomic : Operation::fetch_atomic, remote, {},
-                          [&](std::size_t index, const OneSided& how) {
-                            std::array<Elements::Room, 3> rooms;
-                            std::array<Arrays, 3> parts;
-                            for (std::size_t i = 0; i < all.size(); ++i) {
-                              Elements arrays(all[i], element);
-                              for (const fi_rma_ioc& range : remote.first(index + 1))
-                                parts[i] = arrays.next(range.count, rooms[i]);
-                            }
-                            return post(ep, it.datatype, it.op, parts[0], parts[1], parts[2], how);
+                          [&](const fi_rma_ioc& range, const OneSided& how) {
+                            return post(ep, it.datatype, it.op, operands.next(range.count),
+                                        compared.next(range.count), fetched.next(range.count), how);
                           });
 }
 

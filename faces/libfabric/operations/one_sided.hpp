@@ -48,7 +48,7 @@ struct OneSided {
     });
   }
 
-  /// Posts `part` for each of the ranges, given its index and how to post it, and gives them one completion.
+  /// Posts `part` for each of the ranges in turn, given it and how to post it, and gives them one completion.
   /// `copy` is kept until then.
   template <typename Range, typename Part>
   ssize_t post_parts(fid_ep* handle, Operation operation, std::span<const Range> ranges,
@@ -60,7 +60,7 @@ struct OneSided {
       const OneSided how{peer,    ranges[i].addr, ranges[i].key,
                          context, flags,          i + 1 == ranges.size() ? data : nullptr,
                          whole,   i > 0};
-      if (const ssize_t error = part(i, how))
+      if (const ssize_t error = part(ranges[i], how))
         return give_up(handle, *whole, operation, i, ranges.size(), error);
     }
     return 0;
@@ -77,32 +77,31 @@ struct OneSided {
 template <typename Piece, auto start, auto length>
 class Cutter {
  public:
-  using Room = std::array<Piece, max_segments>;
-
   /// It has at most max_segments.
   Cutter(std::span<const Piece> pieces, std::size_t unit) : pieces_(pieces), unit_(unit) {}
 
-  /// Those that hold the next `wanted`, or what is left.
-  std::span<const Piece> next(std::size_t wanted, Room& room) {
+  /// Those that hold the next `wanted`, or what is left. Valid until the next call.
+  std::span<const Piece> next(std::size_t wanted) {
     std::size_t count = 0;
     while (wanted > 0 && !pieces_.empty()) {
       const Piece& first = pieces_.front();
       const std::size_t part = std::min(wanted, first.*length - used_);
       // An atomic read has no operands, and may give null for them.
-      room[count++] = {
+      room_[count++] = {
           first.*start != nullptr ? static_cast<std::byte*>(first.*start) + used_ * unit_ : nullptr, part};
       wanted -= part;
       if ((used_ += part) < first.*length) break;
       used_ = 0;
       pieces_ = pieces_.subspan(1);
     }
-    return std::span(room).first(count);
+    return std::span(room_).first(count);
   }
 
  private:
   std::span<const Piece> pieces_;
   std::size_t unit_;
   std::size_t used_ = 0;
+  std::array<Piece, max_segments> room_;
 };
 
 }  // namespace sennit::provider

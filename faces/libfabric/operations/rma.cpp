@@ -43,14 +43,10 @@ template <auto transfer>
     copied = {copy.data(), size};
     local = {&copied, 1};
   }
-  using Pieces = Cutter<iovec, &iovec::iov_base, &iovec::iov_len>;
+  Cutter<iovec, &iovec::iov_base, &iovec::iov_len> pieces(local, 1);
   return whole.post_parts(ep, transfer == put ? Operation::put : Operation::get, remote, std::move(copy),
-                          [&](std::size_t index, const OneSided& how) {
-                            Pieces pieces(local, 1);
-                            Pieces::Room room;
-                            std::span<const iovec> part;
-                            for (const fi_rma_iov& range : remote.first(index + 1))
-                              part = pieces.next(range.len, room);
+                          [&](const fi_rma_iov& range, const OneSided& how) {
+                            const std::span<const iovec> part = pieces.next(range.len);
                             return transfer(ep, part.data(), part.size(), how);
                           });
 } catch (const std::bad_alloc&) {
