@@ -6,12 +6,6 @@
 
 namespace sennit::detail::resume {
 
-std::size_t ReplayLog::footprint() const {
-  std::size_t bytes = tail_.capacity + pieces_.capacity() * sizeof(Piece);
-  for (const Filled& each : filled_) bytes += each.chunk.capacity;
-  return bytes;
-}
-
 void ReplayLog::reserve(std::size_t pieces, std::size_t copied) {
   constexpr std::size_t least_chunk = 512;
   constexpr std::size_t most_chunk = 256 << 10;

@@ -18,8 +18,6 @@ class ReplayLog {
 
   [[nodiscard]] std::uint64_t begin() const { return begin_; }
   [[nodiscard]] std::uint64_t end() const { return end_; }
-  /// The memory that it owns.
-  [[nodiscard]] std::size_t footprint() const;
 
   /// Makes sure that this many pieces can be added, of which `copied` bytes by copy(). Throws std::bad_alloc.
   void reserve(std::size_t pieces, std::size_t copied);

@@ -91,7 +91,6 @@ class ResumableStream {
   /// Whether it has to repeat bytes that it could not keep.
   [[nodiscard]] bool lacks_bytes() const { return lacks_bytes_; }
   void trim();
-  [[nodiscard]] std::size_t footprint() const { return log_.footprint(); }
 
   // Reading, in receiving.cpp.
   struct Reading {
