@@ -222,6 +222,7 @@ def check_asynchrony_and_subgroups():
 
 def check_failures():
     impatient = dist.new_group()
+    dist.barrier()  # Nobody is still making the group when it breaks.
     if dist.get_rank() == 0:
         impatient.set_timeout(timedelta(seconds=0.1))
         for call in (lambda: dist.recv(torch.ones(1), 1, impatient), lambda: dist.barrier(impatient)):
@@ -230,8 +231,11 @@ def check_failures():
     dist.barrier()
     with pytest.raises(dist.DistBackendError, match="timed out"):
         dist.all_reduce(torch.ones(1), group=impatient)
-    with pytest.raises(dist.DistBackendError, match="another size"):
-        dist.all_reduce(torch.ones(100 + dist.get_rank()), group=dist.new_group())
+    mismatched = dist.new_group()
+    dist.barrier()
+    for _ in range(2):  # A rank that comes after the group has broken is told the same.
+        with pytest.raises(dist.DistBackendError, match="another size"):
+            dist.all_reduce(torch.ones(100 + dist.get_rank()), group=mismatched)
     with pytest.raises(ValueError, match="on the CPU"):
         dist.all_reduce(torch.ones(1, device="meta"))
     with pytest.raises(TypeError, match="no 'bit_and' of float32"):

@@ -72,8 +72,7 @@ class ProcessGroup(dist.ProcessGroup):
         except sennit.InvalidArgument:
             raise
         except sennit.Error as error:
-            cause = ranks.find_loss() or "an earlier collective has failed or timed out"
-            raise dist.DistBackendError(f"sennit: {name} has failed: {cause}") from error
+            raise dist.DistBackendError(f"sennit: {name} has failed: {ranks.why_broken(error)}") from error
         work = Work(name, ranks, [operation], tensors, steps)
         if steps and (opts is None or opts.asyncOp):
             work.get_future()  # The program may count on a later barrier, and never wait for this.

@@ -21,6 +21,8 @@ def _shared_endpoint() -> sennit.Endpoint:
         endpoint = _endpoints[os.getpid()] = sennit.Endpoint()
     return endpoint
 
+_MISMATCH = "called another collective, or passed tensors of another size or type"
+
 
 class Ranks:
     def __init__(self, store: Store, rank: int, global_ranks: list[int], timeout: timedelta) -> None:
@@ -54,13 +56,19 @@ class Ranks:
     def all_others_gone(self) -> bool:
         return all(watch.done() for watch in self._watches)
 
+    def why_broken(self, refusal: sennit.Error) -> str:
+        """The other ranks may have found the fault of a collective before this one has called it."""
+        if refusal.status == sennit.Status.MISMATCH:
+            return f"some rank {_MISMATCH}"
+        return self.find_loss() or "an earlier collective has failed or timed out"
+
     def describe(self, status: sennit.Status, peer: int) -> str:
         what = {
             sennit.Status.PEER_DIED: "has died",
             sennit.Status.PEER_UNREACHABLE: "cannot be reached",
             sennit.Status.PEER_CLOSED: "has left the process group",
             sennit.Status.ABANDONED: "has given up, or has timed out",
-            sennit.Status.MISMATCH: "called another collective, or passed tensors of another size or type",
+            sennit.Status.MISMATCH: _MISMATCH,
         }.get(status, f"failed as {status.name}")
         return f"{self.name(peer)} {what}"
 
