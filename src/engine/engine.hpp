@@ -238,12 +238,12 @@ class Engine final : private Sink {
   Batches batches_{regions_};
   RmaTarget target_{core_, regions_};
   RendezvousSender rendezvous_sender_;
-  RmaInitiator initiator_{core_, sends_};
+  RmaInitiator initiator_{core_, sends_, regions_};
   Offload offload_{core_, sends_};
   Sender sender_{core_, sends_, rendezvous_sender_, initiator_, offload_, regions_};
   ReceiveTable receives_{core_};
   UnexpectedPool unexpected_{core_, receives_};
-  RendezvousReceiver rendezvous_receiver_{core_, receives_, unexpected_};
+  RendezvousReceiver rendezvous_receiver_{core_, receives_, unexpected_, regions_};
   Receiver receiver_{core_, receives_, unexpected_, rendezvous_receiver_};
   Canceller canceller_{core_, sends_, receives_, rendezvous_receiver_, receiver_};
   Windows windows_{core_};

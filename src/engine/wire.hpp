@@ -192,6 +192,7 @@ inline constexpr std::size_t max_request_size =
 struct Ranges {
   struct Entry {
     std::uint64_t offset;  ///< From the request's.
+    std::uint64_t source;  ///< From the start of the buffer in a put's RmaRts.
     std::uint64_t size;
   };
 

@@ -102,17 +102,21 @@ class Connection {
   virtual Pulling favours_pull(std::size_t /*size*/) { return Pulling::no; }
 
   /// pin() and start_read() move bytes without a copy. They give null if the link cannot, or if slices would
-  /// be faster. Destroy their results before Link::disconnect().
-  virtual std::unique_ptr<PinnedBuffer> pin(Bytes /*bytes*/) noexcept { return nullptr; }
+  /// be faster. Destroy their results before Link::disconnect(). `memory` is null unless the bytes lie in
+  /// such.
+  virtual std::unique_ptr<PinnedBuffer> pin(Bytes /*bytes*/, RegisteredMemory* /*memory*/) noexcept {
+    return nullptr;
+  }
   /// Sink::on_rdma_read() follows, with `transfer`.
-  virtual std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
+  virtual std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& /*from*/, const ReadTarget& /*into*/,
                                                std::uint64_t /*transfer*/) noexcept {
     return nullptr;
   }
 
   /// Gives the peer a Window on the memory, sooner or later. False if this link cannot, or cannot now.
   virtual bool share(const Allocation& /*memory*/) { return false; }
-  /// Registers memory unless `region` is set. False if this link cannot, or not now. Throws std::bad_alloc.
+  /// Registers memory, unless `region` has that already. False if this link cannot, or not now. Throws
+  /// std::bad_alloc.
   virtual bool register_region(MutableBytes /*memory*/, const Terms& /*terms*/,
                                std::unique_ptr<MemoryRegion>& /*region*/) {
     return false;

@@ -18,6 +18,9 @@ inline constexpr std::size_t grain = 32;
 /// A hardware address, and whatever else one end of a path must know of the other.
 using PathAddress = std::vector<std::byte>;
 
+/// What a dialler tells the other side's transport of the port from which it proposes a path.
+using PortName = std::array<std::byte, 64>;
+
 /// The most pieces in one write: those of a user's message, and a few around them.
 inline constexpr std::size_t max_write_pieces = max_segments + 4;
 
@@ -78,9 +81,18 @@ class Path {
   /// Whether something has been sent that the peer's host has yet to acknowledge.
   [[nodiscard]] virtual bool waiting() const = 0;
 
+  // Moving the stream to another path.
+  /// Starts to take nothing more from the peer. advance() goes on being called.
+  virtual void stop() {}
+  /// Whether all that it has acknowledged has gone to on_bytes(), and its RDMA operations have ended.
+  [[nodiscard]] virtual bool stopped() const { return true; }
+  /// Once both ends have stopped: the bytes from confirmed() on. Only report() may follow. Throws
+  /// std::bad_alloc.
+  virtual std::vector<std::byte> take_unconfirmed() { return {}; }
+
   // As in Connection, but they may throw std::bad_alloc.
-  virtual std::unique_ptr<PinnedBuffer> pin(Bytes /*bytes*/) { return nullptr; }
-  virtual std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& /*from*/, MutableBytes /*into*/,
+  virtual std::unique_ptr<PinnedBuffer> pin(Bytes /*bytes*/, RegisteredMemory& /*memory*/) { return nullptr; }
+  virtual std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& /*from*/, const ReadTarget& /*into*/,
                                                std::uint64_t /*transfer*/) {
     return nullptr;
   }
@@ -116,15 +128,20 @@ class Path {
   std::uint64_t progress_ = 0;
 };
 
-/// A NIC's queues, which all of its paths share.
+/// The queues of one link, which all of its paths share.
 class Transport {
  public:
   virtual ~Transport() = default;
 
   /// "rxe0:1, RoCE v2 192.0.2.1, MTU 4096".
   [[nodiscard]] virtual std::string describe() const = 0;
-  virtual Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) = 0;
-  /// Whether open_path() is sure to refuse, for want of room.
+  /// How many pairs of ports it would try for one peer.
+  [[nodiscard]] virtual std::size_t attempts() const { return 1; }
+  /// The dialler's end of a path, and the other side's. `not_found` if there is no further port to try.
+  virtual Result<std::unique_ptr<Path>> propose_path(Path::Owner& owner, std::size_t attempt,
+                                                     PortName& own) = 0;
+  virtual Result<std::unique_ptr<Path>> accept_path(Path::Owner& owner, const PortName& theirs) = 0;
+  /// Whether those are sure to refuse, for want of room.
   [[nodiscard]] virtual bool at_capacity() const { return false; }
 
   /// Hands the paths a bounded amount of what has happened. Returns whether anything had.

@@ -84,7 +84,7 @@ class Opener : public OpenLinks {
 
   const Host& host_;
 #ifndef SENNIT_WITHOUT_VERBS
-  std::optional<Result<std::shared_ptr<verbs::Device>>> device_;  // rc and ud share it.
+  std::optional<Result<std::shared_ptr<verbs::Devices>>> devices_;  // rc and ud share them.
 #endif
   Status failure_;                                                 // The latest.
   std::map<std::string, std::vector<std::string_view>> warnings_;  // The links that each cause has cost.
@@ -142,10 +142,10 @@ OpenedTransport Opener::open_transport(std::uint8_t bit) {
 #ifdef SENNIT_WITHOUT_VERBS
   return Status(Errc::not_found, "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
 #else
-  if (!device_) device_.emplace(verbs::Device::open(settings));
-  if (!*device_) return device_->status();
-  return bit == Contact::has_rc ? verbs::RcTransport::open(**device_, host_)
-                                : verbs::open_ud(**device_, host_);
+  if (!devices_) devices_.emplace(verbs::Devices::find(settings));
+  if (!*devices_) return devices_->status();
+  return verbs::PortSet::open(**devices_, host_,
+                              bit == Contact::has_rc ? verbs::RcTransport::open : verbs::open_ud);
 #endif
 }
 

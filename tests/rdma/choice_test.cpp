@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "rdma/guest.hpp"
-#include "support/network.hpp"
 
 namespace sennit::test {
 namespace {
@@ -15,8 +14,7 @@ using testing::HasSubstr;
 class RdmaChoice : public InGuest<testing::Test>, protected Nodes {
  protected:
   /// Returns the link that has carried a large message.
-  std::string send_between(Node& from, Node& to) {
-    const Buffer message = pattern(4 << 20);
+  std::string send_between(Node& from, Node& to, Bytes message = pattern(4 << 20)) {
     Buffer buffer(message.size());
     const Peer peer = from.add_peer(to.address()).value();
     Op sent;
@@ -99,15 +97,16 @@ TEST_F(RdmaChoice, IsTcpWithOneWarningIfTooLittleMemoryMayBeLocked) {
   });
 }
 
-TEST_F(RdmaChoice, StaysRcIfOnlyTheBuffersOfAMessageCannotBeLocked) {
+TEST_F(RdmaChoice, StaysRcIfOnlyARegionCannotBeLocked) {
   with_locked_memory(4 << 20, [&] {
-    const Settings rc{{"SENNIT_LINKS", "rc"}, {"SENNIT_LOG", "info"}};
+    const Settings rc{{"SENNIT_LINKS", "rc"}, {"SENNIT_LOG", "info"}, {"SENNIT_RDMA_DEVICE", "rxe0"}};
     testing::internal::CaptureStderr();
     Node& from = add(rc);
     Node& to = add(rc);
+    const MutableBytes message = from.allocate(4 << 20).value().memory;
     // The first is offered before there is a connection to lend it to.
-    for (int i = 0; i < 2; ++i) EXPECT_EQ(send_between(from, to), "rc");
-    EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("large messages will be copied"));
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(send_between(from, to, message), "rc");
+    EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("its bytes will be copied"));
   });
 }
 

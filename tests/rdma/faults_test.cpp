@@ -5,7 +5,6 @@
 #include <deque>
 
 #include "rdma/guest.hpp"
-#include "support/network.hpp"
 
 namespace sennit::test {
 namespace {
@@ -43,13 +42,6 @@ class RdmaFaults : public InGuest<ProcessTest> {
   static constexpr std::uint64_t untouched = 999;
 };
 ON_LINKS(RdmaFaults, links_named({"rc", "ud"}));
-
-struct BadWire {
-  explicit BadWire(const std::string& faults) {
-    shell("for end in veth0 veth1; do tc qdisc add dev $end root netem " + faults + "; done");
-  }
-  ~BadWire() { EXPECT_NO_THROW(shell("for end in veth0 veth1; do tc qdisc del dev $end root; done")); }
-};
 
 TEST_P(RdmaFaults, AllArrivesOnceAndInOrderThoughPacketsAreLostRepeatedAndReordered) {
   const BadWire wire("delay 1ms loss 5% duplicate 5% reorder 5%");
@@ -164,9 +156,10 @@ TEST_P(RdmaFaults, AReadThatStallsIsReplacedByACopy) {
   Node& from = open_on(0);
   Node& to = open_on(1, {{"SENNIT_RC_TIMEOUT", "inf"}});  // So that its NIC never repeats or fails a read.
   const Peer peer = from.add_peer(to.address()).value();
-  const Buffer message = pattern(never_eager);
+  const MutableBytes message = from.allocate(never_eager).value().memory;
+  std::ranges::copy(pattern(never_eager), message.begin());
   for (int round = 0; round < 3; ++round) {
-    Buffer buffer(message.size());
+    const MutableBytes buffer = to.allocate(never_eager).value().memory;
     Op sent;
     Op received;
     ASSERT_OK(from.send(peer, 1, message, {.context = &sent}));
@@ -220,9 +213,43 @@ TEST_P(RdmaFaults, AnOutageLongerThanTheNicsRetriesIsAPause) {
   const std::string log = testing::internal::GetCapturedStderr();
   EXPECT_THAT(log, testing::HasSubstr("rxe1:1 reports: port error"));
   if (GetParam().link == "rc") {
-    EXPECT_THAT(log, testing::HasSubstr("replacing a queue pair"));
+    EXPECT_THAT(log, testing::HasSubstr("leaving the rc path"));
   }
   EXPECT_EQ(nodes[0]->link_to(peers[0]), GetParam().link);
+}
+
+TEST_P(RdmaFaults, PutsAndGetsThatTheNicServesTakeEffectOnceThroughAnOutage) {
+  if (GetParam().link != "rc") GTEST_SKIP() << "only rc offloads";
+  Node& node = open_on(0);
+  Node& owner = open_on(1);
+  const Peer peer = node.add_peer(owner.address()).value();
+  const Allocated region = owner.allocate(32 << 10).value();
+  const Buffer bytes = pattern(8000);
+  // The first loses the requests, and the second only their answers.
+  for (const char* end : {"veth0", "veth1"}) {
+    for (const std::uint64_t before = shim::counts().writes; shim::counts().writes == before; run_for(20ms)) {
+      Op put;
+      ASSERT_OK(node.put(peer, {region.key}, bytes, {.context = &put}));
+      ASSERT_OK(await(put).status);
+    }
+    std::ranges::fill(region.memory, std::byte{0});
+    std::optional<BadWire> wire(std::in_place, "loss 100%", end);
+    std::array<Op, 3> ops;
+    Buffer back(bytes.size());
+    ASSERT_OK(node.put(peer, {region.key, 0}, bytes, {.context = &ops[0]}));
+    ASSERT_OK(node.put(peer, {region.key, 8000}, bytes, {.context = &ops[1]}));
+    ASSERT_OK(node.get(peer, {region.key, 8000}, back, {.context = &ops[2]}));
+    run_for(300ms);
+    // The owner takes what has come. A repeat would bring it again.
+    const bool came = same(region.memory.first(8000), bytes);
+    EXPECT_EQ(came, end == std::string("veth1"));
+    if (came) std::ranges::fill(region.memory.first(8000), std::byte{0});
+    run_for(1s);
+    wire.reset();
+    for (const Op& op : ops) EXPECT_OK(await(op).status);
+    EXPECT_TRUE(same(back, bytes));
+    EXPECT_TRUE(same(region.memory.first(8000), came ? Buffer(8000) : bytes));
+  }
 }
 
 TEST_P(RdmaFaults, AWireThatStopsCarryingMakesALivePeerUnreachable) {

@@ -6,7 +6,9 @@
 #include <fstream>
 #include <thread>
 
+#include "rdma/shim.hpp"
 #include "support/child.hpp"
+#include "support/network.hpp"
 
 namespace sennit::test {
 
@@ -29,6 +31,19 @@ inline std::uint64_t nic_count(const std::string& name) {
   }
   return sum;
 }
+
+/// Makes both ends of a veth pair misbehave, as netem's words say.
+class BadWire {
+ public:
+  explicit BadWire(const std::string& faults, const std::string& ends = "veth0 veth1")
+      : each_("for end in " + ends + "; do tc qdisc ") {
+    shell(each_ + "add dev $end root netem " + faults + "; done");
+  }
+  ~BadWire() { EXPECT_NO_THROW(shell(each_ + "del dev $end root; done")); }
+
+ private:
+  std::string each_;
+};
 
 inline constexpr std::uint64_t just_one = 1;
 inline const Atomic add_one{AtomicOp::sum, AtomicType::uint64, bytes_of(just_one)};

@@ -52,8 +52,10 @@ class SimLink final : public Link {
       using enum detail::Pulling;
       return network_.dice.one_in(2) ? no : network_.dice.one_in(3) ? yes : if_sending_too;
     }
-    std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept override { return nic.pin(bytes); }
-    std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+    std::unique_ptr<PinnedBuffer> pin(Bytes bytes, detail::RegisteredMemory* /*memory*/) noexcept override {
+      return nic.pin(bytes);
+    }
+    std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, const detail::ReadTarget& into,
                                          std::uint64_t transfer) noexcept override {
       return nic.start_read(from, into, transfer);
     }

@@ -38,11 +38,15 @@ std::unique_ptr<PinnedBuffer> SimNic::pin(Bytes bytes) noexcept {
   return pinned;
 }
 
-std::unique_ptr<RdmaRead> SimNic::start_read(const RemoteBuffer& from, MutableBytes into,
+std::unique_ptr<RdmaRead> SimNic::start_read(const RemoteBuffer& from, const detail::ReadTarget& into,
                                              std::uint64_t transfer) noexcept {
   if (from.key == 0 || network_.dice.one_in(4)) return nullptr;
   const Heap::Scope own;
-  return std::make_unique<Reading>(*this, Read{from.key, into, transfer});
+  std::vector<Range> ranges =
+      into.ranges != nullptr ? *into.ranges : std::vector<Range>{{0, 0, into.bytes.size()}};
+  for (Range& range : ranges)
+    range = {range.local - into.local_start, range.remote - into.remote_start, range.size};
+  return std::make_unique<Reading>(*this, Read{from.key, into.bytes.data(), std::move(ranges), transfer});
 }
 
 bool SimNic::register_region(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region) {
@@ -51,7 +55,7 @@ bool SimNic::register_region(MutableBytes memory, std::unique_ptr<MemoryRegion>&
   const Heap::Scope own;
   auto made = std::make_unique<Registered<MemoryRegion>>(network_, memory);
   made->remote_key = {1ULL << 32, static_cast<std::uint32_t>(made->number),
-                      network_.dice.one_in(4) ? 0U : 1U};
+                      static_cast<std::uint16_t>(network_.dice.one_in(4) ? 0 : 1)};
   memory_region = std::move(made);
   return true;
 }
@@ -103,9 +107,12 @@ void SimNic::work(Sink& sink, Peer peer, bool all) {
     const auto pinned = network_.registered.find(read.pinned);
     const bool failed = pinned == network_.registered.end() || dice.one_in(20);
     if (!failed) {
-      const std::size_t size = std::min(read.into.size() - read.done, 1 + dice.below(5000));
-      std::ranges::copy(pinned->second.subspan(read.done, size), read.into.subspan(read.done).begin());
-      if ((read.done += size) < read.into.size()) continue;
+      Range& range = read.left.back();
+      const std::size_t size = std::min(range.size, 1 + dice.below(5000));
+      std::ranges::copy(pinned->second.subspan(range.remote, size), read.into + range.local);
+      range = {range.local + size, range.remote + size, range.size - size};
+      if (range.size == 0) read.left.pop_back();
+      if (!read.left.empty()) continue;
     }
     sink.on_rdma_read(peer, reads_.extract(reads_.begin()).mapped().transfer, !failed);
   }

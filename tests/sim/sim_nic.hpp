@@ -12,7 +12,7 @@ class SimNic {
   SimNic(Network& network, Pipe& way) : network_(network), way_(way) {}
 
   std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept;
-  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, const detail::ReadTarget& into,
                                        std::uint64_t transfer) noexcept;
   bool register_region(MutableBytes memory, std::unique_ptr<MemoryRegion>& memory_region);
   bool post_rdma(const RdmaOp& op) noexcept;
@@ -22,9 +22,9 @@ class SimNic {
  private:
   struct Read {
     std::uint64_t pinned;
-    MutableBytes into;
+    std::byte* into;
+    std::vector<Range> left;  ///< The last is read first.
     std::uint64_t transfer;
-    std::size_t done = 0;
   };
   struct Reading;
   template <typename Handle>

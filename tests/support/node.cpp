@@ -40,7 +40,6 @@ std::vector<LinkCase> links_between_processes() {
     links.push_back({"ofi_named", "ofi", {{"SENNIT_LINKS", "ofi"}, {"SENNIT_OFI_PROVIDER", provider}}});
   if (!has_rdma()) return links;
   links.push_back({"rc", "rc", {{"SENNIT_LINKS", "rc"}}});
-  links.push_back({"rc_without_pull", "rc", {{"SENNIT_LINKS", "rc"}, {"SENNIT_RC_PULL", "off"}}});
   links.push_back({"ud", "ud", {{"SENNIT_LINKS", "ud"}}});
   return links;
 }
@@ -53,7 +52,7 @@ std::vector<LinkCase> links_named(std::initializer_list<std::string_view> names)
 
 std::vector<LinkCase> links_without_pull() {
   std::vector<LinkCase> links = links_between_processes();
-  std::erase_if(links, [](const LinkCase& each) { return each.name == "shm" || each.name == "rc"; });
+  std::erase_if(links, [](const LinkCase& each) { return each.name == "shm"; });
   return links;
 }
 

@@ -28,9 +28,9 @@ struct LinkCase {
 /// With "self" or without.
 std::vector<LinkCase> all_links();
 std::vector<LinkCase> links_between_processes();
-/// Those of them that this host has.
-/// Those on which a receiver cannot read its sender's memory.
+/// Those on which a receiver cannot read a sender's ordinary memory.
 std::vector<LinkCase> links_without_pull();
+/// Those of them that this host has.
 std::vector<LinkCase> links_named(std::initializer_list<std::string_view> names);
 /// Whether `rc` and `ud` are among them.
 bool has_rdma();

@@ -89,7 +89,8 @@ Port infiniband(const char* device, std::uint16_t lid) {
 
 Result<Choice> choose(const std::vector<Port>& ports,
                       const std::map<std::string, std::string>& settings = {}) {
-  return choose_port(ports, read_settings(settings).value());
+  const auto chosen = choose_ports(ports, read_settings(settings).value());
+  return chosen ? Result<Choice>(chosen->front()) : chosen.status();
 }
 
 TEST(RdmaPorts, TheChoiceIsInfiniBandThenTheFastestThenRoceV2OverIpv4) {

@@ -125,14 +125,16 @@ bool set_unreachable_timeout(std::string_view value, Settings& settings) {
 }
 
 bool set_rdma_device(std::string_view value, Settings& settings) {
-  const std::string device = squeeze(value);
-  if (device == "auto" || device == "any" || device == "all") return true;
-  const std::size_t colon = device.find(':');
-  settings.rdma_device = device.substr(0, colon);
-  if (colon == std::string::npos) return true;
-  const std::uint16_t port = parse_port(device.substr(colon + 1)).value_or(0);
-  settings.rdma_port = static_cast<std::uint8_t>(port);
-  return colon > 0 && port > 0 && port == settings.rdma_port;
+  const std::string whole = squeeze(value);
+  if (whole == "auto" || whole == "any" || whole == "all") return true;
+  for (const std::string& word : split_list(whole)) {
+    const std::size_t colon = word.find(':');
+    const std::uint16_t port =
+        colon != std::string::npos ? parse_port(word.substr(colon + 1)).value_or(0) : 0;
+    if (colon == 0 || (colon != std::string::npos && (port == 0 || port > UINT8_MAX))) return false;
+    settings.rdma_devices.emplace_back(word.substr(0, colon), port);
+  }
+  return !settings.rdma_devices.empty();
 }
 
 bool set_rdma_gid(std::string_view value, Settings& settings) {
@@ -229,9 +231,9 @@ constexpr std::array declared{
     Setting{"SENNIT_SHM_PULL", "on", "on or off",
             "Whether a receiver may read a large message straight from a local sender's memory.",
             set_parsed<&Settings::shm_pull, parse_switch>},
-    Setting{"SENNIT_RDMA_DEVICE", "auto", "auto, or a device such as mlx5_0 or mlx5_0:1",
-            "The RDMA device, and its port, for `rc` and `ud`.", set_rdma_device},
-    Setting{"SENNIT_RDMA_GID", "auto", "auto, or an index from 0 to 255", "Which of that port's GIDs to use.",
+    Setting{"SENNIT_RDMA_DEVICE", "auto", "auto, or a comma list of devices such as mlx5_0 or mlx5_0:1",
+            "The RDMA devices, and their ports, that `rc` and `ud` may use.", set_rdma_device},
+    Setting{"SENNIT_RDMA_GID", "auto", "auto, or an index from 0 to 255", "Which of each port's GIDs to use.",
             set_rdma_gid},
     Setting{"SENNIT_RDMA_PKEY", "auto", "auto, or a partition key such as 0x8001",
             "The InfiniBand partition. `auto` takes the port's first with full membership.", set_rdma_pkey},
@@ -249,7 +251,7 @@ constexpr std::array declared{
             "pair is replaced.",
             set_parsed<&Settings::rc_timeout, parse_duration>},
     Setting{"SENNIT_RC_PULL", "on", "on or off",
-            "Whether large buffers and allocated memory are registered, for the peer's NIC to reach.",
+            "Whether allocated and `unattended` memory is registered, for the peer's NIC to reach.",
             set_parsed<&Settings::rc_pull, parse_switch>},
     Setting{"SENNIT_RC_ATOMICS", "auto", "auto, on or off",
             "Whether the NIC does peers' atomics on allocated memory. They must be atomic with the CPU's, "

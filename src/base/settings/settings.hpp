@@ -28,8 +28,8 @@ struct Settings {
   bool listen_without_key = false;
   Duration connect_timeout{};
   bool shm_pull = false;
-  std::string rdma_device;     ///< Empty for the best.
-  std::uint8_t rdma_port = 0;  ///< 0 for the best.
+  /// Devices, each with a port or 0 for all of its. Empty for all devices.
+  std::vector<std::pair<std::string, std::uint8_t>> rdma_devices;
   std::optional<std::uint16_t> rdma_gid;
   std::optional<std::uint16_t> rdma_pkey;
   std::uint8_t rdma_service_level = 0;

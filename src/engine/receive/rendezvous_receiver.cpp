@@ -139,7 +139,8 @@ bool RendezvousReceiver::start_read(Transfer& transfer) {
   Connection* connection = transfer.channel->connection();
   if (connection == nullptr || transfer.pushed || transfer.wanted == 0) return false;
   if (const MutableBytes into = room(transfer, 0); into.size() == transfer.wanted)
-    transfer.read = connection->start_read(from, into, Pool<Transfer>::id_of(transfer));
+    transfer.read =
+        connection->start_read(from, {into, regions_.find_registered(into)}, Pool<Transfer>::id_of(transfer));
   return transfer.read != nullptr;
 }
 

@@ -1,14 +1,19 @@
 #pragma once
 
 #include "engine/receive/unexpected_pool.hpp"
+#include "engine/rma/regions.hpp"
 
 namespace sennit::detail {
 
 /// The receiving side of the rendezvous: answer an RTS, place its slices, and pull it if none come.
 class RendezvousReceiver {
  public:
-  RendezvousReceiver(Core& core, ReceiveTable& receives, UnexpectedPool& unexpected)
-      : core_(core), receives_(receives), unexpected_(unexpected), pool_(core.limits.first_count) {}
+  RendezvousReceiver(Core& core, ReceiveTable& receives, UnexpectedPool& unexpected, Regions& regions)
+      : core_(core),
+        receives_(receives),
+        unexpected_(unexpected),
+        regions_(regions),
+        pool_(core.limits.first_count) {}
 
   /// A transfer that waits for start() or take_in(). Throws std::bad_alloc.
   Transfer& park(Channel& channel, const Message& message, const wire::Rts& rts, const wire::Header& header);
@@ -70,7 +75,7 @@ class RendezvousReceiver {
   void postpone(Transfer& transfer, Pulling pulling);
   bool pull_up_to(Transfer& transfer, std::uint64_t end);
   bool pull(Transfer& transfer);
-  static bool start_read(Transfer& transfer);
+  bool start_read(Transfer& transfer);
   void ask_for_slices(Transfer& transfer);
   Time pull_if_silent(Channel& channel, Time now);
   static MutableBytes room(Transfer& transfer, std::uint64_t offset);
@@ -84,6 +89,7 @@ class RendezvousReceiver {
   Core& core_;
   ReceiveTable& receives_;
   UnexpectedPool& unexpected_;
+  Regions& regions_;
   Pool<Transfer> pool_;
   std::vector<std::byte> landing_;  // Where a link reads a slice for an Unpacker.
 };

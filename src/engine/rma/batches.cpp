@@ -106,7 +106,7 @@ Result<std::unique_ptr<BatchTransfer>> Batches::select(Batch batch, const Select
                     prepared->local.key,
                     prepared->remote,
                     summary.remote,
-                    {std::move(ranges), summary.size, prepared->local.bytes.data(), summary.local.start}});
+                    {std::move(ranges), summary.size, prepared->local.bytes, summary.local.start}});
 }
 
 }  // namespace sennit::detail

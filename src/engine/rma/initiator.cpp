@@ -57,7 +57,8 @@ bool RmaInitiator::list_ranges(Send& send) {
     const std::size_t count = std::min(entries.size(), ranges.size() - batch.listed);
     std::ranges::transform(std::span(ranges).subspan(batch.listed, count), entries.begin(),
                            [&](const Range& range) {
-                             return wire::Ranges::Entry{range.remote - batch.remote_extent.start, range.size};
+                             return wire::Ranges::Entry{range.remote - batch.remote_extent.start,
+                                                        batch.stream.offset_of(range), range.size};
                            });
     const Bytes body = std::as_bytes(std::span(entries).first(count));
     if (!channel.connection()->send(bytes_of(wire::Ranges{.first = batch.listed, .count = ranges.size()}),
@@ -146,8 +147,10 @@ bool RmaInitiator::stream(Send& send) {
         .write(wire::put_transfer, bytes, send.offset, bytes.size());
   };
   BatchTransfer* batch = send.access.batch.get();
-  if (!send.orphan && batch == nullptr && send.bytes.contiguous() &&
-      send.source_pin.holds_up(*send.channel->connection(), wire::put_transfer, send.bytes.pieces()[0]))
+  if (!send.orphan &&
+      (batch != nullptr ? batch->stream.suits_reads(*send.channel->connection()) : send.bytes.contiguous()) &&
+      send.source_pin.holds_up(*send.channel->connection(), wire::put_transfer,
+                               batch != nullptr ? batch->stream.extent() : send.bytes.pieces()[0], regions_))
     return false;
   return (send.orphan || (batch != nullptr ? write_slices(batch->stream) : write_slices(send.bytes))) &&
          send.channel->connection()->send(bytes_of(wire::PutEnd{.abandoned = send.orphan ? 1U : 0U}), {});
@@ -155,21 +158,26 @@ bool RmaInitiator::stream(Send& send) {
 
 void RmaInitiator::on_fin(Channel& channel, const wire::RmaFin& fin) {
   Send* put = channel.tx.outbox[Stage::queued].front();
-  if (put != nullptr && put->source_pin.is_done_by(fin)) put->offset = put->bytes.size();
+  if (put != nullptr && put->source_pin.is_done_by(fin)) put->offset = put->access.size();
 }
 
 void RmaInitiator::on_rts(Channel& channel, const wire::RmaRts& rts) {
   Send* get = channel.tx.outbox[Stage::reading].front();
   const bool wanted = get != nullptr && !get->orphan;
-  if (!wanted || get->access.batch != nullptr || !get->access.results.contiguous() ||
-      !get->target_read.start(*channel.connection(), rts, get->access.results.pieces()[0]))
+  std::optional<ReadTarget> into;
+  if (const BatchTransfer* batch = wanted ? get->access.batch.get() : nullptr) {
+    into = batch->stream.as_read_target(batch->remote_extent.start);
+  } else if (wanted && get->access.results.contiguous()) {
+    into = {get->access.results.pieces()[0]};
+  }
+  if (!into || !get->target_read.start(*channel.connection(), rts, *into, regions_))
     core_.channels.post(channel, wire::fin_for(rts, !wanted));
 }
 
 void RmaInitiator::on_rdma_read(Channel& channel, bool whole) {
   Send* get = channel.tx.outbox[Stage::reading].front();
   if (get == nullptr || get->target_read.read == nullptr) return;  // It was given up while this was spooled.
-  if (whole) get->offset = get->access.results.size();
+  if (whole) get->offset = get->access.size();
   core_.channels.post(channel, get->target_read.end(whole));
 }
 

@@ -10,7 +10,8 @@ namespace sennit::detail {
 /// ends with the ack that covers it. The others are answered in order, so replies need no names.
 class RmaInitiator {
  public:
-  RmaInitiator(Core& core, SendTable& sends) : core_(core), sends_(sends) {}
+  RmaInitiator(Core& core, SendTable& sends, Regions& regions)
+      : core_(core), sends_(sends), regions_(regions) {}
 
   /// False if the send must wait, perhaps with a part of it written.
   bool write(Send& send, bool streamed);
@@ -42,6 +43,7 @@ class RmaInitiator {
 
   Core& core_;
   SendTable& sends_;
+  Regions& regions_;
 };
 
 }  // namespace sennit::detail

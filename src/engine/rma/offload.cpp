@@ -33,6 +33,7 @@ bool Offload::try_launch(Send& send) {
 
   RdmaOp op{.id = SendTable::id_of(send),
             .kind = writes ? RdmaOp::Kind::write : RdmaOp::Kind::read,
+            .port = remote_key.port,
             .key = remote_key.key,
             .address = remote_key.address + (request.at.offset - terms.base),
             .size = request.size};

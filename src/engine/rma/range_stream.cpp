@@ -10,10 +10,10 @@ constexpr std::size_t least_unpacked = 64 << 10;
 
 }  // namespace
 
-RangeStream::RangeStream(RangeList ranges, std::uint64_t size, std::byte* first, std::uint64_t start)
+RangeStream::RangeStream(RangeList ranges, std::uint64_t size, MutableBytes extent, std::uint64_t start)
     : ranges_(std::move(ranges)),
       size_(size),
-      first_(first),
+      extent_(extent),
       start_(start),
       buffer_(std::make_unique_for_overwrite<std::byte[]>(std::min(size, most_packed))) {}
 
@@ -82,6 +82,20 @@ void RangeStream::fill(Bytes bytes) {
     prefetch_next();
     copy_bytes(address_of(part), std::exchange(from, from + part.size), part.size);
   });
+}
+
+std::optional<ReadTarget> RangeStream::as_read_target(std::uint64_t remote_start) const {
+  const auto overlap = [](const std::vector<Range>& list) {
+    return std::ranges::adjacent_find(list, [](const Range& one, const Range& next) {
+             return one.local + one.size > next.local;
+           }) != list.end();
+  };
+  if (overlap(*ranges_)) {
+    std::vector<Range> sorted = *ranges_;
+    std::ranges::sort(sorted, {}, &Range::local);
+    if (overlap(sorted)) return std::nullopt;
+  }
+  return ReadTarget{extent_, nullptr, ranges_, start_, remote_start};
 }
 
 }  // namespace sennit::detail

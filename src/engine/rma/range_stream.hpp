@@ -7,8 +7,6 @@
 
 namespace sennit::detail {
 
-using RangeList = std::shared_ptr<const std::vector<Range>>;
-
 /// A place in a list of ranges.
 struct RangeCursor {
   std::size_t index = 0;
@@ -34,12 +32,21 @@ struct RangeCursor {
 /// in a buffer that stays in the cache, and only long ones go straight to or from the link.
 class RangeStream {
  public:
-  /// `first` is the byte at offset `start`, and no range lies before it. Throws std::bad_alloc.
-  RangeStream(RangeList ranges, std::uint64_t size, std::byte* first, std::uint64_t start);
+  /// The ranges lie within `extent`, whose first byte is at offset `start`. Throws std::bad_alloc.
+  RangeStream(RangeList ranges, std::uint64_t size, MutableBytes extent, std::uint64_t start);
 
   [[nodiscard]] const std::vector<Range>& ranges() const { return *ranges_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
-  [[nodiscard]] std::byte* address_of(const Range& range) const { return first_ + (range.local - start_); }
+  [[nodiscard]] MutableBytes extent() const { return extent_; }
+  [[nodiscard]] std::uint64_t offset_of(const Range& range) const { return range.local - start_; }
+  [[nodiscard]] std::byte* address_of(const Range& range) const { return extent_.data() + offset_of(range); }
+
+  /// Whether the ranges are long enough that a NIC's read of each is faster than packing them.
+  [[nodiscard]] bool suits_reads(const Connection& connection) const {
+    return size_ > 4 * connection.traits().eager_limit && size_ / ranges_->size() >= 2 << 10;
+  }
+  /// Nothing if some overlap, since a NIC may write them in any order. Throws std::bad_alloc.
+  [[nodiscard]] std::optional<ReadTarget> as_read_target(std::uint64_t remote_start) const;
 
   /// Like Connection::send_slice(), for the next bytes. With `lend`, long ranges are lent.
   std::size_t write_slice(Connection& connection, Slice slice, bool lend);
@@ -57,7 +64,7 @@ class RangeStream {
 
   RangeList ranges_;
   std::uint64_t size_;
-  std::byte* first_;
+  MutableBytes extent_;
   std::uint64_t start_;
   RangeCursor cursor_;
   std::unique_ptr<std::byte[]> buffer_;

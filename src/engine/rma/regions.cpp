@@ -18,6 +18,10 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
   const Terms terms{key, options.base, memory.size(), options.readable, options.writable};
   const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
   decltype(allocated_) entry;  // Made apart, so that a failure leaves no trace.
+  decltype(registered_) registered;
+  // What starts at address 0 is no memory, but a way to name whatever is mapped at the time.
+  if (allocation != nullptr || (options.unattended && gpu == nullptr && start != 0))
+    registered.emplace(start, std::pair(key, RegisteredMemory{memory}));
   if (allocation != nullptr) {
     allocation->publish(terms);
     entry.emplace(start, key);
@@ -32,12 +36,17 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
                                gpu,
                                options.unattended && gpu == nullptr});
   allocated_.merge(entry);
+  registered_.merge(registered);
   return key;
 }
 
 std::optional<std::set<Peer>> Regions::revoke(Key key) {
   const auto node = regions_.extract(key);
   if (node.empty()) return std::nullopt;
+  const auto [first, last] = registered_.equal_range(node.mapped().start);
+  if (const auto own = std::find_if(first, last, [&](const auto& each) { return each.second.first == key; });
+      own != last)
+    registered_.erase(own);
   Shareable& owned = node.mapped().owned;
   if (owned.allocation != nullptr) {
     owned.allocation->revoke();
@@ -47,6 +56,7 @@ std::optional<std::set<Peer>> Regions::revoke(Key key) {
 }
 
 void Regions::close() {
+  registered_.clear();
   std::erase_if(regions_, [](const auto& each) { return each.second.owned.allocation == nullptr; });
   for (auto& [key, region] : regions_) {
     region.owned.allocation->revoke();
@@ -90,6 +100,17 @@ Grant Regions::grant_allocated(Bytes bytes) {
   const auto [start, key] = *found;
   return grant({key, find_terms(key)->base + (address - start)}, bytes.size(),
                {.reads = true, .writes = false});
+}
+
+RegisteredMemory* Regions::find_registered(Bytes bytes) {
+  constexpr int most_nested = 4;  // Regions may lie within one another.
+  const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+  auto each = registered_.lower_bound(address);
+  for (int tries = 0; each != registered_.end() && tries < most_nested; ++each, ++tries) {
+    RegisteredMemory& memory = each->second.second;
+    if (address - each->first + bytes.size() <= memory.bytes.size()) return &memory;
+  }
+  return nullptr;
 }
 
 bool Regions::holds(Grant& grant) const {

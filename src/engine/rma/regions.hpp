@@ -54,6 +54,9 @@ class Regions {
   [[nodiscard]] const Terms* find_terms(Key key) const;
   /// For reading bytes that lie in allocated memory. It is `shareable` only if they do.
   [[nodiscard]] Grant grant_allocated(Bytes bytes);
+  /// The region that holds the bytes, if it is one that must be revoked before its memory is freed. Any other
+  /// may have been unmapped since a NIC registered it.
+  [[nodiscard]] RegisteredMemory* find_registered(Bytes bytes);
   /// Returns whether the grant is still ok. Revoking its region fails it, even if the key is reused.
   bool holds(Grant& grant) const;
 
@@ -72,6 +75,7 @@ class Regions {
 
   std::unordered_map<Key, Region> regions_;
   std::map<std::uintptr_t, Key, std::greater<>> allocated_;  // By their starts.
+  std::multimap<std::uintptr_t, std::pair<Key, RegisteredMemory>, std::greater<>> registered_;  // Likewise.
   Random& random_;
   std::uint64_t serial_ = 0;
 };

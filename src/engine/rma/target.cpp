@@ -193,8 +193,10 @@ void RmaTarget::on_rts(Channel& channel, const wire::RmaRts& rts) {
   Incoming* put = channel.rma.incoming_put.get();
   const bool wanted = put != nullptr && regions_.holds(put->target);
   if (wanted) zero_copy_peers_.insert(channel.peer);
-  if (!wanted || put->ranges != nullptr || !core_.channels.reach(channel) ||
-      !put->target_read.start(*channel.connection(), rts, put->target.bytes))
+  std::optional<ReadTarget> into;
+  if (wanted) into = put->ranges != nullptr ? put->ranges->as_read_target(0) : ReadTarget{put->target.bytes};
+  if (!into || !core_.channels.reach(channel) ||
+      !put->target_read.start(*channel.connection(), rts, *into, regions_))
     core_.channels.post(channel, wire::fin_for(rts, !wanted));
 }
 
@@ -202,14 +204,15 @@ void RmaTarget::on_rdma_read(Channel& channel, bool whole) {
   // It may have been given up while this was spooled.
   if (channel.rma.incoming_put == nullptr || channel.rma.incoming_put->target_read.read == nullptr) return;
   Incoming& put = *channel.rma.incoming_put;
-  if (whole) put.placed = put.request.size;
+  if (whole) put.placed = put.size;
   core_.channels.post(channel, put.target_read.end(whole));
 }
 
 void RmaTarget::on_fin(Channel& channel, const wire::RmaFin& fin) {
   Response* response = channel.rma.responses.front();
   if (response != nullptr && response->source_pin.is_done_by(fin))
-    response->sent = response->source.bytes.size();
+    response->sent =
+        response->batch != nullptr ? response->batch->ranges->size() : response->source.bytes.size();
 }
 
 void RmaTarget::recall(Key key) {
@@ -397,6 +400,9 @@ bool RmaTarget::write(Channel& channel, Response& response) {
   if (response.batch != nullptr && source.status == Errc::ok) {
     RangeStream& ranges = *response.batch->ranges;
     zero_copy_peers_.insert(channel.peer);
+    if (ranges.suits_reads(connection) &&
+        response.source_pin.holds_up(connection, wire::reply_transfer, ranges.extent(), regions_))
+      return false;
     return SliceTurn(core_.channels, channel)
                .lending(loan)
                .write(wire::reply_transfer, ranges, response.sent, ranges.size()) &&
@@ -404,7 +410,7 @@ bool RmaTarget::write(Channel& channel, Response& response) {
   }
   if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
   if (!response.source_pin.tried) zero_copy_peers_.insert(channel.peer);
-  if (response.source_pin.holds_up(connection, wire::reply_transfer, source.bytes)) return false;
+  if (response.source_pin.holds_up(connection, wire::reply_transfer, source.bytes, regions_)) return false;
   return SliceTurn(core_.channels, channel)
              .lending(loan)
              .write(wire::reply_transfer, Segments<Bytes>(Bytes(source.bytes)), response.sent,

@@ -27,7 +27,7 @@ bool RmaTarget::on_ranges(Channel& channel, Bytes frame) {
   if (head.first != listed.size() || head.count > room) return false;
   listed.reserve(head.count);
   for (wire::Ranges::Entry entry{}; listed.size() < head.count && take(frame, entry);)
-    listed.push_back({.local = entry.offset, .size = entry.size});
+    listed.push_back({.local = entry.offset, .remote = entry.source, .size = entry.size});
   return frame.empty();
 }
 
@@ -51,9 +51,8 @@ bool RmaTarget::on_batch(Channel& channel, Incoming& incoming, Bytes body) {
   if (manner != (put ? Request::streamed : Request::fetches) || ranges.size() != batch.ranges ||
       !add_up(ranges, request.size, batch.size))
     return false;
-  incoming.ranges =
-      std::make_unique<RangeStream>(std::make_shared<const std::vector<Range>>(std::move(ranges)), batch.size,
-                                    incoming.target.bytes.data(), 0);
+  incoming.ranges = std::make_unique<RangeStream>(
+      std::make_shared<const std::vector<Range>>(std::move(ranges)), batch.size, incoming.target.bytes, 0);
   auto kept = std::make_unique<Incoming>(std::move(incoming));
   if (put) {
     channel.rma.incoming_put = std::move(kept);

@@ -30,7 +30,8 @@ bool RendezvousSender::send_rts(Send& send, bool pushed) {
                   .guard_address = reinterpret_cast<std::uintptr_t>(&send.guard),
                   .guard = guard};
   } else if (!pushed && send.bytes.contiguous()) {
-    send.source_pin.pinned = connection.pin(send.bytes.pieces()[0]);
+    const Bytes bytes = send.bytes.pieces()[0];
+    send.source_pin.pinned = connection.pin(bytes, regions_.find_registered(bytes));
     if (send.source_pin.pinned != nullptr) rts.buffer = send.source_pin.pinned->buffer;
   }
   const unsigned flags = send.marks | (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |

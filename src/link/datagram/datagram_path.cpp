@@ -35,6 +35,20 @@ void Demux::dispatch(Bytes datagram) {
   path->receive(header, datagram);
 }
 
+void Demux::note_sender(std::uint64_t& epoch) {
+  if (++arrivals_ > 2 * buffers_wanted()) {
+    ++epoch_;
+    arrivals_ = 0;
+    earlier_senders_ = std::exchange(senders_, 0);
+  }
+  if (std::exchange(epoch, epoch_) != epoch_) ++senders_;
+}
+
+/// Half of the pool is left for acks, and for the shares that peers have had before others began to send.
+std::size_t Demux::share() const {
+  return least_share + pooled_buffers / 2 / std::max({senders_, earlier_senders_, std::size_t{1}});
+}
+
 DatagramPath::DatagramPath(Owner& owner, Demux& demux) : Path(owner), demux_(demux) {
   do {
     token_ = demux.random_.draw<std::uint64_t>();
@@ -59,14 +73,22 @@ Status DatagramPath::connect(Bytes remote) {
   return {};
 }
 
+std::size_t DatagramPath::most_flying() const {
+  return demux_.lossy_ ? std::min(congestion_.window(), share_) : window;
+}
+
 std::size_t DatagramPath::free_slots() const {
   const std::size_t allowed = lead(limit_, oldest_ + static_cast<std::uint32_t>(sent_.size()));
-  const std::size_t most = demux_.lossy_ ? congestion_.window() : window;
+  const std::size_t most = most_flying();
   return std::min(allowed, most - std::min(most, flying_ + due_));
 }
 
 std::size_t DatagramPath::write(std::span<const Bytes> pieces) {
   const std::uint64_t before = written_;
+  // Other peers may have begun to send since it was given its share.
+  if (demux_.lossy_ && sent_.empty() && share_ > Demux::least_share &&
+      demux_.clock_.now() > quiet_since_ + congestion_.timeout())
+    share_ = Demux::least_share;
   Gatherer bytes(pieces);
   for (std::size_t slots = free_slots(); slots > 0 && bytes.left() > 0; --slots) {
     Packet packet = bytes.left() > 4 * body_size_ ? take_long() : Packet();
@@ -93,7 +115,7 @@ std::size_t DatagramPath::write(std::span<const Bytes> pieces) {
 void DatagramPath::transmit(Time now) {
   std::size_t index = sent_.size();
   for (std::size_t found = 0; found < due_;) found += sent_[--index].state == Sent::State::due ? 1 : 0;
-  for (; due_ > 0 && (!demux_.lossy_ || flying_ < congestion_.window()); ++index) {
+  for (; due_ > 0 && flying_ < most_flying(); ++index) {
     Sent& sent = sent_[index];
     if (sent.state != Sent::State::due) continue;
     // A packet that is still queued in the NIC must not be rewritten, and is not lost yet.
@@ -112,8 +134,9 @@ void DatagramPath::transmit(Time now) {
 
 bool DatagramPath::send(const Packet& packet, std::uint32_t number, std::uint16_t flags) {
   const std::uint32_t allowed = owner_.full() ? allowed_ : expected_ + window;
-  store(packet.bytes().data(), DatagramHeader{peer_token_, held_, number, expected_,
-                                              static_cast<std::uint16_t>(allowed - expected_), flags, 0});
+  store(packet.bytes().data(),
+        DatagramHeader{peer_token_, held_, number, expected_, static_cast<std::uint16_t>(allowed - expected_),
+                       flags, static_cast<std::uint32_t>(demux_.share())});
   if (!post(packet)) {
     refused_ = true;
     return false;
@@ -137,6 +160,7 @@ void DatagramPath::on_ack(const DatagramHeader& header) {
   if (whole > sent_.size()) return;  // A stale ack.
   limit_ += lead(header.expected + std::min<std::uint32_t>(header.window, window), limit_);
   if (whole == 0 && header.held == 0) return;
+  share_ = std::max<std::size_t>(header.share, Demux::least_share);
 
   const Time now = demux_.lossy_ ? demux_.clock_.now() : Time{};
   std::optional<Time> sent_at;
@@ -161,7 +185,6 @@ void DatagramPath::on_ack(const DatagramHeader& header) {
 void DatagramPath::note_arrival(Sent& sent, Time now) {
   --(sent.state == Sent::State::due ? due_ : flying_);
   sent.state = Sent::State::held;
-  sent.packet = {};
   // An ack that comes too soon after a repeat is the original's.
   if (sent.tries == 1 || now - sent.at >= congestion_.quickest())
     turn_arrived_ = std::max(turn_arrived_, sent.turn);
@@ -171,6 +194,7 @@ void DatagramPath::note_arrival(Sent& sent, Time now) {
 }
 
 void DatagramPath::on_data(std::uint32_t number, Bytes body) {
+  demux_.note_sender(epoch_);
   const std::uint32_t ahead = number - expected_;
   if (ahead != 0 || held_ != 0 || allowed_ == expected_) ack_due_ = Time{};
   if (ahead >= allowed_ - expected_) return;
@@ -230,6 +254,16 @@ Time DatagramPath::send_ack(Time now) {
     congestion_.back_off();
   }
   return std::min(ack_due_, shut_out ? quiet_since_ + congestion_.timeout() : never);
+}
+
+std::vector<std::byte> DatagramPath::take_unconfirmed() {
+  std::vector<std::byte> bytes;
+  for (const Sent& sent : sent_) {
+    const Bytes body = sent.packet.bytes().subspan(sizeof(DatagramHeader));
+    bytes.insert(bytes.end(), body.begin(), body.end());
+  }
+  sent_.clear();
+  return bytes;
 }
 
 Time DatagramPath::advance() {

@@ -24,7 +24,7 @@ struct DatagramHeader {
   std::uint32_t expected;  ///< All before this one have come.
   std::uint16_t window;    ///< How many may be sent, from `expected` on.
   std::uint16_t flags;
-  std::uint32_t unused;
+  std::uint32_t share;  ///< How many of them its receive buffers have room for at once.
 };
 static_assert(sizeof(DatagramHeader) == grain);
 
@@ -37,6 +37,11 @@ class Demux {
   Demux(PacketPool& pool, const Clock& clock, Random& random, bool lossy)
       : pool_(pool), clock_(clock), random_(random), lossy_(lossy) {}
 
+  /// What each path may have in flight until its peer says otherwise.
+  static constexpr std::size_t least_share = 2;
+
+  /// The receive buffers that its paths need, so that all their peers may send at once.
+  [[nodiscard]] std::size_t buffers_wanted() const { return pooled_buffers + least_share * paths_.size(); }
   /// Hands a datagram to its path. Drops one that names none.
   void dispatch(Bytes datagram);
   [[nodiscard]] DatagramPath* find(std::uint64_t token) const;
@@ -45,11 +50,22 @@ class Demux {
  private:
   friend DatagramPath;
 
+  static constexpr std::size_t pooled_buffers = 256;
+
+  /// Counts the path among those whose peers are sending. `epoch` is the path's own note of when it last was.
+  void note_sender(std::uint64_t& epoch);
+  [[nodiscard]] std::size_t share() const;
+
   PacketPool& pool_;
   const Clock& clock_;
   Random& random_;
   bool lossy_;
   std::unordered_map<std::uint64_t, DatagramPath*> paths_;
+  // An epoch is long enough for every peer that is sending to be heard.
+  std::uint64_t epoch_ = 1;
+  std::size_t arrivals_ = 0;
+  std::size_t senders_ = 0;
+  std::size_t earlier_senders_ = 0;  // In the epoch before.
 };
 
 class DatagramPath : public Path {
@@ -67,12 +83,16 @@ class DatagramPath : public Path {
   Time advance() override;
   [[nodiscard]] bool waiting() const final { return !sent_.empty(); }
 
+  void stop() override { body_size_ = 0; }
+  std::vector<std::byte> take_unconfirmed() final;
+
   void receive(const DatagramHeader& header, Bytes body);
   /// The peer has a long datagram to be read. The flag means nothing to a path that never sends those.
   virtual void on_reference(const DatagramHeader& header, Bytes body) { receive(header, body); }
   [[nodiscard]] std::uint64_t token() const { return token_; }
 
  protected:
+  [[nodiscard]] bool connected() const { return body_size_ != 0; }
   /// This end's hardware address, in memory that lasts as long as the path.
   [[nodiscard]] virtual Bytes address() const = 0;
   /// Takes the other end's address(), before the first post().
@@ -100,6 +120,7 @@ class DatagramPath : public Path {
     Time at{};
   };
 
+  [[nodiscard]] std::size_t most_flying() const;
   [[nodiscard]] std::size_t free_slots() const;
   void transmit(Time now);
   bool send(const Packet& packet, std::uint32_t number, std::uint16_t flags);
@@ -113,12 +134,13 @@ class DatagramPath : public Path {
   Demux& demux_;
   std::uint64_t token_;
   std::uint64_t peer_token_ = 0;
-  std::size_t body_size_ = 0;  // 0 until it is connected.
+  std::size_t body_size_ = 0;  // 0 unless it is connected.
 
   // Sending.
   std::deque<Sent> sent_;
   std::uint32_t oldest_ = first_number;  // The number of sent_.front().
   std::uint32_t limit_ = first_number + window;
+  std::size_t share_ = Demux::least_share;
   std::size_t due_ = 0;
   std::size_t flying_ = 0;
   std::uint64_t written_ = 0;
@@ -134,6 +156,7 @@ class DatagramPath : public Path {
   std::uint32_t allowed_ = first_number + window;
   std::uint64_t held_ = 0;
   std::map<std::uint32_t, std::vector<std::byte>> early_;
+  std::uint64_t epoch_ = 0;
   int unacknowledged_ = 0;
   Time ack_due_ = never;
 };

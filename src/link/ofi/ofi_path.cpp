@@ -14,11 +14,7 @@ OfiPath::OfiPath(Owner& owner, OfiTransport& transport)
   unread_.reserve(Bulk::most_for_a_peer);
 }
 
-OfiPath::~OfiPath() {
-  for (Packet& packet : exposed_) {
-    if (is_flying(packet)) transport_.bulk.retire(std::move(packet));
-  }
-}
+OfiPath::~OfiPath() { OfiPath::stop(); }
 
 Bytes OfiPath::address() const { return transport_.local_address(); }
 
@@ -60,6 +56,7 @@ bool OfiPath::post(const Packet& packet) {
 }
 
 void OfiPath::on_reference(const DatagramHeader& header, Bytes body) {
+  if (!connected()) return;
   Reference reference{};
   if (!has_bulk_ || !take(body, reference) || reference.size > Bulk::packet_size ||
       unread_.size() + reading_ == Bulk::most_for_a_peer)
@@ -75,6 +72,14 @@ void OfiPath::on_read(Bytes datagram) {
     return fail(Errc::protocol_error, "its RMA reference was stale");
   header.flags |= DatagramHeader::wants_ack;
   receive(header, datagram);
+}
+
+void OfiPath::stop() {
+  DatagramPath::stop();
+  unread_.clear();
+  for (Packet& packet : exposed_) {
+    if (is_flying(packet)) transport_.bulk.retire(std::move(packet));
+  }
 }
 
 Time OfiPath::advance() {

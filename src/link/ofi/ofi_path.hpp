@@ -16,6 +16,7 @@ class OfiPath final : public DatagramPath {
 
   [[nodiscard]] std::size_t room() const override;
   Time advance() override;
+  void stop() override;
 
   void on_reference(const DatagramHeader& header, Bytes body) override;
   void on_read(Bytes datagram);

@@ -20,7 +20,11 @@ class OfiTransport final : public Transport {
   Status open(const Settings& settings);
 
   [[nodiscard]] std::string describe() const override;
-  Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override {
+  Result<std::unique_ptr<Path>> propose_path(Path::Owner& owner, std::size_t /*attempt*/,
+                                             PortName& own) override {
+    return accept_path(owner, own);
+  }
+  Result<std::unique_ptr<Path>> accept_path(Path::Owner& owner, const PortName& /*theirs*/) override {
     return std::unique_ptr<Path>(std::make_unique<OfiPath>(owner, *this));
   }
   bool poll() override;

@@ -11,15 +11,17 @@ namespace sennit::detail::stream {
 /// Starts each message on a control channel.
 struct ControlHeader {
   enum class Kind : std::uint8_t {
-    propose = 1,  ///< The dialler's PathAddress for a transport.
+    propose = 1,  ///< The dialler's PortName and PathAddress for a transport.
     accept,       ///< The other side's.
     decline,      ///< With the reason, as text.
     settle,       ///< The dialler's probe has got through, so the stream is to use that path.
     ping,
     pong,
-    path,     ///< For Path::on_control().
-    last,     ///< How many bytes have come. It is the last ack, which no datagram could be sure to bring.
-    use_tcp,  ///< No NIC gets through. Each side says this last, and its records follow on this connection.
+    path,      ///< For Path::on_control().
+    last,      ///< How many bytes have come. It is the last ack, which no datagram could be sure to bring.
+    use_tcp,   ///< No NIC gets through. Each side says this last, and its records follow on this connection.
+    left,      ///< The speaker has stopped the path. See stream_failover.cpp.
+    replaces,  ///< The id of a stream that the speaker had dialled, and has given up for this one.
   };
 
   Kind kind;

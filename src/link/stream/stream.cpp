@@ -8,9 +8,6 @@ namespace sennit::detail::stream {
 namespace {
 
 constexpr std::size_t most_backlog = 512 << 10;
-constexpr Duration watch_interval = 250ms;
-// How long a probe may go unanswered by a peer that is awake, if there is another transport to try.
-constexpr Duration probe_patience = 1s;
 // A NIC may acknowledge a packet just before it reports it, so the last packets get this long to show.
 constexpr Duration completion_lag = 2ms;
 
@@ -119,7 +116,14 @@ Time Stream::mend(Time now) noexcept {
   return never;
 }
 
+bool Stream::may_park(Time now) {
+  return state_ == State::open && !tcp_->being_read() && writer_.drained() &&
+         (nic_path_ == nullptr || (!pinged_ && !nic_path_->waiting())) && tcp_->rails().idle(now);
+}
+
 void Stream::report_path(Sink& sink) {
+  for (const auto& left : left_paths_) left->report(sink, peer);
+  left_paths_.clear();
   if (path_ != nullptr && (path_ != tcp() || !ended())) path_->report(sink, peer);
 }
 
@@ -146,9 +150,15 @@ void Stream::report_end(Sink& sink) {
 void Stream::on_control(const ControlHeader& header, Bytes body) {
   using enum ControlHeader::Kind;
   if (ended()) return;
+  heard_ = true;
   if (header.kind == ping) return say(pong);
   if (header.kind == pong) return on_pong();
-  if (header.kind == path && path_ != nullptr) return path_->on_control(body);
+  // The peer may still be answering for a path that both have left.
+  if (header.kind == path)
+    return nic_path_ != nullptr && state_ >= State::open ? path_->on_control(body) : void();
+  if (LeftMessage message{};
+      header.kind == left && nic_path_ != nullptr && state_ >= State::open && take(body, message))
+    return on_left(message);
   if (LastMessage message{}; header.kind == last && take(body, message)) {
     writer_.note_received(message.received);
     if (message.unreachable != 0) fate_ = Errc::peer_unreachable;
@@ -187,12 +197,16 @@ Time Stream::step() {
     set_.drain();
     end(fate_);
   }
+  if (state_ == State::pausing) [[unlikely]] {
+    if (SystemClock().now() >= next_search_) propose_next();
+    if (state_ == State::pausing) return std::min(next_search_, tcp_->advance());
+  }
   if (state_ == State::probing) [[unlikely]]
     probe();
   if (state_ == State::switching && control_->released()) [[unlikely]]
     open_tcp();
   if (ended()) return never;
-  if (path_ != nullptr && writer_.push()) {
+  if (writer_.push()) {
     writable_ = true;
     request_report();
   }
@@ -200,7 +214,10 @@ Time Stream::step() {
   if (!tcp_->health()) end(tcp_->health().code());
   if (nic_path_ == nullptr) return next;
   next = std::min(next, nic_path_->advance());
-  return std::min(next, watch_path());
+  if (state_ != State::leaving) [[likely]]
+    return std::min(next, watch_path());
+  advance_leaving();
+  return state_ == State::leaving ? next : SystemClock().now();
 }
 
 void Stream::serve_control() {
@@ -216,41 +233,6 @@ void Stream::start_ending(Errc how) {
   writer_.shut();
   ends_at_ = SystemClock().now() + completion_lag;
   tcp_->rails().watch(nullptr, nullptr);
-}
-
-/// Pings the peer while a NIC's path is silent. That silence counts only while the peer answers on the
-/// control channel, which one that is stopped does not.
-Time Stream::watch_path() {
-  const bool faulty = !path_->health();
-  if (faulty && !std::exchange(pinged_, true)) say(ControlHeader::Kind::ping);
-  const bool waiting = state_ != State::answering && (faulty || path_->waiting());
-  if (!waiting && next_watch_ == never) return never;
-  const Time now = SystemClock().now();
-  if (now < next_watch_) return next_watch_ = std::min(next_watch_, now + watch_interval);
-  next_watch_ = waiting ? now + watch_interval : never;
-  if (std::exchange(progress_seen_, path_->progress()) != path_->progress() || !waiting) {
-    stalled_ = {};
-    return next_watch_;
-  }
-  path_->seek_confirmation();
-  if (!std::exchange(pinged_, true)) say(ControlHeader::Kind::ping);
-  return std::min(next_watch_, path_->advance());
-}
-
-void Stream::on_pong() {
-  if (!std::exchange(pinged_, false) || path_ == nullptr) return;
-  if (progress_seen_ == path_->progress()) stalled_ += watch_interval;
-  const bool choosing = state_ == State::probing;
-  const Status& health = path_->health();
-  if (health &&
-      stalled_ < (choosing && untried_ != 0 ? probe_patience : set_.host.settings.unreachable_timeout))
-    return;
-  const std::string why(health ? "nothing sent that way is acknowledged, though its host answers over TCP"
-                               : health.message());
-  if (choosing) return give_up_transport(why);
-  if (state_ != State::open) return;
-  set_.host.log.warn("{} no longer reaches {}: {}", name(), contact_.location(), why);
-  end(health ? Errc::peer_unreachable : health.code());
 }
 
 void Stream::end(Errc how) {

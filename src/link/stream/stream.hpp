@@ -2,6 +2,7 @@
 
 #include "link/stream/control_channel.hpp"
 #include "link/stream/framing.hpp"
+#include "link/stream/path_search.hpp"
 #include "link/stream/writer.hpp"
 #include "link/tcp/tcp_path.hpp"
 
@@ -29,6 +30,12 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
   bool resume(const net::Caller& caller);
   /// It is being dialled, and the peer cannot know of it yet.
   [[nodiscard]] bool unheard() const { return dial_ && dial_->state() == net::Dial::State::connecting; }
+  /// It has been dialled for a NIC, and the peer has said nothing on it yet.
+  [[nodiscard]] bool unanswered() const {
+    return dialled_ && !heard_ && transport_ != tcp_transport && state_ <= State::proposing;
+  }
+  /// Whether the caller is for a stream that the peer has given up for this one.
+  [[nodiscard]] bool replaces(const Hello& hello) const { return hello.stream == replaced_id_; }
 
   /// Does what is due. Returns when it is next needed.
   Time advance() noexcept;
@@ -53,6 +60,10 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
   /// Makes it the one that the engine writes to. `route` is how the engine would have dialled the peer.
   Connection& use_writer(const Contact& route);
   [[nodiscard]] bool may_bring_news() const { return !end_reported_; }
+  /// Whether a path that it has left may have RDMA operations to report, which no later one may overtake.
+  [[nodiscard]] bool has_left_paths() const { return !left_paths_.empty(); }
+  /// Whether its TCP connections could be closed until they are next needed.
+  [[nodiscard]] bool may_park(Time now);
   /// Sees to its TCP connections. Returns when that is next needed.
   Time mend(Time now) noexcept;
 
@@ -83,11 +94,18 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
     dialling,
     proposing,  ///< The dialler awaits the other side's address for a transport.
     probing,    ///< The dialler awaits the ack of its probe.
+    pausing,    ///< The dialler has tried all that it would, and is to try again.
     answering,  ///< The other side awaits a proposal, or the word that the last one is settled.
     switching,  ///< No NIC gets through, and the control channel is becoming the path.
     open,
-    ending,  ///< The control channel has ended. What the NIC has taken in may not be visible yet.
+    leaving,  ///< The path is being stopped, at both ends.
+    ending,   ///< The control channel has ended. What the NIC has taken in may not be visible yet.
     ended,
+  };
+
+  struct LeftMessage {
+    std::uint64_t received;
+    Duration::rep stalled;
   };
 
   /// The dialler's first bytes on a NIC's path. They are as long as the longest packet, to prove the MTU too.
@@ -105,19 +123,24 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
   void open_tcp();
   bool on_wireup(const ControlHeader& header, Bytes body);
   void propose_next();
-  void give_up_transport(std::string_view why);
+  void give_up_attempt(std::string_view why);
   void drop_path();
-  Status open_path(std::uint8_t transport);
-  void on_proposal(std::uint8_t transport, Bytes address);
+  Status take_path(std::uint8_t transport, Result<std::unique_ptr<Path>> path);
+  void on_proposal(std::uint8_t transport, Bytes body);
   void probe();
   void settle(std::uint64_t lead);
   void switch_to_tcp();
 
+  // In stream_failover.cpp.
+  Time watch_path();
+  void on_pong();
+  void leave_path(std::string_view why);
+  void on_left(const LeftMessage& theirs);
+  void advance_leaving();
+
   Time step();
   void serve_control();
   void start_ending(Errc how);
-  Time watch_path();
-  void on_pong();
   void say(ControlHeader::Kind kind, Bytes body = {});
   void deliver(Sink& sink, Bytes bytes);
 
@@ -130,13 +153,17 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
   std::optional<ControlChannel> control_;
   std::unique_ptr<Path> nic_path_;
   Path* path_ = nullptr;  // One of those two, or none yet.
+  std::vector<std::unique_ptr<Path>> left_paths_;
   Writer writer_{set_, *this};
   FrameReader frames_;
 
   // Choosing a transport.
   std::uint8_t transport_ = 0;
-  std::uint8_t untried_ = 0;
+  PathSearch search_;
+  Time next_search_{};
+  std::optional<std::uint32_t> replaced_id_;
   bool dialled_ = false;
+  bool heard_ = false;
   std::size_t probe_left_ = 0;  // To be written by the dialler, or dropped by the other side.
   std::string passed_over_;
 
@@ -149,6 +176,9 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
   std::uint64_t progress_seen_ = 0;
   Duration stalled_{};
   bool pinged_ = false;
+  bool said_left_ = false;
+  std::optional<LeftMessage> peer_left_;
+  std::uint64_t traffic_when_left_ = 0;
 
   // For report().
   std::string_view name_told_;  // Blank unless the engine writes to it.

@@ -146,9 +146,7 @@ Time StreamLink::keep_descriptors_free(Time now) {
 bool StreamLink::park_idlest(Time now) {
   Stream* idlest = nullptr;
   for (const auto& [peer, stream] : streams_) {
-    tcp::TcpPath* path = stream->tcp_path();
-    if (path != nullptr && !stream->ended() && (idlest == nullptr || stream->last_used < idlest->last_used) &&
-        !path->being_read() && stream->writer().drained() && path->rails().idle(now))
+    if ((idlest == nullptr || stream->last_used < idlest->last_used) && stream->may_park(now))
       idlest = stream;
   }
   if (idlest == nullptr) return false;

@@ -75,6 +75,13 @@ Result<std::uint8_t> StreamLink::choose_nics(const Contact& contact) const {
 
 Result<Link::Route> StreamLink::connect(Peer peer, const Contact& contact) {
   const std::lock_guard lock(set_.service);
+  // The service thread may have answered the peer since the engine last polled.
+  if (Stream* answered = set_.find(contact.incarnation,
+                                   [](Stream& each) { return each.peer == any_peer && !each.ended(); })) {
+    set_.prepare_to_report();
+    streams_.emplace(peer, answered);
+    answered->peer = peer;
+  }
   if (Stream* theirs = find_stream(peer, [](const Stream& each) { return !each.ended(); })) {
     Route route{nullptr, "it has connected to this endpoint", theirs->name()};
     route.connection = &theirs->use_writer(contact);

@@ -29,10 +29,7 @@ void StreamSet::prepare_to_report() {
 }
 
 Stream* StreamSet::find_named(const Hello& hello) {
-  for (auto [each, end] = streams_.equal_range(hello.from.incarnation); each != end; ++each) {
-    if (each->second.is_named_by(hello)) return &each->second;
-  }
-  return nullptr;
+  return find(hello.from.incarnation, [&](const Stream& each) { return each.is_named_by(hello); });
 }
 
 void StreamSet::mend(Stream& stream, Time now) {
@@ -68,30 +65,44 @@ void StreamSet::remove(Stream& stream) {
 void StreamSet::accept() {
   constexpr std::size_t most_inquiries = 1024;  // They need no address, and wait for the program's next poll.
   std::list<net::Caller> admitted = acceptor.admit();
-  admitted.remove_if([&](const net::Caller& caller) {
-    const bool wireup =
-        caller.hello.kind == Hello::Kind::wireup && has_nics() && find_named(caller.hello) == nullptr;
-    if (wireup) answer_wireup(caller);
-    return wireup || (caller.hello.kind == Hello::Kind::inquiry && callers.size() >= most_inquiries);
-  });
+  for (auto next = admitted.begin(); next != admitted.end();) {
+    const auto caller = next++;
+    if (caller->hello.kind == Hello::Kind::wireup && has_nics() && find_named(caller->hello) == nullptr) {
+      answer_wireup(*caller, false) ? void(admitted.erase(caller))
+                                    : crossed_.splice(crossed_.end(), admitted, caller);
+    } else if (caller->hello.kind == Hello::Kind::inquiry && callers.size() >= most_inquiries) {
+      admitted.erase(caller);
+    }
+  }
   if (!admitted.empty()) wake_endpoint();
   callers.splice(callers.end(), admitted);
   if (has_nics()) service.note_work();
 }
 
-void StreamSet::answer_wireup(const net::Caller& caller) try {
+/// If both sides have dialled, the stream of the one with the lesser incarnation serves both, so that they
+/// use one queue pair. The other gives up its own, and says so. False if the caller is to wait for that.
+bool StreamSet::answer_wireup(const net::Caller& caller, bool crossed) try {
   const Contact& from = caller.hello.from;
-  // A firewall may let only the peer dial, so its connection takes the place of one that is getting nowhere.
-  const auto ours = std::ranges::find_if(timed_, [&](const Stream* each) {
-    return each->contact().incarnation == from.incarnation && each->unheard();
-  });
-  if (ours != timed_.end()) return (*ours)->answer(caller);
+  if (find(from.incarnation, [&](const Stream& each) { return each.replaces(caller.hello); })) return true;
+  // A firewall may let only the peer dial, so its connection also takes the place of one that is getting
+  // nowhere.
+  Stream* ours =
+      crossed ? nullptr : find(from.incarnation, [](const Stream& each) { return each.unheard(); });
+  if (ours == nullptr) {
+    ours = find(from.incarnation, [](const Stream& each) { return each.unanswered(); });
+    if (ours != nullptr && host.self.contact.incarnation < from.incarnation) return false;
+  }
+  if (ours != nullptr) {
+    ours->answer(caller);
+    return true;
+  }
   const auto forget = [&](Stream* stream) { remove(*stream); };
   std::unique_ptr<Stream, decltype(forget)> stream(&add(from), forget);
   stream->answer(caller);
   (void)stream.release();  // NOLINT(bugprone-unused-return-value): the set owns it.
+  return true;
 } catch (const std::bad_alloc&) {
-  // The caller sees its connection end, and tries again.
+  return true;  // The caller sees its connection end, and tries again.
 }
 
 bool StreamSet::poll_nics(Sink* sink) {
@@ -145,6 +156,8 @@ Time StreamSet::tick(Time now) {
   }
   Time next = has_nics() ? acceptor.tick(now) : never;
   if (has_nics() && acceptor.has_pending()) accept();
+  crossed_.remove_if([&](const net::Caller& caller) { return answer_wireup(caller, true); });
+  if (!crossed_.empty()) next = std::min(next, now + 20ms);
   advance_scheduled();
   next = std::min(next, next_due_);
   for (const auto& nic : nics) {

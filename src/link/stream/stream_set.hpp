@@ -11,14 +11,6 @@
 
 namespace sennit::detail::stream {
 
-/// The transports, best first. Control messages name them by their places here, and TCP is the last.
-inline constexpr std::span<const LinkKind> transport_kinds{
-    std::ranges::find(link_kinds, Contact::has_rc, &LinkKind::bit), link_kinds.end()};
-inline constexpr std::uint8_t tcp_transport = transport_kinds.size() - 1;
-
-/// The transports before TCP. Null where an endpoint has none.
-using Nics = std::array<std::unique_ptr<Transport>, tcp_transport>;
-
 /// All that the endpoint's thread and the service thread share: the port, the transports and the streams,
 /// with the lists of those that need attention. A function needs the lock unless it says otherwise.
 class StreamSet final : ServiceThread::Work {
@@ -48,6 +40,14 @@ class StreamSet final : ServiceThread::Work {
   }
   /// The stream that a caller has come for, or null.
   Stream* find_named(const Hello& hello);
+  /// The first of the streams with that endpoint that is `wanted`, or null.
+  template <typename Predicate>
+  Stream* find(const Incarnation& peer, Predicate wanted) {
+    for (auto [each, end] = streams_.equal_range(peer); each != end; ++each) {
+      if (wanted(each->second)) return &each->second;
+    }
+    return nullptr;
+  }
   /// With NICs, the service thread accepts them.
   [[nodiscard]] bool has_callers_to_accept() const { return !has_nics() && acceptor.has_pending(); }
   /// Takes in every caller whose hello has come. Those that ask for a wire-up are answered, and the rest are
@@ -103,7 +103,7 @@ class StreamSet final : ServiceThread::Work {
   void serve_sockets() override;
   Duration serve(std::span<pollfd, ServiceThread::max_descriptors> descriptors) override;
   bool poll_nics(Sink* sink);
-  void answer_wireup(const net::Caller& caller);
+  bool answer_wireup(const net::Caller& caller, bool crossed);
   void wake_endpoint();
 
   std::atomic<bool>& dormant_;
@@ -116,6 +116,7 @@ class StreamSet final : ServiceThread::Work {
   std::vector<Stream*> mending_;
   std::vector<Stream*> lenders_;
   std::multimap<Incarnation, Stream> streams_;
+  std::list<net::Caller> crossed_;  // They are waiting for this side's own dial to be answered.
   std::uint32_t streams_begun_ = 0;
   Time next_due_ = never;
   Time service_due_ = never;  // When the service thread means to tick next.

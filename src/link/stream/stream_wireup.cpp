@@ -1,26 +1,17 @@
 // How the two ends of a stream agree on a path. If TCP is all that they have in common, there is nothing to
 // agree on. Otherwise the dialler proposes its best transport, the other side accepts or declines, and the
-// dialler settles on it once a probe has been acknowledged. If not, it proposes the next.
+// dialler settles on it once a probe has been acknowledged. If not, it proposes the next that PathSearch
+// gives.
 
 #include "link/stream/stream_set.hpp"
 
 namespace sennit::detail::stream {
-namespace {
-
-std::uint8_t best_of(std::uint8_t links) {
-  // An endpoint has ofi only if its user has named a provider.
-  if ((links & Contact::has_ofi) != 0) links = Contact::has_ofi;
-  std::uint8_t best = 0;
-  while (best < tcp_transport && (transport_kinds[best].bit & links) == 0) ++best;
-  return best;
-}
-
-}  // namespace
 
 Status Stream::dial(std::vector<net::Candidate> candidates, std::uint8_t links,
                     std::shared_ptr<net::Conversation> made) {
   const Host& host = set_.host;
-  transport_ = best_of(untried_ = links);
+  search_ = PathSearch(links);
+  transport_ = best_transport(links);
   id_ = set_.next_id(contact_);
   dial_.emplace(
       host.self, contact_, std::move(candidates), host.settings.unreachable_timeout,
@@ -54,6 +45,7 @@ Time Stream::advance_dial() {
 }
 
 void Stream::answer(const net::Caller& caller) {
+  const std::optional<std::uint32_t> given_up = dialled_ ? std::optional(id_) : std::nullopt;
   open_carrier({.conversation = caller.conversation,
                 .kind = caller.hello.kind,
                 .id = caller.hello.stream,
@@ -62,7 +54,8 @@ void Stream::answer(const net::Caller& caller) {
   if (control_) {
     state_ = State::answering;
     hello_untold_ = true;
-    transport_ = best_of(contact_.links & set_.host.self.contact.links);
+    transport_ = best_transport(contact_.links & set_.host.self.contact.links);
+    if (given_up) say(ControlHeader::Kind::replaces, bytes_of(*given_up));
     request_report();
   }
   advance();
@@ -79,9 +72,12 @@ bool Stream::resume(const net::Caller& caller) {
 }
 
 void Stream::open_carrier(const tcp::Rails::Origin& origin) {
-  tcp_ =
+  auto carrier =
       std::make_unique<tcp::TcpPath>(static_cast<Path::Owner&>(*this),
                                      static_cast<tcp::TcpPath::Client&>(*this), set_.tcp, contact_, origin);
+  drop_path();
+  control_.reset();
+  tcp_ = std::move(carrier);
   id_ = origin.id;
   const bool on_tcp = origin.kind == Hello::Kind::greeting;
   dial_.reset();
@@ -108,7 +104,9 @@ void Stream::settle(std::uint64_t lead) {
 /// False if the message is out of turn.
 bool Stream::on_wireup(const ControlHeader& header, Bytes body) {
   using Kind = ControlHeader::Kind;
-  if (state_ == State::answering && header.kind == Kind::propose) {
+  if (std::uint32_t id = 0; header.kind == Kind::replaces && take(body, id)) {
+    replaced_id_ = id;
+  } else if (state_ == State::answering && header.kind == Kind::propose) {
     on_proposal(header.transport, body);
   } else if (state_ == State::answering && header.kind == Kind::settle && path_ != nullptr) {
     settle(0);
@@ -117,10 +115,10 @@ bool Stream::on_wireup(const ControlHeader& header, Bytes body) {
     switch_to_tcp();
   } else if (state_ == State::proposing && header.kind == Kind::accept) {
     const Status connected = path_->connect(body);
-    connected ? void(state_ = State::probing) : give_up_transport(connected.message());
+    connected ? void(state_ = State::probing) : give_up_attempt(connected.message());
   } else if (state_ == State::proposing && header.kind == Kind::decline) {
     const std::string_view reason(reinterpret_cast<const char*>(body.data()), body.size());
-    give_up_transport(fmt::format("the peer says {:?}", reason));
+    give_up_attempt(reason.empty() ? "" : fmt::format("the peer says {:?}", reason));
   } else {
     return state_ == State::switching && header.kind == Kind::use_tcp;
   }
@@ -133,12 +131,8 @@ void Stream::drop_path() {
   probe_left_ = 0;
 }
 
-Status Stream::open_path(std::uint8_t transport) {
-  drop_path();
-  if (transport >= set_.nics.size() || set_.nics[transport] == nullptr)
-    return {Errc::peer_unreachable, "it is not among this endpoint's links"};
+Status Stream::take_path(std::uint8_t transport, Result<std::unique_ptr<Path>> path) {
   transport_ = transport;
-  Result<std::unique_ptr<Path>> path = set_.nics[transport]->open_path(*this);
   if (!path) return path.status();
   nic_path_ = std::move(*path);
   path_ = nic_path_.get();
@@ -149,27 +143,48 @@ Status Stream::open_path(std::uint8_t transport) {
 }
 
 void Stream::propose_next() {
-  const std::uint8_t transport = best_of(untried_);
-  if (transport == tcp_transport) return switch_to_tcp();
-  untried_ &= static_cast<std::uint8_t>(~transport_kinds[transport].bit);
+  constexpr Duration pause = 250ms;
+  drop_path();
+  switch (search_.next(set_.nics, set_.host.settings.unreachable_timeout)) {
+    case PathSearch::Step::propose: break;
+    case PathSearch::Step::use_tcp: return switch_to_tcp();
+    case PathSearch::Step::pause:
+      search_.add_outage(pause);
+      state_ = State::pausing;
+      next_search_ = SystemClock().now() + pause;
+      return;
+    case PathSearch::Step::give_up:
+      set_.host.log.warn("no link reaches {}{}", contact_.location(), passed_over_);
+      return end(Errc::peer_unreachable);
+  }
   state_ = State::proposing;
-  const Status opened = open_path(transport);
-  opened ? say(ControlHeader::Kind::propose, path_->local_address()) : give_up_transport(opened.message());
+  PortName own{};
+  const Status opened = take_path(
+      search_.transport(), set_.nics[search_.transport()]->propose_path(*this, search_.attempt(), own));
+  if (!opened) return give_up_attempt(opened == Errc::not_found ? "" : opened.message());
+  PathAddress proposal = path_->local_address();
+  proposal.insert(proposal.begin(), own.begin(), own.end());
+  say(ControlHeader::Kind::propose, proposal);
 }
 
-void Stream::give_up_transport(std::string_view why) {
-  passed_over_ += fmt::format("; not {}, as {}", name(), why);
-  if (untried_ != 0) return propose_next();
-  set_.host.log.warn("no link reaches {}{}", contact_.location(), passed_over_);
-  end(Errc::peer_unreachable);
+/// `why` is blank if one side had no further port to try.
+void Stream::give_up_attempt(std::string_view why) {
+  const std::string remark = fmt::format("; not {}, as {}", name(), why);
+  if (!why.empty() && passed_over_.find(remark) == std::string::npos) passed_over_ += remark;
+  propose_next();
 }
 
-void Stream::on_proposal(std::uint8_t transport, Bytes address) {
-  Status status = open_path(transport);
-  if (status) status = path_->connect(address);
+void Stream::on_proposal(std::uint8_t transport, Bytes body) {
+  drop_path();
+  PortName theirs{};
+  Status status = transport < set_.nics.size() && set_.nics[transport] != nullptr && take(body, theirs)
+                      ? take_path(transport, set_.nics[transport]->accept_path(*this, theirs))
+                      : Status(Errc::peer_unreachable, "it is not among this endpoint's links");
+  if (status) status = path_->connect(body);
   if (status) return say(ControlHeader::Kind::accept, path_->local_address());
   drop_path();
-  say(ControlHeader::Kind::decline, std::as_bytes(std::span(status.message())));
+  say(ControlHeader::Kind::decline,
+      status == Errc::not_found ? Bytes() : std::as_bytes(std::span(status.message())));
 }
 
 void Stream::probe() {

@@ -50,7 +50,27 @@ void Writer::set_traits(bool on_tcp) {
 void Writer::attach(Path& path, std::uint64_t lead) {
   path_ = &path;
   tuning_ = path.traits();
-  lead_ = lead;
+  lead_ = lead - (accepted_ - pending());
+}
+
+void Writer::detach() {
+  // The dialler's probe has been confirmed, so this is a position in the stream.
+  received_ = std::max(received_, path_->confirmed() - lead_);
+  path_ = nullptr;
+}
+
+bool Writer::rewind(Bytes unconfirmed, std::uint64_t received) {
+  const std::uint64_t written = accepted_ - pending();
+  if (received > written || written - received > unconfirmed.size()) return false;
+  const Bytes again = unconfirmed.last(written - received);
+  Chunk whole(again.size() + pending());
+  copy_bytes(std::ranges::copy(again, whole.bytes.get()).out, buffer_.bytes.get() + start_, pending());
+  end_ = whole.capacity;
+  start_ = 0;
+  buffer_ = std::move(whole);
+  received_ = received;
+  clogged_ = false;
+  return true;
 }
 
 /// Makes sure that the buffer could hold a record with a body of `size` bytes, so that a write which has
@@ -191,7 +211,8 @@ void Writer::write_out(std::span<Bytes> pieces, bool now, bool lent) {
   pieces[0] = {buffer_.bytes.get() + start_, pending()};
   std::size_t taken = now ? path_->write_and_keep(pieces, buffer_, lent) : 0;
   if (lent && taken > 0 && keeper() != nullptr) loan_ = lead_ + accepted_;
-  if (now && !path_->health()) [[unlikely]]
+  // A NIC's path is replaced if it fails.
+  if (now && !path_->health() && keeper() != nullptr) [[unlikely]]
     return shut();
   const auto rest_of = [&](Bytes piece) {
     const std::size_t gone = std::min(taken, piece.size());
@@ -238,12 +259,14 @@ bool Writer::has_arrived(std::uint64_t end) {
   return path_->confirmed() >= lead_ + end;
 }
 
-std::unique_ptr<PinnedBuffer> Writer::pin(Bytes bytes) noexcept {
-  return make_locked(set_.service, [&] { return has_path() ? path_->pin(bytes) : nullptr; });
+std::unique_ptr<PinnedBuffer> Writer::pin(Bytes bytes, RegisteredMemory* memory) noexcept {
+  if (memory == nullptr) return nullptr;
+  return make_locked(set_.service, [&] { return has_path() ? path_->pin(bytes, *memory) : nullptr; });
 }
 
-std::unique_ptr<RdmaRead> Writer::start_read(const RemoteBuffer& from, MutableBytes into,
+std::unique_ptr<RdmaRead> Writer::start_read(const RemoteBuffer& from, const ReadTarget& into,
                                              std::uint64_t transfer) noexcept {
+  if (into.memory == nullptr) return nullptr;
   return make_locked(set_.service,
                      [&] { return has_path() ? path_->start_read(from, into, transfer) : nullptr; });
 }
@@ -255,7 +278,7 @@ bool Writer::register_region(MutableBytes memory, const Terms& terms, std::uniqu
 
 bool Writer::post_rdma(const RdmaOp& op) noexcept try {
   const std::lock_guard lock(set_.service);
-  return has_path() && path_->post_rdma(op);
+  return has_path() && !stream_.has_left_paths() && path_->post_rdma(op);
 } catch (const std::bad_alloc&) {
   return false;
 }

@@ -29,8 +29,8 @@ class Writer final : public Connection {
   void abandon(std::uint64_t loan) noexcept override;
   std::vector<RailState> rails() override;
   bool takes_at_once(std::size_t size) override;
-  std::unique_ptr<PinnedBuffer> pin(Bytes bytes) noexcept override;
-  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, MutableBytes into,
+  std::unique_ptr<PinnedBuffer> pin(Bytes bytes, RegisteredMemory* memory) noexcept override;
+  std::unique_ptr<RdmaRead> start_read(const RemoteBuffer& from, const ReadTarget& into,
                                        std::uint64_t transfer) noexcept override;
   bool register_region(MutableBytes memory, const Terms& terms,
                        std::unique_ptr<MemoryRegion>& region) override;
@@ -42,6 +42,11 @@ class Writer final : public Connection {
   void set_traits(bool on_tcp);
   /// Gives it its path, to which `lead` bytes of the wire-up have been written already.
   void attach(Path& path, std::uint64_t lead);
+  /// Takes it away again.
+  void detach();
+  /// After that: has it write again the path's last bytes, as far as the peer has not `received` them. False
+  /// if the peer lacks more than those. Throws std::bad_alloc.
+  bool rewind(Bytes unconfirmed, std::uint64_t received);
   /// Nothing more will leave.
   void shut() { shut_ = true; }
   /// The peer has said how many bytes it got.
@@ -94,7 +99,7 @@ class Writer final : public Connection {
   std::uint64_t accepted_at_trim_ = 0;
   std::uint64_t payload_end_ = 0;
   std::uint64_t received_ = 0;
-  std::uint64_t lead_ = 0;
+  std::uint64_t lead_ = 0;  // What makes a position in the path of one in the stream, modulo 2^64.
 
   // Loans are positions in the path.
   std::uint64_t awaited_loan_ = 0;

@@ -3,26 +3,27 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <bit>
-#include <map>
-
-#include "base/clock.hpp"
 
 namespace sennit::detail::verbs {
 namespace {
 
-void list_ports(ibv_context* context, std::vector<Port>& ports) {
+int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr& attributes) {
+  // The exported function fills in the start of the struct, as far as `flags`.
+  return ibv().query_port(context, number, reinterpret_cast<_compat_ibv_port_attr*>(&attributes));
+}
+
+}  // namespace
+
+std::vector<Port> list_ports(ibv_context* context) {
+  std::vector<Port> ports;
   constexpr int most_gids = 256;  // An address names one in a byte.
   ibv_device_attr device{};
-  if (ibv().query_device(context, &device) != 0) return;
+  if (ibv().query_device(context, &device) != 0) return ports;
   for (int number = 1; number <= device.phys_port_cnt; ++number) {
     Port port{context->device->name, static_cast<std::uint8_t>(number), {}, {}, {}};
-    // The exported function fills in the start of the struct, as far as `flags`.
-    if (ibv().query_port(context, port.number, reinterpret_cast<_compat_ibv_port_attr*>(&port.attributes)) !=
-        0)
-      continue;
+    if (query_port(context, port.number, port.attributes) != 0) continue;
     const int gids =
         port.attributes.state == IBV_PORT_ACTIVE ? std::min(port.attributes.gid_tbl_len, most_gids) : 0;
     for (std::uint32_t index = 0; std::cmp_less(index, gids); ++index) {
@@ -35,29 +36,15 @@ void list_ports(ibv_context* context, std::vector<Port>& ports) {
     }
     ports.push_back(std::move(port));
   }
+  return ports;
 }
 
-}  // namespace
-
-Result<std::shared_ptr<Device>> Device::open(const Settings& settings) {
-  if (access("/dev/infiniband", F_OK) != 0) return Status(Errc::not_found, "this host has no RDMA device");
-  if (!ibv().failure.empty()) return Status(Errc::not_found, ibv().failure);
-  int count = 0;
-  const Owned<ibv_device*> list(ibv().get_device_list(&count));
-  std::map<std::string, Owned<ibv_context>> contexts;
-  std::vector<Port> ports;
-  for (ibv_device* each : std::span(list.get(), list != nullptr ? static_cast<std::size_t>(count) : 0)) {
-    // iWARP needs a connection manager, and EFA has no RC.
-    if (each->transport_type != IBV_TRANSPORT_IB) continue;
-    if (const auto& context = contexts[each->name] = Owned<ibv_context>(ibv().open_device(each)))
-      list_ports(context.get(), ports);
-  }
-  Result<Choice> choice = choose_port(ports, settings);
-  if (!choice) return choice.status();
-
+Result<std::shared_ptr<Device>> Device::open(ibv_device* hardware, const Choice& choice, std::size_t place) {
   auto device = std::make_shared<Device>();
-  device->choice = std::move(*choice);
-  device->context = std::move(contexts.at(device->choice.device));
+  device->place = static_cast<std::uint16_t>(place);
+  device->choice = choice;
+  device->context.reset(ibv().open_device(hardware));
+  if (device->context == nullptr) return verbs_failure("open " + choice.device);
   if (const int error = ibv().query_device(device->context.get(), &device->limits); error != 0)
     return verbs_failure("query " + device->choice.device, error);
   if (fcntl(device->context->async_fd, F_SETFL, O_NONBLOCK) != 0) return verbs_failure("watch for events");
@@ -93,15 +80,19 @@ void Device::read_events(Time now, const Settings& settings, Log& log) {
   if (moved) follow_address(settings);
 }
 
-/// Queue pairs that are made from now on have the port's present address.
+bool Device::is_active() const {
+  ibv_port_attr attributes{};
+  return query_port(context.get(), choice.port, attributes) == 0 && attributes.state == IBV_PORT_ACTIVE;
+}
+
 void Device::follow_address(const Settings& settings) {
-  std::vector<Port> ports;
-  list_ports(context.get(), ports);
+  std::vector<Port> ports = list_ports(context.get());
   std::erase_if(ports, [&](const Port& each) { return each.number != choice.port; });
   // A port may come back before its IP address does, and peers can use no other kind of GID.
   for (Port& port : ports) keep_gids_like(choice, port);
-  const Result<Choice> present = choose_port(ports, settings);
-  if (!present) return;
+  const Result<std::vector<Choice>> chosen = choose_ports(ports, settings);
+  if (!chosen) return;
+  const Choice* present = chosen->data();
   choice.gid_index = present->gid_index;
   choice.partition_index = present->partition_index;
   choice.address.gid = present->address.gid;
@@ -110,16 +101,18 @@ void Device::follow_address(const Settings& settings) {
 }
 
 Owned<ibv_mr> Device::register_memory(Bytes memory, int access) const {
-  return Owned<ibv_mr>(
-      ibv().reg_mr(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(), access));
+  // A kernel or a device that lacks relaxed ordering ignores the flag.
+  return Owned<ibv_mr>(ibv().reg_mr_iova2(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(),
+                                          reinterpret_cast<std::uintptr_t>(memory.data()),
+                                          static_cast<unsigned>(access) | IBV_ACCESS_RELAXED_ORDERING));
 }
 
 Owned<ibv_mr> Device::register_for_peers(Bytes memory, int access, std::uint64_t& address) const {
   constexpr std::uint64_t unit = 1 << 30;  // The largest page, within which the two addresses must agree.
   address = (1 + units_used % (1ULL << 32)) * unit + reinterpret_cast<std::uintptr_t>(memory.data()) % unit;
   units_used += memory.size() / unit + 2;
-  return Owned<ibv_mr>((ibv().reg_mr_iova)(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(),
-                                           address, access));
+  return Owned<ibv_mr>(ibv().reg_mr_iova2(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(),
+                                          address, static_cast<unsigned>(access)));
 }
 
 PacketPool::Registrar Device::registrar() const {

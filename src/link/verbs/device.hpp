@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/clock.hpp"
 #include "base/log.hpp"
 #include "link/datagram/packets.hpp"
 #include "link/verbs/library.hpp"
@@ -9,15 +10,17 @@
 
 namespace sennit::detail::verbs {
 
-/// The chosen port and a protection domain, which `rc` and `ud` share.
+/// The ports of a device that has been opened.
+std::vector<Port> list_ports(ibv_context* context);
+
+/// One port and a protection domain, which `rc` and `ud` share.
 class Device {
  public:
   static constexpr std::uint32_t most_inline = 256;
 
-  /// `not_found` if there is nothing here to use.
-  static Result<std::shared_ptr<Device>> open(const Settings& settings);
+  static Result<std::shared_ptr<Device>> open(ibv_device* hardware, const Choice& choice, std::size_t place);
 
-  /// Null, with errno set, on failure.
+  /// For bytes whose order only a completion gives. Null, with errno set, on failure.
   [[nodiscard]] Owned<ibv_mr> register_memory(Bytes memory, int access) const;
   /// Registers at an `address` that is not reused. A NIC reuses keys and the kernel reuses addresses, so a
   /// late access to a region that has gone could otherwise land in a newer one.
@@ -27,7 +30,12 @@ class Device {
   Result<Owned<ibv_qp>> create_pair(ibv_qp_init_attr& wanted) const;
   /// Logs what has happened to the port, and follows its address. It looks four times a second at most.
   void read_events(Time now, const Settings& settings, Log& log);
+  /// Whether the port is up now.
+  [[nodiscard]] bool is_active() const;
+  /// Queue pairs that are made from now on have the port's present address.
+  void follow_address(const Settings& settings);
 
+  std::uint16_t place = 0;  ///< Among the endpoint's ports.
   Choice choice;
   ibv_device_attr limits{};
   Owned<ibv_context> context;
@@ -35,8 +43,6 @@ class Device {
   mutable std::uint64_t units_used = 0;  ///< Of the addresses that register_for_peers() gives.
 
  private:
-  void follow_address(const Settings& settings);
-
   Time next_look_{};
 };
 

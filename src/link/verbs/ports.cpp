@@ -57,30 +57,13 @@ Result<std::uint16_t> choose_partition(const Port& port, std::optional<std::uint
                             fmt::join(keys, ", ")));
 }
 
-}  // namespace
+bool is_named(const Port& port, const Settings& settings) {
+  return settings.rdma_devices.empty() || std::ranges::any_of(settings.rdma_devices, [&](const auto& named) {
+           return named.first == squeeze(port.device) && (named.second == 0 || named.second == port.number);
+         });
+}
 
-Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& settings) {
-  std::vector<const Port*> usable;
-  std::vector<std::string> active;
-  for (const Port& port : ports) {
-    if (port.attributes.state != IBV_PORT_ACTIVE || port.gids.empty()) continue;
-    active.push_back(port.name());
-    if (settings.rdma_device.empty() || (squeeze(port.device) == settings.rdma_device &&
-                                         (settings.rdma_port == 0 || settings.rdma_port == port.number)))
-      usable.push_back(&port);
-  }
-  if (active.empty()) return Status(Errc::not_found, "this host has no active InfiniBand or RoCE port");
-  if (usable.empty()) {
-    return Status(Errc::invalid_argument,
-                  fmt::format("SENNIT_RDMA_DEVICE names none of the active ports, which are: {}",
-                              fmt::join(active, ", ")));
-  }
-  const Port& port = **std::ranges::min_element(usable, {}, [](const Port* each) {
-    const auto [v1, v6, link_local, index] = rank(std::ranges::min(each->gids, {}, rank));
-    return std::tuple(is_ethernet(each->attributes.link_layer), link_local, -gigabits(each->attributes),
-                      each->name());
-  });
-
+Result<Choice> choose_on(const Port& port, const Settings& settings) {
   const auto gid = settings.rdma_gid
                        ? std::ranges::find(port.gids, *settings.rdma_gid, &ibv_gid_entry::gid_index)
                        : std::ranges::min_element(port.gids, {}, rank);
@@ -108,7 +91,63 @@ Result<Choice> choose_port(const std::vector<Port>& ports, const Settings& setti
                 port.attributes.max_msg_sz,
                 {gid->gid, port.attributes.lid, port.attributes.link_layer, mtu, global, 0, key},
                 fmt::format("{}, {}, MTU {}{}", port.name(), describe(port, *gid), bytes_in(mtu),
-                            key != 0xffff ? fmt::format(", partition key {:#x}", key) : "")};
+                            key != 0xffff ? fmt::format(", partition key {:#x}", key) : ""),
+                gigabits(port.attributes),
+                port.distance,
+                std::get<2>(rank(*gid))};
+}
+
+}  // namespace
+
+bool share_subnet(const PortAddress& one, const PortAddress& other) {
+  const std::size_t prefix = ip_of(one.gid).is_v4() ? 15 : 8;
+  return std::ranges::equal(std::span(one.gid.raw).first(prefix), std::span(other.gid.raw).first(prefix));
+}
+
+Proposer Proposer::of(const Choice& port, bool second) {
+  Proposer it{port.address, {}, second};
+  port.name().copy(it.name.data(), it.name.size());
+  return it;
+}
+
+Result<std::vector<Choice>> choose_ports(const std::vector<Port>& ports, const Settings& settings) {
+  std::vector<Choice> choices;
+  std::vector<std::string> active;
+  Status refusal;
+  for (const Port& port : ports) {
+    if (port.attributes.state != IBV_PORT_ACTIVE || port.gids.empty()) continue;
+    active.push_back(port.name());
+    if (!is_named(port, settings)) continue;
+    Result<Choice> choice = choose_on(port, settings);
+    choice ? choices.push_back(std::move(*choice)) : void(refusal = choice.status());
+  }
+  if (active.empty()) return Status(Errc::not_found, "this host has no active InfiniBand or RoCE port");
+  if (choices.empty() && !refusal) return refusal;
+  if (choices.empty()) {
+    return Status(Errc::invalid_argument,
+                  fmt::format("SENNIT_RDMA_DEVICE names none of the active ports, which are: {}",
+                              fmt::join(active, ", ")));
+  }
+  std::ranges::sort(choices, {},
+                    [](const Choice& each) { return std::tuple(each.grade(), each.distance, each.name()); });
+  choices.resize(std::min(choices.size(), max_ports));
+  return choices;
+}
+
+std::vector<std::size_t> match_ports(std::span<const Choice> own, const Proposer& theirs) {
+  std::vector<std::size_t> places;
+  for (std::size_t place = 0; place < own.size(); ++place) {
+    if (route(own[place], theirs.address)) places.push_back(place);
+  }
+  std::ranges::stable_sort(places, {}, [&](std::size_t place) {
+    return std::pair(!share_subnet(own[place].address, theirs.address), own[place].grade());
+  });
+  if (places.size() > 1) {
+    std::stable_partition(places.begin() + 1, places.end(), [&](std::size_t place) {
+      return Proposer::of(own[place], false).name == theirs.name;
+    });
+  }
+  return places;
 }
 
 void keep_gids_like(const Choice& chosen, Port& port) {

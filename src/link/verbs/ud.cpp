@@ -7,7 +7,7 @@ namespace sennit::detail::verbs {
 namespace {
 
 constexpr std::size_t send_depth = 256;
-constexpr std::size_t receive_depth = 256;
+constexpr std::size_t most_receives = 4096;
 constexpr std::size_t signal_interval = 32;
 constexpr Duration restart_delay = 100ms;
 constexpr std::uint32_t queue_key = 0x53454e4e;
@@ -17,16 +17,13 @@ struct UdAddress {
   std::uint64_t pair;
 };
 
-class UdTransport final : public Transport {
+class UdTransport final : public PortQueues {
  public:
   UdTransport(std::shared_ptr<Device> device, const Host& host)
       : device_(std::move(device)), settings_(host.settings), log_(host.log) {}
   Status open();
 
-  [[nodiscard]] std::string describe() const override { return device_->choice.description; }
-  Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override {
-    return std::unique_ptr<Path>(std::make_unique<UdPath>(owner, *this));
-  }
+  Result<std::unique_ptr<Path>> open_path(Path::Owner& owner) override;
   bool poll() override { return !idle() && take_completions(); }
   Time tick(Time now) override;
   Duration arm() override { return idle() ? forever : completions_.arm(); }
@@ -80,6 +77,7 @@ class UdTransport final : public Transport {
   PacketPool outgoing_{bytes_in(device_->choice.address.mtu), device_->registrar()};
   PacketPool incoming_{outgoing_.packet_size() + sizeof(ibv_grh), device_->registrar()};
   Demux demux_{outgoing_, clock_, random_, true};
+  std::size_t receive_depth_ = std::min(most_receives, static_cast<std::size_t>(device_->limits.max_qp_wr));
   Buffers buffers_;
   std::vector<Slot> slots_{send_depth};
   Completions completions_;
@@ -109,19 +107,30 @@ Status UdTransport::UdPath::reach(Bytes address) {
   return {};
 }
 
+Result<std::unique_ptr<Path>> UdTransport::open_path(Path::Owner& owner) {
+  auto path = std::make_unique<UdPath>(owner, *this);
+  // With fewer buffers, more is lost and sent again.
+  if (const Status grown = buffers_.grow(incoming_, std::min(demux_.buffers_wanted(), receive_depth_));
+      !grown)
+    log_.say(LogLevel::debug, "ud is short of buffers: {}", grown.message());
+  if (const int error = repost(); error != 0) complain(verbs_failure("post a receive", error).message());
+  return std::unique_ptr<Path>(std::move(path));
+}
+
 Status UdTransport::open() {
   // Every work request can complete, and the completion queue has room for them all.
-  if (Status opened = completions_.open(*device_, send_depth + receive_depth); !opened) return opened;
+  if (Status opened = completions_.open(*device_, send_depth + receive_depth_); !opened) return opened;
   ibv_qp_init_attr wanted{};
   wanted.send_cq = wanted.recv_cq = completions_.queue();
-  wanted.cap = {send_depth, receive_depth, 1, 1, 0};
+  wanted.cap = {send_depth, static_cast<std::uint32_t>(receive_depth_), 1, 1, 0};
   wanted.qp_type = IBV_QPT_UD;
   Result<Owned<ibv_qp>> pair = device_->create_pair(wanted);
   if (!pair) return pair.status();
   pair_ = std::move(*pair);
   most_inline_ = wanted.cap.max_inline_data;
   address_ = {device_->choice.address, pair_->qp_num};
-  if (Status grown = buffers_.grow(incoming_, receive_depth); !grown) return grown;
+  if (Status grown = buffers_.grow(incoming_, std::min(demux_.buffers_wanted(), receive_depth_)); !grown)
+    return grown;
   if (Status reserved = outgoing_.reserve(DatagramPath::window); !reserved) return reserved;
   const int error = start();
   return error == 0 ? Status() : verbs_failure("start a queue pair", error);
@@ -235,10 +244,10 @@ void UdTransport::complain(std::string_view why) {
 
 }  // namespace
 
-Result<std::unique_ptr<Transport>> open_ud(std::shared_ptr<Device> device, const Host& host) {
-  auto transport = std::make_unique<UdTransport>(std::move(device), host);
+Result<std::unique_ptr<PortQueues>> open_ud(std::shared_ptr<Device> device, PortSet& set) {
+  auto transport = std::make_unique<UdTransport>(std::move(device), set.host);
   if (Status opened = transport->open(); !opened) return opened;
-  return std::unique_ptr<Transport>(std::move(transport));
+  return std::unique_ptr<PortQueues>(std::move(transport));
 }
 
 }  // namespace sennit::detail::verbs

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "link/host.hpp"
-#include "link/path.hpp"
-#include "link/verbs/device.hpp"
+#include "link/verbs/port_set.hpp"
 
 namespace sennit::detail::verbs {
 
 /// One UD queue pair for all peers, under DatagramPath.
-Result<std::unique_ptr<Transport>> open_ud(std::shared_ptr<Device> device, const Host& host);
+Result<std::unique_ptr<PortQueues>> open_ud(std::shared_ptr<Device> device, PortSet& set);
 
 }  // namespace sennit::detail::verbs

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <thread>
 
 #include "link/verbs/rc/rc_path.hpp"
 
@@ -39,9 +40,13 @@ RcPair::RcPair(RcTransport& transport, Owned<ibv_qp> pair, std::size_t most_inli
       pair_(std::move(pair)),
       most_inline_(most_inline),
       // Random, so that a late packet for an earlier pair of the same number is out of sequence.
-      address_{transport.device->choice.address, pair_->qp_num,
+      address_{transport.device->choice.address,
+               pair_->qp_num,
                transport.random_.draw<std::uint32_t>() & 0xffffff,
-               reads_at_once(transport.device->limits.max_qp_rd_atom), 0} {}
+               reads_at_once(transport.device->limits.max_qp_rd_atom),
+               transport.device->place,
+               transport.loans.key()},
+      first_work_(is_send | ++transport.pairs_made_ << 40) {}
 
 RcPair::~RcPair() { transport_.handlers_.erase(address_.pair); }
 
@@ -56,6 +61,7 @@ Status RcPair::connect(const RcAddress& to) {
   if (device.limits.atomic_cap != IBV_ATOMIC_NONE) wanted.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
   wanted.ah_attr = *path;
   wanted.path_mtu = static_cast<ibv_mtu>(std::min(to.port.mtu, address_.port.mtu));
+  mtu_ = bytes_in(wanted.path_mtu);
   wanted.dest_qp_num = to.pair;
   wanted.rq_psn = to.first_packet;
   wanted.sq_psn = address_.first_packet;
@@ -97,16 +103,24 @@ void RcPair::stop() {
   transport_.handlers_.erase(address_.pair);
 }
 
-Result<std::unique_ptr<Transport>> RcTransport::open(std::shared_ptr<Device> device, const Host& host) {
-  auto transport = std::make_unique<RcTransport>(std::move(device), host);
+std::optional<std::uint32_t> RcPair::close() {
+  flush();
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr ignored{};
+  if (ibv().query_qp(pair_.get(), &attributes, IBV_QP_RQ_PSN, &ignored) != 0) return std::nullopt;
+  return attributes.rq_psn;
+}
+
+Result<std::unique_ptr<PortQueues>> RcTransport::open(std::shared_ptr<Device> device, PortSet& set) {
+  auto transport = std::make_unique<RcTransport>(std::move(device), set);
   if (Status started = transport->start(); !started) return started;
-  return std::unique_ptr<Transport>(std::move(transport));
+  return std::unique_ptr<PortQueues>(std::move(transport));
 }
 
 Status RcTransport::start() {
   constexpr std::size_t shared = pooled_buffers + Completions::batch;
   // A side pair that has been replaced may have left its completions behind.
-  constexpr std::size_t completions_each = RcCredit::buffers + send_depth + 2 * (read_depth + offload_depth);
+  constexpr std::size_t completions_each = RcCredit::buffers + send_depth + 2 * offload_depth;
   const auto most = [&](int limit, std::size_t each) {
     return (std::max(static_cast<std::size_t>(limit), shared) - shared) / each;
   };
@@ -116,14 +130,15 @@ Status RcTransport::start() {
     return {Errc::no_resources, fmt::format("SENNIT_RC_PEERS is {}, but the queues of {} have room for {}",
                                             settings.rc_peers, device->choice.device, most_peers)};
   }
-  if (Status opened = completions_.open(*device, shared + settings.rc_peers * completions_each); !opened)
-    return opened;
+  const std::size_t capacity = shared + settings.rc_peers * completions_each;
+  if (Status opened = completions_.open(*device, capacity); !opened) return opened;
+  taken_.reserve(capacity + Completions::batch);
   ibv_srq_init_attr wanted{};
   wanted.attr = {static_cast<std::uint32_t>(shared + settings.rc_peers * RcCredit::buffers), 1, 0};
   receives_.reset(ibv().create_srq(device->domain.get(), &wanted));
   if (receives_ == nullptr) return verbs_failure("create a shared receive queue");
   remains_.reserve(settings.rc_peers);
-  if (Status started = pinned.start(); !started) return started;
+  if (Status started = loans.start(*device); !started) return started;
   return post_buffers(1);
 }
 
@@ -141,18 +156,42 @@ Status RcTransport::post_buffers(std::size_t for_connections) {
 }
 
 Result<std::unique_ptr<Path>> RcTransport::open_path(Path::Owner& owner) {
-  if (at_capacity()) return Status(Errc::no_resources, "it is at its SENNIT_RC_PEERS");
+  if (set.at_capacity() || connections >= settings.rc_peers)
+    return Status(Errc::no_resources, "it is at its SENNIT_RC_PEERS");
   if (Status posted = post_buffers(connections + 1); !posted) return posted;
   return RcPath::create(owner, *this);
 }
 
+void RcTransport::count_paths(int change) {
+  connections += static_cast<std::size_t>(change);
+  set.rc_paths += static_cast<std::size_t>(change);
+}
+
+void RcTransport::await(std::uint32_t pair, std::uint64_t work) noexcept {
+  // Only a device that has died takes this long, and that writes nothing.
+  const Time deadline = SystemClock().now() + 2s;
+  for (std::size_t next = handed_on_; SystemClock().now() < deadline; std::this_thread::yield()) {
+    for (; next < taken_.size(); ++next) {
+      if (taken_[next].qp_num == pair && taken_[next].wr_id == work) return;
+    }
+    const auto polled =
+        taken_.size() + Completions::batch <= taken_.capacity() ? completions_.poll() : std::nullopt;
+    if (!polled) return;
+    taken_.insert(taken_.end(), polled->begin(), polled->end());
+  }
+}
+
 bool RcTransport::poll() {
   if (connections == 0) return false;
-  const auto polled = completions_.poll();
-  if (!polled || polled->size() < Completions::batch) ++times_emptied_;
-  // What cannot be polled is never acknowledged, which is how the streams find out.
-  if (!polled || polled->empty()) return false;
-  for (const ibv_wc& done : *polled) {
+  if (taken_.empty()) {
+    const auto polled = completions_.poll();
+    if (!polled || polled->size() < Completions::batch) ++times_emptied_;
+    // What cannot be polled is never acknowledged, which is how the streams find out.
+    if (!polled || polled->empty()) return false;
+    taken_.assign(polled->begin(), polled->end());
+  }
+  while (handed_on_ < std::min(taken_.size(), Completions::batch)) {
+    const ibv_wc done = taken_[handed_on_++];
     const bool received = (done.wr_id & is_send) == 0;
     const bool has_bytes = received && done.status == IBV_WC_SUCCESS;
     if (const auto found = handlers_.find(done.qp_num); found != handlers_.end())
@@ -160,6 +199,7 @@ bool RcTransport::poll() {
                                    has_bytes ? buffers_.bytes(done.wr_id).first(done.byte_len) : Bytes());
     if (received) buffers_.recycle(done.wr_id);
   }
+  taken_.erase(taken_.begin(), taken_.begin() + static_cast<std::ptrdiff_t>(std::exchange(handed_on_, 0)));
   if (const Status posted = post_buffers(0); !posted)
     log.warn("rc is short of buffers: {}", posted.message());
   return true;

@@ -4,21 +4,25 @@
 
 namespace sennit::detail::verbs {
 
-/// A queue pair for work on the peer's memory, and the other end of the peer's own.
+/// A queue pair for operations on the peer's memory, and the other end of the peer's own.
 ///
-/// A revoked key breaks the pair that uses it, and only destroying a pair stops its work. So such work has
-/// its own pairs, made on demand through the control channel, and the stream never suffers.
+/// A revoked key breaks the pair that uses it, and with it the answers to atomics that have been done. So
+/// each direction has its own pair, made on demand through the control channel, and the stream never suffers.
 class SidePair {
  public:
-  enum class Lane : std::uint16_t { reads, offload, stream };  ///< The last is for the stream's own pair.
-  enum class News : std::uint8_t { none, connected, refused };
+  struct News {
+    bool refused = false;
+    bool closed = false;
+    /// Once it is closed: the first packet that the peer's NIC has not carried out, if it can say.
+    std::optional<std::uint32_t> next_packet{};
+  };
 
-  SidePair(RcTransport& transport, Path::Owner& owner, Lane lane)
-      : transport_(transport), owner_(owner), lane_(lane) {}
+  SidePair(RcTransport& transport, Path::Owner& owner) : transport_(transport), owner_(owner) {}
 
-  /// Does nothing if it has asked already. Throws std::bad_alloc.
+  /// Does nothing if it has asked already. These three throw std::bad_alloc.
   Status ask(RcPair::Handler& handler, std::size_t depth);
-  /// Ignores other lanes' messages. Throws std::bad_alloc.
+  /// After reset(): has the peer close its end, and say how far it got.
+  void close_far_end();
   News on_control(Bytes bytes);
   /// Null until it is connected.
   [[nodiscard]] RcPair* get() const { return connected_ ? own_.get() : nullptr; }
@@ -26,8 +30,7 @@ class SidePair {
     own_.reset();
     connected_ = false;
   }
-  /// Of the peer's PinnedBuffers.
-  [[nodiscard]] std::uint32_t guard_key() const { return guard_key_; }
+  void stop_serving() { serving_.reset(); }
 
  private:
   RcTransport& transport_;
@@ -35,8 +38,6 @@ class SidePair {
   std::unique_ptr<RcPair> own_;
   std::unique_ptr<RcPair> serving_;
   std::uint64_t generation_ = 0;
-  std::uint32_t guard_key_ = 0;
-  Lane lane_;
   bool connected_ = false;
 };
 
