@@ -3,9 +3,9 @@ target_link_libraries(sennit_cli_options INTERFACE sennit sennit_measure fmt::fm
 
 # Only what is timed is worth the time that full optimization takes.
 set(timed bench/cases.cpp bench/first_message.cpp bench/many_to_one.cpp bench/meeting.cpp bench/process.cpp
-  bench/session.cpp bench/sweep.cpp)
+  bench/session.cpp bench/sweep.cpp check/speeds.cpp)
 add_library(sennit_cli_timed OBJECT ${timed})
-target_link_libraries(sennit_cli_timed PRIVATE sennit_cli_options)
+target_link_libraries(sennit_cli_timed PRIVATE sennit_cli_options nlohmann_json::nlohmann_json)
 
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${timed})
@@ -18,6 +18,11 @@ target_compile_options(sennit-cli PRIVATE $<$<CONFIG:Release>:-Og>)
 target_link_libraries(sennit-cli PRIVATE
   sennit_cli_options sennit_cli_timed CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(sennit-cli sennit-openmpi)
+if(SENNIT_BUILD_SHMEM)
+  target_link_libraries(sennit-cli PRIVATE sennit-shmem)
+else()
+  target_compile_definitions(sennit-cli PRIVATE SENNIT_WITHOUT_SHMEM)
+endif()
 if(SENNIT_BUILD_PROVIDER)
   target_include_directories(sennit-cli SYSTEM PRIVATE ${libfabric_INCLUDE_DIRS})
   add_dependencies(sennit-cli sennit-fi)

@@ -12,8 +12,8 @@ int main(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("sennit {}", sennit::version()));
   app.require_subcommand(0, 1);
   cli::add_run(app, command);
-  for (const auto add :
-       {cli::add_env, cli::add_doctor, cli::add_ping, cli::add_info, cli::add_inspect, cli::add_bench})
+  for (const auto add : {cli::add_env, cli::add_doctor, cli::add_ping, cli::add_check, cli::add_info,
+                         cli::add_inspect, cli::add_bench})
     add(app);
   app.footer(R"(Examples:
   sennit doctor                      what works on this host, and how to mend the rest

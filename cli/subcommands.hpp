@@ -15,6 +15,7 @@ void add_run(CLI::App& app, std::span<char*> command);
 void add_env(CLI::App& app);
 void add_doctor(CLI::App& app);
 void add_ping(CLI::App& app);
+void add_check(CLI::App& app);
 void add_info(CLI::App& app);
 void add_inspect(CLI::App& app);
 void add_bench(CLI::App& app);

@@ -2,7 +2,6 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "bench/cases.hpp"
@@ -14,12 +13,6 @@
 
 namespace cli {
 namespace {
-
-std::string host_name() {
-  utsname names{};
-  uname(&names);
-  return names.nodename;
-}
 
 /// On a terminal each point replaces the last. Elsewhere there is a line for each case.
 void show_progress(const Plan& plan, std::size_t index, const Series& series, std::uint64_t at) {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "doctor/apart.hpp"
+#include "apart.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/library.hpp"
 

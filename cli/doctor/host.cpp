@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <sennit/sennit.hpp>
 
-#include "doctor/apart.hpp"
+#include "apart.hpp"
 #include "doctor/checks.hpp"
 #include "support/text.hpp"
 

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <set>
 
-#include "doctor/apart.hpp"
+#include "apart.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/library.hpp"
 #include "doctor/requests.hpp"

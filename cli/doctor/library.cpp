@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "doctor/apart.hpp"
+#include "apart.hpp"
 #include "run/variables.hpp"
 #include "support/text.hpp"
 

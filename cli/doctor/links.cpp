@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "doctor/apart.hpp"
+#include "apart.hpp"
 #include "doctor/checks.hpp"
 #include "ping/knock.hpp"
 #include "trial.hpp"

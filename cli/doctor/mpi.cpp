@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "doctor/apart.hpp"
+#include "apart.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/library.hpp"
 #include "run/variables.hpp"

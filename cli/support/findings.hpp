@@ -1,6 +1,6 @@
 #pragma once
 
-// What `doctor` and `ping` report.
+// What `doctor`, `ping` and `check` report.
 
 #include <functional>
 #include <stdexcept>
@@ -49,6 +49,7 @@ class Report {
   void add_outcome(std::string_view check, const std::function<Findings()>& find);
   /// Returns whether nothing has failed.
   bool finish();
+  [[nodiscard]] const Json& entries() const { return entries_; }
 
  private:
   bool as_json_;

@@ -1,6 +1,7 @@
 #include "support/text.hpp"
 
 #include <fmt/format.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
@@ -112,6 +113,12 @@ std::string first_line_of(const std::string& file) {
   std::string line;
   std::getline(std::ifstream(file), line);
   return line;
+}
+
+std::string host_name() {
+  utsname names{};
+  uname(&names);
+  return names.nodename;
 }
 
 std::string shell_word(std::string_view text) {

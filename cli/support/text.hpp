@@ -31,6 +31,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 /// Empty if the file cannot be read.
 std::string first_line_of(const std::string& file);
 
+std::string host_name();
+
 /// As one word for a POSIX shell.
 std::string shell_word(std::string_view text);
 

@@ -6,8 +6,8 @@
 
 namespace sennit::provider {
 
-AddressVector::AddressVector(std::shared_ptr<Shared> domain, void* context)
-    : Object(std::move(domain), context) {
+AddressVector::AddressVector(std::shared_ptr<Shared> domain, int context_bits, void* context)
+    : Object(std::move(domain), context), context_bits_(context_bits) {
   // Later releases of libfabric have more slots.
   static fi_ops_av table = [] {
     auto slots = all_unsupported<fi_ops_av>();
@@ -23,6 +23,11 @@ AddressVector::AddressVector(std::shared_ptr<Shared> domain, void* context)
 
 std::optional<Address> AddressVector::find(fi_addr_t index) const {
   return index < entries_.size() ? book_.at(entries_[index]) : std::nullopt;
+}
+
+std::pair<fi_addr_t, std::size_t> AddressVector::split(fi_addr_t address) const {
+  if (context_bits_ == 0) return {address, 0};
+  return {address << context_bits_ >> context_bits_, address >> (64 - context_bits_)};
 }
 
 fi_addr_t AddressVector::index_of(const Address& address) const {

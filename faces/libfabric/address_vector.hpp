@@ -12,12 +12,14 @@ namespace sennit::provider {
 /// it.
 class AddressVector final : public Object<AddressVector, fid_av, FI_CLASS_AV> {
  public:
-  AddressVector(std::shared_ptr<Shared> domain, void* context);
+  AddressVector(std::shared_ptr<Shared> domain, int context_bits, void* context);
 
   Bindings endpoints;
   int in_use() { return endpoints.in_use("address vector"); }
 
   [[nodiscard]] std::optional<Address> find(fi_addr_t index) const;
+  /// What fi_rx_addr() has been given: an entry, and the number of a receive context.
+  [[nodiscard]] std::pair<fi_addr_t, std::size_t> split(fi_addr_t address) const;
   /// FI_ADDR_NOTAVAIL if there is no such entry.
   [[nodiscard]] fi_addr_t index_of(const Address& address) const;
 
@@ -34,6 +36,7 @@ class AddressVector final : public Object<AddressVector, fid_av, FI_CLASS_AV> {
 
   static constexpr std::uint32_t none = ~0U;
 
+  int context_bits_;
   AddressBook book_;
   std::vector<std::uint32_t> entries_;                         // Numbers in the book.
   std::vector<std::uint32_t> indices_;                         // By number: its first entry.

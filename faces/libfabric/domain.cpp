@@ -7,6 +7,7 @@
 #include "info/info.hpp"
 #include "memory_region.hpp"
 #include "operations/one_sided.hpp"
+#include "scalable/scalable_endpoint.hpp"
 
 namespace sennit::provider {
 namespace {
@@ -39,7 +40,7 @@ Domain::Domain(std::uint32_t api_version, const fi_info& info, void* context)
                              .av_open = method<&Domain::open_av>,
                              .cq_open = method<&Domain::open_cq>,
                              .endpoint = method<&Domain::open_endpoint>,
-                             .scalable_ep = unsupported,
+                             .scalable_ep = method<&Domain::open_scalable>,
                              .cntr_open = method<&Domain::open_counter>,
                              .poll_open = unsupported,
                              .stx_ctx = method<&Domain::open_shared_transmit>,
@@ -87,8 +88,10 @@ int Domain::open_av(fi_av_attr* attributes, fid_av** av, void* context) {
   if (const std::uint64_t flags = attributes->flags & ~FI_SYMMETRIC) {
     return refuse(FI_ENOSYS, "fi_av_open does not support the flags {:#x}", flags);
   }
+  if (attributes->rx_ctx_bits < 0 || attributes->rx_ctx_bits > 32)
+    return refuse(FI_EINVAL, "rx_ctx_bits is from 0 to 32, and not {}", attributes->rx_ctx_bits);
   if (attributes->type == FI_AV_UNSPEC) attributes->type = FI_AV_TABLE;
-  *av = new AddressVector(share(), context);
+  *av = new AddressVector(share(), attributes->rx_ctx_bits, context);
   return 0;
 }
 
@@ -130,6 +133,28 @@ int Domain::open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t f
     return refuse(error_of(opened.status().code()), "fi_endpoint failed: {}", opened.status().message());
   *endpoint = new Endpoint(share(), std::move(*opened), *info, context);
   return 0;
+}
+
+int Domain::open_scalable(fi_info* info, fid_ep** endpoint, void* context) {
+  if (info == nullptr) return refuse(FI_EINVAL, "fi_scalable_ep needs the info that fi_getinfo returned");
+  const fi_ep_attr asked = or_blank(info->ep_attr);
+  const std::size_t count = std::max({asked.tx_ctx_cnt, asked.rx_ctx_cnt, std::size_t{1}});
+  if (count > limits::contexts)
+    return refuse(FI_EINVAL, "a scalable endpoint has at most {} contexts, and no shared one",
+                  limits::contexts);
+  if (count > 1 && (info->caps & FI_SOURCE) != 0)
+    return refuse(FI_EOPNOTSUPP, "a scalable endpoint with several contexts does not support FI_SOURCE");
+  std::vector<std::unique_ptr<Endpoint>> contexts;
+  contexts.reserve(count);
+  for (fi_info each = *info; contexts.size() < count; each.src_addr = nullptr) {
+    fid_ep* opened = nullptr;
+    if (const int error = open_endpoint(&each, &opened, nullptr)) return error;
+    contexts.emplace_back(&Endpoint::of(opened));
+  }
+  auto made = std::make_unique<ScalableEndpoint>(share(), std::move(contexts), context);
+  const int error = made->publish();
+  if (error == 0) *endpoint = made.release();
+  return error;
 }
 
 int Domain::register_buffer(const void* buffer, std::size_t size, std::uint64_t access, std::uint64_t offset,

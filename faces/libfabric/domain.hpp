@@ -21,6 +21,7 @@ class Domain final : public Object<Domain, fid_domain, FI_CLASS_DOMAIN> {
   int open_counter(fi_cntr_attr* attributes, fid_cntr** counter, void* context);
   int open_endpoint(fi_info* info, fid_ep** endpoint, void* context);
   int open_endpoint_with(fi_info* info, fid_ep** endpoint, std::uint64_t flags, void* context);
+  int open_scalable(fi_info* info, fid_ep** endpoint, void* context);
   int register_buffer(const void* buffer, std::size_t size, std::uint64_t access, std::uint64_t offset,
                       std::uint64_t key, std::uint64_t flags, fid_mr** region, void* context);
   int register_vector(const iovec* vector, std::size_t count, std::uint64_t access, std::uint64_t offset,

@@ -46,7 +46,8 @@ Endpoint::Endpoint(std::shared_ptr<Shared> domain, sennit::Endpoint opened, cons
 int Endpoint::bind(::fid* other, std::uint64_t flags) {
   if (Counter* counter = Counter::from(other)) return bind_counter(*counter, flags);
   if (SharedTransmit::from(other) != nullptr) return 0;
-  if (enabled_)
+  // A context's other half may have been enabled.
+  if (enabled_ && (slot_ == nullptr || CompletionQueue::from(other) == nullptr))
     return refuse(FI_EOPBADSTATE, "only a counter or a transmit context can be bound after fi_enable");
   if (CompletionQueue* queue = CompletionQueue::from(other)) return bind_queue(*queue, flags);
   if (EventQueue::from(other) != nullptr) return 0;
@@ -74,7 +75,8 @@ int Endpoint::bind_queue(CompletionQueue& queue, std::uint64_t flags) {
     direction->queue = &queue;
     direction->forced_flags = (flags & FI_SELECTIVE_COMPLETION) != 0 ? 0 : FI_COMPLETION;
   }
-  return 0;
+  note_plain_calls();
+  return enabled_ && sending_.queue != receiving_.queue ? queue.include(*this) : 0;
 }
 
 int Endpoint::bind_counter(Counter& counter, std::uint64_t flags) {
@@ -187,6 +189,7 @@ int Endpoint::control(int command, void* argument) {
 
 void Endpoint::detach() {
   enabled_ = false;
+  if (slot_ != nullptr) *slot_ = nullptr;
   for (const Waitable* waitable : waitables()) waitable->exclude(*this);
   // The regions may be closed while this endpoint is still draining.
   if (std::erase(shared().endpoints, this) > 0) {
@@ -226,6 +229,13 @@ int Endpoint::get_name(void* address, std::size_t* size) {
 }
 
 [[gnu::noinline]] Peer Endpoint::resolve(fi_addr_t index) {
+  if (const auto [entry, context] = enabled_ ? addresses_->split(index) : std::pair(index, 0UL);
+      context != 0) {
+    const Peer first = peer_at(entry);
+    if (first == any_peer) return any_peer;
+    if (directory_.look_up(core_, first, entry)) progress();
+    return directory_.find(core_, entry, context);
+  }
   const std::optional<Address> address = enabled_ ? addresses_->find(index) : std::nullopt;
   if (!address) return any_peer;
   const Result<Peer> peer = core_.add_peer(*address);
@@ -239,6 +249,8 @@ int Endpoint::get_name(void* address, std::size_t* size) {
 /// Inlined into the flattened calls, it takes GCC 16 many minutes and gigabytes to compile.
 [[gnu::noinline]] int Endpoint::unresolved(fi_addr_t index) const {
   if (!enabled_) return refuse(FI_EOPBADSTATE, "call fi_enable before using the endpoint");
+  if (const auto [entry, context] = addresses_->split(index); context != 0 && known_peer(entry) != any_peer)
+    return directory_.explain(entry, context);
   if (addresses_->find(index))
     return refuse(FI_EINVAL, "entry {} of the address vector has no port; give a service", index);
   return refuse(FI_EINVAL, "the address vector has no entry {}", index);
@@ -246,6 +258,7 @@ int Endpoint::get_name(void* address, std::size_t* size) {
 
 void Endpoint::forget(fi_addr_t index) {
   if (index < peers_.size()) peers_[index] = any_peer;
+  directory_.forget(core_, index);
 }
 
 void Endpoint::forget_ports() {
@@ -268,6 +281,7 @@ void Endpoint::forget_ports() {
 }
 
 [[gnu::noinline]] void Endpoint::keep(const Completion& done) {
+  if (done.status != Errc::ok && directory_.takes(done)) return;
   if (done.status != Errc::ok) failure(done.status);
   if (const auto split = splits_.find(done.context); split != splits_.end())
     return end_parts(*split->second, 1, done);

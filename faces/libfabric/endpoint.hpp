@@ -9,6 +9,7 @@
 #include "completion/completion_queue.hpp"
 #include "completion/counter.hpp"
 #include "info/capabilities.hpp"
+#include "scalable/context_directory.hpp"
 #include "shared_transmit.hpp"
 
 namespace sennit::provider {
@@ -66,6 +67,8 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
 
   int bind(::fid* other, std::uint64_t flags);
   int control(int command, void* argument);
+  /// As a scalable endpoint's, it is both a transmit and a receive context, and is closed as each.
+  bool is_last_handle() { return handles_ == 0 || --handles_ == 0; }
   void detach();
   int finish();
 
@@ -131,6 +134,7 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   static fi_ops_tagged tagged_ops;
   friend struct MessageOps;
   friend struct OneSided;
+  friend class ScalableEndpoint;
 
   ssize_t cancel(void* context);
   int get_option(int level, int option, void* value, std::size_t* size);
@@ -187,6 +191,9 @@ class Endpoint final : public Object<Endpoint, fid_ep, FI_CLASS_EP> {
   void report_envelope(const Envelope& envelope, void* context, std::uint64_t flags);
 
   std::map<const void*, std::unique_ptr<Split>> splits_;
+  ContextDirectory directory_;
+  std::shared_ptr<Endpoint*> slot_;  // In its scalable endpoint.
+  int handles_ = 0;
   sennit::Endpoint core_;
   std::vector<Peer> peers_;       // By address-vector index; any_peer until first used.
   std::vector<fi_addr_t> ports_;  // Those of them that name a port.

@@ -137,6 +137,7 @@ class Object : public Handle {
 
   // What `Self` gets unless it has its own.
   int in_use() { return 0; }
+  bool is_last_handle() { return true; }
   void detach() {}
   int finish() { return 0; }
   int bind(::fid* /*other*/, std::uint64_t /*flags*/) { return -FI_ENOSYS; }
@@ -159,6 +160,7 @@ class Object : public Handle {
     {
       const Hold hold(self.mutex());
       if (const int error = self.in_use()) return error;
+      if (!self.is_last_handle()) return 0;
       self.detach();
     }
     const int result = self.finish();

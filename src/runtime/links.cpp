@@ -8,6 +8,7 @@
 
 #include "base/crypto.hpp"
 #include "link/absent_link.hpp"
+#include "link/locality.hpp"
 #include "link/ofi/ofi.hpp"
 #include "link/self/self_link.hpp"
 #include "link/shm/shm_link.hpp"
@@ -79,6 +80,7 @@ class Opener : public OpenLinks {
   Status do_without(std::string_view name, Status why);
   Status add_link(std::uint8_t bit, Result<std::unique_ptr<Link>> (*open)(const Host&),
                   std::string_view detail);
+  OpenedTransport open_ofi();
   OpenedTransport open_transport(std::uint8_t bit);
   Status add_stream_link(stream::Nics nics);
 
@@ -119,30 +121,43 @@ Status Opener::add_link(std::uint8_t bit, Result<std::unique_ptr<Link>> (*open)(
   return {};
 }
 
-/// Gives null for one that is allowed but not asked for.
-OpenedTransport Opener::open_transport(std::uint8_t bit) {
-  const Settings& settings = host_.settings;
-  if (bit == Contact::has_ofi && settings.ofi_provider.empty()) {
-    if (settings.links == bit)
+/// Gives null if no provider is named, and no NIC needs one.
+OpenedTransport Opener::open_ofi() {
+  const std::optional<std::string>& named = host_.settings.ofi_provider;
+  std::vector<std::string> providers = named ? std::vector{*named} : providers_for_nics();
+  std::erase(providers, "");
+  if (providers.empty()) {
+    if (host_.settings.links == Contact::has_ofi)
       return Status(Errc::invalid_argument,
                     "SENNIT_LINKS has only ofi, for which SENNIT_OFI_PROVIDER must name a provider");
-    note("ofi", false, "SENNIT_OFI_PROVIDER names no provider");
+    note("ofi", false,
+         named ? "SENNIT_OFI_PROVIDER names no provider"
+               : "SENNIT_OFI_PROVIDER names no provider, and no NIC here needs one");
     return std::unique_ptr<Transport>();
   }
-  if (bit == Contact::has_ofi) {
 #ifdef SENNIT_WITHOUT_OFI
-    return Status(Errc::no_resources,
-                  "Sennit was built without libfabric; build it with -DSENNIT_WITH_OFI=ON");
+  return Status(Errc::no_resources, "Sennit was built without libfabric; build it with -DSENNIT_WITH_OFI=ON");
 #else
-    return ofi::open_ofi(host_);
+  OpenedTransport opened = Errc::not_found;
+  for (auto each = providers.begin(); each != providers.end() && !opened; ++each)
+    opened = ofi::open_ofi(host_, *each);
+  if (opened || named) return opened;
+  return Status(
+      Errc::no_resources,
+      fmt::format("this host's NIC needs libfabric's {} provider, but {}. Load the vendor's libfabric, or "
+                  "set SENNIT_OFI_PROVIDER=none",
+                  fmt::join(providers, " or "), opened.status().message()));
 #endif
-  }
+}
+
+OpenedTransport Opener::open_transport(std::uint8_t bit) {
+  if (bit == Contact::has_ofi) return open_ofi();
   if (bit != Contact::has_rc && bit != Contact::has_ud)
     return Status(Errc::invalid_argument, fmt::format("open_transport() does not know {}", name_of(bit)));
 #ifdef SENNIT_WITHOUT_VERBS
   return Status(Errc::not_found, "Sennit was built without libibverbs; build it with -DSENNIT_WITH_VERBS=ON");
 #else
-  if (!devices_) devices_.emplace(verbs::Devices::find(settings));
+  if (!devices_) devices_.emplace(verbs::Devices::find(host_.settings));
   if (!*devices_) return devices_->status();
   return verbs::PortSet::open(**devices_, host_,
                               bit == Contact::has_rc ? verbs::RcTransport::open : verbs::open_ud);

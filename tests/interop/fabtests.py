@@ -53,6 +53,7 @@ PAIRS = [
     Run("functional/fi_rdm", "Data check OK"),
     Run("functional/fi_rdm -U", "Data check OK"),
     Run("functional/fi_rdm_rma_event", "Data check OK"),
+    Run("functional/fi_scalable_ep", "for ctx: 1", 2),
     Run("functional/fi_rdm_tagged_peek", "Discarding fourth msg"),
     Run("functional/fi_cq_data -e rdm", "remote_cq_data: success"),
     Run("functional/fi_av_xfer -e rdm", "PASS$", 4),

@@ -18,7 +18,7 @@ std::string log_of(const char* level, const std::function<void()>& action) {
   return testing::internal::GetCapturedStderr();
 }
 
-TEST(Getinfo, LeavesNothingUnspecified) {
+TEST(Getinfo, SettlesWhatTheHintsLeaveOpen) {
   const Info info = answer_to(*hints_for(0));
   ASSERT_NE(info, nullptr);
   EXPECT_STREQ(info->fabric_attr->prov_name, "sennit");
@@ -30,7 +30,7 @@ TEST(Getinfo, LeavesNothingUnspecified) {
   EXPECT_NE(info->domain_attr->threading, FI_THREAD_UNSPEC);
   EXPECT_NE(info->domain_attr->control_progress, FI_PROGRESS_UNSPEC);
   EXPECT_NE(info->domain_attr->data_progress, FI_PROGRESS_UNSPEC);
-  EXPECT_NE(info->domain_attr->av_type, FI_AV_UNSPEC);
+  EXPECT_EQ(info->domain_attr->av_type, FI_AV_UNSPEC) << "which says that both kinds are supported";
   EXPECT_EQ(info->domain_attr->resource_mgmt, FI_RM_ENABLED);
   EXPECT_NE(info->caps & FI_REMOTE_COMM, 0U);
 }
@@ -66,7 +66,7 @@ TEST(Getinfo, LogsTheHintThatItRefuses) {
        "tx_attr->inject_size is 5000, and the limit is 4096"},
       {[](fi_info& it) { it.tx_attr->op_flags = FI_MULTICAST; }, "tx_attr->op_flags has FI_MULTICAST"},
       {[](fi_info& it) { it.rx_attr->comp_order = fi1::order_strict; }, "rx_attr->comp_order"},
-      {[](fi_info& it) { it.domain_attr->max_ep_tx_ctx = 2; }, "domain_attr->max_ep_tx_ctx is 2"},
+      {[](fi_info& it) { it.domain_attr->max_ep_tx_ctx = 257; }, "domain_attr->max_ep_tx_ctx is 257"},
       {[](fi_info& it) { it.domain_attr->name = strdup("ib0\nforged"); },
        R"(domain_attr->name is "ib0\nforged")"}};
   for (const auto& [spoil, expected] : cases) {

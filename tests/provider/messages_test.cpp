@@ -186,7 +186,7 @@ TEST_F(Provider, KeepsAnAddressVector) {
 TEST_F(Provider, AnswersWhatItDoesNotOfferWithEnosys) {
   EXPECT_EQ(fi_barrier(a.ep, 0, nullptr), -FI_ENOSYS);
   EXPECT_EQ(fi_connect(a.ep, nullptr, nullptr, 0), -FI_ENOSYS);
-  EXPECT_EQ(fi_scalable_ep(a.domain, a.info.get(), nullptr, nullptr), -FI_ENOSYS);
+  EXPECT_EQ(fi_srx_context(a.domain, a.info->rx_attr, nullptr, nullptr), -FI_ENOSYS);
 }
 
 TEST(Completions, SelectiveOnesAreCountedButWrittenOnlyOnRequest) {

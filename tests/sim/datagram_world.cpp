@@ -27,6 +27,7 @@ class Switch final : public Clock {
   Switch(Dice& dice, const Character& character, std::size_t hosts)
       : dice_(dice), it_(character), free_at_(hosts) {}
 
+  void set_queue(std::size_t length) { it_.queue = length; }
   [[nodiscard]] Time now() const override { return now_; }
   [[nodiscard]] Time next_arrival() const { return flying_.empty() ? never : flying_.begin()->first; }
 
@@ -71,6 +72,10 @@ class End final : Path::Owner, public DatagramPath {
   void join(End& other) {
     other_ = &other;
     connect(other.local_address()).check();
+  }
+  void send_more(std::uint64_t bytes) {
+    length_ += bytes;
+    schedule();
   }
   [[nodiscard]] bool finished() const { return confirmed() == length_; }
 
@@ -135,6 +140,18 @@ class End final : Path::Owner, public DatagramPath {
   bool scheduled_ = true;
 };
 
+void finish(Switch& wire, std::deque<Host>& hosts, std::deque<End>& ends) {
+  const Time start = wire.now();
+  while (!std::ranges::all_of(ends, &End::finished)) {
+    Time next = never;
+    for (End& end : ends) next = std::min(next, end.step());
+    if (std::ranges::all_of(ends, &End::finished)) break;
+    next = std::min(next, wire.next_arrival());
+    require(next < start + 600s, "a stream has stalled");
+    wire.advance_to(next, [&](std::size_t host, Bytes datagram) { hosts[host].demux.dispatch(datagram); });
+  }
+}
+
 }  // namespace
 
 std::uint64_t run_datagrams(std::uint64_t seed, bool verbose) {
@@ -158,14 +175,7 @@ std::uint64_t run_datagrams(std::uint64_t seed, bool verbose) {
   }
 
   const Time start = wire.now();
-  while (!std::ranges::all_of(ends, &End::finished)) {
-    Time next = never;
-    for (End& end : ends) next = std::min(next, end.step());
-    if (std::ranges::all_of(ends, &End::finished)) break;
-    next = std::min(next, wire.next_arrival());
-    require(next < start + 600s, "a stream has stalled");
-    wire.advance_to(next, [&](std::size_t host, Bytes datagram) { hosts[host].demux.dispatch(datagram); });
-  }
+  finish(wire, hosts, ends);
 
   std::size_t sent = 0;
   for (const End& end : ends) sent += end.transmissions;
@@ -179,6 +189,44 @@ std::uint64_t run_datagrams(std::uint64_t seed, bool verbose) {
   require(!incast || taken <= 4 * needed * packet_time, "an incast left its link idle: it took {} us",
           taken / 1us);
   return sent ^ static_cast<std::uint64_t>(taken.count());
+}
+
+std::uint64_t run_incast(std::uint64_t seed, bool verbose) {
+  constexpr std::size_t senders = 256;
+  Dice dice(seed);
+  Switch wire(dice, {0, 0, 0, 0}, senders + 1);
+  std::deque<Host> hosts;
+  std::deque<End> ends;
+  hosts.emplace_back(wire, dice);
+  while (hosts.size() <= senders) {
+    End& far = ends.emplace_back(wire, dice, hosts.emplace_back(wire, dice), 0, 0, false);
+    End& near = ends.emplace_back(wire, dice, hosts[0], hosts.size() - 1, 0, false);
+    far.join(near);
+    near.join(far);
+  }
+  // Nothing is lost but what finds no receive buffer.
+  wire.set_queue(hosts[0].demux.buffers_wanted());
+  // Some have had the receiver to themselves, and so a wide window.
+  for (std::size_t sender = 0, wide = dice.pick<std::size_t>({0, 32}); sender < wide; ++sender) {
+    ends[2 * sender].send_more(200 * body_size);
+    finish(wire, hosts, ends);
+  }
+  std::size_t needed = 0;
+  for (End& end : ends) end.transmissions = 0;
+  for (int round = 0; round < 2; ++round) {
+    wire.advance_to(wire.now() + 1ms * dice.below(100),
+                    [&](std::size_t host, Bytes datagram) { hosts[host].demux.dispatch(datagram); });
+    const std::size_t datagrams = dice.pick<std::size_t>({16, 32, 64});
+    for (std::size_t sender = 0; sender < senders; ++sender)
+      ends[2 * sender].send_more(datagrams * body_size);
+    needed += senders * datagrams;
+    finish(wire, hosts, ends);
+  }
+  std::size_t sent = 0;
+  for (const End& end : ends) sent += end.transmissions;
+  if (verbose) fmt::print("{} senders: {} transmissions for {} datagrams\n", senders, sent, needed);
+  require(sent < needed * 21 / 20, "an incast took {} transmissions for {} datagrams", sent, needed);
+  return sent;
 }
 
 }  // namespace sennit::sim

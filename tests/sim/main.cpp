@@ -30,18 +30,19 @@ int main(int argc, char** argv) {
   std::uint64_t short_sends = 0;
   const auto run = [&](std::uint64_t seed, bool verbose) {
     if (mode == "collectives") return sennit::sim::run_collectives(seed, verbose);
+    if (mode == "incast") return sennit::sim::run_incast(seed, verbose);
     if (mode != "programs")
       return mode == "datagrams" ? sennit::sim::run_datagrams(seed, verbose) : World(seed, verbose).run();
     const sennit::sim::Verdict verdict = sennit::sim::run_job(seed, verbose);
     short_sends += verdict.short_sends;
     return verdict.fingerprint;
   };
-  if (argc != 3 && mode != "datagrams" && mode != "resume" && mode != "programs" && mode != "collectives" &&
-      mode != "scale") {
-    fmt::print(
-        stderr,
-        "usage: sennit-sim FIRST_SEED COUNT [datagrams|programs|collectives|resume]\n       sennit-sim "
-        "MEMBERS PER_HOST scale\nA count of 1 also tells what happens.\n");
+  if (argc != 3 && mode != "datagrams" && mode != "incast" && mode != "resume" && mode != "programs" &&
+      mode != "collectives" && mode != "scale") {
+    fmt::print(stderr,
+               "usage: sennit-sim FIRST_SEED COUNT [datagrams|incast|programs|collectives|resume]\n       "
+               "sennit-sim "
+               "MEMBERS PER_HOST scale\nA count of 1 also tells what happens.\n");
     return 2;
   }
   const std::uint64_t first = std::stoull(argv[1]);

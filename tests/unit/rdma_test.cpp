@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <deque>
+#include <fstream>
 #include <random>
 
+#include "link/locality.hpp"
 #include "link/verbs/ports.hpp"
 #include "link/verbs/rc/rc_credit.hpp"
 
@@ -99,6 +101,80 @@ TEST(RdmaPorts, TheChoiceIsInfiniBandThenTheFastestThenRoceV2OverIpv4) {
   EXPECT_EQ(choose({down}).status(), Errc::not_found);
   EXPECT_EQ(choose({down, roce("a", 4), roce("b", 32)})->description, "b:1, RoCE v2 192.0.2.1, MTU 4096");
   EXPECT_EQ(choose({roce("a", 32), infiniband("b", 7)})->description, "b:1, InfiniBand LID 7, MTU 4096");
+}
+
+TEST(RdmaPorts, OfThoseThatAreAsFastTheNearestComesFirstAndAListLimitsThem) {
+  std::vector ports{roce("a", 32), roce("b", 32), roce("c", 4)};
+  ports[0].distance = 32;
+  ports[1].distance = 12;
+  const auto order = [&](const char* devices) {
+    std::string names;
+    const auto chosen = choose_ports(ports, read_settings({{"SENNIT_RDMA_DEVICE", devices}}).value());
+    for (const Choice& each : chosen.value()) names += each.device;
+    return names;
+  };
+  EXPECT_EQ(order("auto"), "bac");
+  for (const char* list : {"c,a", " A:1, c\n", "a c:1", "[\"a\"; 'c']"}) EXPECT_EQ(order(list), "ac") << list;
+}
+
+TEST(RdmaPorts, AProposalIsAnsweredInItsSubnetAndThenByTheNamesake) {
+  std::vector ports{roce("a", 32), roce("b", 32), roce("c", 32), infiniband("d", 1), roce("e", 32)};
+  ports[4].gids = {gid(0, "198.51.100.1", IBV_GID_TYPE_ROCE_V2)};
+  const std::vector<Choice> own = choose_ports(ports, read_settings({}).value()).value();
+  const auto order = [&](Port theirs) {
+    std::string names;
+    for (const std::size_t place : match_ports(own, Proposer::of(*choose({std::move(theirs)}), false)))
+      names += own[place].device;
+    return names;
+  };
+  EXPECT_EQ(order(ports[2]), "acbe");
+  EXPECT_EQ(order(ports[4]), "eabc");
+  EXPECT_EQ(order(ports[3]), "d");
+}
+
+class Sysfs : public testing::Test {
+ protected:
+  ~Sysfs() override { remove_all(root); }
+
+  void write(const std::filesystem::path& file, const char* text) const {
+    create_directories((root / file).parent_path());
+    std::ofstream(root / file) << text << '\n';
+  }
+
+  const std::filesystem::path root = testing::TempDir() + "sennit-sysfs-" + std::to_string(getpid());
+};
+
+TEST_F(Sysfs, GivesTheDistanceFromANicToTheNearestCpuThatMayBeUsed) {
+  write("nic/numa_node", "1");
+  write("online", "0-1,8");
+  write("node1/distance", "12 10 32");
+  write("node0/cpulist", "0-3,16-19");
+  write("node1/cpulist", "4-7");
+  write("node8/cpulist", "8");
+  cpu_set_t cpus{};
+  for (const auto& [cpu, distance] : {std::pair(8U, 32), std::pair(17U, 12), std::pair(7U, 10)}) {
+    CPU_SET(cpu, &cpus);
+    EXPECT_EQ(numa_distance(root / "nic", cpus, root), distance);
+  }
+  write("nic/numa_node", "-1");
+  EXPECT_EQ(numa_distance(root / "nic", cpus, root), 0);
+}
+
+TEST_F(Sysfs, NamesTheProviderThatANicNeeds) {
+  using testing::ElementsAre;
+  const auto with_driver = [&](const char* driver) {
+    remove_all(root);
+    write("infiniband/nic0/device/vendor", "");
+    std::filesystem::create_symlink(std::string("../../bus/pci/drivers/") + driver,
+                                    root / "infiniband/nic0/device/driver");
+    return providers_for_nics(root);
+  };
+  EXPECT_THAT(providers_for_nics(root), ElementsAre());
+  EXPECT_THAT(with_driver("efa"), ElementsAre("efa"));
+  EXPECT_THAT(with_driver("hfi1"), ElementsAre("opx", "psm2"));
+  EXPECT_THAT(with_driver("mlx5_core"), ElementsAre());
+  write("cxi/cxi0/uevent", "");
+  EXPECT_THAT(providers_for_nics(root), ElementsAre("cxi"));
 }
 
 TEST(RdmaPorts, SettingsOverrideItOrSayWhatThereIs) {

@@ -63,7 +63,8 @@ TEST(Settings, EveryValueMayStillBeInItsQuotes) {
       values[std::string(setting.name)] = open + std::string(setting.default_value) + close;
     const Result<Settings> settings = read_settings(values);
     ASSERT_OK(settings.status());
-    EXPECT_TRUE(settings->key.empty() && settings->interfaces.takes_all() && settings->ofi_provider.empty());
+    EXPECT_TRUE(settings->key.empty() && settings->interfaces.takes_all() &&
+                settings->ofi_provider.value_or("").empty());
   }
   EXPECT_EQ(read_settings({{"SENNIT_KEY", "'Open Sesame'"}}).value().key, "Open Sesame");
   EXPECT_EQ(read_settings({{"SENNIT_FLOOD_TIMEOUT", "30\xc2\xa0s"}}).value().flood_timeout, 30s);

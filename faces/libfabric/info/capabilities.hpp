@@ -21,7 +21,7 @@ inline constexpr std::uint64_t one_sided_directions = FI_READ | FI_WRITE | FI_RE
 inline constexpr std::uint64_t domain_caps = FI_LOCAL_COMM | FI_REMOTE_COMM;
 
 inline constexpr std::uint64_t transmit_caps =
-    messages | one_sided | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_HMEM;
+    messages | one_sided | FI_SEND | FI_READ | FI_WRITE | FI_FENCE | FI_HMEM | FI_NAMED_RX_CTX;
 inline constexpr std::uint64_t receive_caps = messages | one_sided | FI_RECV | FI_REMOTE_READ |
                                               FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE |
                                               FI_SOURCE_ERR | FI_RMA_EVENT | FI_HMEM;
@@ -42,6 +42,8 @@ inline constexpr std::array sizes{max_message_size, max_message_size, max_messag
 inline constexpr std::size_t data_size = sizeof(std::uint64_t);
 inline constexpr std::size_t key_size = sizeof(std::uint64_t);
 inline constexpr std::size_t remote_ranges = 32;
+/// Of a scalable endpoint, in each direction.
+inline constexpr std::size_t contexts = 256;
 /// Of each kind in a domain. Only descriptors and memory limit them.
 inline constexpr std::size_t objects = 1 << 16;
 

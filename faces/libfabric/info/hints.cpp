@@ -53,10 +53,11 @@ void check(Verdict& verdict, const fi_ep_attr& ep) {
   verdict.at_most("ep_attr->max_order_raw_size", ep.max_order_raw_size, limits::max_message_size);
   verdict.at_most("ep_attr->max_order_waw_size", ep.max_order_waw_size, limits::max_message_size);
   verdict.at_most("ep_attr->max_order_war_size", ep.max_order_war_size, limits::max_message_size);
-  verdict.require(ep.tx_ctx_cnt <= 1 || ep.tx_ctx_cnt == FI_SHARED_CONTEXT, "ep_attr->tx_ctx_cnt",
-                  "asks for several contexts; ask for 1, or for FI_SHARED_CONTEXT");
-  verdict.require(ep.rx_ctx_cnt <= 1, "ep_attr->rx_ctx_cnt",
-                  "asks for shared or several contexts; ask for 1");
+  if (ep.tx_ctx_cnt != FI_SHARED_CONTEXT)
+    verdict.at_most("ep_attr->tx_ctx_cnt", ep.tx_ctx_cnt, limits::contexts);
+  verdict.require(ep.rx_ctx_cnt != FI_SHARED_CONTEXT, "ep_attr->rx_ctx_cnt",
+                  "asks for a shared context; ask for 1");
+  verdict.at_most("ep_attr->rx_ctx_cnt", ep.rx_ctx_cnt, limits::contexts);
   verdict.at_most("ep_attr->auth_key_size", ep.auth_key_size, 0);
 }
 
@@ -95,8 +96,8 @@ void check(Verdict& verdict, const fi_domain_attr& domain) {
   verdict.at_most("domain_attr->cq_cnt", domain.cq_cnt, limits::objects);
   verdict.at_most("domain_attr->ep_cnt", domain.ep_cnt, limits::objects);
   verdict.at_most("domain_attr->cntr_cnt", domain.cntr_cnt, limits::objects);
-  verdict.at_most("domain_attr->max_ep_tx_ctx", domain.max_ep_tx_ctx, 1);
-  verdict.at_most("domain_attr->max_ep_rx_ctx", domain.max_ep_rx_ctx, 1);
+  verdict.at_most("domain_attr->max_ep_tx_ctx", domain.max_ep_tx_ctx, limits::contexts);
+  verdict.at_most("domain_attr->max_ep_rx_ctx", domain.max_ep_rx_ctx, limits::contexts);
   verdict.at_most("domain_attr->max_ep_stx_ctx", domain.max_ep_stx_ctx, limits::objects);
   verdict.at_most("domain_attr->max_ep_srx_ctx", domain.max_ep_srx_ctx, 0);
   verdict.at_most("domain_attr->mr_iov_limit", domain.mr_iov_limit, 1);

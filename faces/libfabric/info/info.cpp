@@ -1,4 +1,4 @@
-// The answer to fi_getinfo. Whatever the hints leave open is settled here, so that nothing comes back UNSPEC.
+// The answer to fi_getinfo. What the hints leave open is settled here.
 
 #include "info/info.hpp"
 
@@ -27,7 +27,8 @@ char* duplicate_name() { return static_cast<char*>(duplicate(name, std::strlen(n
 
 std::uint64_t choose_caps(std::uint64_t asked) {
   // FI_SOURCE_ERR turns successes into errors and FI_HMEM costs time, so only one who names them gets them.
-  if (asked == 0) return limits::caps & ~(FI_REMOTE_CQ_DATA | FI_SOURCE_ERR | FI_HMEM);
+  // With FI_NAMED_RX_CTX, MPICH would take a scalable endpoint where plain ones are faster.
+  if (asked == 0) return limits::caps & ~(FI_NAMED_RX_CTX | FI_REMOTE_CQ_DATA | FI_SOURCE_ERR | FI_HMEM);
   if ((asked & (limits::messages | limits::one_sided)) == 0) asked |= limits::messages | limits::one_sided;
   if ((asked & limits::messages) != 0 && (asked & limits::message_directions) == 0)
     asked |= limits::message_directions;
@@ -71,7 +72,7 @@ void fill(fi_ep_attr& ep, const fi_ep_attr& asked) {
   // Any mask works. Open MPI counts the usable bits from the top one.
   ep.mem_tag_format = asked.mem_tag_format >> 63 != 0 ? asked.mem_tag_format : 0xaaaaaaaaaaaaaaaa;
   ep.tx_ctx_cnt = or_else<std::size_t>(asked.tx_ctx_cnt, 1);
-  ep.rx_ctx_cnt = 1;
+  ep.rx_ctx_cnt = or_else<std::size_t>(asked.rx_ctx_cnt, 1);
 }
 
 void fill(fi_domain_attr& domain, const fi_domain_attr& asked, std::uint32_t version) {
@@ -81,13 +82,14 @@ void fill(fi_domain_attr& domain, const fi_domain_attr& asked, std::uint32_t ver
   domain.control_progress = or_else(asked.control_progress, FI_PROGRESS_AUTO);
   domain.data_progress = or_else(asked.data_progress, FI_PROGRESS_MANUAL);
   domain.resource_mgmt = or_else(asked.resource_mgmt, FI_RM_ENABLED);
-  domain.av_type = or_else(asked.av_type, FI_AV_TABLE);
+  domain.av_type = asked.av_type;  // One kind serves as both, which UNSPEC says.
   domain.mr_mode = choose_mr_mode(version, asked.mr_mode);
   domain.mr_key_size = limits::key_size;
   domain.cq_data_size = limits::data_size;
   domain.cq_cnt = domain.ep_cnt = domain.tx_ctx_cnt = domain.rx_ctx_cnt = domain.cntr_cnt = limits::objects;
   domain.mr_cnt = domain.max_ep_stx_ctx = limits::objects;
-  domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = domain.mr_iov_limit = 1;
+  domain.max_ep_tx_ctx = domain.max_ep_rx_ctx = limits::contexts;
+  domain.mr_iov_limit = 1;
   domain.caps = limits::domain_caps;
   domain.tclass = or_else<std::uint32_t>(asked.tclass, FI_TC_BEST_EFFORT);
 }

@@ -127,12 +127,12 @@ bool set_unreachable_timeout(std::string_view value, Settings& settings) {
 bool set_rdma_device(std::string_view value, Settings& settings) {
   const std::string whole = squeeze(value);
   if (whole == "auto" || whole == "any" || whole == "all") return true;
-  for (const std::string& word : split_list(whole)) {
+  for (const std::string& word : split_list(value)) {
     const std::size_t colon = word.find(':');
     const std::uint16_t port =
         colon != std::string::npos ? parse_port(word.substr(colon + 1)).value_or(0) : 0;
     if (colon == 0 || (colon != std::string::npos && (port == 0 || port > UINT8_MAX))) return false;
-    settings.rdma_devices.emplace_back(word.substr(0, colon), port);
+    settings.rdma_devices.emplace_back(squeeze(word.substr(0, colon)), port);
   }
   return !settings.rdma_devices.empty();
 }
@@ -181,7 +181,7 @@ bool set_rc_atomics(std::string_view value, Settings& settings) {
 
 bool set_ofi_provider(std::string_view value, Settings& settings) {
   const std::string name = squeeze(value);
-  if (!says_none(name)) settings.ofi_provider = name;
+  if (name != "auto") settings.ofi_provider = says_none(name) ? "" : name;
   return name.find("sennit") == std::string::npos;
 }
 
@@ -198,9 +198,7 @@ constexpr Setting log_setting{"SENNIT_LOG", "warn", "off, error, warn, info or d
 
 constexpr std::array declared{
     Setting{"SENNIT_LINKS", "all", "all, or a comma list of shm, rc, ud, ofi and tcp",
-            "The links that may be used, or after `^` those that may not. `self` is always on, and `ofi` "
-            "needs a provider to be named.",
-            set_links},
+            "The links that may be used, or after `^` those that may not. `self` is always on.", set_links},
     log_setting,
     Setting{"SENNIT_INTERFACES", "all", "all, or a comma list such as ib0,eth* or 10.1.0.0/16 or ^docker0",
             "The network interfaces at which an endpoint listens, and whose addresses it offers to other "
@@ -257,9 +255,10 @@ constexpr std::array declared{
             "Whether the NIC does peers' atomics on allocated memory. They must be atomic with the CPU's, "
             "which `auto` asks the device.",
             set_rc_atomics},
-    Setting{"SENNIT_OFI_PROVIDER", "none",
-            "none, or a libfabric provider other than sennit, such as efa, psm3 or cxi",
-            "The provider under the `ofi` link.", set_ofi_provider},
+    Setting{"SENNIT_OFI_PROVIDER", "auto",
+            "auto, none, or a libfabric provider other than sennit, such as psm3",
+            "The provider under the `ofi` link. `auto` takes that of an EFA, Slingshot or Omni-Path NIC.",
+            set_ofi_provider},
     Setting{"SENNIT_OFI_RMA", "on", "on or off",
             "Whether long messages go by that provider's RMA, if it has any.",
             set_parsed<&Settings::ofi_rma, parse_switch>},

@@ -39,7 +39,7 @@ struct Settings {
   Duration rc_timeout{};
   bool rc_pull = false;
   std::optional<bool> rc_atomics;
-  std::string ofi_provider;
+  std::optional<std::string> ofi_provider;  ///< Blank for none. Nothing for that of this host's NICs.
   bool ofi_rma = false;
   bool gpu_buffers = false;
   std::uint64_t unexpected_limit = 0;

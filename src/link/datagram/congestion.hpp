@@ -13,12 +13,14 @@ class Congestion {
   [[nodiscard]] std::size_t window() const { return window_; }
   /// After this long without any news, all that is in flight is lost.
   [[nodiscard]] Duration timeout() const {
-    return std::min(std::max(smooth_ + 4 * spread_, least_timeout) * (1 << backoff_), most_timeout);
+    return std::min(std::max(smooth_ + 4 * spread_, least_timeout_) * (1 << backoff_), most_timeout);
   }
   /// After this long, a datagram that a later one has overtaken is lost.
   [[nodiscard]] Duration patience() const { return smooth_ + std::max(smooth_ / 4, 2 * spread_); }
   [[nodiscard]] Duration quickest() const { return quickest_; }
 
+  /// The receiver has room for this many datagrams, and one may have to wait behind them all.
+  void on_queue(std::uint32_t length) { least_timeout_ = std::max<Duration>(least_timeout, length * 15us); }
   /// Only for a datagram that was sent once.
   void on_round_trip(Duration taken) {
     const bool first = quickest_ == Duration::zero();
@@ -56,6 +58,7 @@ class Congestion {
   std::size_t window_ = 8;
   std::size_t arrivals_ = 0;
   std::uint64_t cut_at_ = 0;
+  Duration least_timeout_ = least_timeout;
   Duration smooth_{};
   Duration spread_{};
   Duration quickest_{};

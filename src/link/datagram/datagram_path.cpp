@@ -12,7 +12,8 @@ constexpr std::size_t spare_packets = 4;
 
 struct AddressHead {
   std::uint64_t token;
-  std::uint64_t packet_size;
+  std::uint32_t packet_size;
+  std::uint32_t buffers;
 };
 
 /// How far `to` is past `from`, or 0 if it is not.
@@ -59,7 +60,9 @@ DatagramPath::~DatagramPath() { demux_.paths_.erase(token_); }
 
 PathAddress DatagramPath::local_address() const {
   PathAddress own(sizeof(AddressHead) + address().size());
-  std::ranges::copy(address(), store(own.data(), AddressHead{token_, demux_.pool_.packet_size()}));
+  std::ranges::copy(
+      address(), store(own.data(), AddressHead{token_, static_cast<std::uint32_t>(demux_.pool_.packet_size()),
+                                               static_cast<std::uint32_t>(demux_.buffers_wanted())}));
   return own;
 }
 
@@ -68,8 +71,9 @@ Status DatagramPath::connect(Bytes remote) {
   if (!take(remote, head) || head.packet_size < 2 * grain) return Errc::protocol_error;
   if (Status reached = reach(remote); !reached) return reached;
   peer_token_ = head.token;
+  congestion_.on_queue(head.buffers);
   body_size_ =
-      std::min(head.packet_size, demux_.pool_.packet_size()) / grain * grain - sizeof(DatagramHeader);
+      std::min<std::size_t>(head.packet_size, demux_.longest_) / grain * grain - sizeof(DatagramHeader);
   return {};
 }
 
@@ -136,7 +140,8 @@ bool DatagramPath::send(const Packet& packet, std::uint32_t number, std::uint16_
   const std::uint32_t allowed = owner_.full() ? allowed_ : expected_ + window;
   store(packet.bytes().data(),
         DatagramHeader{peer_token_, held_, number, expected_, static_cast<std::uint16_t>(allowed - expected_),
-                       flags, static_cast<std::uint32_t>(demux_.share())});
+                       flags, static_cast<std::uint16_t>(demux_.share()),
+                       static_cast<std::uint16_t>(demux_.buffers_wanted())});
   if (!post(packet)) {
     refused_ = true;
     return false;
@@ -149,6 +154,7 @@ bool DatagramPath::send(const Packet& packet, std::uint32_t number, std::uint16_
 
 void DatagramPath::receive(const DatagramHeader& header, Bytes body) {
   if (body_size_ == 0) return;
+  congestion_.on_queue(header.buffers);
   on_ack(header);
   if (!body.empty()) on_data(header.number, body);
   if ((header.flags & DatagramHeader::wants_ack) != 0) ack_due_ = Time{};

@@ -24,7 +24,8 @@ struct DatagramHeader {
   std::uint32_t expected;  ///< All before this one have come.
   std::uint16_t window;    ///< How many may be sent, from `expected` on.
   std::uint16_t flags;
-  std::uint32_t share;  ///< How many of them its receive buffers have room for at once.
+  std::uint16_t share;    ///< How many of them may be on their way at once.
+  std::uint16_t buffers;  ///< How many the sender of this has for all its peers.
 };
 static_assert(sizeof(DatagramHeader) == grain);
 
@@ -39,9 +40,14 @@ class Demux {
 
   /// What each path may have in flight until its peer says otherwise.
   static constexpr std::size_t least_share = 2;
+  static constexpr std::size_t most_buffers = 4096;
 
   /// The receive buffers that its paths need, so that all their peers may send at once.
-  [[nodiscard]] std::size_t buffers_wanted() const { return pooled_buffers + least_share * paths_.size(); }
+  [[nodiscard]] std::size_t buffers_wanted() const {
+    return std::min(pooled_buffers + least_share * paths_.size(), most_buffers);
+  }
+  /// Before there is any path. Without this, a datagram may fill its packet.
+  void limit_datagrams(std::size_t size) { longest_ = size; }
   /// Hands a datagram to its path. Drops one that names none.
   void dispatch(Bytes datagram);
   [[nodiscard]] DatagramPath* find(std::uint64_t token) const;
@@ -60,6 +66,7 @@ class Demux {
   const Clock& clock_;
   Random& random_;
   bool lossy_;
+  std::size_t longest_ = pool_.packet_size();
   std::unordered_map<std::uint64_t, DatagramPath*> paths_;
   // An epoch is long enough for every peer that is sending to be heard.
   std::uint64_t epoch_ = 1;

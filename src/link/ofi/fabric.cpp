@@ -86,6 +86,29 @@ Ip ip_of(const fi_info& info) {
   return over_ip && info.src_addr != nullptr ? Ip::of(*static_cast<const sockaddr*>(info.src_addr)) : Ip{};
 }
 
+int distance_to(const fi_info& info) {
+  if (info.nic == nullptr || info.nic->bus_attr == nullptr || info.nic->bus_attr->bus_type != FI_BUS_PCI)
+    return 0;
+  const fi_pci_attr& pci = info.nic->bus_attr->attr.pci;
+  return numa_distance(fmt::format("/sys/bus/pci/devices/{:04x}:{:02x}:{:02x}.{:x}", pci.domain_id,
+                                   pci.bus_id, pci.device_id, pci.function_id));
+}
+
+/// What a provider reads only from the environment, and the user has not set.
+void preset_variables(std::string_view provider) {
+  // With matching in hardware alone, cxi aborts once unexpected messages have used up the NIC's entries.
+  if (provider == "cxi") setenv("FI_CXI_RX_MATCH_MODE", "hybrid", 0);
+  // Otherwise efa aborts a process that forks, on a kernel before 5.13.
+  if (provider == "efa") setenv("FI_EFA_FORK_SAFE", "1", 0);
+  if (provider == "psm3") setenv("FI_PSM3_INJECT_SIZE", std::to_string(Fabric::longest_inject).c_str(), 0);
+}
+
+/// libfabric may have read its variables already. Only its later releases have this command.
+void set_match_mode(fid_domain& domain) {
+  constexpr int set_rx_match_mode_override = -(0xccc << 16) + 10;
+  fi_control(&domain.fid, set_rx_match_mode_override, std::getenv("FI_CXI_RX_MATCH_MODE"));
+}
+
 /// Opens one of libfabric's objects with `open`, unless there has been an error already.
 template <typename T, typename Open>
 void make(int& error, Owned<T>& object, Open open) {
@@ -102,13 +125,34 @@ Status ofi_failure(std::string_view doing, long error) {
           fmt::format("cannot {}: {}", doing, fi().strerror(static_cast<int>(std::abs(error))))};
 }
 
-Status Fabric::find(const Settings& settings) {
+/// A host with EFA or Slingshot has a domain for each NIC, and any of them reaches every peer.
+const fi_info* Fabric::choose_nic(const fi_info& best) {
+  const std::string_view provider = best.fabric_attr->prov_name;
+  if (provider != "efa" && provider != "cxi") return &best;
+  std::vector<const fi_info*> nearest;
+  std::vector<std::string> names;
+  for (const fi_info* each = &best; each != nullptr; each = each->next) {
+    if (std::string_view(each->fabric_attr->name) != best.fabric_attr->name ||
+        std::ranges::count(names, each->domain_attr->name) > 0)
+      continue;
+    if (!nearest.empty() && distance_to(*each) > distance_to(*nearest[0])) continue;
+    if (!nearest.empty() && distance_to(*each) < distance_to(*nearest[0])) {
+      nearest.clear();
+      names.clear();
+    }
+    nearest.push_back(each);
+    names.emplace_back(each->domain_attr->name);
+  }
+  seat_ = take_seat(names);
+  return nearest[seat_.port];
+}
+
+Status Fabric::find(const Settings& settings, const std::string& provider) {
   Owned<fi_info> found;
   for (const std::uint64_t flags : {std::uint64_t{0}, hidden_too}) {
     if (found == nullptr && settings.ofi_rma)
-      found =
-          ask(settings.ofi_provider, flags, FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ);
-    if (found == nullptr) found = ask(settings.ofi_provider, flags);
+      found = ask(provider, flags, FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ);
+    if (found == nullptr) found = ask(provider, flags);
   }
   // The providers over IP have a domain for each interface.
   const auto rank = [&](const fi_info* each) {
@@ -125,7 +169,7 @@ Status Fabric::find(const Settings& settings) {
     if (best == nullptr || rank(each) < rank(best)) best = each;
   }
   if (best != nullptr) {
-    info.reset(fi().dupinfo(best));
+    info.reset(fi().dupinfo(choose_nic(*best)));
     return info != nullptr ? Status() : Errc::no_resources;
   }
   std::set<std::string> names;
@@ -133,11 +177,10 @@ Status Fabric::find(const Settings& settings) {
   for (const fi_info* each = found.get(); each != nullptr; each = each->next)
     names.insert(each->fabric_attr->prov_name);
   names.erase("sennit");
-  return {
-      Errc::invalid_argument,
-      fmt::format("SENNIT_OFI_PROVIDER is {:?}, but the providers that offer reliable datagrams here are: {}",
-                  settings.ofi_provider,
-                  names.empty() ? "none (see FI_PROVIDER)" : fmt::format("{}", fmt::join(names, ", ")))};
+  return {Errc::invalid_argument,
+          fmt::format("{}the providers that offer reliable datagrams here are: {}",
+                      settings.ofi_provider ? fmt::format("SENNIT_OFI_PROVIDER is {:?}, but ", provider) : "",
+                      names.empty() ? "none (see FI_PROVIDER)" : fmt::format("{}", fmt::join(names, ", ")))};
 }
 
 int Fabric::open_queue(std::size_t completions) {
@@ -156,17 +199,19 @@ int Fabric::open_queue(std::size_t completions) {
   return error;
 }
 
-Status Fabric::open(const Settings& settings, std::size_t completions) {
+Status Fabric::open(const Settings& settings, const std::string& provider, std::size_t completions) {
+  preset_variables(provider);
   if (!fi().failure.empty())
     return {Errc::invalid_argument,
-            fmt::format("SENNIT_OFI_PROVIDER needs libfabric 1.17 or later: {}", fi().failure)};
-  if (Status found = find(settings); !found) return found;
+            fmt::format("the ofi link needs libfabric 1.17 or later: {}", fi().failure)};
+  if (Status found = find(settings, provider); !found) return found;
   int error = 0;
   fi_av_attr table{};
   // With a table, psm3 connects in the first send and aborts if it cannot.
   table.type = is_psm(*info) ? FI_AV_MAP : FI_AV_TABLE;
   make(error, fabric, [&](auto** made) { return fi().fabric(info->fabric_attr, made, nullptr); });
   make(error, domain, [&](auto** made) { return fi_domain(fabric.get(), info.get(), made, nullptr); });
+  if (error == 0 && provider == "cxi") set_match_mode(*domain);
   make(error, addresses, [&](auto** made) { return fi_av_open(domain.get(), &table, made, nullptr); });
   if (error == 0) error = open_queue(completions);
   make(error, endpoint, [&](auto** made) { return fi_endpoint(domain.get(), info.get(), made, nullptr); });
@@ -206,6 +251,12 @@ PacketPool::Registrar Fabric::registrar(std::uint64_t access) {
 
 /// psm3 would cancel all its peers' timers, and abort when it is closed.
 bool Fabric::may_remove_addresses() const { return !is_psm(*info); }
+
+/// Over TCP, psm3's other sends write through an unset pointer if the peer has just closed its socket.
+bool Fabric::must_inject() const {
+  return is_psm(*info) && std::string_view(info->fabric_attr->name).starts_with("TCP") &&
+         info->tx_attr->inject_size >= longest_inject;
+}
 
 bool Fabric::try_wait() const {
   fid* waited = &queue->fid;

@@ -5,8 +5,8 @@
 
 namespace sennit::detail::ofi {
 
-/// One reliable-datagram endpoint of SENNIT_OFI_PROVIDER for all peers, under DatagramPath. That puts
+/// One reliable-datagram endpoint of the provider for all peers, under DatagramPath. That puts
 /// packets in order and acknowledges them, so nothing is assumed of the provider's ordering or completions.
-Result<std::unique_ptr<Transport>> open_ofi(const Host& host);
+Result<std::unique_ptr<Transport>> open_ofi(const Host& host, const std::string& provider);
 
 }  // namespace sennit::detail::ofi

@@ -12,10 +12,12 @@ namespace {
 constexpr std::size_t receive_depth = 64;
 constexpr std::size_t send_depth = 4096;
 
-/// Before 1.18, tcp frees a read twice and crashes if its connection closes while the answer arrives.
+/// Before 1.18, tcp frees a read twice and crashes if its connection closes while the answer arrives. psm3
+/// crashes if a read arrives while its endpoint closes.
 bool reads_are_safe(const fi_fabric_attr& provider) {
-  return !std::string_view(provider.prov_name).starts_with("tcp") ||
-         provider.prov_version >= FI_VERSION(118, 0);
+  const std::string_view name = provider.prov_name;
+  return !name.starts_with("psm") &&
+         (!name.starts_with("tcp") || provider.prov_version >= FI_VERSION(118, 0));
 }
 
 }  // namespace
@@ -35,14 +37,18 @@ std::string OfiTransport::describe() const {
                      load<AddressHead>(local_address_.data()).has_bulk != 0 ? "with" : "without");
 }
 
-Status OfiTransport::open(const Settings& settings) {
-  if (Status opened = fabric_.open(settings, send_depth + receive_depth); !opened) return opened;
+Status OfiTransport::open(const Settings& settings, const std::string& name) {
+  if (Status opened = fabric_.open(settings, name, send_depth + receive_depth); !opened) return opened;
   if (fabric_.info->ep_attr->max_msg_size < packet_size)
     return {Errc::no_resources, fmt::format("{} takes no message of {} bytes", provider(), packet_size)};
   const bool has_bulk = (fabric_.info->caps & FI_RMA) != 0 && settings.ofi_rma &&
                         reads_are_safe(*fabric_.info->fabric_attr) &&
                         fabric_.info->ep_attr->max_msg_size >= Bulk::packet_size &&
                         fabric_.info->domain_attr->mr_key_size <= sizeof(Reference::key) && bulk.prepare();
+  if (fabric_.must_inject()) {
+    flags_ |= FI_INJECT;
+    demux.limit_datagrams(Fabric::longest_inject);
+  }
   local_address_.resize(sizeof(AddressHead));
   store(local_address_.data(), AddressHead{digest(std::as_bytes(std::span(provider()))), has_bulk ? 1U : 0U});
   local_address_.insert(local_address_.end(), fabric_.address.begin(), fabric_.address.end());
@@ -95,7 +101,9 @@ bool OfiTransport::start(OfiPath& path, Operation::Kind kind, const Entry& peer,
 
 bool OfiTransport::send(OfiPath& path, const Entry& to, const Packet& packet) {
   return start(path, Operation::Kind::send, to, packet, [&](Bytes bytes, void* descriptor, void* context) {
-    return fi_send(fabric_.endpoint.get(), bytes.data(), bytes.size(), descriptor, *to, context);
+    const iovec piece{const_cast<std::byte*>(bytes.data()), bytes.size()};
+    const fi_msg message{&piece, &descriptor, 1, *to, context, 0};
+    return fi_sendmsg(fabric_.endpoint.get(), &message, flags_);
   });
 }
 
@@ -176,9 +184,9 @@ Duration OfiTransport::arm() {
   return std::clamp<Duration>((now - last_work_) / (trusted ? 1 : 4), trusted ? 1ms : 20us, longest);
 }
 
-Result<std::unique_ptr<Transport>> open_ofi(const Host& host) {
+Result<std::unique_ptr<Transport>> open_ofi(const Host& host, const std::string& provider) {
   auto transport = std::make_unique<OfiTransport>(host.log);
-  if (Status opened = transport->open(host.settings); !opened) return opened;
+  if (Status opened = transport->open(host.settings, provider); !opened) return opened;
   return std::unique_ptr<Transport>(std::move(transport));
 }
 

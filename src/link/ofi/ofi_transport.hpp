@@ -17,7 +17,7 @@ class OfiTransport final : public Transport {
 
   explicit OfiTransport(Log& log) : log_(log) {}
   ~OfiTransport() override;
-  Status open(const Settings& settings);
+  Status open(const Settings& settings, const std::string& name);
 
   [[nodiscard]] std::string describe() const override;
   Result<std::unique_ptr<Path>> propose_path(Path::Owner& owner, std::size_t /*attempt*/,
@@ -79,6 +79,7 @@ class OfiTransport final : public Transport {
   std::vector<Operation> receives_;
   std::vector<Operation*> unposted_;
   Pool<Operation> started_;
+  std::uint64_t flags_ = FI_COMPLETION;  // Of a send.
   Time last_work_{};
   bool worked_ = false;  // Since the last arm().
 };

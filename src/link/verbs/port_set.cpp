@@ -6,8 +6,6 @@
 
 #include <bit>
 
-#include "link/verbs/locality.hpp"
-
 namespace sennit::detail::verbs {
 namespace {
 
@@ -21,20 +19,26 @@ Result<std::shared_ptr<Devices>> Devices::find(const Settings& settings) {
   if (!ibv().failure.empty()) return Status(Errc::not_found, ibv().failure);
   auto devices = std::make_shared<Devices>();
   devices->list_.reset(ibv().get_device_list(nullptr));
-  cpu_set_t cpus{};
-  sched_getaffinity(0, sizeof cpus, &cpus);
   std::vector<Port> ports;
   for (ibv_device** each = devices->list_.get(); each != nullptr && *each != nullptr; ++each) {
     // iWARP needs a connection manager, and EFA has no RC.
     if ((*each)->transport_type != IBV_TRANSPORT_IB) continue;
     const Owned<ibv_context> context(ibv().open_device(*each));
     for (const Port& port : context != nullptr ? list_ports(context.get()) : std::vector<Port>())
-      ports.emplace_back(port).distance = numa_distance((*each)->ibdev_path, cpus);
+      ports.emplace_back(port).distance =
+          numa_distance(std::filesystem::path((*each)->ibdev_path) / "device");
   }
   Result<std::vector<Choice>> chosen = choose_ports(ports, settings);
   if (!chosen) return chosen.status();
+  std::vector<std::string> equals;
+  for (const Choice& each : *chosen) {
+    if (each.grade() == chosen->front().grade() && each.distance == chosen->front().distance)
+      equals.push_back(each.name());
+  }
+  devices->seat_ = take_seat(equals);
+  std::rotate(chosen->begin(), chosen->begin() + static_cast<std::ptrdiff_t>(devices->seat_.port),
+              chosen->begin() + std::ssize(equals));
   devices->ports_ = std::move(*chosen);
-  devices->seat_ = spread(devices->ports_);
   return devices;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/os/reactor.hpp"
 #include "link/host.hpp"
+#include "link/locality.hpp"
 #include "link/path.hpp"
 #include "link/verbs/device.hpp"
 
@@ -21,7 +22,7 @@ class Devices {
   Owned<ibv_device*> list_;
   std::vector<Choice> ports_;
   std::array<std::shared_ptr<Device>, max_ports> opened_;
-  Fd seat_;
+  Seat seat_;
 };
 
 /// One link's queues on one port.

@@ -7,7 +7,6 @@ namespace sennit::detail::verbs {
 namespace {
 
 constexpr std::size_t send_depth = 256;
-constexpr std::size_t most_receives = 4096;
 constexpr std::size_t signal_interval = 32;
 constexpr Duration restart_delay = 100ms;
 constexpr std::uint32_t queue_key = 0x53454e4e;
@@ -77,7 +76,8 @@ class UdTransport final : public PortQueues {
   PacketPool outgoing_{bytes_in(device_->choice.address.mtu), device_->registrar()};
   PacketPool incoming_{outgoing_.packet_size() + sizeof(ibv_grh), device_->registrar()};
   Demux demux_{outgoing_, clock_, random_, true};
-  std::size_t receive_depth_ = std::min(most_receives, static_cast<std::size_t>(device_->limits.max_qp_wr));
+  std::size_t receive_depth_ =
+      std::min(Demux::most_buffers, static_cast<std::size_t>(device_->limits.max_qp_wr));
   Buffers buffers_;
   std::vector<Slot> slots_{send_depth};
   Completions completions_;

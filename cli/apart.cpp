@@ -1,4 +1,4 @@
-#include "doctor/apart.hpp"
+#include "apart.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
