@@ -7,7 +7,7 @@ if(sennit_testing AND SENNIT_CUDA_KERNELS AND SENNIT_BUILD_SHMEM AND NOT SENNIT_
   if(CMAKE_CUDA_COMPILER)
     set(SENNIT_HAS_CUDA ON)
     if(NOT CMAKE_CUDA_ARCHITECTURES)
-      set(CMAKE_CUDA_ARCHITECTURES 90)
+      set(CMAKE_CUDA_ARCHITECTURES 80 90)
     endif()
     enable_language(CUDA)
     # CMake 3.25 does not know how to ask nvcc 13 for C++20.

@@ -58,12 +58,12 @@ add_test(NAME c_api COMMAND c-api)
 add_test(NAME layers COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/layers/layers_test.py)
 
 add_subdirectory(fuzz)
-add_subdirectory(rdma)
 add_subdirectory(sim)
 if(SENNIT_BUILD_SHMEM)
   add_subdirectory(gpu)
   add_subdirectory(shmem)
 endif()
+add_subdirectory(rdma)
 
 foreach(link shm tcp)
   add_test(NAME examples/${link} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples-test $<TARGET_FILE_DIR:hello>)

@@ -1,7 +1,8 @@
 # The build tree has the headers in one place, as an installation does.
 set(headers ${CMAKE_CURRENT_BINARY_DIR}/include)
 foreach(header shmem.h shmemx.h mpp/shmem.h mpp/shmemx.h
-               shmemx_device.hpp shmemx_issue.hpp shmemx_platform.hpp shmemx_ring.hpp)
+               shmemx_collective.hpp shmemx_copy.hpp shmemx_device.hpp shmemx_issue.hpp shmemx_nic.hpp
+               shmemx_platform.hpp shmemx_ring.hpp shmemx_stream.hpp)
   configure_file(include/${header} ${headers}/${header} COPYONLY)
 endforeach()
 # Now and not in the build, so that tools that only configure find them too.

@@ -45,6 +45,9 @@ struct DeviceService {
   virtual ~DeviceService() = default;
   /// Ends the device's calls, and finishes those that have been made.
   virtual void stop() = 0;
+  /// Waits for the calls that kernels have made. A PE's failure is left for them, and for the host's own
+  /// calls, to report.
+  virtual Outcome drain() = 0;
   virtual void on_acknowledged() = 0;
 };
 
@@ -117,6 +120,7 @@ struct Job {
   int me = 0;
   int size = 1;
   int thread_level = SHMEM_THREAD_SINGLE;
+  std::atomic<int> starts{1};  ///< Those that no shmem_finalize() has matched.
   bool takes_gpu_buffers = false;
   Duration stall_warning = forever;
   Segment heap;

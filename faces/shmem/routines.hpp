@@ -12,4 +12,5 @@
 #include "memory/heap.hpp"
 #include "memory/locks.hpp"
 #include "memory/waits.hpp"
+#include "setup/fork.hpp"
 #include "setup/life.hpp"

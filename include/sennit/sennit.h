@@ -60,6 +60,7 @@ void sennit_log(sennit_log_level level, const char* text);
 const char* sennit_version(void);
 bool sennit_takes_gpu_buffers(void);
 bool sennit_is_gpu_memory(const void* address);
+bool sennit_await_default_stream(const void* on_gpu);
 
 /* Addresses */
 

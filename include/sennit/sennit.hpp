@@ -6,6 +6,7 @@
 #include "sennit/collective.hpp"
 #include "sennit/endpoint.hpp"
 #include "sennit/gpu.hpp"
+#include "sennit/kernel_queues.hpp"
 #include "sennit/log.hpp"
 #include "sennit/operation.hpp"
 #include "sennit/remote.hpp"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/gpu_memory.hpp"
 
 namespace sennit::detail {
 
@@ -35,6 +36,19 @@ class Segments {
     if (is_source) many_->stage = std::make_unique_for_overwrite<std::byte[]>(packed_part);
   }
 
+  /// For pieces of which some are on a GPU. They count as packed().
+  Segments(GpuStream& stream, std::span<const Piece> pieces)
+      : Segments(function_for(stream, total_size(pieces))) {
+    many_->stream = &stream;
+    if (pieces.size() == 1) many_->on_gpu = pieces[0];
+  }
+
+  /// Empty unless they are one piece of GPU memory.
+  [[nodiscard]] Piece on_gpu() const { return many_ != nullptr ? many_->on_gpu : Piece(); }
+  /// Whether a GPU's bytes could not be read, so that run() gives none.
+  [[nodiscard]] bool failed() const {
+    return many_ != nullptr && many_->stream != nullptr && many_->stream->failed();
+  }
   /// Only if contiguous().
   void assign(Piece piece) { whole_ = piece; }
 
@@ -77,7 +91,20 @@ class Segments {
     std::unique_ptr<std::byte[]> stage;  // What has been packed, as the link may take only some of it.
     std::size_t stage_start = 0;
     std::size_t stage_end = 0;
+    GpuStream* stream = nullptr;
+    Piece on_gpu;
   };
+
+  static Function function_for(GpuStream& stream, std::size_t size) {
+    const auto move = [](void* state, std::size_t /*offset*/, auto* bytes, std::size_t part) {
+      if constexpr (is_source) {
+        static_cast<GpuStream*>(state)->read({static_cast<std::byte*>(bytes), part});
+      } else {
+        static_cast<GpuStream*>(state)->write({static_cast<const std::byte*>(bytes), part});
+      }
+    };
+    return {size, move, &stream};
+  }
 
   [[nodiscard]] Bytes stage(std::size_t offset, std::size_t limit) const {
     Many& it = *many_;
@@ -86,6 +113,7 @@ class Segments {
       it.stage_end += std::min(limit, packed_part);
       it.function.pack(it.function.state, offset, it.stage.get(), it.stage_end - offset);
     }
+    if (failed()) return {};
     return {it.stage.get() + (offset - it.stage_start), std::min(limit, it.stage_end - offset)};
   }
 

@@ -72,7 +72,8 @@ Time Canceller::tick(Time now) {
   Deadlines& deadlines = core_.deadlines;
   while (deadlines.next() <= now) {
     const Deadlines::Entry due = deadlines.pop();
-    if (Send* send = due.is_send ? sends_.find(due.id) : nullptr) end(*send, Errc::timed_out);
+    if (Send* send = due.is_send ? sends_.find(due.id) : nullptr)
+      end(*send, !send->orphan && send->unreadable() ? Errc::no_resources : Errc::timed_out);
     if (Receive* receive = due.is_send ? nullptr : receives_.find(due.id)) end(*receive, Errc::timed_out);
   }
   if (deadlines.size() > 2 * (sends_.size() + receives_.size()) + 16) {

@@ -8,7 +8,7 @@ Engine::Engine(const Limits& limits, Log& log, Random& random, const Clock& cloc
                std::vector<std::unique_ptr<Link>> links)
     : core_(limits, log, clock, std::move(links)),
       regions_(random),
-      rendezvous_sender_(core_, sends_, target_, regions_, random.draw<std::uint64_t>()),
+      rendezvous_sender_(core_, sends_, target_, zero_copy_, random.draw<std::uint64_t>()),
       handlers_(core_, sender_, unexpected_, rendezvous_receiver_, random.draw<std::uint64_t>()) {
   for (const auto& link : core_.links) {
     if (!link->absent()) polled_.push_back(link.get());

@@ -61,6 +61,14 @@ class Engine final : private Sink {
   /// `results` is null unless it fetches.
   Status atomic(Peer peer, Remote at, const Atomic& atomic, const std::span<const MutableBytes>* results,
                 const RemoteOptions& options);
+  /// These are for Segments that have a GpuStream, and are longer than any frame.
+  void set_gpu(GpuMemory& gpu) { zero_copy_.set_gpu(gpu); }
+  Status send_streamed(Peer to, Tag tag, Segments<Bytes> message, const SendOptions& options);
+  Status receive_streamed(Peer from, Tag tag, Segments<MutableBytes> buffer, const ReceiveOptions& options);
+  Status receive_streamed(const Claim& claim, Segments<MutableBytes> buffer, const ReceiveOptions& options);
+  Status put_streamed(Peer to, Remote at, Segments<Bytes> bytes, const RemoteOptions& options);
+  Status get_streamed(Peer from, Remote at, Segments<MutableBytes> buffer, const RemoteOptions& options);
+
   Result<Batch> prepare(Key local, Peer peer, Key remote, std::span<const Range> ranges);
   Status release(Batch batch) { return batches_.release(batch); }
   /// `action` is `put` or `get`.
@@ -216,6 +224,8 @@ class Engine final : private Sink {
   Receive& open_receive(const ReceiveOptions& options, Segments<MutableBytes> buffer);
   Status receive_claimed(const Claim& claim, Segments<MutableBytes> buffer, const ReceiveOptions& options,
                          bool discard);
+  template <typename Fill>
+  Status submit_packed(Peer to, Tag tag, std::size_t size, const SendOptions& options, Fill fill);
   Status check_unpacker(const Unpacker& into);
   void post_internal(const Internal& how, Segments<MutableBytes> buffer);
   Status noting_busy(Status status);
@@ -236,14 +246,15 @@ class Engine final : private Sink {
   SendTable sends_{core_};
   Regions regions_;
   Batches batches_{regions_};
-  RmaTarget target_{core_, regions_};
+  ZeroCopy zero_copy_{core_.channels, regions_};
+  RmaTarget target_{core_, regions_, zero_copy_};
   RendezvousSender rendezvous_sender_;
-  RmaInitiator initiator_{core_, sends_, regions_};
+  RmaInitiator initiator_{core_, sends_, zero_copy_};
   Offload offload_{core_, sends_};
   Sender sender_{core_, sends_, rendezvous_sender_, initiator_, offload_, regions_};
   ReceiveTable receives_{core_};
   UnexpectedPool unexpected_{core_, receives_};
-  RendezvousReceiver rendezvous_receiver_{core_, receives_, unexpected_, regions_};
+  RendezvousReceiver rendezvous_receiver_{core_, receives_, unexpected_, zero_copy_};
   Receiver receiver_{core_, receives_, unexpected_, rendezvous_receiver_};
   Canceller canceller_{core_, sends_, receives_, rendezvous_receiver_, receiver_};
   Windows windows_{core_};

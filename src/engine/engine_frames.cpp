@@ -204,9 +204,15 @@ bool Engine::on_control(Channel& channel, wire::Kind kind, Bytes frame) {
       });
     case Kind::key_grant:
       return with<KeyGrant>(frame, [&](const auto& it) { Offload::on_key_grant(channel, it); });
+    case Kind::gpu_grant:
+      return with<GpuGrant>(
+          frame, [&](const auto& it) { channel.rma.gpu_imports.insert_or_assign(it.key, GpuImport{it}); });
+    case Kind::vouch:
+      return with<Vouch>(frame, [&](const auto& it) { return rendezvous_receiver_.on_vouch(channel, it); });
     case Kind::revoked:
       return with<Revoked>(frame, [&](const auto& it) {
         channel.rma.remote_keys.erase(it.key);
+        channel.rma.gpu_imports.erase(it.key);
         Windows::sweep(channel);
       });
     default: return false;
@@ -242,7 +248,7 @@ void Engine::on_placed(Peer peer, Slice slice, std::size_t size) {
   ++channel.rx.slices;
   switch (slice.transfer) {
     case wire::put_transfer: return RmaTarget::on_placed(channel, size);
-    case wire::reply_transfer: return RmaInitiator::on_placed(channel, size);
+    case wire::reply_transfer: return initiator_.on_placed(channel, size);
     default: rendezvous_receiver_.on_placed(channel, slice, size);
   }
   dispatch();

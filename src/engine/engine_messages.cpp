@@ -98,21 +98,33 @@ Status Engine::inject(Peer to, Tag tag, Bytes message, const InjectOptions& opti
   }));
 }
 
-Status Engine::send_packed(Peer to, Tag tag, const Packer& message, const SendOptions& options) {
-  if (message.pack == nullptr) return {Errc::invalid_argument, "the Packer has no function"};
-  if (options.copy && message.size > max_inject_size)
-    return past_limit("the size of an inject", message.size, max_inject_size);
+template <typename Fill>
+Status Engine::submit_packed(Peer to, Tag tag, std::size_t size, const SendOptions& options, Fill fill) {
+  if (options.copy && size > max_inject_size)
+    return past_limit("the size of an inject", size, max_inject_size);
   Channel* channel = nullptr;
   if (Status found = find_channel(to, channel); !found) return found;
   if (Status checked = check_level(options); !checked) return checked;
   return noting_busy(sender_.submit(*channel, Operation::send, options, [&](Send& send) {
     send.tag = tag;
+    fill(send);
+  }));
+}
+
+Status Engine::send_packed(Peer to, Tag tag, const Packer& message, const SendOptions& options) {
+  if (message.pack == nullptr) return {Errc::invalid_argument, "the Packer has no function"};
+  return submit_packed(to, tag, message.size, options, [&](Send& send) {
     // No link's eager limit is above this, and a frame is written from pieces.
     if (message.size > packed_part) return void(send.bytes = Segments<Bytes>(message));
     const MutableBytes room = send.copy.allocate(core_.memory, message.size);
     if (!room.empty()) message.pack(message.state, 0, room.data(), room.size());
     send.bytes = Segments<Bytes>(room);
-  }));
+  });
+}
+
+Status Engine::send_streamed(Peer to, Tag tag, Segments<Bytes> message, const SendOptions& options) {
+  return submit_packed(to, tag, message.size(), options,
+                       [&](Send& send) { send.bytes = std::move(message); });
 }
 
 Status Engine::noting_busy(Status status) {
@@ -183,6 +195,18 @@ Status Engine::check_unpacker(const Unpacker& into) {
 Status Engine::receive_packed(Peer from, Tag tag, const Unpacker& into, const ReceiveOptions& options) {
   if (Status checked = check_unpacker(into); !checked) return checked;
   return post_receive(from, tag, Segments<MutableBytes>(into), nullptr, options);
+}
+
+Status Engine::receive_streamed(Peer from, Tag tag, Segments<MutableBytes> buffer,
+                                const ReceiveOptions& options) {
+  rendezvous_receiver_.expect_packed();
+  return post_receive(from, tag, std::move(buffer), nullptr, options);
+}
+
+Status Engine::receive_streamed(const Claim& claim, Segments<MutableBytes> buffer,
+                                const ReceiveOptions& options) {
+  rendezvous_receiver_.expect_packed();
+  return receive_claimed(claim, std::move(buffer), options, false);
 }
 
 Status Engine::receive_many(Peer from, Tag tag, MutableBytes buffer, std::size_t min_free,

@@ -127,6 +127,20 @@ Status Engine::get(Peer from, Remote at, std::span<const MutableBytes> pieces, c
                  [&](Send& send) { send.access.results = Segments<MutableBytes>(pieces); });
 }
 
+Status Engine::put_streamed(Peer to, Remote at, Segments<Bytes> bytes, const RemoteOptions& options) {
+  if (options.copy) return past_limit("the size of an inject", bytes.size(), max_inject_size);
+  return request(to, {.action = Operation::put, .at = at, .size = bytes.size()}, options,
+                 [&](Send& send) { send.bytes = std::move(bytes); });
+}
+
+Status Engine::get_streamed(Peer from, Remote at, Segments<MutableBytes> buffer,
+                            const RemoteOptions& options) {
+  initiator_.expect_packed();
+  return request(from,
+                 {.action = Operation::get, .flags = wire::Request::fetches, .at = at, .size = buffer.size()},
+                 options, [&](Send& send) { send.access.results = std::move(buffer); });
+}
+
 Result<Batch> Engine::prepare(Key local, Peer peer, Key remote, std::span<const Range> ranges) {
   Channel* channel = nullptr;
   if (Status found = find_channel(peer, channel); !found) return found;

@@ -26,7 +26,8 @@ enum class Protocol : std::uint8_t {
 inline bool suits_windows(const Send& send) {
   const Channel& channel = *send.channel;
   const wire::Request& request = send.access.request;
-  return (send.access.batch->copied > 0 || order::may_start(send, true)) &&
+  return !send.access.batch->stream.on_gpu() &&
+         (send.access.batch->copied > 0 || order::may_start(send, true)) &&
          Windows::locate(channel, request) != nullptr &&
          ((request.flags & wire::Request::signals) == 0 ||
           Windows::locate(channel, send.access.signal.at, sizeof send.access.signal.value, false, true) !=
@@ -56,8 +57,9 @@ inline Protocol choose_protocol(const Send& send, const Limits& limits, Regions&
   if (send.eager_only || !credit.covers(0)) return Protocol::wait_for_credit;
   // A push saves a round trip, and the sender need not poll again.
   const auto left_for_injects = static_cast<std::size_t>(limits.credit_bytes / 12);
-  const bool push = send.operation == Operation::send && credit.covers(size + left_for_injects) &&
-                    channel.tx.outbox[Stage::streaming].empty() && channel.connection()->takes_at_once(size);
+  const bool push = send.operation == Operation::send && send.bytes.on_gpu().empty() &&
+                    credit.covers(size + left_for_injects) && channel.tx.outbox[Stage::streaming].empty() &&
+                    channel.connection()->takes_at_once(size);
   return push ? Protocol::pushed : Protocol::rendezvous;
 }
 

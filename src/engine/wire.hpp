@@ -35,6 +35,8 @@ enum class Kind : std::uint8_t {
   key_grant,
   pause,
   ranges,
+  gpu_grant,
+  vouch,
 };
 
 /// Starts an eager message, before its payload, or an RTS, before its Rts.
@@ -79,7 +81,14 @@ struct Cts {
   Control<Kind::cts> head{};
   std::uint64_t send = 0;
   std::uint64_t transfer = 0;
-  std::uint64_t size = 0;
+  std::uint64_t size =
+      0;  ///< 0 if the receiver has copied the bytes from the sender's GPU, and wants a Vouch.
+};
+
+/// The send had not ended when that CTS came, so the bytes were the message.
+struct Vouch {
+  Control<Kind::vouch> head{};
+  std::uint64_t transfer = 0;
 };
 
 /// Answers an RTS: the receiver has all that it wants.
@@ -250,6 +259,15 @@ struct KeyGrant {
   RemoteKey remote_key{};
 };
 
+/// The receiver, which is on this host, may copy from that region what it is lent.
+struct GpuGrant {
+  Control<Kind::gpu_grant> head{};
+  Key key{};
+  std::uint64_t serial = 0;  ///< Unlike the key, it is not reused.
+  std::uint64_t size = 0;
+  GpuHandle handle{};
+};
+
 /// A region on which the receiver has a window or a remote key is no more.
 struct Revoked {
   Control<Kind::revoked> head{};
@@ -277,7 +295,7 @@ inline constexpr std::uint64_t put_transfer = 0;
 inline constexpr std::uint64_t reply_transfer = 1;
 inline constexpr std::uint64_t pushed_transfer = 2;  ///< That of the latest pushed RTS.
 
-inline constexpr std::size_t max_control_size = sizeof(KeyGrant);
+inline constexpr std::size_t max_control_size = sizeof(GpuGrant);
 
 // A Header's first word, its `lead`, holds all but the tag.
 

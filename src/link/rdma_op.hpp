@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/gpu_memory.hpp"
 #include "link/window.hpp"
 
 namespace sennit::detail {
@@ -14,6 +15,7 @@ using RangeList = std::shared_ptr<const std::vector<Range>>;
 /// A region that stays mapped until it is revoked, so that a link may register it once and for all.
 struct RegisteredMemory {
   MutableBytes bytes;
+  GpuMemory* gpu = nullptr;                            ///< Null for host memory.
   std::vector<std::shared_ptr<void>> registrations{};  ///< The link's. They may outlive it.
 };
 

@@ -38,6 +38,31 @@ Status with_buffers(Impl& impl, Sources from, Targets into, const Options& optio
   });
 }
 
+/// The same for a call with one list of pieces. If that is long and on a GPU, `stream` posts it instead.
+template <typename Impl, typename Piece, typename Options, typename Post, typename Stream>
+Status with_pieces(Impl& impl, std::span<const Piece> pieces, const Options& options, Post post,
+                   Stream stream) {
+  if (impl.staging() != nullptr && detail::total_size(pieces) > detail::Staging::longest_whole &&
+      impl.any_on_gpu(pieces)) [[unlikely]] {
+    return guarded(impl, [&] {
+      if (Status checked = detail::check_pieces(pieces.size()); !checked) return checked;
+      return impl.staging()->stream(pieces, options.counter,
+                                    [&](detail::Segments<Piece> segments, Counter* counter) {
+                                      Options changed = options;
+                                      changed.counter = counter;
+                                      return stream(std::move(segments), changed);
+                                    });
+    });
+  }
+  if constexpr (std::is_same_v<Piece, Bytes>) {
+    return with_buffers(impl, pieces, {}, options,
+                        [&](Sources from, Targets, const Options& how) { return post(from, how); });
+  } else {
+    return with_buffers(impl, {}, pieces, options,
+                        [&](Sources, Targets into, const Options& how) { return post(into, how); });
+  }
+}
+
 template <typename Impl, typename Piece>
 bool on_gpu(Impl& impl, Piece piece) {
   return impl.any_on_gpu(std::span<const Piece>(&piece, 1));
@@ -50,19 +75,29 @@ bool on_gpu(Impl& impl, Piece piece) {
 template <typename Impl>
 [[gnu::noinline]] Status send_pieces(Impl& impl, Peer to, Tag tag, Sources pieces,
                                      const SendOptions& options) {
-  return with_buffers(impl, pieces, {}, options, [&](Sources from, Targets, const SendOptions& how) {
-    return from.size() == 1 ? impl.engine().send(to, tag, from[0], how)
-                            : impl.engine().send(to, tag, from, how);
-  });
+  return with_pieces(
+      impl, pieces, options,
+      [&](Sources from, const SendOptions& how) {
+        return from.size() == 1 ? impl.engine().send(to, tag, from[0], how)
+                                : impl.engine().send(to, tag, from, how);
+      },
+      [&](auto from, const SendOptions& how) {
+        return impl.engine().send_streamed(to, tag, std::move(from), how);
+      });
 }
 
 template <typename Impl>
 [[gnu::noinline]] Status receive_pieces(Impl& impl, Peer from, Tag tag, Targets pieces,
                                         const ReceiveOptions& options) {
-  return with_buffers(impl, {}, pieces, options, [&](Sources, Targets into, const ReceiveOptions& how) {
-    if (into.size() == 1 && impl.engine().receive_at_once(from, tag, into[0], how)) return Status();
-    return impl.engine().receive(from, tag, into, how);
-  });
+  return with_pieces(
+      impl, pieces, options,
+      [&](Targets into, const ReceiveOptions& how) {
+        if (into.size() == 1 && impl.engine().receive_at_once(from, tag, into[0], how)) return Status();
+        return impl.engine().receive(from, tag, into, how);
+      },
+      [&](auto into, const ReceiveOptions& how) {
+        return impl.engine().receive_streamed(from, tag, std::move(into), how);
+      });
 }
 
 template <typename Impl>
@@ -240,9 +275,14 @@ Status Endpoint::receive(const Claim& claim, MutableBytes buffer, const ReceiveO
 
 Status Endpoint::receive(const Claim& claim, std::span<const MutableBytes> pieces,
                          const ReceiveOptions& options) {
-  return with_buffers(*impl_, {}, pieces, options, [&](Sources, Targets into, const ReceiveOptions& how) {
-    return impl_->engine().receive(claim, into, how, false);
-  });
+  return with_pieces(
+      *impl_, pieces, options,
+      [&](Targets into, const ReceiveOptions& how) {
+        return impl_->engine().receive(claim, into, how, false);
+      },
+      [&](auto into, const ReceiveOptions& how) {
+        return impl_->engine().receive_streamed(claim, std::move(into), how);
+      });
 }
 
 Status Endpoint::receive_packed(const Claim& claim, const Unpacker& into, const ReceiveOptions& options) {
@@ -291,6 +331,7 @@ Status Endpoint::watch(Peer peer, void* context) {
 
 Result<Key> Endpoint::expose(MutableBytes memory, const RegionOptions& options) {
   detail::GpuMemory* gpu = on_gpu(*impl_, memory) ? impl_->gpu() : nullptr;
+  if (gpu != nullptr) gpu->prepare(memory.data());
   return guarded(*impl_, [&] { return impl_->engine().expose(memory, options, gpu); });
 }
 
@@ -321,9 +362,12 @@ Status Endpoint::put(Peer to, Remote at, Bytes bytes, const RemoteOptions& optio
 }
 
 Status Endpoint::put(Peer to, Remote at, std::span<const Bytes> pieces, const RemoteOptions& options) {
-  return with_buffers(*impl_, pieces, {}, options, [&](Sources from, Targets, const RemoteOptions& how) {
-    return impl_->engine().put(to, at, from, how);
-  });
+  return with_pieces(
+      *impl_, pieces, options,
+      [&](Sources from, const RemoteOptions& how) { return impl_->engine().put(to, at, from, how); },
+      [&](auto from, const RemoteOptions& how) {
+        return impl_->engine().put_streamed(to, at, std::move(from), how);
+      });
 }
 
 Status Endpoint::get(Peer from, Remote at, MutableBytes buffer, const RemoteOptions& options) {
@@ -332,9 +376,12 @@ Status Endpoint::get(Peer from, Remote at, MutableBytes buffer, const RemoteOpti
 
 Status Endpoint::get(Peer from, Remote at, std::span<const MutableBytes> pieces,
                      const RemoteOptions& options) {
-  return with_buffers(*impl_, {}, pieces, options, [&](Sources, Targets into, const RemoteOptions& how) {
-    return impl_->engine().get(from, at, into, how);
-  });
+  return with_pieces(
+      *impl_, pieces, options,
+      [&](Targets into, const RemoteOptions& how) { return impl_->engine().get(from, at, into, how); },
+      [&](auto into, const RemoteOptions& how) {
+        return impl_->engine().get_streamed(from, at, std::move(into), how);
+      });
 }
 
 Status Endpoint::atomic(Peer peer, Remote at, const Atomic& atomic, const RemoteOptions& options) {

@@ -56,6 +56,7 @@ Result<std::unique_ptr<Endpoint::Impl>> Endpoint::Impl::open(const EndpointOptio
   if (it.settings_.gpu_buffers) it.gpu_ = detail::cuda_memory();
   if (it.gpu_ != nullptr) {
     it.staging_ = std::make_unique<detail::Staging>(*it.gpu_);
+    it.engine_->set_gpu(*it.gpu_);
     it.engine_->completions().set_finisher(*it.staging_);
     it.host_memory_.survey();
     it.gate_.raise(detail::Gate::gpu);

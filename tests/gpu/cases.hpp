@@ -2,23 +2,29 @@
 
 // What the kernels of device_check.cpp do, on a GPU or on the host's threads.
 
-#include <shmemx_device.hpp>
+#include <shmemx_stream.hpp>
 
 namespace sennit::test {
 
 using namespace sennit::device;
 
 inline constexpr std::size_t buffer_size = 1 << 20;
+inline constexpr std::size_t number_count = 40'001;
 inline constexpr int victim = 2;
 
 struct Heap {
   unsigned char inbox[buffer_size];
   unsigned char local[buffer_size];
+  std::uint64_t numbers[2][number_count];
+  std::uint64_t step;
+  std::uint64_t wide_bits;
   std::uint64_t signal;
   std::uint64_t count;
   std::uint64_t doomed_count;
   std::uint64_t never;
   std::uint32_t bits;
+  std::int32_t flag;
+  float largest;
 };
 
 /// In memory that both the host and the device reach.
@@ -41,7 +47,7 @@ struct Scene {
 #define EXPECT(condition) \
   ((condition) ? void() : issue::store<std::uint32_t>(it.tally->failed_line, __LINE__))
 
-SENNIT_DEVICE inline unsigned char byte_at(std::size_t i, std::uint64_t seed) {
+SENNIT_ANYWHERE inline unsigned char byte_at(std::size_t i, std::uint64_t seed) {
   return static_cast<unsigned char>(i % 251 + seed);
 }
 
@@ -77,27 +83,94 @@ struct Moves {
   }
 };
 
-/// Buffers that the host cannot reach, each operation, and bad input.
-struct Details {
-  SENNIT_DEVICE void operator()(Thread one, const Scene& it) const {
+/// All three PEs. It leaves 3i + 3 in numbers[1][i].
+struct Collectives {
+  template <typename Group>
+  SENNIT_DEVICE void operator()(Group group, const Scene& it) const {
     Heap& heap = *it.heap;
-    unsigned char own[1000];
-    for (std::size_t i = 0; i < sizeof own; ++i) own[i] = byte_at(i, 9);
-    EXPECT(put(one, it.device, heap.inbox, own, sizeof own, it.other) == SHMEMX_OK &&
-           quiet(one, it.device) == SHMEMX_OK);
-    EXPECT(get(one, it.device, own, heap.inbox + 1, sizeof own - 1, it.other) == SHMEMX_OK);
-    for (std::size_t i = 0; i + 1 < sizeof own; ++i) EXPECT(own[i] == byte_at(i + 1, 9));
+    for (std::size_t i = group.rank(); i < number_count; i += group.size()) heap.numbers[0][i] = i + it.me;
+    EXPECT(reduce(group, it.device, heap.numbers[1], heap.numbers[0], number_count, Reduce::sum) ==
+           SHMEMX_OK);
+    EXPECT(broadcast(group, it.device, heap.numbers[0], heap.numbers[0], sizeof heap.numbers[0], 2) ==
+           SHMEMX_OK);
+    for (std::size_t i = group.rank(); i < number_count; i += group.size())
+      EXPECT(heap.numbers[1][i] == 3 * i + 3 && heap.numbers[0][i] == i + 2);
+    if (group.rank() == 0) heap.largest = static_cast<float>(it.me) - 5;
+    EXPECT(reduce(group, it.device, &heap.largest, &heap.largest, 1, Reduce::max) == SHMEMX_OK &&
+           heap.largest == -3);
+    EXPECT(reduce(group, it.device, &heap.largest, &heap.largest, 1, Reduce::bit_or) == SHMEMX_INVALID);
+    EXPECT(atomic(group, it.device, &heap.flag, Change::add, -1, (it.me + 1) % 3) == SHMEMX_OK);
+    std::int32_t seen = 0;
+    EXPECT(wait_until(group, it.device, &heap.flag, SHMEM_CMP_LT, 0, (it.me + 2) % 3).read(seen) &&
+           seen == -1);
+    EXPECT(barrier_all(group, it.device) == SHMEMX_OK);
+  }
+};
 
-    const auto gives = [&](std::uint32_t expected, Change change, std::uint32_t operand,
-                           std::uint32_t compare) {
-      std::uint32_t old = 99;
-      return fetch_atomic(one, it.device, &heap.bits, change, operand, it.other, compare).read(old) &&
+/// It ends without a quiet.
+struct Leaving {
+  static constexpr std::uint64_t count = 2048;
+  std::uint64_t value;
+
+  template <typename Group>
+  SENNIT_DEVICE void operator()(Group group, const Scene& it) const {
+    for (std::uint64_t i = group.rank(); i < count; i += group.size())
+      EXPECT(put(Thread(), it.device, &it.heap->numbers[0][i], &value, sizeof value, (it.me + 1) % 3) ==
+             SHMEMX_OK);
+  }
+};
+
+/// It communicates only when the host has had the time to start waiting for it.
+struct Lingering {
+  template <typename Group>
+  SENNIT_DEVICE void operator()(Group group, const Scene& it) const {
+    Heap& heap = *it.heap;
+    issue::store<std::uint32_t>(it.tally->host_wanted, 1);
+    while (issue::load(it.tally->host_done) == 0) platform::pause();
+    EXPECT(wait_until(group, it.device, &heap.never, SHMEM_CMP_NE, 0, it.me, 50'000'000).status() ==
+           SHMEMX_TIMED_OUT);
+    EXPECT(put_signal(group, it.device, heap.inbox, heap.local, buffer_size, &heap.step, 1, SHMEM_SIGNAL_ADD,
+                      (it.me + 1) % 3) == SHMEMX_OK);
+    EXPECT(signal_wait(group, it.device, &heap.step, SHMEM_CMP_EQ, 2, (it.me + 2) % 3).status() == SHMEMX_OK);
+    EXPECT(barrier_all(group, it.device) == SHMEMX_OK);
+  }
+};
+
+/// Buffers in a kernel's parameters and on its stack, each operation, and bad input.
+struct Details {
+  Details() {
+    for (std::size_t i = 0; i < sizeof given; ++i) given[i] = byte_at(i, 9);
+  }
+
+  template <typename Word>
+  SENNIT_DEVICE static void change_in_each_way(const Scene& it, Word* word) {
+    const auto gives = [&](Word expected, Change change, Word operand, Word compare) {
+      Word old = 99;
+      return fetch_atomic(Thread(), it.device, word, change, operand, it.other, compare).read(old) &&
              old == expected;
     };
     EXPECT(gives(0, Change::bit_or, 12, 0) && gives(12, Change::bit_xor, 5, 0) &&
            gives(9, Change::bit_and, 3, 0));
     EXPECT(gives(1, Change::compare_swap, 7, 2) && gives(1, Change::compare_swap, 7, 1));
     EXPECT(gives(7, Change::write, 4, 0) && gives(4, Change::read, 0, 0));
+  }
+
+  unsigned char given[1000]{};
+
+  SENNIT_DEVICE void operator()(Thread one, const Scene& it) const {
+    Heap& heap = *it.heap;
+    unsigned char own[sizeof given];
+    EXPECT(put(one, it.device, heap.inbox, given, sizeof given, it.other) == SHMEMX_OK &&
+           quiet(one, it.device) == SHMEMX_OK);
+    for (std::size_t start = 1; start <= 17; ++start) {
+      const std::size_t size = sizeof own - 20 - 3 * start;
+      own[size + 1] = 0;
+      EXPECT(get(one, it.device, own + 1, heap.inbox + start, size, it.other) == SHMEMX_OK &&
+             own[size + 1] == 0);
+      for (std::size_t i = 0; i < size; ++i) EXPECT(own[i + 1] == byte_at(i + start, 9));
+    }
+    change_in_each_way(it, &heap.bits);
+    change_in_each_way(it, &heap.wide_bits);
 
     EXPECT(put(one, it.device, own, own, 8, it.other) == SHMEMX_INVALID);
     EXPECT(get(one, it.device, own, heap.inbox, 8, 3) == SHMEMX_INVALID);
@@ -164,6 +237,7 @@ struct Aftermath {
     EXPECT(put_signal(group, it.device, heap.inbox, heap.local, 8, &heap.signal, 1, SHMEM_SIGNAL_SET,
                       victim) == SHMEMX_PE_FAILED);
     EXPECT(atomic(group, it.device, &heap.count, Change::add, 1, victim) == SHMEMX_PE_FAILED);
+    EXPECT(sync_all(group, it.device) == SHMEMX_PE_FAILED);
     EXPECT(signal_wait(group, it.device, &heap.never, SHMEM_CMP_NE, 0, victim).status() == SHMEMX_PE_FAILED);
     EXPECT(signal_wait(group, it.device, &heap.never, SHMEM_CMP_NE, 0, SHMEMX_ANY_PE).status() ==
            SHMEMX_PE_FAILED);

@@ -6,9 +6,11 @@
 #include <cstdlib>
 
 #include "cases.hpp"
+#include "driver.hpp"
 
 #ifndef __CUDACC__
 #include <barrier>
+#include <functional>
 #include <vector>
 #endif
 
@@ -16,22 +18,14 @@ namespace sennit::test {
 
 #ifdef __CUDACC__
 
+using device::Block;  // And not the collectives'.
+
 inline constexpr const char* device_name = "GPU";
 
 inline void check_cuda(cudaError_t error) {
   if (error == cudaSuccess) return;
   std::printf("CUDA: %s\n", cudaGetErrorString(error));
   std::exit(1);
-}
-
-/// Null if there is a device, else why not.
-inline const char* open_device() {
-  int count = 0;
-  const cudaError_t error = cudaGetDeviceCount(&count);
-  if (error != cudaSuccess) return cudaGetErrorString(error);
-  check_cuda(cudaSetDevice(0));
-  check_cuda(cudaFree(nullptr));
-  return nullptr;
 }
 
 inline int device_kind() { return SHMEMX_DEVICE_CUDA; }
@@ -43,7 +37,7 @@ inline Tally* make_tally() {
 }
 
 template <typename Group, typename Case>
-__global__ void kernel(Case work, Scene scene) {
+__global__ void kernel(const __grid_constant__ Case work, Scene scene) {
   work(Group(), scene);
 }
 
@@ -55,6 +49,16 @@ void run_kernel(Case work, const Scene& scene, Meanwhile meanwhile) {
   check_cuda(cudaGetLastError());
   meanwhile();
   check_cuda(cudaDeviceSynchronize());
+}
+
+template <typename Queue>
+bool with_stream(Queue queue) {
+  cudaStream_t stream = nullptr;
+  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  const bool queued = queue(stream);
+  check_cuda(cudaStreamSynchronize(stream));
+  check_cuda(cudaStreamDestroy(stream));
+  return queued;
 }
 
 #else
@@ -85,8 +89,6 @@ struct Threads {
 using Warp = Threads<2>;
 using Block = Threads<4>;
 
-inline const char* open_device() { return nullptr; }
-
 /// With a mock driver, the host's threads can play kernels on its memory.
 inline int device_kind() {
   return std::getenv("TEST_GPU_MOCKED") != nullptr ? SHMEMX_DEVICE_CUDA : SHMEMX_DEVICE_HOST_THREADS;
@@ -99,19 +101,32 @@ inline Tally* make_tally() {
 
 template <typename Group, typename Case, typename Meanwhile>
 void run_kernel(Case work, const Scene& scene, Meanwhile meanwhile) {
-  if constexpr (std::is_same_v<Group, Thread>) {
-    const std::jthread thread([&] {
-      platform::buffers_are_private = std::is_same_v<Case, Details>;
+  std::function<void()> kernel = [&] {
+    if constexpr (std::is_same_v<Group, Thread>) {
       work(Thread(), scene);
-    });
-    meanwhile();
-  } else {
-    typename Group::Common common;
-    std::vector<std::jthread> threads;
-    for (unsigned rank = 0; rank < Group::size(); ++rank)
-      threads.emplace_back([&, rank] { work(Group{rank, &common}, scene); });
-    meanwhile();
+    } else {
+      typename Group::Common common;
+      std::vector<std::jthread> threads;
+      for (unsigned rank = 0; rank < Group::size(); ++rank)
+        threads.emplace_back([&, rank] { work(Group{rank, &common}, scene); });
+    }
+  };
+  if (device_kind() == SHMEMX_DEVICE_HOST_THREADS) {
+    const std::jthread thread(kernel);
+    return meanwhile();
   }
+  call_driver(
+      "cuLaunchHostFunc", nullptr, +[](void* it) { (*static_cast<decltype(kernel)*>(it))(); }, &kernel);
+  meanwhile();
+  call_driver("cuCtxSynchronize");
+}
+
+template <typename Queue>
+bool with_stream(Queue queue) {
+  std::vector<std::function<void()>> kernels;
+  const bool queued = queue([&](std::function<void()> kernel) { kernels.push_back(std::move(kernel)); });
+  for (const auto& kernel : kernels) kernel();
+  return queued;
 }
 
 #endif

@@ -3,70 +3,17 @@
 
 #include <rdma/fi_rma.h>
 
+#include <sys/resource.h>
+
+#include "gpu/driver.hpp"
 #include "shmem/meeting.hpp"
 #include "support/child.hpp"
 #include "support/fabric.hpp"
 
-extern "C" {
-[[gnu::weak]] void mock_cuda_break(bool now);
-int cuInit(unsigned flags);
-int cuDevicePrimaryCtxRetain(void** context, int device);
-int cuMemAlloc_v2(void** memory, std::size_t size);
-int cuMemFree_v2(void* memory);
-int cuCtxPushCurrent_v2(void* context);
-int cuCtxPopCurrent_v2(void** context);
-int cuMemcpyAsync(void* to, const void* from, std::size_t size, void* stream);
-int cuStreamSynchronize(void* stream);
-}
+extern "C" [[gnu::weak]] void mock_cuda_break(bool now);
 
 namespace sennit::test {
 namespace {
-
-/// Held only where it is needed, since staging must work on a thread that has no context.
-struct InContext {
-  InContext() {
-    EXPECT_EQ(cuInit(0), 0);
-    EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, 0), 0);
-    EXPECT_EQ(cuCtxPushCurrent_v2(context), 0);
-  }
-  InContext(const InContext&) = delete;
-  InContext& operator=(const InContext&) = delete;
-  ~InContext() { cuCtxPopCurrent_v2(&context); }
-
-  void* context = nullptr;
-};
-
-void copy_by_driver(void* to, const void* from, std::size_t size) {
-  const InContext current;
-  void* const default_stream = reinterpret_cast<void*>(1);  // NOLINT(performance-no-int-to-ptr)
-  EXPECT_EQ(cuMemcpyAsync(to, from, size, default_stream), 0);
-  EXPECT_EQ(cuStreamSynchronize(default_stream), 0);
-}
-
-Buffer contents_of(Bytes on_gpu) {
-  Buffer bytes(on_gpu.size());
-  copy_by_driver(bytes.data(), on_gpu.data(), bytes.size());
-  return bytes;
-}
-
-struct OnGpu {
-  explicit OnGpu(Bytes contents) {
-    setenv("TEST_GPU_GUARDED", "1", 1);
-    const InContext current;
-    void* start = nullptr;
-    EXPECT_EQ(cuMemAlloc_v2(&start, contents.size()), 0);
-    bytes = {static_cast<std::byte*>(start), contents.size()};
-    copy_by_driver(start, contents.data(), contents.size());
-  }
-  OnGpu(const OnGpu&) = delete;
-  OnGpu& operator=(const OnGpu&) = delete;
-  ~OnGpu() {
-    const InContext current;
-    cuMemFree_v2(bytes.data());
-  }
-
-  MutableBytes bytes;
-};
 
 class Gpu : public PairTest {};
 ON_LINKS(Gpu, links_named({"shm", "tcp"}));
@@ -143,6 +90,102 @@ TEST_P(Gpu, ACopyThatFailsIsNoSuccess) {
   EXPECT_OK(a.fetch_atomic(to_b, {key}, {}, MutableBytes(local).first(8), {.context = &ops[4]}));
   for (const Op& op : ops) EXPECT_EQ(await(op).status, Errc::no_resources);
   mock_cuda_break(false);
+}
+
+TEST_P(Gpu, ALongCopyThatFailsEndsBothSides) {
+  if (mock_cuda_break == nullptr) GTEST_SKIP() << "only the mock can be made to fail";
+  const OnGpu memory{Buffer(never_eager)};
+  const Key key = b.expose(memory.bytes).value();
+  Buffer local(never_eager);
+  const Key host_key = b.expose(local).value();
+  std::array<Op, 6> ops;
+  mock_cuda_break(true);
+  ASSERT_OK(b.receive(to_a, 1, local, {.context = &ops[0]}));
+  ASSERT_OK(a.send(to_b, 1, memory.bytes, {.context = &ops[1]}));
+  EXPECT_EQ(await(ops[1]).status, Errc::no_resources);
+  EXPECT_EQ(await(ops[0]).status, Errc::abandoned);
+  for (std::size_t i = 2; i < ops.size(); ++i) {
+    const Remote at{i < 4 ? key : host_key};
+    const MutableBytes own = i < 4 ? MutableBytes(local) : memory.bytes;
+    ASSERT_OK(i % 2 == 0 ? a.put(to_b, at, own, {.context = &ops[i]})
+                         : a.get(to_b, at, own, {.context = &ops[i]}));
+    EXPECT_EQ(await(ops[i]).status, Errc::no_resources) << i;
+  }
+  mock_cuda_break(false);
+}
+
+TEST_P(Gpu, LongTransfersReachAllocatedMemoryOnceItIsMapped) {
+  const Allocated region = b.allocate(never_eager).value();
+  for (std::uint64_t round = 0; round < 3; ++round) {
+    const OnGpu source(pattern(never_eager, round));
+    const OnGpu back{Buffer(never_eager)};
+    const OnGpu received{Buffer(never_eager)};
+    std::array<Op, 3> ops;
+    ASSERT_OK(a.put(to_b, {region.key}, source.bytes, {.context = &ops[0]}));
+    ASSERT_OK(a.get(to_b, {region.key}, back.bytes, {.context = &ops[1]}));
+    ASSERT_OK(await(ops[1]).status);
+    ASSERT_OK(a.receive(to_b, 1, received.bytes, {.context = &ops[2]}));
+    ASSERT_OK(b.send(to_a, 1, region.memory, {.quiet = true}));
+    for (const Op* op : {&ops[0], &ops[2]}) ASSERT_OK(await(*op).status);
+    for (const OnGpu* each : {&back, &received})
+      EXPECT_TRUE(same(contents_of(each->bytes), pattern(never_eager, round)));
+  }
+}
+
+TEST_P(Gpu, ABatchMovesBetweenAGpuAndTheHost) {
+  constexpr std::size_t size = 3 << 20;
+  const Buffer bytes = pattern(size);
+  const std::vector<Range> swapped{
+      {0, size / 2, size / 2}, {size / 2, 0, 5}, {size / 2 + 5, 5, size / 2 - 5}};
+  for (const bool gpu_is_local : {false, true}) {
+    const OnGpu on_gpu(bytes);
+    Buffer on_host = bytes;
+    const Key local = a.expose(gpu_is_local ? on_gpu.bytes : MutableBytes(on_host)).value();
+    const Key remote = b.expose(gpu_is_local ? MutableBytes(on_host) : on_gpu.bytes).value();
+    const Batch batch = a.prepare(local, to_b, remote, swapped).value();
+    std::array<Op, 2> ops;
+    ASSERT_OK(a.put(batch, {}, {.context = &ops[0]}));
+    ASSERT_OK(await(ops[0]).status);
+    const Buffer there = gpu_is_local ? on_host : contents_of(on_gpu.bytes);
+    EXPECT_TRUE(same(Bytes(there).first(size / 2), Bytes(bytes).last(size / 2)));
+    gpu_is_local ? on_gpu.start_to_fill(Buffer(size)) : void(std::ranges::fill(on_host, std::byte{0}));
+    ASSERT_OK(a.get(batch, {}, {.context = &ops[1]}));
+    ASSERT_OK(await(ops[1]).status);
+    EXPECT_TRUE(same(gpu_is_local ? contents_of(on_gpu.bytes) : on_host, bytes));
+    ASSERT_OK(a.revoke(local));
+    ASSERT_OK(b.revoke(remote));
+  }
+}
+
+TEST_P(Gpu, StagingFourGibibytesHoldsLittleOfTheHostsMemory) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer has memory of its own";
+  constexpr std::size_t size = 4ULL << 30;
+  constexpr std::size_t real = 128 << 20;  // The mock's memory repeats after that.
+  const OnGpu source(size);
+  const OnGpu target(size);
+  const Buffer bytes = pattern(1 << 20);
+  for (const OnGpu* each : {&source, &target}) {
+    const InContext current;
+    for (std::size_t at = 0; at < real; at += bytes.size()) {
+      each == &source ? call_driver("cuMemcpy", &source.bytes[at], bytes.data(), bytes.size())
+                      : call_driver("cuMemsetD8_v2", &target.bytes[at], 0, bytes.size());
+      call_driver("cuCtxSynchronize");
+    }
+  }
+  const auto peak = [] {
+    rusage usage{};
+    return getrusage(RUSAGE_SELF, &usage), usage.ru_maxrss << 10;
+  };
+  const long before = peak();
+  Op received;
+  ASSERT_OK(b.receive(to_a, 1, target.bytes, {.context = &received}));
+  ASSERT_OK(a.send(to_b, 1, source.bytes, {.quiet = true}));
+  const Completion done = await(received);
+  EXPECT_EQ(std::tuple(done.status, done.size), std::tuple(Errc::ok, size));
+  std::printf("both sides together took %ld MiB more\n", (peak() - before) >> 20);
+  EXPECT_LT(peak() - before, 64 << 20);
+  EXPECT_TRUE(
+      same(contents_of(target.bytes.last(bytes.size())), contents_of(source.bytes.last(bytes.size()))));
 }
 
 TEST(GpuProvider, OffersHmemOnlyToWhoeverAsksAndMovesIt) {

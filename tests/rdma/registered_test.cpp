@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "gpu/driver.hpp"
 #include "rdma/guest.hpp"
 
 namespace sennit::test {
@@ -81,6 +82,23 @@ TEST_P(Registered, MemoryMovesWithNoCopyNoFurtherRegistrationAndOneQueuePair) {
   EXPECT_EQ(after.relaxed_writable, 0U) << "a flag that is put after its data must land after it";
   ASSERT_OK(a.revoke(here.key));
   EXPECT_EQ(shim::counts().registered_bytes, after.registered_bytes - size);
+}
+
+TEST_P(Registered, GpuMemoryIsReadByTheNicAsADmabuf) {
+  if (std::getenv("TEST_GPU_MOCKED") == nullptr) GTEST_SKIP() << "it needs the mock CUDA driver";
+  const OnGpu source(pattern(size));
+  const OnGpu target{Buffer(size)};
+  ASSERT_OK(a.expose(source.bytes.subspan(100)).status());
+  const Key key = b.expose(target.bytes).value();
+  connect();
+  const int staged = try_driver("mock_cuda_host_bytes");
+  std::array<Op, 2> ops;
+  ASSERT_OK(b.receive(to_a, 1, target.bytes.first(size / 2), {.context = &ops[0]}));
+  ASSERT_OK(a.send(to_b, 1, source.bytes.subspan(100, size / 2), {.quiet = true}));
+  ASSERT_OK(a.put(to_b, {key, size / 2}, source.bytes.subspan(100 + size / 2), {.context = &ops[1]}));
+  for (const Op& op : ops) ASSERT_OK(await(op).status);
+  EXPECT_EQ(try_driver("mock_cuda_host_bytes"), staged);
+  EXPECT_TRUE(same(contents_of(target.bytes.first(size - 100)), Bytes(pattern(size)).subspan(100)));
 }
 
 TEST_P(Registered, OtherMemoryIsNeverRegisteredAndMayBeMappedAnew) {

@@ -3,6 +3,7 @@
 // - The only partition of which a port is a full member is at index 2, and a queue pair in another is
 // refused.
 // - A retry count of 7 runs out too.
+// - It registers the mock CUDA driver's dmabufs, and passes for an mlx5 device.
 // - Registering takes time, at 5 GB/s.
 // - On request, or with TEST_FLAP_SEED, ports flap. What a device sends for the next 30 ms is lost on `ud`,
 // and
@@ -15,6 +16,8 @@
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
 #include <chrono>
@@ -186,6 +189,18 @@ ibv_mr* reg_mr_iova2(ibv_pd* domain, void* memory, std::size_t size, std::uint64
   return region;
 }
 
+/// The mapping is never undone.
+ibv_mr* reg_dmabuf_mr(ibv_pd* domain, std::uint64_t offset, std::size_t size, std::uint64_t address, int file,
+                      int access) {
+  void* const start =
+      mmap(nullptr, offset + size, PROT_READ | PROT_WRITE, MAP_SHARED, file, lseek(file, 0, SEEK_CUR));
+  if (start == MAP_FAILED) return nullptr;
+  return reg_mr_iova2(domain, static_cast<char*>(start) + offset, size, address,
+                      static_cast<unsigned>(access));
+}
+
+bool is_mlx5(ibv_device* /*device*/) { return true; }
+
 int dereg_mr(ibv_mr* region) {
   with_state([&](State& state) { state.counts.registered_bytes -= region->length; });
   return real<dereg_mr>(region);
@@ -199,6 +214,7 @@ ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
 }
 
 int destroy_qp(ibv_qp* pair) {
+  end_software_nic(pair);
   if (pair->qp_type == IBV_QPT_RC) with_state([](State& state) { --state.counts.rc_pairs; });
   return real<destroy_qp>(pair);
 }
@@ -215,7 +231,8 @@ void* stand_in(std::string_view name, void* found) {
       {"ibv_query_pkey", replace<query_pkey>},     {"ibv_get_async_event", replace<get_async_event>},
       {"ibv_reg_mr_iova2", replace<reg_mr_iova2>}, {"ibv_dereg_mr", replace<dereg_mr>},
       {"ibv_create_qp", replace<create_qp>},       {"ibv_modify_qp", replace<modify_qp>},
-      {"ibv_destroy_qp", replace<destroy_qp>}};
+      {"ibv_destroy_qp", replace<destroy_qp>},     {"ibv_reg_dmabuf_mr", replace<reg_dmabuf_mr>},
+      {"mlx5dv_is_supported", replace<is_mlx5>},   {"mlx5dv_init_obj", replace<init_mlx5_objects>}};
   const auto entry = replaced.find(name);
   return entry != replaced.end() ? entry->second(found) : found;
 }

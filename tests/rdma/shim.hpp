@@ -7,6 +7,9 @@
 #include <string>
 
 #pragma GCC visibility push(default)
+struct ibv_qp;
+struct mlx5dv_obj;
+
 namespace sennit::test::shim {
 
 /// Of this process.
@@ -26,6 +29,10 @@ Counts counts();
 
 /// From now on, a port flaps at one doorbell in about `odds`. 0 is for never.
 void flap(unsigned odds, unsigned seed = 1);
+
+// Between the shim's own files.
+int init_mlx5_objects(mlx5dv_obj* objects, std::uint64_t kinds);
+void end_software_nic(ibv_qp* pair);
 
 }  // namespace sennit::test::shim
 #pragma GCC visibility pop

@@ -93,6 +93,7 @@ class End final : Path::Owner, public DatagramPath {
     }
     due_ = std::min(advance(), full() ? full_until_ : never);
     scheduled_ = false;
+    require(room() > 0 || waiting(), "a stream is held up, and nobody would watch its path");
     require(confirmed() <= other_->received_, "bytes were confirmed that have not arrived");
     return due_;
   }

@@ -100,8 +100,13 @@ Status Nodes::insist(const std::function<Status()>& call) {
   return status;
 }
 
+static const Settings& for_two(const Settings& settings) {
+  setenv("PSM3_MULTI_EP", "1", 1);
+  return settings;
+}
+
 PairTest::PairTest(const Settings& more)
-    : a(add(GetParam().settings, more)),
+    : a(add(for_two(GetParam().settings), more)),
       b(GetParam().link == "self" ? a : add(GetParam().settings, more)),
       to_b(a.add_peer(b.address()).value()),
       to_a(b.add_peer(a.address()).value()) {}

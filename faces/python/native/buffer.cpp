@@ -98,13 +98,19 @@ nb::object capsule_of(nb::handle given) {
   if (PyCapsule_CheckExact(given.ptr())) return nb::borrow(given);
   // PyTorch's capsule keeps the tensor, which may be given another storage. An alias keeps this storage.
   const nb::object object = nb::hasattr(given, "detach") ? given.attr("detach")() : nb::borrow(given);
+  const nb::object exporter = object.attr("__dlpack__");
+  const nb::dict options;
+  // Without a stream, PyTorch orders nothing. 1 is CUDA's default one.
+  if (nb::hasattr(object, "__dlpack_device__") &&
+      nb::int_(object.attr("__dlpack_device__")()[0]).equal(nb::int_(nb::device::cuda::value)))
+    options["stream"] = 1;
   // nanobind would hide the exporter's reason for a refusal, and then try another way.
   try {
-    return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+    return exporter(nb::arg("max_version") = nb::make_tuple(1, 0), **options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  return object.attr("__dlpack__")();  // As DLPack has a consumer do for an exporter from before 1.0.
+  return exporter(**options);  // As DLPack has a consumer do for an exporter from before 1.0.
 }
 
 template <typename Integer>
@@ -186,8 +192,16 @@ void Buffer::hold_array(nb::handle object, const char* role) {
   } else if (!nb::try_cast(capsule, array_, false)) {
     throw nb::type_error(fmt::format("the {} is no DLPack tensor, or one that has been used", role).c_str());
   }
-  if (array_.device_type() != nb::device::cpu::value && array_.device_type() != nb::device::cuda_host::value)
-    throw nb::buffer_error(fmt::format("the {} is in a device's memory; copy it to the host", role).c_str());
+  const int device = array_.device_type();
+  const void* const start = array_.data();
+  const bool in_cuda = device == nb::device::cuda::value && (array_.size() == 0 || is_gpu_memory(start));
+  if (device != nb::device::cpu::value && device != nb::device::cuda_host::value && !in_cuda)
+    throw nb::buffer_error(
+        fmt::format("the {} is in a device's memory that Sennit cannot reach; copy it to the host", role)
+            .c_str());
+  // The exporter has made the default stream wait for its own.
+  if (in_cuda && array_.size() > 0 && !without_gil([&] { return await_default_stream(start); }))
+    throw nb::buffer_error(fmt::format("CUDA has failed in the work before the {}", role).c_str());
   if (!is_contiguous(array_)) refuse_strided(role);
   bytes_ = {static_cast<const std::byte*>(array_.data()), array_.nbytes() * array_.dtype().lanes};
 }
@@ -232,6 +246,8 @@ std::vector<std::uint64_t> integers_of(nb::handle object, const char* role, std:
   Buffer buffer;
   const Bytes bytes = buffer.hold(object, role);
   if (bytes.empty()) return all;
+  if (is_gpu_memory(bytes.data()))
+    throw nb::buffer_error(fmt::format("the {} cannot be on a GPU", role).c_str());
   if (width > 1) require_width(buffer.width());
   switch (buffer.element().for_reductions().value_or(DataType::float64)) {
     case DataType::int8: append_integers<std::int8_t>(all, bytes); break;

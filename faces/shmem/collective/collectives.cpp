@@ -87,6 +87,15 @@ Outcome all_reduce(const Team& team, void* dest, const void* source, std::size_t
                 size);
 }
 
+Outcome scan(const Team& team, void* dest, const void* source, std::size_t size, DataType type,
+             Collective::Kind kind) {
+  const Outcome outcome =
+      run_on(team, {.kind = kind, .reduction = {ReduceOp::sum, type}}, dest, size, source, size);
+  if (outcome && kind == Collective::Kind::exclusive_scan && team.me == 0)
+    std::fill_n(static_cast<std::byte*>(dest), size, std::byte{0});
+  return outcome;
+}
+
 }  // namespace sennit::shmem
 
 int shmemx_try_barrier_all() { return report(sennit::shmem::barrier_all(), __func__); }

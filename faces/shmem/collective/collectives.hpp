@@ -20,5 +20,7 @@ Outcome collect_equal(const Team& team, void* dest, const void* source, std::siz
 Outcome all_to_all(const Team& team, const Strided& each);
 
 Outcome all_reduce(const Team& team, void* dest, const void* source, std::size_t size, Reduction reduction);
+Outcome scan(const Team& team, void* dest, const void* source, std::size_t size, DataType type,
+             Collective::Kind kind);
 
 }  // namespace sennit::shmem

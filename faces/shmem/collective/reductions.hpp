@@ -26,4 +26,9 @@ Outcome reduce(const Team& team, T* dest, const T* source, std::size_t count, Re
   return all_reduce(team, dest, source, bytes_in(count, sizeof(T)), {op, data_type_of<T>()});
 }
 
+template <typename T>
+Outcome sum_scan(const Team& team, T* dest, const T* source, std::size_t count, Collective::Kind kind) {
+  return scan(team, dest, source, bytes_in(count, sizeof(T)), data_type_of<T>(), kind);
+}
+
 }  // namespace sennit::shmem

@@ -5,12 +5,35 @@
 
 #include <cstring>
 #include <functional>
+#include <set>
 
 #include "device/memory.hpp"
 #include "library.hpp"
 
 namespace sennit::shmem {
 namespace {
+
+/// CUDA knows only the GPUs that are visible to this process, and NVML all of the host's.
+bool have_atomics_by_nvml(const char* own_bus_id, const char* other_bus_id) {
+  constexpr int atomics = 3;
+  int (*start)() = nullptr;
+  int (*find)(const char*, void**) = nullptr;
+  int (*between)(void*, void*, int, int*) = nullptr;
+  int (*end)() = nullptr;
+  Library nvml("libnvidia-ml.so.1");
+  nvml.find(start, "nvmlInit_v2")
+      .find(find, "nvmlDeviceGetHandleByPciBusId_v2")
+      .find(between, "nvmlDeviceGetP2PStatus")
+      .find(end, "nvmlShutdown");
+  if (!nvml.failure.empty() || start() != 0) return false;
+  void* own = nullptr;
+  void* other = nullptr;
+  int obstacle = -1;
+  const bool known = find(own_bus_id, &own) == 0 && find(other_bus_id, &other) == 0 &&
+                     between(own, other, atomics, &obstacle) == 0;
+  end();
+  return known && obstacle == 0;
+}
 
 class CudaMemory final : public DeviceMemory {
  public:
@@ -20,9 +43,8 @@ class CudaMemory final : public DeviceMemory {
 
   ~CudaMemory() override {
     if (exposed_) (void)job_.endpoint.revoke(device_key);
-    // At exit the driver may have gone first, with all that it had.
-    if (context_ == nullptr || push_(context_) != 0) return;
-    unmap_heaps();
+    if (!enter()) return;
+    unmap();
     for (; !undo_.empty(); undo_.pop_back()) undo_.back()();
     pop_(&context_);
   }
@@ -35,7 +57,7 @@ class CudaMemory final : public DeviceMemory {
     cuda.find(current, "cuCtxGetCurrent").find(push_, "cuCtxPushCurrent_v2").find(pop_, "cuCtxPopCurrent_v2");
     cuda.find(synchronize_, "cuCtxSynchronize").find(describe_, "cuGetErrorString");
     cuda.find(allocate_, "cuMemAlloc_v2").find(free_, "cuMemFree_v2");
-    cuda.find(allocate_host_, "cuMemHostAlloc").find(free_host_, "cuMemFreeHost");
+    cuda.find(context_id_, "cuCtxGetId");
     cuda.find(register_, "cuMemHostRegister_v2").find(unregister_, "cuMemHostUnregister");
     cuda.find(device_address_, "cuMemHostGetDevicePointer_v2");
     cuda.find(export_, "cuIpcGetMemHandle")
@@ -51,7 +73,8 @@ class CudaMemory final : public DeviceMemory {
         .find(device_at_, "cuDeviceGetByPCIBusId")
         .find(between_, "cuDeviceGetP2PAttribute");
     if (!cuda.failure.empty()) return {Errc::no_resources, cuda.failure};
-    if (current(&context_) != 0 || context_ == nullptr || current_device(&device_) != 0)
+    if (current(&context_) != 0 || context_ == nullptr || current_device(&device_) != 0 ||
+        context_id_(context_, &id_) != 0)
       return {Errc::invalid_argument, "this thread has no CUDA context; call cudaSetDevice first"};
     constexpr unsigned non_blocking = 1;
     return undone_by(check(create_stream_(&stream_, non_blocking), "create a stream"),
@@ -65,6 +88,7 @@ class CudaMemory final : public DeviceMemory {
     if (export_(&handle.memory, *heap) != 0 ||
         bus_id_(handle.bus_id.data(), sizeof handle.bus_id, device_) != 0)
       handle = {};
+    own_bus_id_ = handle.bus_id;
     const Result<Key> key = job_.endpoint.expose({*heap, size}, {.key = device_key});
     if (!key) return key.status();
     exposed_ = true;
@@ -84,15 +108,17 @@ class CudaMemory final : public DeviceMemory {
     constexpr int native_atomics = 3;
     int theirs = 0;
     int supported = 0;
-    return device_at_(&theirs, handle.bus_id.data()) == 0 &&
-           (theirs == device_ ||
-            (between_(&supported, native_atomics, device_, theirs) == 0 && supported != 0));
+    if (device_at_(&theirs, handle.bus_id.data()) != 0)
+      return have_atomics_by_nvml(own_bus_id_.data(), handle.bus_id.data());
+    return theirs == device_ ||
+           (between_(&supported, native_atomics, device_, theirs) == 0 && supported != 0);
   }
 
-  void unmap_heaps() override {
-    if (push_(context_) != 0) return;
+  void unmap() override {
+    if (!enter()) return;
     synchronize_();
     for (void* heap : std::exchange(imported_, {})) close_(heap);
+    for (std::byte* start : std::exchange(shown_, {})) unregister_(start);
     pop_(&context_);
   }
 
@@ -104,23 +130,20 @@ class CudaMemory final : public DeviceMemory {
     return static_cast<std::byte*>(memory);
   }
 
-  Result<std::byte*> on_both(std::size_t size) override {
-    void* memory = nullptr;
-    const Status status = check(allocate_host_(&memory, size, portable_and_mapped), "allocate pinned memory");
-    if (!undone_by(status, [this, memory] { free_host_(memory); })) return status;
-    return static_cast<std::byte*>(std::memset(memory, 0, size));
-  }
-
-  std::uint32_t* show(const void* word) override {
+  /// What is shown twice lies within one page.
+  std::byte* show_bytes(Bytes bytes, Kind kind) override {
+    constexpr unsigned portable_and_mapped = 3;
+    constexpr unsigned io_memory = 4;
     const auto page_size = static_cast<std::size_t>(getpagesize());
-    const std::size_t within = reinterpret_cast<std::uintptr_t>(word) % page_size;
-    void* const page = const_cast<std::byte*>(static_cast<const std::byte*>(word)) - within;
-    if (register_(page, page_size, portable_and_mapped) != 0) return nullptr;
-    undo_.emplace_back([this, page] { unregister_(page); });
+    const std::size_t within = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size;
+    std::byte* const start = const_cast<std::byte*>(bytes.data()) - within;
+    const std::size_t size = (within + bytes.size() + page_size - 1) / page_size * page_size;
+    if (!shown_.contains(start) &&
+        register_(start, size, portable_and_mapped | (kind == Kind::registers ? io_memory : 0)) != 0)
+      return nullptr;
+    shown_.insert(start);
     void* seen = nullptr;
-    return device_address_(&seen, page, 0) == 0
-               ? reinterpret_cast<std::uint32_t*>(static_cast<std::byte*>(seen) + within)
-               : nullptr;
+    return device_address_(&seen, start, 0) == 0 ? static_cast<std::byte*>(seen) + within : nullptr;
   }
 
   Status write(void* on_device, Bytes bytes) override {
@@ -131,7 +154,12 @@ class CudaMemory final : public DeviceMemory {
   }
 
  private:
-  static constexpr unsigned portable_and_mapped = 3;
+  /// Pushes the context, unless a reset or the exit has taken all that it had. Its addresses may be others'
+  /// by now.
+  bool enter() {
+    unsigned long long id = 0;
+    return context_ != nullptr && context_id_(context_, &id) == 0 && id == id_ && push_(context_) == 0;
+  }
 
   Status check(int error, std::string_view doing) const {
     const char* why = nullptr;
@@ -147,9 +175,9 @@ class CudaMemory final : public DeviceMemory {
 
   template <typename Work>
   Status in_stream(Work work) {
-    int error = push_(context_);
-    if (error != 0) return check(error, "use its context");
-    if ((error = work()) == 0) error = await_(stream_);
+    if (!enter()) return {Errc::no_resources, "the CUDA context has been reset"};
+    int error = work();
+    if (error == 0) error = await_(stream_);
     void* popped = nullptr;
     pop_(&popped);
     return check(error, "write to GPU memory");
@@ -159,7 +187,10 @@ class CudaMemory final : public DeviceMemory {
   void* context_ = nullptr;
   void* stream_ = nullptr;
   int device_ = 0;
+  unsigned long long id_ = 0;
+  decltype(Handle::bus_id) own_bus_id_{};
   std::vector<void*> imported_;
+  std::set<std::byte*> shown_;
   bool exposed_ = false;
   std::vector<std::function<void()>> undo_;
 
@@ -169,8 +200,7 @@ class CudaMemory final : public DeviceMemory {
   int (*describe_)(int, const char**) = nullptr;
   int (*allocate_)(void**, std::size_t) = nullptr;
   int (*free_)(void*) = nullptr;
-  int (*allocate_host_)(void**, std::size_t, unsigned) = nullptr;
-  int (*free_host_)(void*) = nullptr;
+  int (*context_id_)(void*, unsigned long long*) = nullptr;
   int (*register_)(void*, std::size_t, unsigned) = nullptr;
   int (*unregister_)(void*) = nullptr;
   int (*device_address_)(void**, void*, unsigned) = nullptr;

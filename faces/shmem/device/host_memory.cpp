@@ -30,10 +30,7 @@ class HostMemory final : public DeviceMemory {
   Result<std::byte*> on_device(std::size_t size) override {
     return blocks_.emplace_back(size / sizeof(Line) + 1).front().bytes.data();
   }
-  Result<std::byte*> on_both(std::size_t size) override { return on_device(size); }
-  std::uint32_t* show(const void* word) override {
-    return static_cast<std::uint32_t*>(const_cast<void*>(word));
-  }
+  std::byte* show_bytes(Bytes bytes, Kind /*kind*/) override { return const_cast<std::byte*>(bytes.data()); }
 
   Status write(void* on_device, Bytes bytes) override {
     return std::memcpy(on_device, bytes.data(), bytes.size()), Status();

@@ -14,6 +14,8 @@ class DeviceMemory {
     std::array<char, 32> bus_id;
   };
 
+  enum class Kind : bool { memory, registers };
+
   virtual ~DeviceMemory() = default;
 
   /// Peers reach it under device_key.
@@ -21,17 +23,21 @@ class DeviceMemory {
   /// Null if that cannot be done.
   virtual std::byte* map_heap(int pe, const Handle& handle) = 0;
   virtual bool has_atomics_on(const Handle& /*handle*/) { return true; }
-  /// Waits for the kernels first. All must have done this before any heap goes.
-  virtual void unmap_heaps() {}
+  /// Waits for the kernels, and undoes map_heap() and show(). All must have done this before any heap goes.
+  virtual void unmap() {}
 
   virtual Result<std::byte*> on_device(std::size_t size) = 0;
-  /// At the same address for both sides.
-  virtual Result<std::byte*> on_both(std::size_t size) = 0;
-  /// The device's address for a word of the host's, or null.
-  virtual std::uint32_t* show(const void* word) = 0;
+  /// The device's address for something of the host's, or null.
+  template <typename T>
+  T* show(std::span<T> objects, Kind kind = Kind::memory) {
+    return reinterpret_cast<T*>(show_bytes(std::as_bytes(objects), kind));
+  }
 
   virtual Status write(void* on_device, Bytes bytes) = 0;
   virtual Status clear(void* on_device, std::size_t size) = 0;
+
+ private:
+  virtual std::byte* show_bytes(Bytes bytes, Kind kind) = 0;
 };
 
 /// In the calling thread's current context.

@@ -25,8 +25,8 @@ MutableBytes room_in(void* start, std::size_t size) { return {static_cast<std::b
 
 }  // namespace
 
-Proxy::Proxy(Job& job, Shared& shared, std::uint32_t* failed, std::size_t heap_size)
-    : job_(job), shared_(shared), failed_(failed), heap_size_(heap_size) {
+Proxy::Proxy(Job& job, Shared& shared, std::uint32_t* failed, MutableBytes heap, Nic* nic)
+    : job_(job), shared_(shared), failed_(failed), heap_(heap), nic_(nic) {
   for (std::uint64_t serial = 0; serial < slot_count; ++serial) shared.slots[serial].sequence = 2 * serial;
   thread_ = start_thread("sennit-proxy", [this] { run(); }).value();
 }
@@ -41,7 +41,7 @@ Proxy::~Proxy() {
 void Proxy::carry_out_stop() {
   for (auto& [pe, line] : lines_) {
     for (Task& task : line.tasks) {
-      if (task.command.local != Local::at_address || task.command.cell == no_cell) continue;
+      if (task.command.local != Local::in_heap || task.command.cell == no_cell) continue;
       job_.abandon(task.batch);
       task.admitted = stopped;
     }
@@ -56,7 +56,22 @@ void Proxy::publish_failures() {
     const std::vector<int> failed = job_.failures.known();
     for (; published_ < failed.size(); ++published_) publish(failed_[failed[published_]], 1);
   }
+  publish(shared_.failures, 1);
   publish(shared_.unacknowledged, job_.failures.any_unacknowledged() ? 1 : 0);
+}
+
+Outcome Proxy::drain() {
+  // A kernel that is still running may have left a gap in the ring, before a finished one's commands.
+  std::uint64_t end = 0;
+  for (Slot& slot : shared_.slots) {
+    const std::uint64_t sequence = std::atomic_ref(slot.sequence).load(std::memory_order_acquire);
+    const std::uint64_t after = sequence / 2 + 1;
+    end = std::max(end, sequence % 2 != 0 ? after : after - std::min<std::uint64_t>(after, slot_count));
+  }
+  for (Stall stall = job_.new_wait(); ended_ < end && !spent_;)
+    back_off(job_, stall.check([] { return std::string("for its kernels' calls to end"); }), longest_nap);
+  const int lost = lost_ != SHMEMX_OK ? lost_.exchange(SHMEMX_OK) : SHMEMX_OK;
+  return {lost, -1, "a kernel's call has failed"};
 }
 
 void Proxy::run() {
@@ -64,6 +79,7 @@ void Proxy::run() {
     const bool ending = ending_;
     if (stop_wanted_ && !is_stopped()) carry_out_stop();
     bool worked = take_commands();
+    if (nic_ != nullptr) worked |= nic_->ring();
     job_.progress();
     for (auto line = lines_.begin(); line != lines_.end();) {
       worked |= advance(line->second);
@@ -71,6 +87,7 @@ void Proxy::run() {
     }
     worked |= answer_quiets();
     publish_failures();
+    spent_ = !worked && lines_.empty() && is_stopped();
     if (ending && !worked && lines_.empty()) return;
     const Clock::time_point now = Clock::now();
     if (worked) last_work = now;
@@ -102,7 +119,7 @@ bool Proxy::take_commands() {
 
 bool Proxy::is_sound(const Command& command) const {
   const auto in_heap = [&](std::uint64_t offset, std::uint64_t size) {
-    return offset <= heap_size_ && size <= heap_size_ - offset;
+    return offset <= heap_.size() && size <= heap_.size() - offset;
   };
   const bool has_cell = command.cell < cell_count;
   if (command.action == Action::quiet) return has_cell;
@@ -115,8 +132,10 @@ bool Proxy::is_sound(const Command& command) const {
     return false;
   if (command.local == Local::in_value)
     return command.action == Action::put && command.size <= sizeof command.value;
-  return command.action <= Action::get && has_cell &&
-         (command.local == Local::at_address || command.size <= cell_payload);
+  if (command.action > Action::get || !has_cell) return false;
+  if (command.local == Local::in_heap) return in_heap(command.value, command.size);
+  return command.local == Local::in_bounce ? command.value < bounce_count && command.size <= bounce_size
+                                           : command.size <= cell_payload;
 }
 
 Errc Proxy::start(Task& task) {
@@ -135,10 +154,10 @@ Errc Proxy::start(Task& task) {
                              : endpoint.atomic(peer, at, change, options);
     });
   }
-  void* const address = reinterpret_cast<void*>(command.value);  // NOLINT(performance-no-int-to-ptr)
-  const MutableBytes local = room_in(command.local == Local::in_value     ? &command.value
-                                     : command.local == Local::at_address ? address
-                                                                          : cell,
+  const MutableBytes local = room_in(command.local == Local::in_value    ? &command.value
+                                     : command.local == Local::in_heap   ? &heap_[command.value]
+                                     : command.local == Local::in_bounce ? shared_.bounces[command.value]
+                                                                         : cell,
                                      command.size);
   if (command.action == Action::get)
     return job_.try_post(task.batch, [&] { return endpoint.get(peer, at, local, options); });
@@ -156,7 +175,7 @@ bool Proxy::advance(Line& line) {
   for (; line.started < line.tasks.size(); ++line.started) {
     Task& task = line.tasks[line.started];
     task.admitted =
-        is_stopped() && task.command.local == Local::at_address ? stopped : job_.check(task.command.pe);
+        is_stopped() && task.command.local == Local::in_heap ? stopped : job_.check(task.command.pe);
     if (!task.admitted) continue;
     const Errc status = start(task);
     if (status == Errc::busy) break;
@@ -167,15 +186,17 @@ bool Proxy::advance(Line& line) {
     Task& task = line.tasks.front();
     const Outcome outcome = task.admitted ? job_.settle(task.batch) : task.admitted;
     if (!outcome) publish(shared_.error, static_cast<std::uint32_t>(report(outcome, "a kernel's call")));
+    const bool unheard = task.command.cell == no_cell;
+    if (unheard && !outcome && outcome.status != SHMEMX_PE_FAILED) lost_ = outcome.status;
     answer(task.command, outcome.status);
   }
   return before != std::pair(line.started, line.tasks.size());
 }
 
 bool Proxy::answer_quiets() {
-  if (quiets_.empty()) return false;
   std::uint64_t oldest = next_serial_;
   for (const auto& [pe, line] : lines_) oldest = std::min(oldest, line.tasks.front().serial);
+  ended_ = oldest;
   const std::size_t before = quiets_.size();
   for (; !quiets_.empty() && quiets_.front().first < oldest; quiets_.pop_front())
     answer(quiets_.front().second, SHMEMX_OK);

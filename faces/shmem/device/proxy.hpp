@@ -6,7 +6,7 @@
 #include <map>
 #include <thread>
 
-#include "job.hpp"
+#include "device/nic.hpp"
 
 namespace sennit::shmem {
 
@@ -14,8 +14,8 @@ namespace sennit::shmem {
 /// failures. It never waits for one PE, launches a kernel or synchronizes the device.
 class Proxy {
  public:
-  /// `failed` has a word for each PE, which the device watches.
-  Proxy(Job& job, device::ring::Shared& shared, std::uint32_t* failed, std::size_t heap_size);
+  /// `failed` has a word for each PE, which the device watches. `nic` may be null.
+  Proxy(Job& job, device::ring::Shared& shared, std::uint32_t* failed, MutableBytes heap, Nic* nic);
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
   /// Finishes the commands that were posted before the device was stopped.
@@ -23,6 +23,8 @@ class Proxy {
 
   void stop_device() { stop_wanted_ = true; }
   void publish_failures();
+  /// Waits for the commands that have been posted. Returns a failure that is no PE's, once.
+  Outcome drain();
 
  private:
   struct Task {
@@ -51,13 +53,17 @@ class Proxy {
   Job& job_;
   device::ring::Shared& shared_;
   std::uint32_t* failed_;
-  std::size_t heap_size_;
+  MutableBytes heap_;
+  Nic* nic_;
   std::uint64_t next_serial_ = 0;
   std::size_t backlog_ = 0;
   std::map<int, Line> lines_;  // None is empty.
   std::deque<std::pair<std::uint64_t, device::ring::Command>> quiets_;
   std::mutex publishing_;
-  std::size_t published_ = 0;  // Of the failures, with that lock.
+  std::size_t published_ = 0;            // Of the failures, with that lock.
+  std::atomic<std::uint64_t> ended_{0};  // All commands before this serial number have.
+  std::atomic<int> lost_{SHMEMX_OK};
+  std::atomic<bool> spent_{false};  // It is stopped and idle. A gap in the ring may then stay for good.
   std::atomic<bool> stop_wanted_{false};
   std::atomic<bool> ending_{false};
   std::thread thread_;

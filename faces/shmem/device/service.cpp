@@ -1,6 +1,7 @@
 // Sets a device up for its kernels' calls.
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include "collective/collectives.hpp"
 #include "collective/reductions.hpp"
@@ -13,17 +14,49 @@ namespace {
 
 using device::ring::Shared;
 using device::ring::Target;
+using device::ring::Workspace;
 
 constexpr Outcome unwritable{SHMEMX_NO_RESOURCES, -1, "CUDA cannot write to GPU memory"};
 
 struct Heap {
   DeviceMemory::Handle handle;
   std::uint64_t heap_size;  ///< 0 if it could not be made.
+  std::uint64_t wants_ibgda;
+};
+
+/// What the device and the proxy share. It is not CUDA's, which a reset or the exit would free under the
+/// proxy.
+class Pages {
+ public:
+  explicit Pages(std::size_t size)
+      : size_(size),
+        start_(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {}
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages() {
+    if (start_ != MAP_FAILED) munmap(start_, size_);
+  }
+
+  /// Empty if there is no memory.
+  template <typename T>
+  [[nodiscard]] std::span<T> as() const {
+    return {static_cast<T*>(start_), start_ != MAP_FAILED ? size_ / sizeof(T) : 0};
+  }
+
+ private:
+  std::size_t size_;
+  void* start_;
 };
 
 class Service final : public DeviceService {
  public:
-  explicit Service(Job& job) : job_(job) {}
+  explicit Service(Job& job) : job_(job), failed_(job.pes.size() * sizeof(std::uint32_t)) {}
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service() override {
+    proxy_.reset();
+    if (memory_ != nullptr) memory_->unmap();
+  }
 
   Outcome open(int kind, std::size_t heap_size) {
     Heap own{};
@@ -37,27 +70,52 @@ class Service final : public DeviceService {
       if (size == 0)
         return {SHMEMX_NO_RESOURCES, pe, "a PE cannot set its device up; its own message says why"};
       if (size != heaps[0].heap_size) return invalid("the PEs have asked for heaps of different sizes", pe);
+      if (heaps[static_cast<std::size_t>(pe)].wants_ibgda != heaps[0].wants_ibgda)
+        return invalid("SENNIT_IBGDA must be the same for all PEs", pe);
     }
     int all_direct = map_heaps(heaps) ? 1 : 0;
     if (const Outcome told = reduce(job_.world, &all_direct, &all_direct, 1, ReduceOp::bit_and); !told)
       return told;
     state_.all_direct = all_direct != 0;
+    if (own.wants_ibgda != 0 && !state_.all_direct) {
+      if (const Outcome opened = nic_.emplace(job_, *memory_).open(state_, targets_, shared()); !opened)
+        return opened;
+    }
     if (!write_targets() || !memory_->write(handle, std::as_bytes(std::span(&state_, 1)))) return unwritable;
     job_.device_heap = heap_;
-    allocator = Allocator(heap_.memory);
-    proxy_.emplace(job_, *state_.shared, failed_, heap_.memory.size());
+    allocator = Allocator(heap_.memory.first(heap_.memory.size() - sizeof(Workspace)));
+    proxy_.emplace(job_, shared(), failed_.as<std::uint32_t>().data(), heap_.memory, nic_ ? &*nic_ : nullptr);
     return {};
   }
 
   void stop() override {
+    proxy_->stop_device();
+    memory_->unmap();
+    must(drain(), "shmem_finalize");
     proxy_.reset();
-    memory_->unmap_heaps();
+  }
+
+  Outcome drain() override {
+    if (!proxy_) return {};
+    const Outcome by_nic = nic_ ? nic_->drain() : Outcome();
+    // The host's own link may still reach that PE. Unless a kernel has seen the loss, nothing else would tell
+    // of it.
+    const bool untold =
+        !by_nic && std::atomic_ref(shared().error).exchange(static_cast<std::uint32_t>(by_nic.status)) == 0 &&
+        job_.check(by_nic.pe);
+    return untold ? Outcome{SHMEMX_NO_RESOURCES, by_nic.pe, by_nic.why} : proxy_->drain();
+  }
+
+  int error() {
+    (void)drain();
+    return static_cast<int>(std::atomic_ref(shared().error).load());
   }
   void on_acknowledged() override { proxy_->publish_failures(); }
   void stop_device() { proxy_->stop_device(); }
 
   Outcome clear_error() {
-    std::atomic_ref(state_.shared->error).store(0);
+    (void)drain();
+    std::atomic_ref(shared().error).store(0);
     return write_targets() ? Outcome() : unwritable;
   }
 
@@ -69,6 +127,8 @@ class Service final : public DeviceService {
   shmemx_device_t handle = nullptr;
 
  private:
+  Shared& shared() { return shared_.as<Shared>()[0]; }
+
   template <typename T>
   static Status into(T*& pointer, const Result<std::byte*>& memory) {
     if (memory) pointer = reinterpret_cast<T*>(*memory);
@@ -85,15 +145,20 @@ class Service final : public DeviceService {
     memory_ = std::move(*opened);
     Status status = into(handle, memory_->on_device(sizeof state_));
     if (status) status = into(state_.targets, memory_->on_device(job_.pes.size() * sizeof(Target)));
-    if (status) status = into(state_.shared, memory_->on_both(sizeof(Shared)));
-    if (status) status = into(failed_, memory_->on_both(job_.pes.size() * sizeof *failed_));
     if (!status) return status;
-    const Result<Segment> heap = memory_->make_heap(Allocator::in_grains(heap_size), own.handle);
+    if (!shared_.as<Shared>().empty()) state_.shared = memory_->show(shared_.as<Shared>());
+    if (!failed_.as<std::uint32_t>().empty()) failed_on_device_ = memory_->show(failed_.as<std::uint32_t>());
+    if (state_.shared == nullptr || failed_on_device_ == nullptr)
+      return {Errc::no_resources, "CUDA cannot pin the proxy's memory"};
+    const Result<Segment> heap =
+        memory_->make_heap(Allocator::in_grains(heap_size) + sizeof(Workspace), own.handle);
     if (!heap) return heap.status();
     heap_ = *heap;
     state_.me = job_.me;
     state_.n_pes = job_.size;
     state_.heap = reinterpret_cast<unsigned char*>(heap_.memory.data());
+    state_.workspace = reinterpret_cast<Workspace*>(heap_.memory.last(sizeof(Workspace)).data());
+    own.wants_ibgda = KernelQueues::wanted() ? 1 : 0;
     state_.heap_size = own.heap_size = heap_.memory.size();
     return {};
   }
@@ -103,14 +168,15 @@ class Service final : public DeviceService {
   bool map_heaps(const std::vector<Heap>& heaps) {
     bool atomics = true;
     for (int pe = 0; pe < job_.size; ++pe) {
-      Target& target =
-          targets_.emplace_back(Target{pe == job_.me ? state_.heap : nullptr, &failed_[pe], 0, 0, 0});
+      Target& target = targets_.emplace_back(
+          Target{pe == job_.me ? state_.heap : nullptr, &failed_on_device_[pe], 0, 0, 0, nullptr, {}});
       if (pe == job_.me || job_.pe(pe).heap == nullptr) continue;
       const Mapped::Latch owner = job_.pe(pe).mapping.owner;
-      std::uint32_t* const life = memory_->show(owner.word);
+      std::uint32_t* const life = reinterpret_cast<std::uint32_t*>(
+          const_cast<std::byte*>(memory_->show(std::as_bytes(std::span(owner.word, 1)))));
       const DeviceMemory::Handle& theirs = heaps[static_cast<std::size_t>(pe)].handle;
       if (std::byte* const heap = life != nullptr ? memory_->map_heap(pe, theirs) : nullptr) {
-        target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0};
+        target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0, nullptr, {}};
         atomics = atomics && memory_->has_atomics_on(theirs);
       } else {
         log(LogLevel::info, fmt::format("kernels cannot map the heap of PE {}, and will use the proxy", pe));
@@ -122,11 +188,14 @@ class Service final : public DeviceService {
   Status write_targets() { return memory_->write(state_.targets, std::as_bytes(std::span(targets_))); }
 
   Job& job_;
+  Pages shared_{sizeof(Shared)};
+  Pages failed_;  // A word for each PE.
   std::unique_ptr<DeviceMemory> memory_;
   Segment heap_;
   shmemx_device state_{};
   std::vector<Target> targets_;
-  std::uint32_t* failed_ = nullptr;
+  std::uint32_t* failed_on_device_ = nullptr;
+  std::optional<Nic> nic_;
   std::optional<Proxy> proxy_;
 };
 
@@ -164,6 +233,8 @@ void shmemx_device_free(void* memory) {
   using namespace sennit::shmem;
   must(release(service(__func__).allocator, memory), __func__);
 }
+
+int shmemx_device_error() { return sennit::shmem::service(__func__).error(); }
 
 void shmemx_device_clear_error() { must(sennit::shmem::service(__func__).clear_error(), __func__); }
 

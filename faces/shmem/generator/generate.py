@@ -72,6 +72,8 @@ def routines_of(family: Family, type_names: Iterable[str] | None = None) -> list
 
 def distinct(family: Family) -> list[Routine]:
     """Its routines, without those whose type is another name for an earlier one's."""
+    if not family.types:
+        return routines_of(family)
     first_names = {TYPES[name][1]: name for name in reversed(family.types.split())}
     return routines_of(family, reversed(first_names.values()))
 
@@ -102,7 +104,7 @@ def overloads(family: Family) -> list[str]:
     return [
         f"{each.marks()}inline {each.signature(name)} {{ return {each.name}({each.arguments()}); }}"
         for each in distinct(family)
-        if each.name != "shmem_long_wait_until"  # That is a C function under the generic name too.
+        if each.name not in (name, "shmem_long_wait_until")  # These are C functions under the generic name.
     ]
 
 

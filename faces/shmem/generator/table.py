@@ -1,4 +1,4 @@
-"""Every routine of OpenSHMEM 1.5, and the shmemx_try_ forms, with the C++ that implements it.
+"""Every routine of OpenSHMEM 1.6, and the shmemx_try_ forms, with the C++ that implements it.
 
 In a family's texts, @ stands for a type's name and TYPE for the type.
 """
@@ -72,6 +72,11 @@ def transfers() -> list[Family]:
         ("iput", "", strides, "put_strided(ctx, {dest, source, dst, sst, nelems, WIDTH}, pe)"),
         ("iget", "", strides, "get_strided(ctx, {dest, source, dst, sst, nelems, WIDTH}, pe)"),
     ]
+    blocks = "ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks"
+    forms += [
+        (f"ib{verb}", "", blocks, f"{verb}_strided(ctx, {{dest, source, dst, sst, nblocks, WIDTH, bsize}}, pe)")
+        for verb in ("put", "get")
+    ]
     for suffix, mode in (("", "Mode::blocking"), ("_nbi", "Mode::deferred")):
         common = f"ctx, dest, source, bytes_in(nelems, WIDTH), pe, {mode}"
         forms += [
@@ -85,12 +90,16 @@ def transfers() -> list[Family]:
         ),
         remote("g", "TYPE", "const TYPE* source", "read_value(ctx, source, pe, routine)", RMA),
     ]
+    for op in ("add", "set"):
+        update = f"must(put_signal(ctx, nullptr, nullptr, 0, pe, Mode::deferred, {{sig_addr, signal, SHMEM_SIGNAL_{op.upper()}}}))"
+        parameters = "uint64_t* sig_addr, uint64_t signal, int pe"
+        families.append(Family(f"shmem_signal_{op}", "void", parameters, update, "", True, 0))
     for verb, suffix, rest, call in forms:
         typed = f"must({call.replace('WIDTH', 'sizeof(TYPE)')})"
         families.append(remote(verb + suffix, "void", f"TYPE* dest, const TYPE* source, {rest}", typed, RMA))
         untyped = f"void* dest, const void* source, {rest}"
         widths = {str(8 * width): width for width in (1, 2, 4, 8, 16)}
-        if rest != strides:
+        if rest not in (strides, blocks):
             widths["mem"] = 1
             families.append(tried(f"{verb}mem{suffix}", untyped, call.replace("WIDTH", "1")))
         for size, width in widths.items():
@@ -230,6 +239,10 @@ def collectives() -> list[Family]:
                     body,
                 )
             )
+    for name, kind in (("inscan", "scan"), ("exscan", "exclusive_scan")):
+        body = on_team.replace("CALL", f"sum_scan(it, dest, source, nelems, Collective::Kind::{kind})")
+        typed = "shmem_team_t team, TYPE* dest, const TYPE* source, size_t nelems"
+        families.append(Family(f"shmem_@_sum_{name}", "int", typed, body, f"{RMA} {COMPLEX}", False, 1))
     old = f"short {SIGNED}"
     reductions = [
         *((op, BITWISE_REDUCED, f"{old} uchar ushort uint ulong ulonglong") for op in ("and", "or", "xor")),
@@ -307,6 +320,18 @@ def teams() -> list[Family]:
         plain("ctx_destroy", "void", "shmem_ctx_t ctx", "must(destroy_context(ctx))"),
         plain("ctx_get_team", "int", "shmem_ctx_t ctx, shmem_team_t* team", "team_of_context(ctx, team)"),
         Family("shmem_quiet", "void", "", "must(forgiving(quiet(ctx)))", "", True),
+        Family(
+            "shmem_pe_quiet",
+            "void",
+            "const int* target_pes, size_t npes",
+            "must(npes > 0 ? forgiving(quiet(ctx)) : Outcome())",
+            "",
+            True,
+        ),
+        plain("team_ptr", "void*", f"{team}, const void* dest, int pe", "pointer_to(dest, translate_pe(team, pe, SHMEM_TEAM_WORLD))"),
+        # A session only gives hints.
+        plain("ctx_session_start", "void", "shmem_ctx_t ctx, long options, const shmem_ctx_session_config_t* config, long config_mask", ""),
+        plain("ctx_session_stop", "void", "shmem_ctx_t ctx", ""),
         Family("shmem_fence", "void", "", "must(forgiving(fence(ctx)))", "", True),
     ]
 
@@ -314,7 +339,8 @@ def teams() -> list[Family]:
 def others() -> list[Family]:
     rows = [
         ("shmem_init", "void", "", "must(start(SHMEM_THREAD_SINGLE))"),
-        ("start_pes", "void", "int npes", "must(start(SHMEM_THREAD_SINGLE))"),
+        ("start_pes", "void", "int npes", "must(running != nullptr ? Outcome() : start(SHMEM_THREAD_SINGLE))"),
+        ("shmem_query_initialized", "void", "int* initialized", "*initialized = is_running() ? 1 : 0"),
         ("shmem_init_thread", "int", "int requested, int* provided", "start_threaded(requested, provided)"),
         ("shmem_query_thread", "void", "int* provided", "*provided = job().thread_level"),
         ("shmem_finalize", "void", "", "must(finish())"),

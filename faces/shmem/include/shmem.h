@@ -1,4 +1,4 @@
-/* OpenSHMEM 1.5 on Sennit. shmemx.h has the extensions, among them the calls that survive a dead PE. */
+/* OpenSHMEM 1.6 on Sennit. shmemx.h has the extensions, among them the calls that survive a dead PE. */
 #ifndef SENNIT_SHMEM_H
 #define SENNIT_SHMEM_H
 
@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define SHMEM_MAJOR_VERSION 1
-#define SHMEM_MINOR_VERSION 5
+#define SHMEM_MINOR_VERSION 6
 #define SHMEM_MAX_NAME_LEN 256
 #define SHMEM_VENDOR_STRING "Sennit"
 
@@ -45,6 +45,12 @@ typedef struct shmem_ctx* shmem_ctx_t;
 #define SHMEM_CTX_SERIALIZED 1L
 #define SHMEM_CTX_PRIVATE 2L
 #define SHMEM_CTX_NOSTORE 4L
+
+typedef struct {
+  size_t total_ops;
+} shmem_ctx_session_config_t;
+#define SHMEM_CTX_SESSION_TOTAL_OPS 1L
+#define SHMEM_CTX_SESSION_BATCH 1L
 
 /* Deprecated. The work arrays are never touched. */
 #define SHMEM_SYNC_VALUE 0L

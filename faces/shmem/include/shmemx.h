@@ -63,6 +63,9 @@ int shmemx_device_init(int kind, size_t heap_size, shmemx_device_t* device);
 /* As shmem_calloc() and shmem_free(), on that heap. */
 void* shmemx_device_malloc(size_t size);
 void shmemx_device_free(void* memory);
+/* Waits for the calls that kernels have made. Returns the status of one that has failed, or else SHMEMX_OK.
+ */
+int shmemx_device_error(void);
 /* Lets a kernel's quiet succeed again after a failure. No kernel may be in a call meanwhile. */
 void shmemx_device_clear_error(void);
 /* Makes every wait of a kernel's, and every call that needs the proxy, return SHMEMX_STOPPED from now on. */

@@ -4,7 +4,7 @@
 // under nvcc, and C++20 otherwise.
 //
 // Every call returns a SHMEMX_ status, and none traps or waits for a dead PE. A remote address is one from
-// shmemx_device_malloc(); a local one may be anywhere but in the heap of a kernel's malloc(). The first
+// shmemx_device_malloc(); a local one may be anywhere, and is fastest there too. The first
 // argument says who calls: Thread(), Warp() or Block().
 
 #include <cstdlib>
@@ -35,15 +35,11 @@ template <typename Group>
 [[nodiscard]] SENNIT_DEVICE int put(Group group, shmemx_device_t device, void* dest, const void* source,
                                     std::size_t size, int pe) {
   using namespace issue;
-  const int status = as_one(group, [&] {
-    const int admitted = admit(device, dest, size, 1, pe);
-    if (admitted != SHMEMX_OK || size == 0) return admitted;
-    if (device->targets[pe].heap == nullptr)
-      return transfer(device, command_for(device, Action::put, dest, size, pe), source, nullptr);
-    note_written(device, pe);
-    return admitted;
-  });
-  if (status != SHMEMX_OK || device->targets[pe].heap == nullptr || size == 0) return status;
+  const int status = as_one(group, [&] { return admit(device, dest, size, 1, pe); });
+  if (status != SHMEMX_OK || size == 0) return status;
+  if (device->targets[pe].heap == nullptr)
+    return transfer(group, device, command_for(device, Action::put, dest, size, pe), source, nullptr);
+  if (group.rank() == 0) note_written(device, pe);
   copy(group, device->targets[pe].heap + offset_of(device, dest), source, size);
   group.sync();
   return status;
@@ -57,17 +53,18 @@ template <typename Group>
   using namespace issue;
   const bool add = op == SHMEM_SIGNAL_ADD;
   int status = as_one(group, [&]() -> int {
-    int admitted = add || op == SHMEM_SIGNAL_SET ? admit(device, signal, sizeof value, sizeof value, pe)
-                                                 : SHMEMX_INVALID;
-    if (admitted == SHMEMX_OK) admitted = admit(device, dest, size, 1, pe);
-    if (admitted != SHMEMX_OK || device->targets[pe].heap != nullptr) return admitted;
+    const int admitted = add || op == SHMEM_SIGNAL_SET ? admit(device, signal, sizeof value, sizeof value, pe)
+                                                       : SHMEMX_INVALID;
+    return admitted != SHMEMX_OK ? admitted : admit(device, dest, size, 1, pe);
+  });
+  if (status != SHMEMX_OK) return status;
+  if (device->targets[pe].heap == nullptr) {
     Command command = command_for(device, Action::put, dest, size, pe);
     command.signalling = add ? Signalling::add : Signalling::set;
     command.signal_offset = offset_of(device, signal);
     command.other = value;
-    return transfer(device, command, source, nullptr);
-  });
-  if (status != SHMEMX_OK || device->targets[pe].heap == nullptr) return status;
+    return transfer(group, device, command, source, nullptr);
+  }
   status = put(group, device, dest, source, size, pe);
   return status != SHMEMX_OK ? status : as_one(group, [&] {
     system_fence();
@@ -81,12 +78,10 @@ template <typename Group>
 [[nodiscard]] SENNIT_DEVICE int get(Group group, shmemx_device_t device, void* dest, const void* source,
                                     std::size_t size, int pe) {
   using namespace issue;
-  const int status = as_one(group, [&] {
-    const int admitted = admit(device, source, size, 1, pe);
-    if (admitted != SHMEMX_OK || size == 0 || device->targets[pe].heap != nullptr) return admitted;
-    return transfer(device, command_for(device, Action::get, source, size, pe), nullptr, dest);
-  });
-  if (status != SHMEMX_OK || device->targets[pe].heap == nullptr || size == 0) return status;
+  const int status = as_one(group, [&] { return admit(device, source, size, 1, pe); });
+  if (status != SHMEMX_OK || size == 0) return status;
+  if (device->targets[pe].heap == nullptr)
+    return transfer(group, device, command_for(device, Action::get, source, size, pe), nullptr, dest);
   copy(group, dest, device->targets[pe].heap + offset_of(device, source), size);
   return as_one(group, [&] { return system_fence(), remember(device, look_at(device, pe)); });
 }
@@ -145,27 +140,28 @@ template <typename Group>
   using namespace issue;
   return as_one(group, [&] {
     system_fence();
-    const int status = device->all_direct ? SHMEMX_OK
-                                          : ask(device, command_for(device, Action::quiet, nullptr, 0, 0),
-                                                nullptr, nullptr, 0);
+    const bool proxied = !device->all_direct && device->targets[0].queue == nullptr;
+    int status = proxied ? ask(device, command_for(device, Action::quiet, nullptr, 0, 0), nullptr, nullptr, 0)
+                         : SHMEMX_OK;
     for (int pe = 0; pe < device->n_pes; ++pe) {
-      if (DeviceWord<std::uint32_t>(device->targets[pe].written).load(memory_order_relaxed) != 0)
-        remember(device, look_at(device, pe));
+      if (DeviceWord<std::uint32_t>(device->targets[pe].written).load(memory_order_relaxed) == 0) continue;
+      if (drain_queue(device, pe) == SHMEMX_STOPPED) status = SHMEMX_STOPPED;
+      remember(device, look_at(device, pe));
     }
     return status != SHMEMX_OK ? status : static_cast<int>(load(device->shared->error));
   });
 }
 
-/// Waits for this PE's `*signal` to compare so with `value`. It fails if `pe`, who is to change it, does; or
-/// for SHMEMX_ANY_PE, at a failure that the host has not acknowledged.
-template <typename Group>
-SENNIT_DEVICE Fetched<std::uint64_t> signal_wait(Group group, shmemx_device_t device, std::uint64_t* signal,
-                                                 int cmp, std::uint64_t value, int pe,
-                                                 std::uint64_t nanoseconds = SHMEMX_FOREVER) {
+/// Waits for this PE's `*word`, an integer of 32 or 64 bits, to compare so with `value`. It fails if `pe`,
+/// who is to change it, does; or for SHMEMX_ANY_PE, at a failure that the host has not acknowledged.
+template <typename Group, typename T>
+SENNIT_DEVICE Fetched<T> wait_until(Group group, shmemx_device_t device, T* word, int cmp,
+                                    std::common_type_t<T> value, int pe,
+                                    std::uint64_t nanoseconds = SHMEMX_FOREVER) {
   using namespace issue;
-  std::uint64_t seen = 0;
+  T seen = 0;
   const auto is_met = [&] {
-    seen = load(*signal);
+    seen = load(*word);
     return cmp == SHMEM_CMP_EQ   ? seen == value
            : cmp == SHMEM_CMP_NE ? seen != value
            : cmp == SHMEM_CMP_GT ? seen > value
@@ -173,22 +169,25 @@ SENNIT_DEVICE Fetched<std::uint64_t> signal_wait(Group group, shmemx_device_t de
            : cmp == SHMEM_CMP_LT ? seen < value
                                  : seen <= value;
   };
+  const auto has_failed = [&] {
+    return pe == SHMEMX_ANY_PE ? load(device->shared->unacknowledged) != 0
+                               : is_dead(device, pe) || look_at(device, pe) != SHMEMX_OK;
+  };
   const int status = as_one(group, [&]() -> int {
     if (cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_LE || pe < SHMEMX_ANY_PE || pe >= device->n_pes ||
-        admit(device, signal, sizeof value, sizeof value, device->me) != SHMEMX_OK)
+        admit(device, word, sizeof(T), sizeof(T), device->me) == SHMEMX_INVALID)
       return SHMEMX_INVALID;
-    const std::uint64_t start = platform::nanoseconds();
-    for (unsigned looks = 1; !is_met(); ++looks, platform::pause()) {
-      if (looks % 16 != 0) continue;  // The rest crosses the bus.
-      const bool failed =
-          pe == SHMEMX_ANY_PE ? load(device->shared->unacknowledged) != 0 : look_at(device, pe) != SHMEMX_OK;
-      if (failed) return is_met() ? SHMEMX_OK : SHMEMX_PE_FAILED;
-      if (is_stopped(device)) return SHMEMX_STOPPED;
-      if (platform::nanoseconds() - start >= nanoseconds) return SHMEMX_TIMED_OUT;
-    }
-    return SHMEMX_OK;
+    return await(device, is_met, has_failed, nanoseconds);
   });
-  return {status, group.share(seen)};
+  return {status, static_cast<T>(group.share(static_cast<WordOf<T>>(seen)))};
+}
+
+/// The same for a signal.
+template <typename Group>
+SENNIT_DEVICE Fetched<std::uint64_t> signal_wait(Group group, shmemx_device_t device, std::uint64_t* signal,
+                                                 int cmp, std::uint64_t value, int pe,
+                                                 std::uint64_t nanoseconds = SHMEMX_FOREVER) {
+  return wait_until(group, device, signal, cmp, value, pe, nanoseconds);
 }
 
 }  // namespace sennit::device

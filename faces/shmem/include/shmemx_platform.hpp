@@ -8,11 +8,14 @@
 #ifdef __CUDACC__
 #include <cuda/atomic>
 #define SENNIT_DEVICE __device__
+#define SENNIT_ANYWHERE __host__ __device__
 #else
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <thread>
 #define SENNIT_DEVICE
+#define SENNIT_ANYWHERE
 #endif
 
 namespace sennit::device {
@@ -55,6 +58,8 @@ struct Warp {
   }
 };
 
+using Stream = cudaStream_t;
+
 namespace platform {
 
 using cuda::std::memory_order_acquire, cuda::std::memory_order_relaxed, cuda::std::memory_order_release;
@@ -70,12 +75,25 @@ __device__ inline std::uint64_t nanoseconds() {
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   return now;
 }
-/// Not a block's shared memory, nor a thread's own.
-__device__ inline bool host_can_reach(const void* address) { return __isGlobal(address) != 0; }
+
+inline constexpr unsigned launched_threads = 256;
+template <typename Work>
+__global__ void __launch_bounds__(launched_threads) run_blocks(Work work) {
+  work(Block(), blockIdx.x, gridDim.x);
+}
+template <typename Work>
+bool launch(Stream stream, Work work, unsigned blocks) {
+  void* arguments[] = {&work};
+  return cudaLaunchKernel(run_blocks<Work>, dim3(blocks), dim3(launched_threads), arguments, 0, stream) ==
+         cudaSuccess;
+}
 
 }  // namespace platform
 
 #else
+
+/// Runs what it is given later, in order.
+using Stream = std::function<void(std::function<void()>)>;
 
 namespace platform {
 
@@ -91,12 +109,29 @@ inline std::uint64_t nanoseconds() {
   return static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch() /
                                     std::chrono::nanoseconds(1));
 }
-/// A thread sets this to have its buffers treated as a block's shared memory.
-inline thread_local bool buffers_are_private = false;
-inline bool host_can_reach(const void* /*address*/) { return !buffers_are_private; }
+
+template <typename Work>
+bool launch(const Stream& stream, Work work, unsigned blocks) {
+  for (unsigned block = 0; block < blocks; ++block) stream([=] { work(Thread(), block, blocks); });
+  return true;
+}
 
 }  // namespace platform
 
 #endif
+
+namespace platform {
+
+template <typename T>
+SENNIT_DEVICE T load(T& word) {
+  return SystemWord<T>(word).load(memory_order_acquire);
+}
+
+template <typename T>
+SENNIT_DEVICE void store(T& word, T value) {
+  SystemWord<T>(word).store(value, memory_order_release);
+}
+
+}  // namespace platform
 
 }  // namespace sennit::device

@@ -150,9 +150,15 @@ std::byte* find_direct(shmem_ctx_t ctx, const void* first, const void* last, std
       std::minmax({reinterpret_cast<std::uintptr_t>(first), reinterpret_cast<std::uintptr_t>(last)});
   const void* lowest = std::min(first, last, std::less());
   Place place;
-  if (!locate(job(), ctx, lowest, high - low + width, pe, use, place) || place.direct == nullptr)
+  if (width > PTRDIFF_MAX || !locate(job(), ctx, lowest, high - low + width, pe, use, place) ||
+      place.direct == nullptr)
     return nullptr;
   return place.direct + (reinterpret_cast<std::uintptr_t>(first) - low);
+}
+
+/// The calls of kernels count as the default context's.
+Outcome drain_kernels(Job& it, const Context* context) {
+  return it.device != nullptr && context == &it.context ? it.device->drain() : Outcome();
 }
 
 [[gnu::noinline]] Outcome drain(Job& it, Context& context) {
@@ -170,8 +176,8 @@ std::byte* find_direct(shmem_ctx_t ctx, const void* first, const void* last, std
 }  // namespace
 
 void Strided::copy() const {
-  if (dest_stride == 1 && source_stride == 1) return copy_whole(dest, source, count * width);
-  for (std::size_t i = 0; i < count; ++i) copy_whole(dest_at(i), source_at(i), width);
+  if (is_contiguous()) return copy_whole(dest, source, count * block_size());
+  for (std::size_t i = 0; i < count; ++i) copy_whole(dest_at(i), source_at(i), block * width);
 }
 
 Outcome put(shmem_ctx_t ctx, void* dest, const void* source, std::size_t size, int pe, Mode mode) {
@@ -212,29 +218,30 @@ Outcome get_value(shmem_ctx_t ctx, void* dest, const void* source, std::size_t s
 }
 
 Outcome put_strided(shmem_ctx_t ctx, const Strided& move, int pe) {
-  if (move.count == 0 || (move.dest_stride == 1 && move.source_stride == 1))
-    return put(ctx, move.dest, move.source, bytes_in(move.count, move.width), pe, Mode::blocking);
+  if (move.is_contiguous())
+    return put(ctx, move.dest, move.source, bytes_in(move.count, move.block_size()), pe, Mode::blocking);
   Strided direct = move;
-  direct.dest = find_direct(ctx, move.dest, move.dest_at(move.count - 1), move.width, pe, Use::write);
+  direct.dest = find_direct(ctx, move.dest, move.dest_at(move.count - 1), move.block_size(), pe, Use::write);
   if (direct.dest != nullptr && !needs_staging(job(), move.source)) return direct.copy(), Outcome();
   Outcome outcome;
   for (std::size_t i = 0; i < move.count && outcome; ++i)
-    outcome = put(ctx, move.dest_at(i), move.source_at(i), move.width, pe, Mode::blocking);
+    outcome = put(ctx, move.dest_at(i), move.source_at(i), move.block_size(), pe, Mode::blocking);
   return outcome;
 }
 
 Outcome get_strided(shmem_ctx_t ctx, const Strided& move, int pe) {
-  if (move.count == 0 || (move.dest_stride == 1 && move.source_stride == 1))
-    return get(ctx, move.dest, move.source, bytes_in(move.count, move.width), pe, Mode::blocking);
+  if (move.is_contiguous())
+    return get(ctx, move.dest, move.source, bytes_in(move.count, move.block_size()), pe, Mode::blocking);
   Strided direct = move;
-  direct.source = find_direct(ctx, move.source, move.source_at(move.count - 1), move.width, pe, Use::read);
+  direct.source =
+      find_direct(ctx, move.source, move.source_at(move.count - 1), move.block_size(), pe, Use::read);
   if (direct.source != nullptr && !needs_staging(job(), move.dest)) return direct.copy(), Outcome();
   const Context* context = context_of(job(), ctx);
   if (context == nullptr) return invalid("the context is SHMEM_CTX_INVALID");
   Context own(context->team_handle, context->team);
   Outcome outcome;
   for (std::size_t i = 0; i < move.count && outcome; ++i)
-    outcome = get(&own, move.dest_at(i), move.source_at(i), move.width, pe, Mode::deferred);
+    outcome = get(&own, move.dest_at(i), move.source_at(i), move.block_size(), pe, Mode::deferred);
   const Outcome ended = quiet(&own);
   return outcome ? ended : outcome;
 }
@@ -267,6 +274,7 @@ Outcome quiet(shmem_ctx_t ctx) {
   Context* context = context_of(it, ctx);
   if (context == nullptr) return {};
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (const Outcome done = drain_kernels(it, context); !done) return done;
   const auto is_quiet = [](const Batch& batch) {
     return batch.has_ended() && batch.ended.failed == batch.failures_reported;
   };
@@ -279,6 +287,7 @@ Outcome fence(shmem_ctx_t ctx) {
   Job& it = job();
   Context* context = context_of(it, ctx);
   std::atomic_thread_fence(std::memory_order_release);
+  if (const Outcome done = drain_kernels(it, context); !done) return done;
   return context != nullptr && context->mixed != context->mixed_drained ? drain(it, *context) : Outcome();
 }
 

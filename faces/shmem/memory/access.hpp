@@ -19,7 +19,7 @@ struct SignalUpdate {
   int op;
 };
 
-/// `count` elements of `width` bytes. The strides count elements.
+/// `count` blocks, each of `block` elements of `width` bytes. The strides count elements.
 struct Strided {
   void* dest;
   const void* source;
@@ -27,7 +27,12 @@ struct Strided {
   std::ptrdiff_t source_stride;
   std::size_t count;
   std::size_t width;
+  std::size_t block = 1;
 
+  [[nodiscard]] std::size_t block_size() const { return bytes_in(block, width); }
+  [[nodiscard]] bool is_contiguous() const {
+    return count == 0 || block == 0 || (dest_stride == source_stride && std::cmp_equal(dest_stride, block));
+  }
   [[nodiscard]] std::byte* dest_at(std::size_t index) const {
     return static_cast<std::byte*>(dest) + static_cast<std::ptrdiff_t>(index * width) * dest_stride;
   }

@@ -47,7 +47,7 @@ Result<Environment> Environment::read() {
 
 void Environment::print() const {
   const bool info = variable("INFO") != nullptr;
-  if (info || variable("VERSION") != nullptr) fmt::print(stderr, "Sennit {}, OpenSHMEM 1.5\n", version());
+  if (info || variable("VERSION") != nullptr) fmt::print(stderr, "Sennit {}, OpenSHMEM 1.6\n", version());
   if (!info) return;
   fmt::print(stderr,
              "SHMEM_SYMMETRIC_SIZE  The size of each PE's heap, such as 512M. It is {} bytes.\n"

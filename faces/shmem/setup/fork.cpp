@@ -112,6 +112,11 @@ Status guard_against_fork() {
   return error == 0 ? Status() : Status(Errc::no_resources, "there is no memory for a fork handler");
 }
 
+bool is_running() {
+  const std::lock_guard lock(forking);
+  return running != nullptr;
+}
+
 void set_running(Job* job) {
   const std::lock_guard lock(forking);
   running = job;

@@ -11,5 +11,7 @@ Status guard_against_fork();
 
 /// Sets `running`, and waits for any fork that is reading the old job's heap.
 void set_running(Job* job);
+/// Any thread may ask this, at any time.
+bool is_running();
 
 }  // namespace sennit::shmem

@@ -23,6 +23,7 @@ bool has_launcher() { return process_launcher != nullptr && launchers_client == 
 /// A program that succeeds is finalized. One that fails must not wait for the others.
 void at_exit(int status, void* /*unused*/) {
   if (getpid() != starter || status != 0) return;
+  if (running != nullptr) running->starts = 1;
   must(finish(), "the finalization at exit");
   if (has_launcher()) process_launcher->leave();
 }
@@ -69,7 +70,11 @@ Outcome meet_for_the_last_time(Job& it) {
 }  // namespace
 
 Outcome start(int thread_level) {
-  if (running != nullptr) return {};
+  if (running != nullptr) {
+    ++running->starts;
+    if (thread_level > running->thread_level) running->thread_level = thread_level;
+    return {};
+  }
   if (const Status greeted = greet_the_launcher(); !greeted) return conclude_start(explained(greeted));
   Launcher* const launcher = process_launcher;
   const Outcome outcome = conclude_start(
@@ -92,6 +97,7 @@ int start_threaded(int requested, int* provided) {
 Outcome finish() {
   if (running == nullptr) return {};
   Job& it = *running;
+  if (--it.starts > 0) return barrier_all();
   if (it.device != nullptr) it.device->stop();
   if (const Outcome met = meet_for_the_last_time(it); !met) return met;
   it.failures.stop();

@@ -266,6 +266,10 @@ constexpr std::array declared{
         "SENNIT_GPU_BUFFERS", "on", "on or off",
         "Whether buffers may be in GPU memory. On a host with a CUDA driver, each operation then asks it.",
         set_parsed<&Settings::gpu_buffers, parse_switch>},
+    Setting{"SENNIT_IBGDA", "off", "on or off",
+            "Whether OpenSHMEM's kernels drive an mlx5 NIC themselves, in place of the proxy. It has never "
+            "met one.",
+            set_parsed<&Settings::ibgda, parse_switch>},
     Setting{"SENNIT_UNEXPECTED_LIMIT", "1GiB", "a size such as 64k or 2GiB",
             "The most memory that an endpoint spends on unwanted messages in order to reach a wanted one. It "
             "also bounds what is taken in from closing senders, and the memory for outstanding operations.",

@@ -42,6 +42,7 @@ struct Settings {
   std::optional<std::string> ofi_provider;  ///< Blank for none. Nothing for that of this host's NICs.
   bool ofi_rma = false;
   bool gpu_buffers = false;
+  bool ibgda = false;
   std::uint64_t unexpected_limit = 0;
   Duration flood_timeout{};
   Duration close_timeout{};

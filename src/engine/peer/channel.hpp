@@ -135,6 +135,7 @@ struct Channel : Lifecycle {
     std::uint64_t atomic_bytes = 0;
     std::map<Key, std::shared_ptr<Window>> windows;
     std::map<Key, std::pair<Terms, RemoteKey>> remote_keys;
+    std::map<Key, GpuImport> gpu_imports;
     std::uint32_t refusals_given = 0;  ///< As the target.
     std::vector<Range> listed;         ///< For the next batch.
     std::unique_ptr<Incoming> incoming_put;

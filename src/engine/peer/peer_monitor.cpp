@@ -164,6 +164,7 @@ void PeerMonitor::declare_gone(Channel& channel, Errc fate) {
   core_.channels.schedule(channel, Task::release);
   channel.rma.windows.clear();
   channel.rma.remote_keys.clear();
+  channel.rma.gpu_imports.clear();
   channel.entry.control.clear();
 
   for (const auto& link : core_.links) link->disconnect(channel.peer, fate);

@@ -93,6 +93,7 @@ struct Transfer : ListNode<Transfer> {
   bool awaits_match = false;  ///< Its sender takes any answer for a match, so it is never taken in.
   bool is_answer = false;     ///< Its call counts as open until it ends.
   bool moving = false;
+  bool awaits_vouch = false;
   Pulling postponed = Pulling::no;  ///< Unless `no`, it is moving but neither pulled nor asked for yet.
   Unexpected* holder = nullptr;     ///< Stands for the message in the queue; once moving, takes the bytes.
   Receive* receive = nullptr;

@@ -66,9 +66,9 @@ void RendezvousReceiver::begin(Transfer& transfer, std::uint64_t wanted) {
   channel.rx.moving.push_back(transfer);
   transfer.moving = true;
   transfer.wanted = wanted;
+  if (start_read(transfer)) return;
   // A pull that fails is repeated by slices, and an Unpacker may see no byte twice.
   if (is_unpacked(transfer)) transfer.rts.buffer = {};
-  if (start_read(transfer)) return;
   const Pulling pulling = choose_pull(transfer, core_.oversubscribed);
   // Waiting for the next poll could miss a deadline, and after a take-in there may be no next poll.
   const bool pressed = transfer.receive == nullptr || transfer.receive->has_deadline;
@@ -132,16 +132,32 @@ void RendezvousReceiver::ask_for_slices(Transfer& transfer) {
                                                    .size = transfer.wanted});
 }
 
-/// Returns whether an RDMA read of the sender's pinned buffer has begun.
+/// Returns whether a read of the sender's pinned buffer has begun.
 bool RendezvousReceiver::start_read(Transfer& transfer) {
-  if (transfer.rts.buffer.key == 0 || window_of(transfer) != nullptr) return false;
+  if (!ZeroCopy::is_gpu_loan(transfer.rts.buffer) &&
+      (transfer.rts.buffer.key == 0 || window_of(transfer) != nullptr))
+    return false;
   const RemoteBuffer from = std::exchange(transfer.rts.buffer, {});
-  Connection* connection = transfer.channel->connection();
-  if (connection == nullptr || transfer.pushed || transfer.wanted == 0) return false;
-  if (const MutableBytes into = room(transfer, 0); into.size() == transfer.wanted)
-    transfer.read =
-        connection->start_read(from, {into, regions_.find_registered(into)}, Pool<Transfer>::id_of(transfer));
-  return transfer.read != nullptr;
+  Channel& channel = *transfer.channel;
+  const bool on_gpu = is_unpacked(transfer);
+  if (transfer.pushed || transfer.wanted == 0 || !core_.channels.reach(channel)) return false;
+  const MutableBytes into = on_gpu ? transfer.receive->buffer.on_gpu() : room(transfer, 0);
+  if (into.size() < transfer.wanted) return false;
+  const std::uint64_t id = Pool<Transfer>::id_of(transfer);
+  const ZeroCopy::Outcome outcome =
+      zero_copy_.read(channel, from, {into.first(transfer.wanted)}, on_gpu, id, transfer.read);
+  transfer.awaits_vouch = outcome == ZeroCopy::Outcome::copied;
+  if (transfer.awaits_vouch)
+    core_.channels.post(channel, wire::Cts{.send = transfer.rts.send, .transfer = id});
+  return outcome != ZeroCopy::Outcome::declined;
+}
+
+bool RendezvousReceiver::on_vouch(const Channel& channel, const wire::Vouch& vouch) {
+  Transfer* transfer = pool_.find(vouch.transfer);
+  if (transfer == nullptr) return true;  // Its receive has been cancelled.
+  if (transfer->channel != &channel || !transfer->awaits_vouch) return false;
+  count(*transfer, transfer->wanted - transfer->received);
+  return true;
 }
 
 void RendezvousReceiver::on_rdma_read(Channel& channel, std::uint64_t id, bool whole) {

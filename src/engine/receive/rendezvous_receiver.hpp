@@ -1,18 +1,18 @@
 #pragma once
 
 #include "engine/receive/unexpected_pool.hpp"
-#include "engine/rma/regions.hpp"
+#include "engine/rma/zero_copy.hpp"
 
 namespace sennit::detail {
 
 /// The receiving side of the rendezvous: answer an RTS, place its slices, and pull it if none come.
 class RendezvousReceiver {
  public:
-  RendezvousReceiver(Core& core, ReceiveTable& receives, UnexpectedPool& unexpected, Regions& regions)
+  RendezvousReceiver(Core& core, ReceiveTable& receives, UnexpectedPool& unexpected, ZeroCopy& zero_copy)
       : core_(core),
         receives_(receives),
         unexpected_(unexpected),
-        regions_(regions),
+        zero_copy_(zero_copy),
         pool_(core.limits.first_count) {}
 
   /// A transfer that waits for start() or take_in(). Throws std::bad_alloc.
@@ -54,6 +54,8 @@ class RendezvousReceiver {
   /// Must precede a receive with an Unpacker. Throws std::bad_alloc.
   void expect_packed() { landing_.resize(packed_part); }
 
+  /// False if the frame breaks the protocol.
+  [[nodiscard]] bool on_vouch(const Channel& channel, const wire::Vouch& vouch);
   void on_rdma_read(Channel& channel, std::uint64_t id, bool whole);
 
   /// Pulls, or asks for, the postponed transfers.
@@ -89,7 +91,7 @@ class RendezvousReceiver {
   Core& core_;
   ReceiveTable& receives_;
   UnexpectedPool& unexpected_;
-  Regions& regions_;
+  ZeroCopy& zero_copy_;
   Pool<Transfer> pool_;
   std::vector<std::byte> landing_;  // Where a link reads a slice for an Unpacker.
 };

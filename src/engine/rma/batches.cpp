@@ -48,7 +48,6 @@ Result<Batch> Batches::prepare(Key local, Peer peer, Key remote, std::span<const
   if (!summary) return summary.status();
   if (ranges.empty()) summary->local.start = terms->base;
   const Grant grant = regions_.grant({local, summary->local.start}, summary->local.size, {false, false});
-  if (grant.gpu != nullptr) return bad_batch("a batch's local region cannot be in GPU memory");
   local_keys_.insert(local);
   auto kept = std::make_shared<const std::vector<Range>>(ranges.begin(), ranges.end());
   return Batch{
@@ -101,12 +100,12 @@ Result<std::unique_ptr<BatchTransfer>> Batches::select(Batch batch, const Select
     summary.size = of_picked->size;
     summary.remote = ranges->empty() ? Extent{summary.remote.start} : of_picked->remote;
   }
-  return std::make_unique<BatchTransfer>(
-      BatchTransfer{prepared->peer,
-                    prepared->local.key,
-                    prepared->remote,
-                    summary.remote,
-                    {std::move(ranges), summary.size, prepared->local.bytes, summary.local.start}});
+  return std::make_unique<BatchTransfer>(BatchTransfer{
+      prepared->peer,
+      prepared->local.key,
+      prepared->remote,
+      summary.remote,
+      {std::move(ranges), summary.size, prepared->local.bytes, summary.local.start, prepared->local.gpu}});
 }
 
 }  // namespace sennit::detail

@@ -147,13 +147,21 @@ bool RmaInitiator::stream(Send& send) {
         .write(wire::put_transfer, bytes, send.offset, bytes.size());
   };
   BatchTransfer* batch = send.access.batch.get();
-  if (!send.orphan &&
-      (batch != nullptr ? batch->stream.suits_reads(*send.channel->connection()) : send.bytes.contiguous()) &&
-      send.source_pin.holds_up(*send.channel->connection(), wire::put_transfer,
-                               batch != nullptr ? batch->stream.extent() : send.bytes.pieces()[0], regions_))
+  Channel& channel = *send.channel;
+  const Bytes whole = batch != nullptr
+                          ? (send.source_pin.tried || batch->stream.suits_reads(*channel.connection())
+                                 ? batch->stream.extent()
+                                 : Bytes())
+                      : send.bytes.contiguous() ? send.bytes.pieces()[0]
+                                                : send.bytes.on_gpu();
+  if (!send.orphan && !whole.empty() &&
+      send.source_pin.holds_up(zero_copy_, channel, wire::put_transfer, whole,
+                               batch != nullptr ? batch->stream.on_gpu() : send.bytes.packed()))
     return false;
-  return (send.orphan || (batch != nullptr ? write_slices(batch->stream) : write_slices(send.bytes))) &&
-         send.channel->connection()->send(bytes_of(wire::PutEnd{.abandoned = send.orphan ? 1U : 0U}), {});
+  if (send.orphan || (batch != nullptr ? write_slices(batch->stream) : write_slices(send.bytes)))
+    return channel.connection()->send(bytes_of(wire::PutEnd{.abandoned = send.orphan ? 1U : 0U}), {});
+  sends_.expire_if_unreadable(send);
+  return false;
 }
 
 void RmaInitiator::on_fin(Channel& channel, const wire::RmaFin& fin) {
@@ -165,20 +173,32 @@ void RmaInitiator::on_rts(Channel& channel, const wire::RmaRts& rts) {
   Send* get = channel.tx.outbox[Stage::reading].front();
   const bool wanted = get != nullptr && !get->orphan;
   std::optional<ReadTarget> into;
+  bool on_gpu = false;
   if (const BatchTransfer* batch = wanted ? get->access.batch.get() : nullptr) {
     into = batch->stream.as_read_target(batch->remote_extent.start);
+    on_gpu = batch->stream.on_gpu();
   } else if (wanted && get->access.results.contiguous()) {
     into = {get->access.results.pieces()[0]};
+  } else if (wanted && !get->access.results.on_gpu().empty()) {
+    into = {get->access.results.on_gpu()};
+    on_gpu = true;
   }
-  if (!into || !get->target_read.start(*channel.connection(), rts, *into, regions_))
-    core_.channels.post(channel, wire::fin_for(rts, !wanted));
+  using enum ZeroCopy::Outcome;
+  const ZeroCopy::Outcome outcome =
+      into ? get->target_read.start(zero_copy_, channel, rts, *into, on_gpu) : declined;
+  if (outcome == declined) core_.channels.post(channel, wire::fin_for(rts, !wanted));
+  if (outcome == copied) end_read(channel, *get, true);
 }
 
 void RmaInitiator::on_rdma_read(Channel& channel, bool whole) {
   Send* get = channel.tx.outbox[Stage::reading].front();
   if (get == nullptr || get->target_read.read == nullptr) return;  // It was given up while this was spooled.
-  if (whole) get->offset = get->access.size();
-  core_.channels.post(channel, get->target_read.end(whole));
+  end_read(channel, *get, whole);
+}
+
+void RmaInitiator::end_read(Channel& channel, Send& get, bool whole) {
+  if (whole) get.offset = get.access.size();
+  core_.channels.post(channel, get.target_read.end(whole));
 }
 
 bool RmaInitiator::on_refused(Channel& channel, const wire::Refused& refused) {
@@ -207,6 +227,9 @@ bool RmaInitiator::on_reply(Channel& channel, Bytes frame) {
   }
   --channel.rma.reads_open;
   if (wire::is_counted(reply.status)) ++channel.rma.refusals_seen;
+  if (send->access.batch != nullptr && reply.status == Errc::ok && !send->orphan &&
+      !send->access.batch->stream.finish())
+    reply.status = Errc::no_resources;
   sends_.close_exchange(*send, reply.status);
   return true;
 }
@@ -218,6 +241,7 @@ Sink::Placement RmaInitiator::place(Channel& channel, Slice slice, std::size_t s
     core_.channels.expel(channel, Errc::protocol_error, "it sent a reply that was not asked for");
     return {nullptr, size};
   }
+  if (send->access.results.packed()) return {landing_.data(), std::min(size, landing_.size())};
   const MutableBytes into = send->access.batch != nullptr ? send->access.batch->stream.room(size)
                                                           : send->access.results.run(slice.offset, size);
   return {into.data(), into.size()};
@@ -226,14 +250,16 @@ Sink::Placement RmaInitiator::place(Channel& channel, Slice slice, std::size_t s
 void RmaInitiator::on_placed(Channel& channel, std::size_t size) {
   Send& get = *channel.tx.outbox[Stage::reading].front();
   if (get.access.batch != nullptr) get.access.batch->stream.filled(size);
+  if (get.access.results.packed()) get.access.results.unpack(get.offset, Bytes(landing_).first(size));
   get.offset += size;
 }
 
 bool RmaInitiator::unpack(Channel& channel, Slice slice, Bytes bytes) {
   Send* get = channel.tx.outbox[Stage::reading].front();
-  if (get == nullptr || get->access.batch == nullptr) return false;
+  if (get == nullptr || (get->access.batch == nullptr && !get->access.results.packed())) return false;
   if (bytes.empty() || place(channel, slice, bytes.size()).data == nullptr) return true;
-  get->access.batch->stream.fill(bytes);
+  get->access.batch != nullptr ? get->access.batch->stream.fill(bytes)
+                               : get->access.results.unpack(get->offset, bytes);
   get->offset += bytes.size();
   return true;
 }

@@ -10,8 +10,8 @@ namespace sennit::detail {
 /// ends with the ack that covers it. The others are answered in order, so replies need no names.
 class RmaInitiator {
  public:
-  RmaInitiator(Core& core, SendTable& sends, Regions& regions)
-      : core_(core), sends_(sends), regions_(regions) {}
+  RmaInitiator(Core& core, SendTable& sends, ZeroCopy& zero_copy)
+      : core_(core), sends_(sends), zero_copy_(zero_copy) {}
 
   /// False if the send must wait, perhaps with a part of it written.
   bool write(Send& send, bool streamed);
@@ -25,10 +25,13 @@ class RmaInitiator {
   /// These are false if the frame breaks the protocol.
   [[nodiscard]] bool on_refused(Channel& channel, const wire::Refused& refused);
   [[nodiscard]] bool on_reply(Channel& channel, Bytes frame);
+  /// Before a get to a GPU. Throws std::bad_alloc.
+  void expect_packed() { landing_.resize(packed_part); }
   /// For the slices of a reply.
   Sink::Placement place(Channel& channel, Slice slice, std::size_t size);
-  static void on_placed(Channel& channel, std::size_t size);
-  /// Scatters a batch's slice from where the link has it. False if it is no batch's, and nothing happened.
+  void on_placed(Channel& channel, std::size_t size);
+  /// Takes a slice for a batch or a GPU from where the link has it. False for any other, and nothing
+  /// happened.
   bool unpack(Channel& channel, Slice slice, Bytes bytes);
 
   // Zero copy: the target reads a put's bytes, and this endpoint a reply's.
@@ -40,10 +43,12 @@ class RmaInitiator {
   static bool write_request(Send& send, bool streamed);
   static bool list_ranges(Send& send);
   bool stream(Send& send);
+  void end_read(Channel& channel, Send& get, bool whole);
 
   Core& core_;
   SendTable& sends_;
-  Regions& regions_;
+  ZeroCopy& zero_copy_;
+  std::vector<std::byte> landing_;  // Where a link reads a slice for a GPU.
 };
 
 }  // namespace sennit::detail

@@ -26,7 +26,8 @@ bool Offload::try_launch(Send& send) {
       channel.connection() == nullptr || !order::may_start(send, true))
     return false;
   const auto found = channel.rma.remote_keys.find(request.at.key);
-  if (found == channel.rma.remote_keys.end()) return false;
+  // The spool may hold the news that earlier ones were skipped.
+  if (found == channel.rma.remote_keys.end() || !channel.spool.entries.empty()) return false;
   const auto& [terms, remote_key] = found->second;
   const bool writes = request.action != Operation::get;
   if (terms.allow(request.at.offset, request.size, send.access.fetches(), writes) != Errc::ok) return false;

@@ -10,14 +10,37 @@ constexpr std::size_t least_unpacked = 64 << 10;
 
 }  // namespace
 
-RangeStream::RangeStream(RangeList ranges, std::uint64_t size, MutableBytes extent, std::uint64_t start)
+[[gnu::noinline]] RangeStream::RangeStream(RangeList ranges, std::uint64_t size, MutableBytes extent,
+                                           std::uint64_t start, GpuMemory* gpu)
     : ranges_(std::move(ranges)),
       size_(size),
       extent_(extent),
       start_(start),
-      buffer_(std::make_unique_for_overwrite<std::byte[]>(std::min(size, most_packed))) {}
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(std::min(size, most_packed))) {
+  if (gpu == nullptr || size == 0) return;
+  std::vector<MutableBytes> pieces;
+  pieces.reserve(ranges_->size());
+  for (const Range& range : *ranges_) {
+    if (range.size > 0) pieces.emplace_back(address_of(range), range.size);
+  }
+  gpu_ = gpu->open(std::move(pieces), false);
+}
+
+[[gnu::noinline]] RangeStream::RangeStream(MutableBytes extent, GpuMemory& gpu)
+    : RangeStream(std::make_shared<const std::vector<Range>>(1, Range{0, 0, extent.size()}), extent.size(),
+                  extent, 0, &gpu) {}
+
+[[gnu::noinline]] bool RangeStream::finish() {
+  if (on_gpu()) gpu_->finish();
+  return !failed();
+}
+
+[[gnu::noinline]] void RangeStream::stop() {
+  if (on_gpu()) gpu_->stop();
+}
 
 MutableBytes RangeStream::rest_of_long_range() const {
+  if (on_gpu()) return {};
   const Range& range = ranges()[cursor_.index];
   if (range.size < least_unpacked) return {};
   return MutableBytes(address_of(range), range.size).subspan(cursor_.within);
@@ -36,6 +59,7 @@ void RangeStream::prefetch_next() const {
 }
 
 void RangeStream::pack(std::byte* to, std::size_t size) {
+  if (on_gpu()) return gpu_->read({to, size});
   cursor_.walk(ranges(), size, [&](const Range& part) {
     prefetch_next();
     copy_bytes(std::exchange(to, to + part.size), address_of(part), part.size);
@@ -49,7 +73,7 @@ std::size_t RangeStream::write_slice(Connection& connection, Slice slice, bool l
     packed_ = unsent_.empty();
     cursor_.walk(ranges(), unsent_.size(), [](const Range&) {});
   }
-  if (unsent_.empty() && connection.traits().packs) {
+  if (unsent_.empty() && connection.traits().packs && !on_gpu()) {
     const auto pack_next = [](void* state, std::size_t, void* to, std::size_t size) {
       static_cast<RangeStream*>(state)->pack(static_cast<std::byte*>(to), size);
     };
@@ -59,6 +83,7 @@ std::size_t RangeStream::write_slice(Connection& connection, Slice slice, bool l
     unsent_ = {buffer_.get(), std::min(left, most_packed)};
     pack(buffer_.get(), unsent_.size());
   }
+  if (failed()) return 0;
   const std::size_t sent =
       lend && !packed_ ? connection.lend_slice(slice, unsent_) : connection.send_slice(slice, unsent_);
   unsent_ = unsent_.subspan(sent);
@@ -77,6 +102,7 @@ void RangeStream::filled(std::size_t size) {
 }
 
 void RangeStream::fill(Bytes bytes) {
+  if (on_gpu()) return gpu_->write(bytes);
   const std::byte* from = bytes.data();
   cursor_.walk(ranges(), bytes.size(), [&](const Range& part) {
     prefetch_next();

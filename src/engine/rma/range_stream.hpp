@@ -33,10 +33,13 @@ struct RangeCursor {
 class RangeStream {
  public:
   /// The ranges lie within `extent`, whose first byte is at offset `start`. Throws std::bad_alloc.
-  RangeStream(RangeList ranges, std::uint64_t size, MutableBytes extent, std::uint64_t start);
+  RangeStream(RangeList ranges, std::uint64_t size, MutableBytes extent, std::uint64_t start, GpuMemory* gpu);
+  /// All of it.
+  RangeStream(MutableBytes extent, GpuMemory& gpu);
 
   [[nodiscard]] const std::vector<Range>& ranges() const { return *ranges_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] bool on_gpu() const { return gpu_ != nullptr; }
   [[nodiscard]] MutableBytes extent() const { return extent_; }
   [[nodiscard]] std::uint64_t offset_of(const Range& range) const { return range.local - start_; }
   [[nodiscard]] std::byte* address_of(const Range& range) const { return extent_.data() + offset_of(range); }
@@ -57,6 +60,12 @@ class RangeStream {
   /// In place of those two, for bytes that the link has in its own memory.
   void fill(Bytes bytes);
 
+  /// Whether a GPU's bytes could not be moved. write_slice() then gives 0.
+  [[nodiscard]] bool failed() const { return gpu_ != nullptr && gpu_->failed(); }
+  /// As GpuStream's. False if it has failed.
+  bool finish();
+  void stop();
+
  private:
   [[nodiscard]] MutableBytes rest_of_long_range() const;
   void prefetch_next() const;
@@ -66,6 +75,7 @@ class RangeStream {
   std::uint64_t size_;
   MutableBytes extent_;
   std::uint64_t start_;
+  std::unique_ptr<GpuStream> gpu_;
   RangeCursor cursor_;
   std::unique_ptr<std::byte[]> buffer_;
   bool packed_ = false;  // `unsent_` lies in the buffer.

@@ -20,8 +20,12 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
   decltype(allocated_) entry;  // Made apart, so that a failure leaves no trace.
   decltype(registered_) registered;
   // What starts at address 0 is no memory, but a way to name whatever is mapped at the time.
-  if (allocation != nullptr || (options.unattended && gpu == nullptr && start != 0))
-    registered.emplace(start, std::pair(key, RegisteredMemory{memory}));
+  const std::uint64_t on_gpu = gpu != nullptr ? gpu->allocation_of(memory) : 0;
+  // Registering gives a sparse region all its pages.
+  const bool affordable = !options.sparse || memory.size() <= 1 << 30;
+  if ((allocation != nullptr && affordable) || on_gpu != 0 ||
+      (options.unattended && allocation == nullptr && gpu == nullptr && start != 0))
+    registered.emplace(start, Registered{key, serial_ + 1, {memory, gpu}, on_gpu});
   if (allocation != nullptr) {
     allocation->publish(terms);
     entry.emplace(start, key);
@@ -43,11 +47,13 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
 std::optional<std::set<Peer>> Regions::revoke(Key key) {
   const auto node = regions_.extract(key);
   if (node.empty()) return std::nullopt;
-  const auto [first, last] = registered_.equal_range(node.mapped().start);
-  if (const auto own = std::find_if(first, last, [&](const auto& each) { return each.second.first == key; });
-      own != last)
-    registered_.erase(own);
   Shareable& owned = node.mapped().owned;
+  const auto [first, last] = registered_.equal_range(node.mapped().start);
+  if (const auto own = std::find_if(first, last, [&](const auto& each) { return each.second.key == key; });
+      own != last) {
+    owned.guests.merge(own->second.importers);
+    registered_.erase(own);
+  }
   if (owned.allocation != nullptr) {
     owned.allocation->revoke();
     allocated_.erase(node.mapped().start);
@@ -102,13 +108,15 @@ Grant Regions::grant_allocated(Bytes bytes) {
                {.reads = true, .writes = false});
 }
 
-RegisteredMemory* Regions::find_registered(Bytes bytes) {
+Registered* Regions::find_registered(Bytes bytes) {
   constexpr int most_nested = 4;  // Regions may lie within one another.
   const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
   auto each = registered_.lower_bound(address);
   for (int tries = 0; each != registered_.end() && tries < most_nested; ++each, ++tries) {
-    RegisteredMemory& memory = each->second.second;
-    if (address - each->first + bytes.size() <= memory.bytes.size()) return &memory;
+    const RegisteredMemory& memory = each->second.memory;
+    if (address - each->first + bytes.size() <= memory.bytes.size() &&
+        (memory.gpu == nullptr || memory.gpu->allocation_of(bytes) == each->second.allocation))
+      return &each->second;
   }
   return nullptr;
 }

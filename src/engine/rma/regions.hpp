@@ -5,8 +5,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/gpu_memory.hpp"
 #include "base/random.hpp"
-#include "engine/gpu_memory.hpp"
 #include "link/rdma_op.hpp"
 
 namespace sennit::detail {
@@ -16,6 +16,15 @@ struct Shareable {
   std::unique_ptr<Allocation> allocation;
   std::unique_ptr<MemoryRegion> memory_region;
   std::set<Peer> guests;
+};
+
+/// A region whose memory may be handed to a NIC or to a peer's GPU once, for all its uses.
+struct Registered {
+  Key key;
+  std::uint64_t serial;
+  RegisteredMemory memory;
+  std::uint64_t allocation;    ///< Of GPU memory.
+  std::set<Peer> importers{};  ///< Those that have had its GpuGrant.
 };
 
 /// Bytes of a region that a peer may access, for as long as Regions::holds() says so.
@@ -54,9 +63,9 @@ class Regions {
   [[nodiscard]] const Terms* find_terms(Key key) const;
   /// For reading bytes that lie in allocated memory. It is `shareable` only if they do.
   [[nodiscard]] Grant grant_allocated(Bytes bytes);
-  /// The region that holds the bytes, if it is one that must be revoked before its memory is freed. Any other
-  /// may have been unmapped since a NIC registered it.
-  [[nodiscard]] RegisteredMemory* find_registered(Bytes bytes);
+  /// The region that holds the bytes, if it must be revoked before its memory is freed, or is GPU memory that
+  /// has not been. Any other may have been unmapped since a NIC registered it.
+  [[nodiscard]] Registered* find_registered(Bytes bytes);
   /// Returns whether the grant is still ok. Revoking its region fails it, even if the key is reused.
   bool holds(Grant& grant) const;
 
@@ -74,8 +83,8 @@ class Regions {
   };
 
   std::unordered_map<Key, Region> regions_;
-  std::map<std::uintptr_t, Key, std::greater<>> allocated_;  // By their starts.
-  std::multimap<std::uintptr_t, std::pair<Key, RegisteredMemory>, std::greater<>> registered_;  // Likewise.
+  std::map<std::uintptr_t, Key, std::greater<>> allocated_;               // By their starts.
+  std::multimap<std::uintptr_t, Registered, std::greater<>> registered_;  // Likewise.
   Random& random_;
   std::uint64_t serial_ = 0;
 };

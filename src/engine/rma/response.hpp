@@ -17,19 +17,22 @@ struct Incoming {
   Grant target;
   Grant signal_target;
   std::uint64_t size = 0;  ///< What it moves, which for a batch is not all that the request names.
-  std::unique_ptr<RangeStream> ranges;
+  std::unique_ptr<RangeStream> ranges;  ///< Of a batch, or of a long put to a GPU.
   std::uint64_t placed = 0;
-  /// A put to a GPU lands here, where `target` then points, on its way to `on_gpu`.
-  std::vector<std::byte> staged;
-  std::byte* on_gpu = nullptr;
   ZeroCopyTarget target_read;
 };
 
 /// A reply that is waiting for room in the link. A short one has been copied; a long one is read as it goes.
 struct Response : ListNode<Response> {
+  /// Null unless it is a batch's, or a long one from a GPU.
+  [[nodiscard]] RangeStream* ranges() const {
+    return batch != nullptr ? batch->ranges.get() : from_gpu.get();
+  }
+
   Grant source;
   Payload copy;
   std::unique_ptr<Incoming> batch;
+  std::unique_ptr<RangeStream> from_gpu;
   std::uint64_t sent = 0;
   ZeroCopySource source_pin;
 };

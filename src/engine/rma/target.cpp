@@ -27,11 +27,7 @@ bool is_sound_atomic(const Request& request, Bytes body) {
 
 template <typename Change>
 [[gnu::noinline]] void update_on_gpu(Grant& grant, bool writes, Change change) {
-  alignas(16) std::array<std::byte, max_atomic_size> room;
-  const MutableBytes copy = MutableBytes(room).first(grant.bytes.size());
-  const bool read = grant.gpu->read(copy.data(), grant.bytes);
-  if (read) change(copy);
-  if (!read || (writes && !grant.gpu->write(grant.bytes.data(), copy))) grant = {Errc::no_resources};
+  if (!grant.gpu->update(grant.bytes, writes, std::ref(change))) grant = {Errc::no_resources};
 }
 
 /// Has `change` work on the bytes, or on a copy of a GPU's. Fails the grant if that cannot be made.
@@ -107,16 +103,19 @@ bool RmaTarget::on_fetch(Channel& channel, const Request& request, Bytes body) {
   if (has(request, Request::batch)) return on_batch(channel, incoming, frame);
   if (request.action == Operation::atomic) return on_atomic(channel, incoming, frame);
   if (request.action != Operation::put) return false;
-  if (incoming.target.gpu != nullptr) {
-    incoming.staged.resize(request.size);
-    incoming.on_gpu = std::exchange(incoming.target.bytes, incoming.staged).data();
-  }
+  GpuMemory* const gpu = incoming.target.gpu;
   if (has(request, Request::streamed)) {
+    if (gpu != nullptr) zero_copy_peers_.insert(channel.peer);
+    if (gpu != nullptr) incoming.ranges = std::make_unique<RangeStream>(incoming.target.bytes, *gpu);
     channel.rma.incoming_put = std::make_unique<Incoming>(std::move(incoming));
     return frame.empty();
   }
   if (frame.size() != request.size) return false;
-  copy_once(incoming.target.bytes.data(), frame.first(incoming.target.bytes.size()));
+  if (gpu == nullptr) {
+    copy_once(incoming.target.bytes.data(), frame.first(incoming.target.bytes.size()));
+  } else if (!gpu->write(incoming.target.bytes.data(), frame)) {
+    incoming.target = {Errc::no_resources};
+  }
   finish(channel, incoming);
   acknowledge(channel, incoming.target.status);
   return true;
@@ -195,14 +194,22 @@ void RmaTarget::on_rts(Channel& channel, const wire::RmaRts& rts) {
   if (wanted) zero_copy_peers_.insert(channel.peer);
   std::optional<ReadTarget> into;
   if (wanted) into = put->ranges != nullptr ? put->ranges->as_read_target(0) : ReadTarget{put->target.bytes};
-  if (!into || !core_.channels.reach(channel) ||
-      !put->target_read.start(*channel.connection(), rts, *into, regions_))
-    core_.channels.post(channel, wire::fin_for(rts, !wanted));
+  using enum ZeroCopy::Outcome;
+  const ZeroCopy::Outcome outcome =
+      into && core_.channels.reach(channel)
+          ? put->target_read.start(zero_copy_, channel, rts, *into, put->target.gpu != nullptr)
+          : declined;
+  if (outcome == declined) core_.channels.post(channel, wire::fin_for(rts, !wanted));
+  if (outcome == copied) end_read(channel, true);
 }
 
 void RmaTarget::on_rdma_read(Channel& channel, bool whole) {
   // It may have been given up while this was spooled.
   if (channel.rma.incoming_put == nullptr || channel.rma.incoming_put->target_read.read == nullptr) return;
+  end_read(channel, whole);
+}
+
+void RmaTarget::end_read(Channel& channel, bool whole) {
   Incoming& put = *channel.rma.incoming_put;
   if (whole) put.placed = put.size;
   core_.channels.post(channel, put.target_read.end(whole));
@@ -212,7 +219,7 @@ void RmaTarget::on_fin(Channel& channel, const wire::RmaFin& fin) {
   Response* response = channel.rma.responses.front();
   if (response != nullptr && response->source_pin.is_done_by(fin))
     response->sent =
-        response->batch != nullptr ? response->batch->ranges->size() : response->source.bytes.size();
+        response->ranges() != nullptr ? response->ranges()->size() : response->source.bytes.size();
 }
 
 void RmaTarget::recall(Key key) {
@@ -222,6 +229,9 @@ void RmaTarget::recall(Key key) {
     end_loan(*channel);
     Incoming* put = channel->rma.incoming_put.get();
     Response* response = channel->rma.responses.front();
+    if (put != nullptr && put->ranges != nullptr && put->target.key == key) put->ranges->stop();
+    if (response != nullptr && response->ranges() != nullptr && response->source.key == key)
+      response->ranges()->stop();
     if (put != nullptr && put->target_read.read != nullptr && put->target.key == key)
       core_.channels.post(*channel, put->target_read.end(true));
     if (response != nullptr && response->source_pin.pinned != nullptr && response->source.key == key) {
@@ -249,10 +259,8 @@ void RmaTarget::finish(Channel& channel, Incoming& incoming) {
   const Request& request = incoming.request;
   Grant& target = incoming.target;
   ++channel.rx.messages;
-  if (target.status == Errc::ok && incoming.on_gpu != nullptr) {
-    target.bytes = {incoming.on_gpu, request.size};
-    if (!target.gpu->write(incoming.on_gpu, incoming.staged)) target = {Errc::no_resources};
-  }
+  if (target.status == Errc::ok && incoming.ranges != nullptr && !incoming.ranges->finish())
+    target = {Errc::no_resources};
   if (target.status == Errc::ok && has(request, Request::signals)) {
     update_granted(incoming.signal_target, true, [&](MutableBytes word) {
       apply_signal(word.data(), incoming.signal.value, incoming.signal.add != 0);
@@ -325,7 +333,6 @@ bool RmaTarget::reply(Channel& channel, const Grant& source) {
   return true;
 }
 
-/// A long reply is staged only in its turn, so that each peer holds one copy at most.
 [[gnu::noinline]] bool RmaTarget::reply_from_gpu(Channel& channel, const Grant& source) {
   if (source.bytes.size() <= max_inject_size) {
     std::array<std::byte, max_inject_size> room;
@@ -344,18 +351,6 @@ Response& RmaTarget::queue(Channel& channel) {
   ++channel.rma.responses_waiting;
   core_.channels.schedule(channel, Task::write);
   return response;
-}
-
-void RmaTarget::stage(Response& response) {
-  Grant& source = response.source;
-  try {
-    const Bytes on_gpu =
-        std::exchange(source.bytes, response.copy.allocate(core_.memory, source.bytes.size()));
-    if (std::exchange(source.gpu, nullptr)->read(source.bytes.data(), on_gpu)) return;
-  } catch (const std::bad_alloc&) {
-    // The initiator is told.
-  }
-  source = {Errc::no_resources};
 }
 
 void RmaTarget::advance(Channel& channel) {
@@ -391,26 +386,31 @@ void RmaTarget::fail_late(Channel& channel) {
 bool RmaTarget::write(Channel& channel, Response& response) {
   Connection& connection = *channel.connection();
   Grant& source = response.source;
-  if (regions_.holds(source) && source.gpu != nullptr) stage(response);
+  if (regions_.holds(source) && source.gpu != nullptr && response.ranges() == nullptr)
+    response.from_gpu = std::make_unique<RangeStream>(source.bytes, *source.gpu);
   // A counter or a notice tells the program that it may change the bytes, so the link must have a copy.
   const bool told =
       std::ranges::any_of(source.counters, [](const Counter* each) { return each != nullptr; }) ||
       (response.batch != nullptr && has(response.batch->request, Request::has_data));
   std::uint64_t* const loan = told || response.copy.size() > 0 ? nullptr : &channel.rma.loan;
-  if (response.batch != nullptr && source.status == Errc::ok) {
-    RangeStream& ranges = *response.batch->ranges;
+  if (response.ranges() != nullptr && source.status == Errc::ok) {
+    RangeStream& ranges = *response.ranges();
     zero_copy_peers_.insert(channel.peer);
-    if (ranges.suits_reads(connection) &&
-        response.source_pin.holds_up(connection, wire::reply_transfer, ranges.extent(), regions_))
+    if ((response.source_pin.tried || ranges.suits_reads(connection)) &&
+        response.source_pin.holds_up(zero_copy_, channel, wire::reply_transfer, ranges.extent(),
+                                     ranges.on_gpu()))
       return false;
-    return SliceTurn(core_.channels, channel)
-               .lending(loan)
-               .write(wire::reply_transfer, ranges, response.sent, ranges.size()) &&
-           write_reply(connection, Errc::ok, {});
+    if (SliceTurn(core_.channels, channel)
+            .lending(loan)
+            .write(wire::reply_transfer, ranges, response.sent, ranges.size()))
+      return write_reply(connection, Errc::ok, {});
+    if (!ranges.failed()) return false;
+    source = {Errc::no_resources};
   }
   if (source.bytes.size() <= max_inject_size) return write_reply(connection, source.status, source.bytes);
   if (!response.source_pin.tried) zero_copy_peers_.insert(channel.peer);
-  if (response.source_pin.holds_up(connection, wire::reply_transfer, source.bytes, regions_)) return false;
+  if (response.source_pin.holds_up(zero_copy_, channel, wire::reply_transfer, source.bytes, false))
+    return false;
   return SliceTurn(core_.channels, channel)
              .lending(loan)
              .write(wire::reply_transfer, Segments<Bytes>(Bytes(source.bytes)), response.sent,

@@ -7,7 +7,8 @@ namespace sennit::detail {
 /// The target's side of puts, gets and atomics. A request is checked in full before it changes a byte.
 class RmaTarget {
  public:
-  RmaTarget(Core& core, Regions& regions) : core_(core), regions_(regions) {}
+  RmaTarget(Core& core, Regions& regions, ZeroCopy& zero_copy)
+      : core_(core), regions_(regions), zero_copy_(zero_copy) {}
 
   /// These are false if the frame breaks the protocol. They throw std::bad_alloc.
   [[nodiscard]] bool on_request(Channel& channel, Bytes frame);
@@ -57,11 +58,12 @@ class RmaTarget {
   bool reply_from_gpu(Channel& channel, const Grant& source);
   Response& queue(Channel& channel);
   static void fail_late(Channel& channel);
-  void stage(Response& response);
+  void end_read(Channel& channel, bool whole);
   bool write(Channel& channel, Response& response);
 
   Core& core_;
   Regions& regions_;
+  ZeroCopy& zero_copy_;
   Pool<Response> responses_;
   bool holding_notices_ = false;
   std::set<Peer> zero_copy_peers_;  // Those that may have a pin or an RDMA read open.

@@ -39,7 +39,6 @@ bool RmaTarget::on_batch(Channel& channel, Incoming& incoming, Bytes body) {
   wire::BatchBody batch;
   if (!take(body, batch) || !body.empty() || (!put && request.action != Operation::get)) return false;
   incoming.size = batch.size;
-  if (incoming.target.gpu != nullptr) incoming.target = {Errc::access_denied};
 
   const unsigned manner = request.flags & (Request::moved | Request::streamed | Request::fetches);
   if (manner == Request::moved) {
@@ -51,10 +50,12 @@ bool RmaTarget::on_batch(Channel& channel, Incoming& incoming, Bytes body) {
   if (manner != (put ? Request::streamed : Request::fetches) || ranges.size() != batch.ranges ||
       !add_up(ranges, request.size, batch.size))
     return false;
-  incoming.ranges = std::make_unique<RangeStream>(
-      std::make_shared<const std::vector<Range>>(std::move(ranges)), batch.size, incoming.target.bytes, 0);
+  incoming.ranges =
+      std::make_unique<RangeStream>(std::make_shared<const std::vector<Range>>(std::move(ranges)), batch.size,
+                                    incoming.target.bytes, 0, incoming.target.gpu);
   auto kept = std::make_unique<Incoming>(std::move(incoming));
   if (put) {
+    if (kept->target.gpu != nullptr) zero_copy_peers_.insert(channel.peer);
     channel.rma.incoming_put = std::move(kept);
     return true;
   }

@@ -17,22 +17,22 @@ bool RendezvousSender::send_rts(Send& send, bool pushed) {
   const std::size_t size = wire::header_size(send.data) + sizeof(wire::Rts);
   // A pushed RTS may wait in the link, to leave with its first slice.
   const FrameClass frame_class = pushed ? FrameClass::receipt : FrameClass::payload;
+  const bool pullable = connection.traits().pullable && send.bytes.contiguous();
+  if (const Bytes whole = send.bytes.contiguous() ? send.bytes.pieces()[0] : send.bytes.on_gpu();
+      !pushed && !pullable && !whole.empty() && send.source_pin.pinned == nullptr)
+    send.source_pin.pinned = zero_copy_.pin(channel, whole, send.bytes.packed());
   std::byte* frame = connection.reserve(size, frame_class);
   if (frame == nullptr) return false;
 
   wire::Rts rts{.size = send.bytes.size(), .send = SendTable::id_of(send), .buffer = {}};
   if (!pushed && send.source_pin.pinned != nullptr) {
     rts.buffer = send.source_pin.pinned->buffer;
-  } else if (!pushed && connection.traits().pullable && send.bytes.contiguous()) {
+  } else if (!pushed && pullable) {
     const std::uint64_t guard = next_guard();
     send.guard.store(guard, std::memory_order_relaxed);
     rts.buffer = {.address = reinterpret_cast<std::uintptr_t>(send.bytes.data()),
                   .guard_address = reinterpret_cast<std::uintptr_t>(&send.guard),
                   .guard = guard};
-  } else if (!pushed && send.bytes.contiguous()) {
-    const Bytes bytes = send.bytes.pieces()[0];
-    send.source_pin.pinned = connection.pin(bytes, regions_.find_registered(bytes));
-    if (send.source_pin.pinned != nullptr) rts.buffer = send.source_pin.pinned->buffer;
   }
   const unsigned flags = send.marks | (connection.traits().prefers_pull ? wire::Header::prefers_pull : 0U) |
                          (SendTable::needs_ack(send) ? wire::Header::wants_ack : 0U) |
@@ -56,7 +56,13 @@ bool RendezvousSender::send_rts(Send& send, bool pushed) {
 bool RendezvousSender::on_cts(Channel& channel, const wire::Cts& cts) {
   Send* send = sends_.find(channel, cts.send);
   if (send == nullptr) return true;  // Abandoned.
-  if (send->stage != Stage::awaiting_cts || cts.size == 0 || cts.size > send->bytes.size()) return false;
+  if (send->stage != Stage::awaiting_cts || cts.size > send->bytes.size()) return false;
+  if (cts.size == 0) {
+    if (send->bytes.on_gpu().empty()) return false;
+    core_.channels.post(channel, wire::Vouch{.transfer = cts.transfer});
+    sends_.close_exchange(*send);
+    return true;
+  }
   send->source_pin.pinned.reset();
   send->transfer = cts.transfer;
   send->remaining = cts.size;
@@ -87,7 +93,10 @@ void RendezvousSender::stream(Channel& channel) {
     const bool awaited =
         !send->reporting.quiet || send->reporting.counter != nullptr || send->reporting.internal;
     turn.lending(send->operation == Operation::send && !send->eager_only && awaited ? &send->loan : nullptr);
-    if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) break;
+    if (!turn.write(send->transfer, send->bytes, send->offset, send->remaining)) {
+      sends_.expire_if_unreadable(*send);
+      break;
+    }
     send->loan != 0 ? outbox.move(*send, Stage::lent) : sends_.close_exchange(*send);
   }
   while (Send* send = outbox[Stage::lent].front()) {

@@ -9,8 +9,8 @@ namespace sennit::detail {
 class RendezvousSender {
  public:
   /// `secret` is random, so that no other process's memory passes for a guard.
-  RendezvousSender(Core& core, SendTable& sends, RmaTarget& target, Regions& regions, std::uint64_t secret)
-      : core_(core), sends_(sends), target_(target), regions_(regions), secret_(secret) {}
+  RendezvousSender(Core& core, SendTable& sends, RmaTarget& target, ZeroCopy& zero_copy, std::uint64_t secret)
+      : core_(core), sends_(sends), target_(target), zero_copy_(zero_copy), secret_(secret) {}
 
   /// Before send_rts(): lets the receiver read the message through a window, if it can. Throws
   /// std::bad_alloc.
@@ -29,7 +29,7 @@ class RendezvousSender {
   Core& core_;
   SendTable& sends_;
   RmaTarget& target_;
-  Regions& regions_;
+  ZeroCopy& zero_copy_;
   std::uint64_t secret_;
 };
 

@@ -69,6 +69,10 @@ struct Send : ListNode<Send> {
     }
   };
 
+  /// Whether its bytes are on a GPU, and could not be read.
+  [[nodiscard]] bool unreadable() const {
+    return bytes.failed() || (access.batch != nullptr && access.batch->stream.failed());
+  }
   /// Makes `bytes` a copy of the pieces. Once only. Throws std::bad_alloc.
   void keep(std::pmr::memory_resource& memory, std::span<const Bytes> pieces) {
     const MutableBytes room = copy.allocate(memory, total_size(pieces));

@@ -20,6 +20,8 @@ void drop_guard(Send& send) {
   end_loan(send);
   send.source_pin.pinned.reset();
   send.target_read.read.reset();
+  if (send.access.batch != nullptr) [[unlikely]]
+    send.access.batch->stream.stop();
   if (send.guard.load(std::memory_order_relaxed) == 0) return;
   send.guard.store(0, std::memory_order_relaxed);
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -45,6 +47,10 @@ Send& SendTable::open(Channel* channel, Operation operation, Level level, const 
   send.reporting = reporting;
   send.sequence = ++core_.posts;
   return send;
+}
+
+[[gnu::noinline]] void SendTable::expire_if_unreadable(Send& send) {
+  if (send.unreadable()) core_.deadlines.add({send.deadline = core_.deadlines.after({}), id_of(send), true});
 }
 
 void SendTable::withdraw(Send& send) {

@@ -20,6 +20,9 @@ class SendTable {
   }
   /// Takes back a send that was not accepted after all.
   void withdraw(Send& send);
+  /// For a send whose slices have stopped. If that is for good, the next tick cancels it. Throws
+  /// std::bad_alloc.
+  void expire_if_unreadable(Send& send);
   /// A call that ends ok is not over: it goes on to wait for its answer.
   void end(Send& send, Errc status);
   /// Ends a send for its user, but keeps it in the protocol as an orphan.

@@ -38,6 +38,7 @@ class SliceTurn {
   std::size_t write_slice(Slice slice, const Segments<Bytes>& bytes, std::size_t left) {
     Connection& connection = *channel_.connection();
     const Bytes run = bytes.run(slice.offset, left);
+    if (run.empty()) return 0;
     return loan_ != nullptr && !bytes.packed() ? connection.lend_slice(slice, run)
                                                : connection.send_slice(slice, run);
   }

@@ -164,6 +164,7 @@ void DatagramPath::receive(const DatagramHeader& header, Bytes body) {
 void DatagramPath::on_ack(const DatagramHeader& header) {
   const std::uint32_t whole = header.expected - oldest_;
   if (whole > sent_.size()) return;  // A stale ack.
+  if (shut_out()) note_progress();
   limit_ += lead(header.expected + std::min<std::uint32_t>(header.window, window), limit_);
   if (whole == 0 && header.held == 0) return;
   share_ = std::max<std::size_t>(header.share, Demux::least_share);
@@ -243,9 +244,7 @@ Time DatagramPath::find_losses(Time now) {
 
 Time DatagramPath::send_ack(Time now) {
   const bool reopened = allowed_ - expected_ <= window / 2 && !owner_.full();
-  // The ack that reopens a window can be lost too, so a sender that it holds up keeps asking.
-  const bool shut_out = demux_.lossy_ && sent_.empty() && limit_ == oldest_;
-  const bool asking = shut_out && now >= quiet_since_ + congestion_.timeout();
+  const bool asking = shut_out() && now >= quiet_since_ + congestion_.timeout();
   if (unacknowledged_ == 1) ack_due_ = std::min(ack_due_, now + ack_delay);
   if (asking || reopened || unacknowledged_ > 1 || now >= ack_due_) {
     Packet packet = demux_.pool_.take();
@@ -259,7 +258,7 @@ Time DatagramPath::send_ack(Time now) {
     quiet_since_ = now;
     congestion_.back_off();
   }
-  return std::min(ack_due_, shut_out ? quiet_since_ + congestion_.timeout() : never);
+  return std::min(ack_due_, shut_out() ? quiet_since_ + congestion_.timeout() : never);
 }
 
 std::vector<std::byte> DatagramPath::take_unconfirmed() {

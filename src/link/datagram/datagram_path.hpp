@@ -88,7 +88,7 @@ class DatagramPath : public Path {
   [[nodiscard]] std::size_t room() const override { return free_slots() * body_size_; }
   std::size_t write(std::span<const Bytes> pieces) final;
   Time advance() override;
-  [[nodiscard]] bool waiting() const final { return !sent_.empty(); }
+  [[nodiscard]] bool waiting() const final { return !sent_.empty() || shut_out(); }
 
   void stop() override { body_size_ = 0; }
   std::vector<std::byte> take_unconfirmed() final;
@@ -127,6 +127,8 @@ class DatagramPath : public Path {
     Time at{};
   };
 
+  /// The ack that reopens a window can be lost too, so a sender that it holds up keeps asking.
+  [[nodiscard]] bool shut_out() const { return demux_.lossy_ && sent_.empty() && limit_ == oldest_; }
   [[nodiscard]] std::size_t most_flying() const;
   [[nodiscard]] std::size_t free_slots() const;
   void transmit(Time now);

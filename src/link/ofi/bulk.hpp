@@ -22,6 +22,7 @@ class Bulk {
   static constexpr std::size_t packet_size = 256 << 10;
   static constexpr std::size_t most_for_a_peer = 4;
   static constexpr std::size_t most_for_all = 32;
+  static constexpr std::size_t most_retired = 256;
 
   explicit Bulk(Fabric& fabric)
       : fabric_(fabric),
@@ -36,13 +37,14 @@ class Bulk {
   }
 
   /// Empty if all are in use, or memory is short.
-  Packet take_to_expose() { return exposed_.in_use() < most_for_all ? exposed_.take() : Packet(); }
+  Packet take_to_expose() {
+    return exposed_.in_use() < std::min(retired_count_ + most_for_all, most_retired) ? exposed_.take()
+                                                                                     : Packet();
+  }
   /// A peer's `first` read ignores the limit, so that stopped peers hold up no other.
   Packet take_to_read(bool first) { return first || read_.in_use() < most_for_all ? read_.take() : Packet(); }
   /// Never reuses the packet, since a dropped peer may still be reading it.
-  void retire(Packet packet) noexcept {
-    *std::ranges::find_if(retired_, [](const Packet& each) { return !each; }) = std::move(packet);
-  }
+  void retire(Packet packet) noexcept { retired_[retired_count_++] = std::move(packet); }
 
   [[nodiscard]] Reference reference_to(const Packet& packet) const {
     auto* region = static_cast<fid_mr*>(packet.registration());
@@ -56,7 +58,8 @@ class Bulk {
   Fabric& fabric_;
   PacketPool exposed_;
   PacketPool read_;
-  std::array<Packet, most_for_all> retired_;
+  std::array<Packet, most_retired> retired_;
+  std::size_t retired_count_ = 0;
 };
 
 }  // namespace sennit::detail::ofi

@@ -100,7 +100,10 @@ void preset_variables(std::string_view provider) {
   if (provider == "cxi") setenv("FI_CXI_RX_MATCH_MODE", "hybrid", 0);
   // Otherwise efa aborts a process that forks, on a kernel before 5.13.
   if (provider == "efa") setenv("FI_EFA_FORK_SAFE", "1", 0);
-  if (provider == "psm3") setenv("FI_PSM3_INJECT_SIZE", std::to_string(Fabric::longest_inject).c_str(), 0);
+  if (provider != "psm3") return;
+  setenv("FI_PSM3_INJECT_SIZE", std::to_string(Fabric::longest_inject).c_str(), 0);
+  // Otherwise it gives a table when it is asked for FI_AV_MAP.
+  setenv("PSM3_MULTI_EP", "0", 0);
 }
 
 /// libfabric may have read its variables already. Only its later releases have this command.
@@ -224,8 +227,10 @@ Status Fabric::open(const Settings& settings, const std::string& provider, std::
   address.resize(size);
   if (error == 0) return {};
   // rxm and rxd look their core provider up again, and cannot see one that is hidden.
-  const char* cure =
-      std::getenv("FI_PROVIDER") != nullptr ? " (FI_PROVIDER must list the provider under it)" : "";
+  const char* cure = is_psm(*info) ? " (for a second endpoint in one process, set PSM3_MULTI_EP=1)"
+                     : std::getenv("FI_PROVIDER") != nullptr
+                         ? " (FI_PROVIDER must list the provider under it)"
+                         : "";
   const Status failure = ofi_failure(fmt::format("open {}", info->fabric_attr->prov_name), error);
   return {failure.code(), fmt::format("{}{}", failure.message(), cure)};
 }

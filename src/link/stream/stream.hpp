@@ -32,7 +32,7 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
   [[nodiscard]] bool unheard() const { return dial_ && dial_->state() == net::Dial::State::connecting; }
   /// It has been dialled for a NIC, and the peer has said nothing on it yet.
   [[nodiscard]] bool unanswered() const {
-    return dialled_ && !heard_ && transport_ != tcp_transport && state_ <= State::proposing;
+    return dialled_ && !heard_ && transport_ != tcp_transport && state_ <= State::switching;
   }
   /// Whether the caller is for a stream that the peer has given up for this one.
   [[nodiscard]] bool replaces(const Hello& hello) const { return hello.stream == replaced_id_; }
@@ -161,6 +161,7 @@ class Stream final : Path::Owner, ControlChannel::Listener, tcp::TcpPath::Client
   std::uint8_t transport_ = 0;
   PathSearch search_;
   Time next_search_{};
+  Time proposed_at_{};
   std::optional<std::uint32_t> replaced_id_;
   bool dialled_ = false;
   bool heard_ = false;

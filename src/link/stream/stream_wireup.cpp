@@ -158,6 +158,7 @@ void Stream::propose_next() {
       return end(Errc::peer_unreachable);
   }
   state_ = State::proposing;
+  proposed_at_ = SystemClock().now();
   PortName own{};
   const Status opened = take_path(
       search_.transport(), set_.nics[search_.transport()]->propose_path(*this, search_.attempt(), own));
@@ -171,6 +172,9 @@ void Stream::propose_next() {
 void Stream::give_up_attempt(std::string_view why) {
   const std::string remark = fmt::format("; not {}, as {}", name(), why);
   if (!why.empty() && passed_over_.find(remark) == std::string::npos) passed_over_ += remark;
+  // Each side may have waited a second for a route. More than that is a peer that was stopped.
+  if (state_ == State::proposing)
+    search_.add_outage(std::min<Duration>(SystemClock().now() - proposed_at_, 2s));
   propose_next();
 }
 

@@ -100,11 +100,32 @@ void Device::follow_address(const Settings& settings) {
   choice.address.partition = present->address.partition;
 }
 
-Owned<ibv_mr> Device::register_memory(Bytes memory, int access) const {
+Owned<ibv_mr> Device::register_memory(Bytes memory, int access, GpuMemory* gpu) const {
   // A kernel or a device that lacks relaxed ordering ignores the flag.
-  return Owned<ibv_mr>(ibv().reg_mr_iova2(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(),
-                                          reinterpret_cast<std::uintptr_t>(memory.data()),
-                                          static_cast<unsigned>(access) | IBV_ACCESS_RELAXED_ORDERING));
+  return register_in_order(memory, gpu, access | IBV_ACCESS_RELAXED_ORDERING);
+}
+
+Owned<ibv_mr> Device::register_in_order(Bytes memory, GpuMemory* gpu, int access) const {
+  const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
+  if (gpu == nullptr)
+    return Owned<ibv_mr>(ibv().reg_mr_iova2(domain.get(), const_cast<std::byte*>(memory.data()),
+                                            memory.size(), address, static_cast<unsigned>(access)));
+  const std::optional<GpuMemory::Dmabuf> dmabuf = gpu->export_dmabuf(memory);
+  errno = EOPNOTSUPP;
+  if (!dmabuf) return nullptr;
+  const Fd file(dmabuf->descriptor);
+  return Owned<ibv_mr>(
+      ibv().reg_dmabuf_mr(domain.get(), dmabuf->offset, memory.size(), address, file.get(), access));
+}
+
+Status Device::find_route(const PortAddress& to, const std::function<Status()>& connect) {
+  const Time start = SystemClock().now();
+  std::erase_if(unrouted_, [&](const auto& each) { return each.second <= start; });
+  const std::pair<std::uint64_t, std::uint64_t> gid(to.gid.global.subnet_prefix, to.gid.global.interface_id);
+  if (unrouted_.contains(gid)) return verbs_failure("find a route", ETIMEDOUT);
+  Status connected = connect();
+  if (!connected) unrouted_[gid] = start + 5 * (SystemClock().now() - start);
+  return connected;
 }
 
 Owned<ibv_mr> Device::register_for_peers(Bytes memory, int access, std::uint64_t& address) const {

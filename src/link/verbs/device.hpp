@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <numeric>
 
 #include "base/clock.hpp"
+#include "base/gpu_memory.hpp"
 #include "base/log.hpp"
 #include "link/datagram/packets.hpp"
 #include "link/verbs/library.hpp"
@@ -21,7 +23,8 @@ class Device {
   static Result<std::shared_ptr<Device>> open(ibv_device* hardware, const Choice& choice, std::size_t place);
 
   /// For bytes whose order only a completion gives. Null, with errno set, on failure.
-  [[nodiscard]] Owned<ibv_mr> register_memory(Bytes memory, int access) const;
+  [[nodiscard]] Owned<ibv_mr> register_memory(Bytes memory, int access, GpuMemory* gpu = nullptr) const;
+  [[nodiscard]] Owned<ibv_mr> register_in_order(Bytes memory, GpuMemory* gpu, int access) const;
   /// Registers at an `address` that is not reused. A NIC reuses keys and the kernel reuses addresses, so a
   /// late access to a region that has gone could otherwise land in a newer one.
   [[nodiscard]] Owned<ibv_mr> register_for_peers(Bytes memory, int access, std::uint64_t& address) const;
@@ -32,6 +35,10 @@ class Device {
   void read_events(Time now, const Settings& settings, Log& log);
   /// Whether the port is up now.
   [[nodiscard]] bool is_active() const;
+  /// Has `connect` make the call that finds a route. On RoCE the kernel may wait a second there for a MAC
+  /// address that never comes, while no peer is served. So a port for which that has failed is refused for a
+  /// while.
+  Status find_route(const PortAddress& to, const std::function<Status()>& connect);
   /// Queue pairs that are made from now on have the port's present address.
   void follow_address(const Settings& settings);
 
@@ -44,6 +51,7 @@ class Device {
 
  private:
   Time next_look_{};
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Time> unrouted_;  // By GID.
 };
 
 inline ibv_sge piece_of(const Packet& packet) {

@@ -14,7 +14,7 @@ namespace sennit::detail::verbs {
 // clang-format off
 #define SENNIT_VERBS(X)                                                                               \
   X(get_device_list) X(free_device_list) X(open_device) X(close_device) X(query_device) X(query_port) \
-  X(alloc_pd) X(dealloc_pd) X(reg_mr_iova2) X(dereg_mr) X(query_qp) X(is_fork_initialized)               \
+  X(alloc_pd) X(dealloc_pd) X(reg_mr_iova2) X(reg_dmabuf_mr) X(dereg_mr) X(query_qp) X(is_fork_initialized)               \
   X(create_comp_channel) X(destroy_comp_channel) X(get_cq_event) X(ack_cq_events)                     \
   X(create_cq) X(destroy_cq) X(wc_status_str) X(query_pkey)                                           \
   X(get_async_event) X(ack_async_event) X(event_type_str)                                             \

@@ -97,14 +97,16 @@ class UdTransport final : public PortQueues {
 Status UdTransport::UdPath::reach(Bytes address) {
   UdAddress theirs{};
   if (!take(address, theirs)) return Errc::protocol_error;
-  const Device& device = *transport_.device_;
+  Device& device = *transport_.device_;
   Result<ibv_ah_attr> path = route(device.choice, theirs.port);
   if (!path) return path.status();
-  Owned<ibv_ah> handle(ibv().create_ah(device.domain.get(), &*path));
-  if (handle == nullptr) return verbs_failure("find a route");
-  handle_ = std::move(handle);
   pair_ = static_cast<std::uint32_t>(theirs.pair);
-  return {};
+  return device.find_route(theirs.port, [&] {
+    Owned<ibv_ah> handle(ibv().create_ah(device.domain.get(), &*path));
+    if (handle == nullptr) return verbs_failure("find a route");
+    handle_ = std::move(handle);
+    return Status();
+  });
 }
 
 Result<std::unique_ptr<Path>> UdTransport::open_path(Path::Owner& owner) {

@@ -1,106 +1,168 @@
 #include "runtime/gpu/cuda.hpp"
 
-#include <map>
-#include <mutex>
+#include <cstring>
 
-#include "base/log.hpp"
-#include "base/os/shared_library.hpp"
+#include "base/clock.hpp"
+#include "base/crypto.hpp"
+#include "base/os/thread.hpp"
 #include "base/settings/settings.hpp"
+#include "runtime/gpu/pipeline.hpp"
 #include "sennit/gpu.hpp"
+#include "sennit/remote.hpp"
 
 namespace sennit {
 namespace detail {
 namespace {
 
-/// The driver's calls are declared here, so that building needs no CUDA. Each gives 0 for success.
+void* default_stream() { return reinterpret_cast<void*>(1); }  // NOLINT(performance-no-int-to-ptr)
+
 class Cuda final : public GpuMemory {
  public:
-  bool load() {
-    SharedLibrary file("libcuda.so.1");
-    file.find(attributes_, "cuPointerGetAttributes");
-    file.find(retain_primary_, "cuDevicePrimaryCtxRetain");
-    file.find(context_id_, "cuCtxGetId");
-    file.find(push_, "cuCtxPushCurrent_v2");
-    file.find(pop_, "cuCtxPopCurrent_v2");
-    file.find(create_stream_, "cuStreamCreate");
-    file.find(copy_, "cuMemcpyAsync");
-    file.find(synchronize_, "cuStreamSynchronize");
-    return file.failure().empty();
-  }
+  bool load() { return driver_.load(); }
 
   [[nodiscard]] bool holds(const void* address) const override {
     constexpr unsigned device_memory = 2;
-    return attribute<unsigned>(memory_type, address) == device_memory;
+    return driver_.attribute<unsigned>(cuda::memory_type, address) == device_memory;
   }
-  bool read(std::byte* to, Bytes on_gpu) override { return copy(to, on_gpu, on_gpu.data()); }
-  bool write(std::byte* on_gpu, Bytes from) override { return copy(on_gpu, from, on_gpu); }
+
+  /// cudaMemcpy and cudaMemset may return before they are done, unless the memory is marked.
+  [[gnu::noinline]] void prepare(const void* address) override {
+    if (driver_.attribute<unsigned>(cuda::sync_memops, address) != 0) return;
+    const Scope scope(driver_, address);
+    const unsigned on = 1;
+    if (scope.error == 0 && (driver_.set_attribute(&on, cuda::sync_memops, address) == 0 || mark_context()))
+      await_earlier_calls();
+  }
+
+  bool await_default_stream(const void* address) override {
+    Scope scope(driver_, address);
+    if (scope.error == 0) scope.error = driver_.synchronize(default_stream());
+    return scope.wait();
+  }
+
+  [[nodiscard]] std::uint64_t allocation_of(Bytes bytes) const override {
+    if (bytes.empty()) return 0;
+    const auto first = driver_.attribute<std::uint64_t>(cuda::buffer_id, &bytes.front());
+    return first == driver_.attribute<std::uint64_t>(cuda::buffer_id, &bytes.back()) ? first : 0;
+  }
+
+  [[gnu::noinline]] bool read(std::byte* to, Bytes on_gpu) override { return copy_now(to, on_gpu, false); }
+  [[gnu::noinline]] bool write(std::byte* on_gpu, Bytes from) override {
+    return copy_now(on_gpu, from, true);
+  }
+
+  [[gnu::noinline]] bool update(MutableBytes on_gpu, bool writes,
+                                const std::function<void(MutableBytes)>& change) override {
+    alignas(16) std::array<std::byte, max_atomic_size> room;
+    const MutableBytes bytes = MutableBytes(room).first(on_gpu.size());
+    const std::lock_guard lock(updating_);
+    if (!read(bytes.data(), on_gpu)) return false;
+    change(bytes);
+    return !writes || write(on_gpu.data(), bytes);
+  }
+
+  [[gnu::noinline]] std::unique_ptr<GpuStream> open(std::vector<MutableBytes> pieces, bool mixed) override {
+    std::vector<bool> on_host;
+    for (const MutableBytes piece : std::span(pieces).first(mixed ? pieces.size() : 0))
+      on_host.push_back(piece.empty() || !holds(piece.data()));
+    return std::make_unique<cuda::Pipeline>(driver_, std::move(pieces), std::move(on_host));
+  }
+
+  std::optional<Dmabuf> export_dmabuf(Bytes bytes) override {
+    constexpr int dmabuf_descriptor = 1;
+    const Scope scope(driver_, bytes.data());
+    Dmabuf made{-1, reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size()};
+    const std::size_t size = (made.offset + bytes.size() + page_size() - 1) / page_size() * page_size();
+    if (scope.error != 0 ||
+        driver_.export_range(&made.descriptor, bytes.data() - made.offset, size, dmabuf_descriptor, 0) != 0)
+      return std::nullopt;
+    return made;
+  }
+
+  [[gnu::noinline]] std::optional<GpuHandle> export_handle(Bytes bytes) override {
+    const Scope scope(driver_, bytes.data());
+    const auto* start = driver_.attribute<const std::byte*>(cuda::range_start, bytes.data());
+    cuda::IpcHandle handle{};
+    if (scope.error != 0 || driver_.export_ipc(&handle, start) != 0) return std::nullopt;
+    return GpuHandle{handle.bytes, static_cast<std::uint64_t>(bytes.data() - start), process(),
+                     reinterpret_cast<std::uintptr_t>(bytes.data())};
+  }
+
+  [[gnu::noinline]] std::shared_ptr<const std::byte> import(const GpuHandle& handle,
+                                                            const void* near) override {
+    constexpr unsigned with_peer_access = 1;
+    if (handle.process == process())
+      return {std::shared_ptr<void>(),
+              reinterpret_cast<const std::byte*>(handle.address)};  // NOLINT(performance-no-int-to-ptr)
+    const Scope scope(driver_, near);
+    void* start = nullptr;
+    if (scope.error != 0 || driver_.import_ipc(&start, {handle.allocation}, with_peer_access) != 0)
+      return nullptr;
+    const std::shared_ptr<void> mapping(
+        start, [this, context = scope.context](void* mapped) { close_later(context, mapped); });
+    return {mapping, static_cast<const std::byte*>(start) + handle.offset};
+  }
+
+  [[gnu::noinline]] bool copy(std::span<const Copy> copies) override {
+    Scope scope(driver_, copies[0].to);
+    for (const auto& [to, from] : copies) scope.start_copy(to, from);
+    return scope.wait();
+  }
 
  private:
-  enum Attribute : int { owning_context = 1, memory_type = 2, device_ordinal = 9 };
+  using Scope = cuda::Driver::Scope;
 
-  template <typename Value>
-  Value attribute(Attribute which, const void* address) const {
-    Value value{};
-    void* place = &value;
-    return attributes_(1, &which, &place, reinterpret_cast<std::uintptr_t>(address)) == 0 ? value : Value{};
+  [[nodiscard]] std::uint64_t process() const { return secret_ + static_cast<std::uint64_t>(getpid()); }
+
+  /// Memory from a pool or from cuMemMap cannot be marked, but its whole context can. False if it was before.
+  bool mark_context() {
+    constexpr unsigned sync_memops = 0x80;
+    unsigned flags = 0;
+    if (driver_.get_flags(&flags) != 0 || (flags & sync_memops) != 0) return false;
+    if (driver_.set_flags != nullptr) driver_.set_flags(flags | sync_memops);
+    return true;
   }
 
-  bool copy(std::byte* to, Bytes from, const void* on_gpu) {
+  /// For the calls from before the mark. The wait is bounded, since a kernel there may be waiting for the
+  /// caller.
+  void await_earlier_calls() {
+    constexpr int not_ready = 600;
+    void* const stream = default_stream();
+    int capturing = 0;
+    if (driver_.is_capturing(stream, &capturing) != 0) return;
+    for (const Time end = SystemClock().now() + 100ms;
+         driver_.query(stream) == not_ready && SystemClock().now() < end;)
+      std::this_thread::yield();
+  }
+
+  bool copy_now(std::byte* to, Bytes from, bool to_gpu) {
     if (from.empty()) return true;
-    void* context = attribute<void*>(owning_context, on_gpu);
-    // Memory from a pool belongs to no context.
-    int error = context == nullptr ? find_primary(attribute<int>(device_ordinal, on_gpu), context) : 0;
-    if (error == 0 && (error = push_(context)) == 0) {
-      void* stream = nullptr;
-      error = find_stream(context, stream);
-      if (error == 0)
-        error = copy_(reinterpret_cast<std::uintptr_t>(to), reinterpret_cast<std::uintptr_t>(from.data()),
-                      from.size(), stream);
-      if (error == 0) error = synchronize_(stream);
-      pop_(&context);
-    }
-    if (error != 0)
-      UserLog(log_level_from_environment())
-          .warn("cannot copy {} bytes of GPU memory: CUDA error {}", from.size(), error);
-    return error == 0;
+    Scope scope(driver_, to_gpu ? to : from.data());
+    if (scope.error != 0) return scope.wait();
+    driver_.with_spare_chunk([&](MutableBytes spare) {
+      for (; !from.empty() && scope.error == 0; from = from.subspan(spare.size()), to += spare.size()) {
+        spare = spare.first(std::min(spare.size(), from.size()));
+        if (to_gpu) std::memcpy(spare.data(), from.data(), spare.size());
+        to_gpu ? scope.start_copy(to, spare) : scope.start_copy(spare.data(), from.first(spare.size()));
+        if (scope.wait() && !to_gpu) std::memcpy(to, spare.data(), spare.size());
+      }
+    });
+    return scope.error == 0;
   }
 
-  int find_primary(int device, void*& context) try {
-    const std::lock_guard lock(mutex_);
-    void*& known = primaries_[device];
-    const int error = known == nullptr ? retain_primary_(&known, device) : 0;
-    context = known;
-    return error;
+  /// Closing may wait for the kernels, which may be waiting for the caller.
+  void close_later(void* context, void* mapped) noexcept try {
+    Result<std::thread> thread = start_thread("sennit-unmap", [this, context, mapped] {
+      if (driver_.push(context) == 0) driver_.close_ipc(mapped);
+    });
+    if (thread) thread->detach();
   } catch (const std::bad_alloc&) {
-    return out_of_memory;
+    // It stays mapped.
   }
 
-  /// The stream is non-blocking, since a kernel may be waiting for this copy.
-  int find_stream(void* context, void*& stream) try {
-    constexpr unsigned non_blocking = 1;
-    unsigned long long id = 0;  // Unlike its address, it is new after a reset.
-    if (const int error = context_id_(context, &id); error != 0) return error;
-    const std::lock_guard lock(mutex_);
-    void*& known = streams_[id];
-    const int error = known == nullptr ? create_stream_(&known, non_blocking) : 0;
-    stream = known;
-    return error;
-  } catch (const std::bad_alloc&) {
-    return out_of_memory;
-  }
-
-  static constexpr int out_of_memory = 2;
-  int (*attributes_)(unsigned, Attribute*, void**, std::uintptr_t) = nullptr;
-  int (*retain_primary_)(void**, int) = nullptr;
-  int (*context_id_)(void*, unsigned long long*) = nullptr;
-  int (*push_)(void*) = nullptr;
-  int (*pop_)(void**) = nullptr;
-  int (*create_stream_)(void**, unsigned) = nullptr;
-  int (*copy_)(std::uintptr_t, std::uintptr_t, std::size_t, void*) = nullptr;
-  int (*synchronize_)(void*) = nullptr;
-  std::mutex mutex_;
-  std::map<int, void*> primaries_;
-  std::map<unsigned long long, void*> streams_;
+  cuda::Driver driver_;
+  std::mutex updating_;
+  std::uint64_t secret_ = SystemRandom().draw<std::uint64_t>();
 };
 
 }  // namespace
@@ -120,6 +182,10 @@ bool v1::takes_gpu_buffers() noexcept {
     return settings && settings->gpu_buffers && detail::cuda_memory() != nullptr;
   }();
   return takes;
+}
+
+bool v1::await_default_stream(const void* on_gpu) noexcept {
+  return is_gpu_memory(on_gpu) && detail::cuda_memory()->await_default_stream(on_gpu);
 }
 
 bool v1::is_gpu_memory(const void* address) noexcept {

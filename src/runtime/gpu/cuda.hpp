@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/gpu_memory.hpp"
+#include "base/gpu_memory.hpp"
 
 namespace sennit::detail {
 

@@ -36,7 +36,8 @@ bool Staging::scatter(Targets pieces, Bytes bytes) {
 
 [[gnu::noinline]] Status Staging::run(Sources from, Targets into, Counter* counter, const Post& post) {
   auto staged = std::make_unique<Staged>();
-  staged->counter = counter;
+  prepare(from);
+  prepare(into);
   Bytes source;
   MutableBytes landing;
   if (any_on_gpu(from)) {
@@ -53,28 +54,39 @@ bool Staging::scatter(Targets pieces, Bytes bytes) {
     landing = {staged->landing.get(), size};
     into = {&landing, 1};
   }
+  return keep(std::move(staged), counter, [&](Counter* stand_in) { return post(from, into, stand_in); });
+}
+
+Status Staging::keep(std::unique_ptr<Staged> staged, Counter* counter,
+                     const std::function<Status(Counter*)>& post) {
+  staged->counter = counter;
   const auto forget = [this](Counter* stand_in) { staged_.erase(stand_in); };
   std::unique_ptr<Counter, decltype(forget)> unposted(&staged->stand_in, forget);
   staged_.emplace(unposted.get(), std::move(staged));
-  Status posted = post(from, into, unposted.get());
+  Status posted = post(unposted.get());
   if (posted) (void)unposted.release();
   return posted;
 }
 
 [[gnu::noinline]] Status Staging::bring(Bytes& bytes, std::vector<std::byte>& room) {
   if (!any_on_gpu(Sources(&bytes, 1))) return {};
+  gpu_.prepare(bytes.data());
   room.resize(bytes.size());
   return gpu_.read(room.data(), std::exchange(bytes, room)) ? Status() : unreadable();
 }
 
-Counter* Staging::finish(Counter* counter, Completion& done) {
+[[gnu::noinline]] Counter* Staging::finish(Counter* counter, Completion& done) {
   const auto node = staged_.extract(counter);
   if (node.empty()) return counter;
   const Staged& staged = *node.mapped();
   if (staged.targets.empty()) return staged.counter;
-  if (done.buffer != nullptr) done.buffer = staged.targets[0].data();
+  if (done.buffer != nullptr || done.operation == Operation::receive) done.buffer = staged.targets[0].data();
   const bool landed = done.status == Errc::ok || done.status == Errc::truncated;
-  if (landed && !scatter(staged.targets, {staged.landing.get(), done.size})) done.status = Errc::no_resources;
+  if (!landed) return staged.counter;
+  if (staged.stream != nullptr) staged.stream->finish();
+  if (staged.stream != nullptr ? staged.stream->failed()
+                               : !scatter(staged.targets, {staged.landing.get(), done.size}))
+    done.status = Errc::no_resources;
   return staged.counter;
 }
 

@@ -1,4 +1,4 @@
-/* Tests of the standard routines, written from the OpenSHMEM 1.5 specification. They use nothing of Sennit's.
+/* Tests of the standard routines, written from the OpenSHMEM 1.6 specification. They use nothing of Sennit's.
  */
 #ifndef CHECK_H
 #define CHECK_H
@@ -44,5 +44,6 @@ void test_rma(void), test_ordering(void), test_signals(void);
 void test_atomics(void), test_deferred_atomics(void), test_old_atomics(void);
 void test_waits(void), test_wait_sets(void);
 void test_teams(void), test_collectives(void), test_reductions(void), test_active_sets(void);
+void test_version16(void);
 
 #endif

@@ -29,10 +29,10 @@ int main(int argc, char** argv) {
     const char* name;
     void (*test)(void);
   } families[] = {
-      FAMILY(queries),     FAMILY(memory),     FAMILY(locks),     FAMILY(contexts), FAMILY(threads),
-      FAMILY(rma),         FAMILY(ordering),   FAMILY(signals),   FAMILY(atomics),  FAMILY(deferred_atomics),
-      FAMILY(old_atomics), FAMILY(waits),      FAMILY(wait_sets), FAMILY(teams),    FAMILY(collectives),
-      FAMILY(reductions),  FAMILY(active_sets)};
+      FAMILY(queries),     FAMILY(memory),      FAMILY(locks),     FAMILY(contexts), FAMILY(threads),
+      FAMILY(rma),         FAMILY(ordering),    FAMILY(signals),   FAMILY(atomics),  FAMILY(deferred_atomics),
+      FAMILY(old_atomics), FAMILY(waits),       FAMILY(wait_sets), FAMILY(teams),    FAMILY(collectives),
+      FAMILY(reductions),  FAMILY(active_sets), FAMILY(version16)};
   int level = -1;
   if (shmem_init_thread(SHMEM_THREAD_MULTIPLE, &level) != 0) return 1;
   me = shmem_my_pe();
@@ -56,5 +56,6 @@ int main(int argc, char** argv) {
   if (me == 0) printf("%d families passed on %d PEs\n", ran, n_pes);
   fflush(stdout);
   shmem_finalize();
-  return 0;
+  shmem_query_initialized(&level);
+  return level;
 }

@@ -21,6 +21,47 @@ std::uint8_t reads_at_once(int device_limit) { return static_cast<std::uint8_t>(
 
 }  // namespace
 
+RcAddress RcAddress::of(const Device& device, const ibv_qp& pair, std::uint32_t random,
+                        std::uint32_t loans_key) {
+  return {device.choice.address, pair.qp_num, random & 0xffffff, reads_at_once(device.limits.max_qp_rd_atom),
+          device.place,          loans_key};
+}
+
+Status connect_pair(const Device& device, ibv_qp& pair, const RcAddress& own, const RcAddress& to,
+                    Duration timeout) {
+  const Result<ibv_ah_attr> path = route(device.choice, to.port);
+  if (!path) return path.status();
+  ibv_qp_attr wanted{};
+  wanted.port_num = device.choice.port;
+  wanted.pkey_index = device.choice.partition_index;
+  wanted.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+  if (device.limits.atomic_cap != IBV_ATOMIC_NONE) wanted.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
+  wanted.ah_attr = *path;
+  wanted.path_mtu = static_cast<ibv_mtu>(std::min(to.port.mtu, own.port.mtu));
+  wanted.dest_qp_num = to.pair;
+  wanted.rq_psn = to.first_packet;
+  wanted.sq_psn = own.first_packet;
+  wanted.max_dest_rd_atomic = static_cast<std::uint8_t>(own.reads);
+  wanted.max_rd_atomic = static_cast<std::uint8_t>(
+      std::min<std::uint32_t>(to.reads, reads_at_once(device.limits.max_qp_init_rd_atom)));
+  wanted.min_rnr_timer = 12;
+  wanted.timeout = timeout_code(timeout);
+  wanted.rnr_retry = 7;
+  wanted.retry_cnt = 6;  // Soft-RoCE takes 7 for never.
+  constexpr std::array<std::pair<ibv_qp_state, int>, 3> steps{
+      {{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
+       {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER},
+       {IBV_QPS_RTS,
+        IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC}}};
+  for (const auto& [state, mask] : steps) {
+    wanted.qp_state = state;
+    if (const int error = ibv().modify_qp(&pair, &wanted, mask | IBV_QP_STATE); error != 0)
+      return verbs_failure(state == IBV_QPS_RTR ? "find a route" : "connect a queue pair", error);
+  }
+  return {};
+}
+
 Result<std::unique_ptr<RcPair>> RcPair::create(RcTransport& transport, Handler* handler, std::size_t depth,
                                                bool receives) {
   ibv_qp_init_attr wanted{};
@@ -39,51 +80,16 @@ RcPair::RcPair(RcTransport& transport, Owned<ibv_qp> pair, std::size_t most_inli
     : transport_(transport),
       pair_(std::move(pair)),
       most_inline_(most_inline),
-      // Random, so that a late packet for an earlier pair of the same number is out of sequence.
-      address_{transport.device->choice.address,
-               pair_->qp_num,
-               transport.random_.draw<std::uint32_t>() & 0xffffff,
-               reads_at_once(transport.device->limits.max_qp_rd_atom),
-               transport.device->place,
-               transport.loans.key()},
+      address_(RcAddress::of(*transport.device, *pair_, transport.random_.draw<std::uint32_t>(),
+                             transport.loans.key())),
       first_work_(is_send | ++transport.pairs_made_ << 40) {}
 
 RcPair::~RcPair() { transport_.handlers_.erase(address_.pair); }
 
 Status RcPair::connect(const RcAddress& to) {
-  const Device& device = *transport_.device;
-  const Result<ibv_ah_attr> path = route(device.choice, to.port);
-  if (!path) return path.status();
-  ibv_qp_attr wanted{};
-  wanted.port_num = device.choice.port;
-  wanted.pkey_index = device.choice.partition_index;
-  wanted.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
-  if (device.limits.atomic_cap != IBV_ATOMIC_NONE) wanted.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
-  wanted.ah_attr = *path;
-  wanted.path_mtu = static_cast<ibv_mtu>(std::min(to.port.mtu, address_.port.mtu));
-  mtu_ = bytes_in(wanted.path_mtu);
-  wanted.dest_qp_num = to.pair;
-  wanted.rq_psn = to.first_packet;
-  wanted.sq_psn = address_.first_packet;
-  wanted.max_dest_rd_atomic = static_cast<std::uint8_t>(address_.reads);
-  wanted.max_rd_atomic = static_cast<std::uint8_t>(
-      std::min<std::uint32_t>(to.reads, reads_at_once(device.limits.max_qp_init_rd_atom)));
-  wanted.min_rnr_timer = 12;
-  wanted.timeout = timeout_code(transport_.settings.rc_timeout);
-  wanted.rnr_retry = 7;
-  wanted.retry_cnt = 6;  // Soft-RoCE takes 7 for never.
-  constexpr std::array<std::pair<ibv_qp_state, int>, 3> steps{
-      {{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
-       {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER},
-       {IBV_QPS_RTS,
-        IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC}}};
-  for (const auto& [state, mask] : steps) {
-    wanted.qp_state = state;
-    if (const int error = ibv().modify_qp(pair_.get(), &wanted, mask | IBV_QP_STATE); error != 0)
-      return verbs_failure(state == IBV_QPS_RTR ? "find a route" : "connect a queue pair", error);
-  }
-  return {};
+  Status connected = connect_pair(*transport_.device, *pair_, address_, to, transport_.settings.rc_timeout);
+  if (connected) mtu_ = bytes_in(std::min(to.port.mtu, address_.port.mtu));
+  return connected;
 }
 
 Status RcPair::post(ibv_send_wr& chain) {

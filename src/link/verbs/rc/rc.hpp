@@ -17,7 +17,16 @@ struct RcAddress {
   std::uint16_t reads;  ///< How many it serves at once.
   std::uint16_t place;  ///< Of its port among the endpoint's.
   std::uint32_t loans_key;
+
+  /// The first packet's number is `random`, so that a late packet for an earlier pair of the same number is
+  /// out of sequence.
+  static RcAddress of(const Device& device, const ibv_qp& pair, std::uint32_t random,
+                      std::uint32_t loans_key = 0);
 };
+
+/// Takes a new queue pair to the state in which it can send.
+Status connect_pair(const Device& device, ibv_qp& pair, const RcAddress& own, const RcAddress& to,
+                    Duration timeout);
 
 /// Starts each of an rc path's messages on the control channel.
 enum class ControlKind : std::uint32_t {

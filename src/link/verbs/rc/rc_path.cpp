@@ -90,7 +90,9 @@ PathAddress RcPath::local_address() const {
 
 Status RcPath::connect(Bytes remote) {
   if (!take(remote, peer) || peer.place >= max_ports) return Errc::protocol_error;
-  if (Status connected = queue_->pair->connect(peer); !connected) return connected;
+  if (Status connected = transport.device->find_route(peer.port, [&] { return queue_->pair->connect(peer); });
+      !connected)
+    return connected;
   phase_ = Phase::open;
   reader_.add(*this);
   rails_.set_leading(std::memcmp(&queue_->pair->address(), &peer, sizeof peer) < 0);

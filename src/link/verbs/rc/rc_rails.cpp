@@ -61,7 +61,7 @@ RcRails::Rail* RcRails::open_rail(std::size_t place, std::uint32_t id) {
 bool RcRails::connect(Rail& rail, const RcAddress& to) {
   const Time start = SystemClock().now();
   rail.peer = to;
-  if (start < rail.transport.next_rail) return false;
+  if (to.place >= max_ports || start < rail.transport.next_rail) return false;
   if (rail.pair->connect(to)) return true;
   rail.transport.next_rail = start + 600 * (SystemClock().now() - start);
   return false;

@@ -33,8 +33,8 @@ std::shared_ptr<const ibv_mr> Registrar::for_reads(RegisteredMemory& memory) {
     auto made = std::make_shared<Registration>();
     // With the right to write, the kernel pins the process's own pages, and not ones that a store would
     // replace.
-    *made = {device_,
-             device_->register_memory(memory.bytes, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)};
+    constexpr int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ;
+    *made = {device_, device_->register_memory(memory.bytes, access, memory.gpu)};
     if (made->region == nullptr)
       log_.info("{}; its bytes will be copied", verbs_failure("register a region").message());
     kept = std::move(made);
