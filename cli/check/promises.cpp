@@ -32,7 +32,7 @@ void expect(sennit::Endpoint& endpoint, const sennit::Status& posted,
             sennit::Errc wanted = sennit::Errc::ok) {
   const sennit::Errc status = finish(endpoint, posted).status;
   require(status == wanted,
-          fmt::format("an operation ended with \"{}\", and not \"{}\"", describe(status), describe(wanted)));
+          fmt::format("an operation ended with {:?}, and not {:?}", describe(status), describe(wanted)));
 }
 
 void barrier(const End& end) {

@@ -1,8 +1,8 @@
 // A kernel on PE 0 takes tickets from PE 1 until that is killed. It gets a status and no made-up ticket, and
 // another kernel can then run. docs/gpu.md says when CUDA does not promise that.
 //
-//   nvcc -std=c++17 -arch=sm_90 -I$PREFIX/include/sennit/shmem outlive.cu -L$PREFIX/lib -lsennit-shmem -o
-//   outlive mpirun --runtime-options recoverable -n 2 ./outlive
+//   nvcc -std=c++17 -arch=sm_80 $(pkg-config --cflags --libs sennit-shmem) outlive.cu -o outlive
+//   mpirun --runtime-options recoverable -n 2 ./outlive
 
 #include <unistd.h>
 

@@ -70,6 +70,8 @@ class GpuMemory {
   virtual std::optional<GpuHandle> export_handle(Bytes bytes) = 0;
   /// For copies to the GPU that has `near`. Throws std::bad_alloc.
   virtual std::shared_ptr<const std::byte> import(const GpuHandle& handle, const void* near) = 0;
+  /// Makes what a NIC has written there visible to a kernel that is running.
+  virtual void flush(const void* address) = 0;
   virtual bool copy(std::span<const Copy> copies) = 0;
 
  protected:

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/address/contact.hpp"
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 
 namespace sennit::detail {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "base/settings/settings.hpp"
 #include "collective/groups.hpp"
 #include "link/hello.hpp"

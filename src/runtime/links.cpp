@@ -6,7 +6,7 @@
 
 #include <fstream>
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "link/absent_link.hpp"
 #include "link/locality.hpp"
 #include "link/ofi/ofi.hpp"

@@ -7,7 +7,16 @@ import unittest
 
 from command import BAD_INPUT, DEADLINE, FAILED, NO_PEER, SENNIT, CommandTest, conda_prefix
 
-NODE2 = ("nsenter", "--net=/dev/shm/node2.net", "unshare", "--uts", "sh", "-c", 'hostname node2; exec "$@"', "-")
+NODE2 = (
+    "nsenter",
+    "--net=/dev/shm/node2.net",
+    "unshare",
+    "--uts",
+    "sh",
+    "-c",
+    'hostname node2; exec "$@"',
+    "-",
+)
 KEY = "a key that must not be shown"
 QUICK = ("--seconds", "0.02")
 
@@ -25,7 +34,9 @@ class Check(CommandTest):
     def meet(self, hosts, *options, code=0, **settings):
         """Returns all that the ranks have printed."""
         where = ("--meet", "node1:7000", "--ranks", str(len(hosts)))
-        ranks = [self.sennit("check", *where, *options, under=host, SENNIT_KEY=KEY, **settings) for host in hosts]
+        ranks = [
+            self.sennit("check", *where, *options, under=host, SENNIT_KEY=KEY, **settings) for host in hosts
+        ]
         printed = "".join("".join(rank.communicate(timeout=3 * DEADLINE)) for rank in ranks)
         self.assertEqual([rank.returncode for rank in ranks], [code] * len(ranks), printed)
         return printed
@@ -35,7 +46,12 @@ class Check(CommandTest):
         report = self.report()
         self.assertEqual(
             sorted((it["link"], *it["hosts"]) for it in report["routes"]),
-            [("shm", "node1", "node1"), ("shm", "node2", "node2"), ("tcp", "node1", "node2"), ("tcp", "node2", "node1")],
+            [
+                ("shm", "node1", "node1"),
+                ("shm", "node2", "node2"),
+                ("tcp", "node1", "node2"),
+                ("tcp", "node2", "node1"),
+            ],
         )
         for route in report["routes"]:
             self.assertEqual(len(route["ends"][0]["promises"]), 4)
@@ -44,7 +60,10 @@ class Check(CommandTest):
         self.assertRegex(printed, r"tcp +node1 to node2 +\S+( +[\d.]+){7}\n")
 
     def test_it_runs_under_each_launcher(self):
-        launchers = [("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"), (conda_prefix("mpich") / "bin/mpiexec",)]
+        launchers = [
+            ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"),
+            (conda_prefix("mpich") / "bin/mpiexec",),
+        ]
         for launcher in launchers:
             if shutil.which(launcher[0]) is None:
                 self.skipTest(f"{launcher[0]} is not installed")
@@ -67,10 +86,20 @@ class Check(CommandTest):
         if shutil.which("nft") is None:
             self.skipTest("nft is not installed")
         self.addCleanup(shell, "nft flush ruleset")
-        shell("nft 'table inet test { chain input { type filter hook input priority 0; ip protocol udp drop; }; }'")
-        self.meet([(), NODE2], *QUICK, code=FAILED, SENNIT_OFI_PROVIDER="udp;ofi_rxd", SENNIT_UNREACHABLE_TIMEOUT="3s")
+        shell(
+            "nft 'table inet test { chain input { type filter hook input priority 0; ip protocol udp drop; }; }'"
+        )
+        self.meet(
+            [(), NODE2],
+            *QUICK,
+            code=FAILED,
+            SENNIT_OFI_PROVIDER="udp;ofi_rxd",
+            SENNIT_UNREACHABLE_TIMEOUT="3s",
+        )
         report = self.report()
-        self.expect(report["findings"], "ofi", "fail", "ofi, node1 to node2, has failed: at node1, connecting")
+        self.expect(
+            report["findings"], "ofi", "fail", "ofi, node1 to node2, has failed: at node1, connecting"
+        )
         self.expect(report["findings"], "tcp", "ok", "every promise was kept")
         self.assertIn("no link reaches", json.dumps(report["routes"]))
 

@@ -56,6 +56,34 @@ TEST_P(BetweenGpus, MessagesPutsGetsAndBatchesAreNotStaged) {
   EXPECT_TRUE(other.succeeds([&] { node.turn(1ms); }));
 }
 
+TEST_P(BetweenGpus, AReceiverMayResetItsGpu) {
+  Child sender([&](const Line& line) {
+    const OnGpu memory(pattern(size));
+    Node& node = open();
+    const Peer peer = line.meet(node);
+    ASSERT_OK(node.expose(memory.bytes).status());
+    for (int round = 0; round < 2; ++round) {
+      meet(node, peer);
+      ASSERT_OK(node.send(peer, 1, memory.bytes, {.quiet = true}));
+    }
+    meet(node, peer);
+  });
+  Node& node = open();
+  const Peer peer = sender.meet(node);
+  for (std::size_t round = 0; round < 2; ++round) {
+    call_driver("cuDevicePrimaryCtxReset_v2", 0);
+    std::list<OnGpu> buffers;  // One of them is likely to be where the sender's region was mapped.
+    for (std::size_t i = 0; i <= 8 * round; ++i) buffers.emplace_back(Buffer(size));
+    meet(node, peer);
+    Op received;
+    ASSERT_OK(node.receive(peer, 1, buffers.back().bytes, {.context = &received}));
+    ASSERT_OK(await(received).status);
+    EXPECT_TRUE(same(contents_of(buffers.back().bytes), pattern(size)));
+  }
+  meet(node, peer);
+  EXPECT_TRUE(sender.succeeds([&] { node.turn(1ms); }));
+}
+
 TEST_P(BetweenGpus, NoBytesOfACancelledSendPassAsASuccess) {
   Child sender([&](const Line& line) {
     const OnGpu memory(pattern(size));

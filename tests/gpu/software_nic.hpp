@@ -124,7 +124,7 @@ class SoftwareNic {
   }
 
   void complete(ibv_wc_status status) {
-    require(((next_ - record(consumer)) & 0xffffff) < depth, "the completion queue has overflowed");
+    require(((next_ - record(consumer)) & 0xffffff) < depth - 1, "the completion queue has overflowed");
     failed_ = status != IBV_WC_SUCCESS;
     mlx5_err_cqe entry{};
     if (failed_)

@@ -5,10 +5,13 @@ import os
 
 import numpy as np
 import pytest
+import sennit
 
 os.environ["TEST_GPU_GUARDED"] = "1"
 cuda = ctypes.CDLL("libcuda.so.1")
-pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 
 
 def call(name, *arguments):
@@ -65,3 +68,11 @@ def test_what_only_claims_to_be_on_a_gpu_is_refused(pair):
     tensor.__dlpack_device__ = lambda: (10, 0)
     with pytest.raises(BufferError, match="cannot reach"):
         pair.a.send(pair.to_b, tensor)
+
+
+@pytest.mark.parametrize("size", [100, 1 << 20])
+def test_a_reply_on_a_gpu_fails_its_call(pair, size):
+    pair.b.set_handler(1, lambda call: Tensor(size, 1))
+    with pytest.raises(sennit.Error) as raised:
+        pair.a.call(pair.to_b, 1, b"", timeout=10).wait()
+    assert raised.value.status == sennit.Status.HANDLER_FAILED

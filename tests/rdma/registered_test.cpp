@@ -98,6 +98,7 @@ TEST_P(Registered, GpuMemoryIsReadByTheNicAsADmabuf) {
   ASSERT_OK(a.put(to_b, {key, size / 2}, source.bytes.subspan(100 + size / 2), {.context = &ops[1]}));
   for (const Op& op : ops) ASSERT_OK(await(op).status);
   EXPECT_EQ(try_driver("mock_cuda_host_bytes"), staged);
+  EXPECT_EQ(try_driver("mock_cuda_flushes"), 2) << "a kernel that is running must see the bytes too";
   EXPECT_TRUE(same(contents_of(target.bytes.first(size - 100)), Bytes(pattern(size)).subspan(100)));
 }
 

@@ -217,7 +217,7 @@ std::uint64_t run_incast(std::uint64_t seed, bool verbose) {
   for (int round = 0; round < 2; ++round) {
     wire.advance_to(wire.now() + 1ms * dice.below(100),
                     [&](std::size_t host, Bytes datagram) { hosts[host].demux.dispatch(datagram); });
-    const std::size_t datagrams = dice.pick<std::size_t>({16, 32, 64});
+    const auto datagrams = dice.pick<std::size_t>({16, 32, 64});
     for (std::size_t sender = 0; sender < senders; ++sender)
       ends[2 * sender].send_more(datagrams * body_size);
     needed += senders * datagrams;

@@ -1,4 +1,4 @@
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "base/blake2b.hpp"
+#include "base/crypto/blake2b.hpp"
 
 namespace sennit::detail {
 namespace {

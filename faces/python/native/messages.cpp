@@ -100,6 +100,7 @@ struct CallObject {
 void answer(const CallObject& call, nb::handle reply, bool failed) {
   const auto pending = std::make_shared<Pending>();
   const Bytes bytes = reply.is_none() ? Bytes() : pending->buffers[0].hold(reply, "reply");
+  if (!bytes.empty() && is_gpu_memory(bytes.data())) throw nb::buffer_error("a reply cannot be on a GPU");
   // A short one is copied, so that it needs no completion.
   if (bytes.size() <= max_inject_size) {
     if (!call.session->closed()) (void)call.session->endpoint().reply(call.ticket, bytes, {.failed = failed});

@@ -133,13 +133,12 @@ class CudaMemory final : public DeviceMemory {
   /// What is shown twice lies within one page.
   std::byte* show_bytes(Bytes bytes, Kind kind) override {
     constexpr unsigned portable_and_mapped = 3;
-    constexpr unsigned io_memory = 4;
     const auto page_size = static_cast<std::size_t>(getpagesize());
     const std::size_t within = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_size;
     std::byte* const start = const_cast<std::byte*>(bytes.data()) - within;
     const std::size_t size = (within + bytes.size() + page_size - 1) / page_size * page_size;
     if (!shown_.contains(start) &&
-        register_(start, size, portable_and_mapped | (kind == Kind::registers ? io_memory : 0)) != 0)
+        register_(start, size, portable_and_mapped | static_cast<unsigned>(kind)) != 0)
       return nullptr;
     shown_.insert(start);
     void* seen = nullptr;

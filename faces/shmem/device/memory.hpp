@@ -14,7 +14,7 @@ class DeviceMemory {
     std::array<char, 32> bus_id;
   };
 
-  enum class Kind : bool { memory, registers };
+  enum class Kind : std::uint8_t { memory = 0, registers = 4, read_only = 8 };  // As CUDA's flags.
 
   virtual ~DeviceMemory() = default;
 

@@ -84,8 +84,7 @@ Status Nic::connect(std::span<device::ring::Target> targets, std::span<const Car
     it.number = made.number;
     if (it.requests == nullptr || it.completions == nullptr || it.posted == nullptr || it.consumed == nullptr)
       return {Errc::no_resources, "CUDA cannot map the NIC's queues"};
-    if (std::min(it.request_count, it.completion_count) < nic::least_depth)
-      return {Errc::no_resources, "the NIC's queues are too short"};
+    if (nic::depth_of(it) < nic::least_depth) return {Errc::no_resources, "the NIC's queues are too short"};
     watched_.push_back({made, it.doorbell == nullptr});
     targets[pe].queue = reinterpret_cast<nic::Queue*>(*on_device) + pe;
     targets[pe].heap_for_nic = cards[pe].heap;

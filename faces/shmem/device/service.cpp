@@ -172,8 +172,8 @@ class Service final : public DeviceService {
           Target{pe == job_.me ? state_.heap : nullptr, &failed_on_device_[pe], 0, 0, 0, nullptr, {}});
       if (pe == job_.me || job_.pe(pe).heap == nullptr) continue;
       const Mapped::Latch owner = job_.pe(pe).mapping.owner;
-      std::uint32_t* const life = reinterpret_cast<std::uint32_t*>(
-          const_cast<std::byte*>(memory_->show(std::as_bytes(std::span(owner.word, 1)))));
+      auto* const life = reinterpret_cast<std::uint32_t*>(const_cast<std::byte*>(
+          memory_->show(std::as_bytes(std::span(owner.word, 1)), DeviceMemory::Kind::read_only)));
       const DeviceMemory::Handle& theirs = heaps[static_cast<std::size_t>(pe)].handle;
       if (std::byte* const heap = life != nullptr ? memory_->map_heap(pe, theirs) : nullptr) {
         target = {reinterpret_cast<unsigned char*>(heap), life, owner.open, 0, 0, nullptr, {}};

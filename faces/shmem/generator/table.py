@@ -74,7 +74,12 @@ def transfers() -> list[Family]:
     ]
     blocks = "ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks"
     forms += [
-        (f"ib{verb}", "", blocks, f"{verb}_strided(ctx, {{dest, source, dst, sst, nblocks, WIDTH, bsize}}, pe)")
+        (
+            f"ib{verb}",
+            "",
+            blocks,
+            f"{verb}_strided(ctx, {{dest, source, dst, sst, nblocks, WIDTH, bsize}}, pe)",
+        )
         for verb in ("put", "get")
     ]
     for suffix, mode in (("", "Mode::blocking"), ("_nbi", "Mode::deferred")):
@@ -328,9 +333,19 @@ def teams() -> list[Family]:
             "",
             True,
         ),
-        plain("team_ptr", "void*", f"{team}, const void* dest, int pe", "pointer_to(dest, translate_pe(team, pe, SHMEM_TEAM_WORLD))"),
+        plain(
+            "team_ptr",
+            "void*",
+            f"{team}, const void* dest, int pe",
+            "pointer_to(dest, translate_pe(team, pe, SHMEM_TEAM_WORLD))",
+        ),
         # A session only gives hints.
-        plain("ctx_session_start", "void", "shmem_ctx_t ctx, long options, const shmem_ctx_session_config_t* config, long config_mask", ""),
+        plain(
+            "ctx_session_start",
+            "void",
+            "shmem_ctx_t ctx, long options, const shmem_ctx_session_config_t* config, long config_mask",
+            "",
+        ),
         plain("ctx_session_stop", "void", "shmem_ctx_t ctx", ""),
         Family("shmem_fence", "void", "", "must(forgiving(fence(ctx)))", "", True),
     ]
@@ -339,7 +354,12 @@ def teams() -> list[Family]:
 def others() -> list[Family]:
     rows = [
         ("shmem_init", "void", "", "must(start(SHMEM_THREAD_SINGLE))"),
-        ("start_pes", "void", "int npes", "must(running != nullptr ? Outcome() : start(SHMEM_THREAD_SINGLE))"),
+        (
+            "start_pes",
+            "void",
+            "int npes",
+            "must(running != nullptr ? Outcome() : start(SHMEM_THREAD_SINGLE))",
+        ),
         ("shmem_query_initialized", "void", "int* initialized", "*initialized = is_running() ? 1 : 0"),
         ("shmem_init_thread", "int", "int requested, int* provided", "start_threaded(requested, provided)"),
         ("shmem_query_thread", "void", "int* provided", "*provided = job().thread_level"),

@@ -58,6 +58,11 @@ struct Queue {
       failure;  ///< The status of request `succeeded`, and of every later one, once that has failed.
 };
 
+/// How many requests may be outstanding. A NIC may take a completion queue that is quite full for overrun.
+SENNIT_ANYWHERE inline std::uint32_t depth_of(const Queue& queue) {
+  return queue.request_count < queue.completion_count / 2 ? queue.request_count : queue.completion_count / 2;
+}
+
 SENNIT_ANYWHERE constexpr std::uint32_t swapped(std::uint32_t word) {
   return word << 24 | (word & 0xff00) << 8 | (word >> 8 & 0xff00) | word >> 24;
 }
@@ -169,8 +174,7 @@ SENNIT_ANYWHERE inline std::uint64_t doorbell_for(const Entry& request) {
 SENNIT_DEVICE inline int post(Queue& queue, const Request& request, bool awaited, std::uint32_t& stopped) {
   const DeviceWord<std::uint64_t> reserved(queue.reserved);
   const std::uint64_t index = reserved.fetch_add(1, memory_order_relaxed);
-  const std::uint32_t depth =
-      queue.request_count < queue.completion_count ? queue.request_count : queue.completion_count;
+  const std::uint32_t depth = depth_of(queue);
   int status = index < depth ? SHMEMX_OK : await(queue, queue.succeeded, index + 1 - depth, stopped);
   if (status != SHMEMX_OK) return status;
   const Entry entry = encode(request, queue.number, index);

@@ -3,6 +3,25 @@
 #include "engine/peer/channels.hpp"
 
 namespace sennit::detail {
+namespace {
+
+/// It is destroyed before anyone is told that the bytes have come.
+class ReadToGpu final : public RdmaRead {
+ public:
+  ReadToGpu(std::unique_ptr<RdmaRead> read, GpuMemory& gpu, const void* target)
+      : read_(std::move(read)), gpu_(gpu), target_(target) {}
+  [[gnu::noinline]] ~ReadToGpu() override {
+    read_.reset();
+    gpu_.flush(target_);
+  }
+
+ private:
+  std::unique_ptr<RdmaRead> read_;
+  GpuMemory& gpu_;
+  const void* target_;
+};
+
+}  // namespace
 
 [[gnu::noinline]] std::unique_ptr<PinnedBuffer> ZeroCopy::pin(Channel& channel, Bytes bytes,
                                                               bool on_gpu) noexcept try {
@@ -38,7 +57,10 @@ std::unique_ptr<PinnedBuffer> ZeroCopy::lend_from_gpu(Channel& channel, Bytes by
   if (is_gpu_loan(from))
     return on_gpu && copy_between_gpus(channel, from, into) ? Outcome::copied : Outcome::declined;
   if (Registered* region = regions_.find_registered(into.bytes)) into.memory = &region->memory;
-  if (!on_gpu || into.memory != nullptr) started = channel.connection()->start_read(from, into, transfer);
+  if (on_gpu && into.memory == nullptr) return Outcome::declined;
+  std::unique_ptr<RdmaRead> read = channel.connection()->start_read(from, into, transfer);
+  started = on_gpu && read != nullptr ? std::make_unique<ReadToGpu>(std::move(read), *gpu_, into.bytes.data())
+                                      : std::move(read);
   return started != nullptr ? Outcome::started : Outcome::declined;
 } catch (const std::bad_alloc&) {
   return Outcome::declined;
@@ -47,9 +69,15 @@ std::unique_ptr<PinnedBuffer> ZeroCopy::lend_from_gpu(Channel& channel, Bytes by
 bool ZeroCopy::copy_between_gpus(Channel& channel, const RemoteBuffer& from, const ReadTarget& into) {
   const auto found = channel.rma.gpu_imports.find(Key{from.key});
   if (found == channel.rma.gpu_imports.end()) return false;
-  auto& [grant, start] = found->second;
+  auto& [grant, start, allocation] = found->second;
   if ((gpu_loan | grant.serial) != from.guard_address || from.address > grant.size) return false;
-  if (!start) start = gpu_->import(grant.handle, into.bytes.data());
+  const auto mapped_as = [&](const auto& at) {
+    return gpu_->allocation_of({at.get(), at != nullptr ? 1U : 0U});
+  };
+  if (!start || mapped_as(*start) != allocation) {
+    start = gpu_->import(grant.handle, into.bytes.data());
+    allocation = mapped_as(*start);
+  }
   if (*start == nullptr) return false;
   const Bytes lent(start->get() + from.address, grant.size - from.address);
   const Range all{into.local_start, into.remote_start, into.bytes.size()};

@@ -16,6 +16,7 @@ class Channels;
 struct GpuImport {
   wire::GpuGrant grant;
   std::optional<std::shared_ptr<const std::byte>> start{};  ///< Once it has been tried.
+  std::uint64_t allocation = 0;  ///< Of the mapping, which a reset of the GPU undoes.
 };
 
 class ZeroCopy {

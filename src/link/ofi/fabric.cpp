@@ -10,7 +10,7 @@
 #include <set>
 #include <tuple>
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "base/os/shared_library.hpp"
 
 namespace sennit::detail::ofi {

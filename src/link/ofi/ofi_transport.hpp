@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
 #include "base/pool.hpp"
 #include "link/ofi/ofi_path.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <infiniband/mlx5dv.h>
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "base/os/shared_library.hpp"
 
 namespace sennit::detail::verbs {

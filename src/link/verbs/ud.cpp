@@ -1,6 +1,6 @@
 #include "link/verbs/ud.hpp"
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "link/datagram/datagram_path.hpp"
 
 namespace sennit::detail::verbs {

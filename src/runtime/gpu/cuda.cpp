@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/clock.hpp"
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "base/os/thread.hpp"
 #include "base/settings/settings.hpp"
 #include "runtime/gpu/pipeline.hpp"
@@ -15,6 +15,15 @@ namespace detail {
 namespace {
 
 void* default_stream() { return reinterpret_cast<void*>(1); }  // NOLINT(performance-no-int-to-ptr)
+
+std::atomic<int> closes{0};  // Of imports, on threads of their own.
+std::atomic<bool> exiting{false};
+
+void await_closes() {
+  exiting = true;
+  for (const Time end = SystemClock().now() + 1s; closes > 0 && SystemClock().now() < end;)
+    std::this_thread::sleep_for(1ms);
+}
 
 class Cuda final : public GpuMemory {
  public:
@@ -98,9 +107,16 @@ class Cuda final : public GpuMemory {
     void* start = nullptr;
     if (scope.error != 0 || driver_.import_ipc(&start, {handle.allocation}, with_peer_access) != 0)
       return nullptr;
-    const std::shared_ptr<void> mapping(
-        start, [this, context = scope.context](void* mapped) { close_later(context, mapped); });
+    // It is registered after CUDA's own handlers, and so runs before them.
+    [[maybe_unused]] static const int registered = std::atexit(await_closes);
+    const std::shared_ptr<void> mapping(start, [this, context = scope.context, id = scope.context_id](
+                                                   void* mapped) { close_later(context, id, mapped); });
     return {mapping, static_cast<const std::byte*>(start) + handle.offset};
+  }
+
+  [[gnu::noinline]] void flush(const void* address) override {
+    constexpr int to_owner = 100;
+    if (const Scope scope(driver_, address); scope.error == 0) driver_.flush(0, to_owner);
   }
 
   [[gnu::noinline]] bool copy(std::span<const Copy> copies) override {
@@ -151,9 +167,13 @@ class Cuda final : public GpuMemory {
   }
 
   /// Closing may wait for the kernels, which may be waiting for the caller.
-  void close_later(void* context, void* mapped) noexcept try {
-    Result<std::thread> thread = start_thread("sennit-unmap", [this, context, mapped] {
-      if (driver_.push(context) == 0) driver_.close_ipc(mapped);
+  void close_later(void* context, unsigned long long id, void* mapped) noexcept try {
+    auto counted = std::shared_ptr<void>((++closes, nullptr), [](void*) { --closes; });
+    if (exiting) return;
+    Result<std::thread> thread = start_thread("sennit-unmap", [=, this, counted = std::move(counted)] {
+      unsigned long long now = 0;
+      if (driver_.context_id(context, &now) == 0 && now == id && driver_.push(context) == 0)
+        driver_.close_ipc(mapped);
     });
     if (thread) thread->detach();
   } catch (const std::bad_alloc&) {

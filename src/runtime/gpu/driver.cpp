@@ -17,7 +17,8 @@ bool Driver::load() {
   file.find(get_attributes_, "cuPointerGetAttributes");
   file.find(set_attribute, "cuPointerSetAttribute");
   file.find(retain_primary_, "cuDevicePrimaryCtxRetain");
-  file.find(context_id_, "cuCtxGetId");
+  file.find(context_id, "cuCtxGetId");
+  file.find(flush, "cuFlushGPUDirectRDMAWrites");
   file.find(get_flags, "cuCtxGetFlags");
   file.find(push, "cuCtxPushCurrent_v2");
   file.find(pop_, "cuCtxPopCurrent_v2");
@@ -47,11 +48,11 @@ int Driver::find_primary(int device, void*& context) try {
   return out_of_memory;
 }
 
-int Driver::find_stream(unsigned long long context_id, void*& stream) try {
+int Driver::find_stream(unsigned long long id, void*& stream) try {
   constexpr unsigned non_blocking = 1;
   constexpr unsigned portable = 1;
   const std::lock_guard lock(mutex_);
-  void*& known = streams_[context_id];
+  void*& known = streams_[id];
   if ((stream = known) != nullptr) return 0;
   if (!pinned_) {
     free_chunks_.reserve(chunk_count);
@@ -88,7 +89,7 @@ void Driver::give_chunk(std::byte* chunk) {
   // Memory from a pool belongs to no context.
   if (context == nullptr) error = driver.find_primary(driver.attribute<int>(device_ordinal, on_gpu), context);
   if (error == 0) pushed_ = (error = driver.push(context)) == 0;
-  if (error == 0) error = driver.context_id_(context, &context_id);
+  if (error == 0) error = driver.context_id(context, &context_id);
   if (error == 0) error = driver.find_stream(context_id, stream_);
 }
 

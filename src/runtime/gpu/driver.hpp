@@ -83,6 +83,8 @@ class Driver {
   int (*close_ipc)(void*) = nullptr;
   int (*push)(void*) = nullptr;
   int (*export_range)(void*, const void*, std::size_t, int, unsigned long long) = nullptr;
+  int (*context_id)(void*, unsigned long long*) = nullptr;
+  int (*flush)(int, int) = nullptr;
   int (*get_flags)(unsigned*) = nullptr;
   int (*set_flags)(unsigned) = nullptr;  ///< Null before CUDA 12.1.
   int (*synchronize)(void*) = nullptr;
@@ -91,11 +93,10 @@ class Driver {
 
  private:
   int find_primary(int device, void*& context);
-  int find_stream(unsigned long long context_id, void*& stream);
+  int find_stream(unsigned long long id, void*& stream);
 
   int (*get_attributes_)(unsigned, Attribute*, void**, const void*) = nullptr;
   int (*retain_primary_)(void**, int) = nullptr;
-  int (*context_id_)(void*, unsigned long long*) = nullptr;
   int (*pop_)(void**) = nullptr;
   int (*exchange_capture_mode_)(int*) = nullptr;
   int (*create_stream_)(void**, unsigned) = nullptr;

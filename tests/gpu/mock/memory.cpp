@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <string>
 
 #include "state.hpp"
@@ -35,6 +36,16 @@ void unmap(const Block& block) {
   munmap(block.start, block.size);
   if (block.alias != nullptr) munmap(block.alias, block.size);
   close(block.file);
+}
+
+bool is_writable(const void* address) {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    const std::size_t dash = line.find('-');
+    if (reinterpret_cast<std::uintptr_t>(address) < std::stoull(line.substr(dash + 1), nullptr, 16))
+      return line[line.find(' ') + 2] == 'w';
+  }
+  return false;
 }
 
 int forget(const void* memory) {
@@ -88,9 +99,10 @@ int cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
 /// It cannot map a device's registers.
 int cuMemHostRegister_v2(char* memory, std::size_t size, unsigned flags) {
   constexpr unsigned io_memory = 4;
+  constexpr unsigned read_only = 8;
   if (current() == nullptr) return invalid_context;
   if (!may_block()) return capture_unsupported;
-  if ((flags & io_memory) != 0) return not_permitted;
+  if ((flags & io_memory) != 0 || ((flags & read_only) == 0 && !is_writable(memory))) return not_permitted;
   if (block_of(memory).start != nullptr || block_of(memory + size - 1).start != nullptr)
     return already_registered;
   const std::scoped_lock lock(state().blocking, state().blocks_mutex);

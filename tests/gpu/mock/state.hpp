@@ -78,6 +78,7 @@ struct State {
   std::map<const char*, Block, std::greater<>> blocks;
   std::mutex blocking;          ///< Held by the calls that wait for the default stream.
   std::atomic<int> capture{0};  ///< 1 during one, and 2 once that is broken.
+  std::atomic<int> flushes{0};
   std::atomic<bool> broken{false};
   std::atomic<std::size_t> host_bytes{0};
 };

@@ -101,6 +101,11 @@ void mock_cuda_break(bool now) { state().broken = now; }
 /// How many bytes have been copied to or from the host.
 std::size_t mock_cuda_host_bytes() { return state().host_bytes; }
 
+int mock_cuda_flushes() { return state().flushes; }
+int cuFlushGPUDirectRDMAWrites(int /*target*/, int /*scope*/) {
+  return current() != nullptr ? (++state().flushes, 0) : invalid_context;
+}
+
 /// The tests play kernels with this.
 int cuLaunchHostFunc(void* handle, void (*function)(void*), void* argument) {
   Stream* const stream = stream_of(handle);

@@ -21,6 +21,7 @@ def _shared_endpoint() -> sennit.Endpoint:
         endpoint = _endpoints[os.getpid()] = sennit.Endpoint()
     return endpoint
 
+
 _MISMATCH = "called another collective, or passed tensors of another size or type"
 
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "link/duplex.hpp"
 #include "sennit/status.hpp"
 

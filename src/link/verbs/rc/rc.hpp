@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "link/verbs/port_set.hpp"
 #include "link/verbs/rc/loans.hpp"
 #include "link/verbs/rc/registrar.hpp"

@@ -1,6 +1,6 @@
 // BLAKE2b, as RFC 7693 specifies it.
 
-#include "base/blake2b.hpp"
+#include "base/crypto/blake2b.hpp"
 
 #include <algorithm>
 #include <bit>

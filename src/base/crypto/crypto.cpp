@@ -1,4 +1,4 @@
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <random>
 
 #ifdef SENNIT_WITHOUT_SODIUM
-#include "base/blake2b.hpp"
+#include "base/crypto/blake2b.hpp"
 #else
 #include <sodium.h>
 #endif
