@@ -133,6 +133,7 @@ TEST_P(Close, CrossedAfterAnExchangeSucceedsOnBothSides) {
 }
 
 TEST_P(Close, AtItsDeadlineNamesThePeerAndReleasesTheBuffer) {
+  allow_many_endpoints();
   Node& node = open({{"SENNIT_LOG", "off"}});
   Node& deaf = open({{"SENNIT_UNEXPECTED_LIMIT", "1MiB"}});  // Too little to take the message in.
   const Peer peer = node.add_peer(deaf.address()).value();

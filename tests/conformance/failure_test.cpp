@@ -29,6 +29,7 @@ class Failure : public ProcessTest {
 ON_LINKS(Failure, links_between_processes());
 
 TEST_P(Failure, ADeathFailsEveryOperationThatNamesThePeerAndNoOther) {
+  allow_many_endpoints();
   Child victim(idler());
   Node& node = open_quietly();
   Node& bystander = open();
@@ -122,6 +123,7 @@ TEST_P(Failure, AMessageWhoseSenderDiedWithItsPayloadIsNoSuccess) {
 }
 
 TEST_P(Failure, APeerThatDiedBeforeAnyContactFailsSendsAndReceives) {
+  allow_many_endpoints();
   for (const bool sending : {true, false}) {
     Child victim([&](const Line& line) {
       line.meet(open());
@@ -138,6 +140,7 @@ TEST_P(Failure, APeerThatDiedBeforeAnyContactFailsSendsAndReceives) {
 }
 
 TEST_P(Failure, AGoodbyeRefusesSendsAndCanLeaveReceivesToBeCancelled) {
+  allow_many_endpoints();
   Node& node = add_with({.settings = GetParam().settings, .keep_receives = true});
   Node& leaver = open();
   const Peer peer = node.add_peer(leaver.address()).value();

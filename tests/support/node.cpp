@@ -100,13 +100,10 @@ Status Nodes::insist(const std::function<Status()>& call) {
   return status;
 }
 
-static const Settings& for_two(const Settings& settings) {
-  setenv("PSM3_MULTI_EP", "1", 1);
-  return settings;
-}
+void allow_many_endpoints() { setenv("PSM3_MULTI_EP", "1", 1); }
 
 PairTest::PairTest(const Settings& more)
-    : a(add(for_two(GetParam().settings), more)),
+    : a((allow_many_endpoints(), add(GetParam().settings, more))),
       b(GetParam().link == "self" ? a : add(GetParam().settings, more)),
       to_b(a.add_peer(b.address()).value()),
       to_a(b.add_peer(a.address()).value()) {}

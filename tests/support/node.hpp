@@ -71,6 +71,9 @@ class Nodes {
   std::list<Node> nodes_;
 };
 
+/// Before a process opens the first of several. Over psm3 it otherwise has only one.
+void allow_many_endpoints();
+
 /// Two endpoints in this process. On the self link they are the same one.
 class PairTest : public testing::TestWithParam<LinkCase>, protected Nodes {
  protected:
