@@ -46,7 +46,7 @@ class Info(CommandTest):
     def test_help_and_the_manual_cover_every_subcommand_and_option(self):
         manual = (ROOT / "man/sennit.1").read_text().replace("\\-", "-")
         subcommands = re.findall(r"(?m)^  (\w+)  ", self.succeeds(self.sennit("--help")))
-        self.assertEqual(subcommands, ["run", "env", "doctor", "ping", "info", "inspect", "bench"])
+        self.assertEqual(subcommands, ["run", "env", "doctor", "ping", "check", "info", "inspect", "bench"])
         for name in subcommands:
             text = self.succeeds(self.sennit(name, "--help"))
             self.assertIn("Examples:", text)

@@ -38,8 +38,10 @@ def patterns(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
         (3, "chain"),
         (2, "busy_receiver 1"),
         (2, "many_isends"),
-        (2, "late"),
     ]
+    late = example_job("late on 2", command(2, "late"), 2, seconds=180)
+    if isinstance(mpi, Mpich):
+        late = replace(late, ranks=None)  # Hydra may end a rank before it has logged its close.
     # The launchers differ on whether an exit without MPI_Finalize is a failure, and on whose status they give.
     failing: dict[str, Container[int]] = {"abort_7": [7], "exit_1": ANY_FAILURE, "exit_0": range(256)}
     if isinstance(mpi, Mpich) and setting.layout == "mixed":
@@ -50,6 +52,7 @@ def patterns(setting: Setting, mpi: Mpich | OpenMpi) -> list[Job]:
             example_job(f"{words} on {ranks}", command(ranks, words), ranks, seconds=180)
             for ranks, words in finishing
         ),
+        late,
         *(failing_job(name, command(3, name), statuses) for name, statuses in failing.items()),
     ]
 

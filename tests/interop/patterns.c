@@ -145,15 +145,18 @@ static void exit_0(void) {
   exit(0);
 }
 
-static void finish(void) {
-  MPI_Finalize();
+static void report(void) {
   if (rank == ranks - 1) printf("all checks passed on %d ranks\n", ranks);
+  (void)fflush(stdout);
 }
 
-// As the destructor of a global object does, which was made before MPI_Init.
+// As the destructor of a global object does, which was made before MPI_Init. Hydra may end a rank that has
+// finalized so late as soon as another exits, on any provider, so the report comes first.
 static void finish_at_exit(void) {
   MPI_Barrier(MPI_COMM_WORLD);
-  finish();
+  report();
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
 }
 
 static void late(void) { exit(0); }
@@ -179,7 +182,8 @@ int main(int argc, char** argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     patterns[i].run();
-    finish();
+    MPI_Finalize();
+    report();
     return 0;
   }
   (void)fputs("usage: patterns NAME [SECONDS]\n", stderr);

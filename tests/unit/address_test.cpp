@@ -74,9 +74,9 @@ TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
   Hello altered = hello;
   altered.from.port = 1;
   EXPECT_NE(target.check(altered), Fault::none);
-  altered.version = 7;
+  altered.version = 9;
   EXPECT_THAT(altered.explain(target.check(altered)).message(),
-              HasSubstr("speaks protocol 7 and this library speaks 6"));
+              HasSubstr("speaks protocol 9 and this library speaks 7"));
 }
 
 TEST(Address, ResolvesAPortAsPeopleTypeIt) {

@@ -140,7 +140,9 @@ bool RendezvousReceiver::start_read(Transfer& transfer) {
   const RemoteBuffer from = std::exchange(transfer.rts.buffer, {});
   Channel& channel = *transfer.channel;
   const bool on_gpu = is_unpacked(transfer);
-  if (transfer.pushed || transfer.wanted == 0 || !core_.channels.reach(channel)) return false;
+  if (transfer.pushed || transfer.wanted == 0 ||
+      (channel.connection() == nullptr && !ZeroCopy::is_gpu_loan(from)))
+    return false;
   const MutableBytes into = on_gpu ? transfer.receive->buffer.on_gpu() : room(transfer, 0);
   if (into.size() < transfer.wanted) return false;
   const std::uint64_t id = Pool<Transfer>::id_of(transfer);

@@ -104,6 +104,8 @@ void preset_variables(std::string_view provider) {
   setenv("FI_PSM3_INJECT_SIZE", std::to_string(Fabric::longest_inject).c_str(), 0);
   // Otherwise it gives a table when it is asked for FI_AV_MAP.
   setenv("PSM3_MULTI_EP", "0", 0);
+  // Where it has only sockets, it is to use UDP. Over TCP it can crash when both ends close at once.
+  setenv("PSM3_SOCKETS", "1", 0);
 }
 
 /// libfabric may have read its variables already. Only its later releases have this command.
