@@ -1,5 +1,5 @@
 # Finds the Open MPIs for which components can be built: 4.1 and 5.0, with their internal headers. It sets
-# sennit_openmpi_versions, and openmpi_VERSION_include_dirs and openmpi_VERSION_library for each.
+# sennit_openmpi_versions, and openmpi_VERSION_include_dirs and openmpi_VERSION_libraries for each.
 
 set(SENNIT_OPENMPI_WRAPPERS "mpicc;mpicc.openmpi" CACHE STRING "The mpicc of each Open MPI to build components for")
 
@@ -24,12 +24,16 @@ function(sennit_find_openmpi wrapper)
   list(APPEND incdirs ${internal} ${pmix_INCLUDE_DIRS} ${PROJECT_SOURCE_DIR}/faces/openmpi/uninstalled)
   find_library(library mpi PATHS ${libdirs} NO_DEFAULT_PATH NO_CACHE)
   set(usable ${library})
+  find_library(cuda_support mca_common_cuda PATHS ${libdirs} NO_DEFAULT_PATH NO_CACHE) # Only some builds of 4.1 have it.
+  if(cuda_support)
+    list(APPEND library ${cuda_support})
+  endif()
   set(header ompi/communicator/communicator.h)
   sennit_can_include(usable "${incdirs}")
   if(usable)
     set(sennit_openmpi_versions ${sennit_openmpi_versions} ${version} PARENT_SCOPE)
     set(openmpi_${version}_include_dirs ${incdirs} PARENT_SCOPE)
-    set(openmpi_${version}_library ${library} PARENT_SCOPE)
+    set(openmpi_${version}_libraries ${library} PARENT_SCOPE)
   endif()
 endfunction()
 

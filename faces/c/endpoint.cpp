@@ -32,9 +32,6 @@ const char* sennit_name_of(sennit_operation operation) {
 }
 void sennit_log(sennit_log_level level, const char* text) { sennit::log(narrow<LogLevel>(level), text); }
 const char* sennit_version() { return version().data(); }
-bool sennit_takes_gpu_buffers() { return takes_gpu_buffers(); }
-bool sennit_is_gpu_memory(const void* address) { return is_gpu_memory(address); }
-bool sennit_await_default_stream(const void* on_gpu) { return await_default_stream(on_gpu); }
 
 sennit_status sennit_address_parse(const char* text, sennit_address* address) {
   return guarded([&] { return to_c(Address::parse(text), [&](const Address& it) { *address = to_c(it); }); });

@@ -24,7 +24,7 @@ foreach(version IN LISTS sennit_openmpi_versions)
   add_dependencies(sennit-openmpi ${target})
   target_include_directories(${target} PRIVATE .)
   target_include_directories(${target} SYSTEM PRIVATE ${openmpi_${version}_include_dirs})
-  target_link_libraries(${target} PRIVATE ${openmpi_${version}_library})
+  target_link_libraries(${target} PRIVATE ${openmpi_${version}_libraries})
   target_compile_options(${target} PRIVATE -fno-plt -fno-strict-aliasing)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     target_compile_options(${target} PRIVATE -mcx16) # Open MPI's lists swap 16 bytes.

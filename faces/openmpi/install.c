@@ -20,14 +20,6 @@ _Static_assert(sizeof(struct component_head) == sizeof(mca_base_component_t) &&
 
 #define HAS_OUR_SIZE(type) (OBJ_CLASS(type)->cls_sizeof == sizeof(type))
 
-/// Whether buffers could be on a GPU, which the components do not yet look for.
-static bool may_use_gpus(void) {
-#if defined(OPAL_ROCM_SUPPORT) && OPAL_ROCM_SUPPORT
-  if (access("/dev/kfd", F_OK) == 0) return true;
-#endif
-  return OPAL_CUDA_SUPPORT && sennit_takes_gpu_buffers();
-}
-
 EXPORTED install_function sennit_openmpi_install;
 
 const char* sennit_openmpi_install(const char* library, const char* folder) {
@@ -42,7 +34,10 @@ const char* sennit_openmpi_install(const char* library, const char* folder) {
   if (PEER_SLOT == OMPI_PROC_ENDPOINT_TAG_BML && osc != NULL && strcmp(osc, "^ucx") != 0 &&
       strstr(osc, "sennit") == NULL)
     return "the osc that was chosen may use a btl, which in this build it cannot beside the components";
-  if (may_use_gpus()) return "it takes GPU buffers on this host, which the components do not";
+#if defined(OPAL_ROCM_SUPPORT) && OPAL_ROCM_SUPPORT
+  if (access("/dev/kfd", F_OK) == 0)
+    return "it takes AMD's GPU buffers on this host, which the components do not";
+#endif
 #if defined(OPAL_ENABLE_FT_MPI) && OPAL_ENABLE_FT_MPI
   if (ompi_ftmpi_enabled) return "its fault tolerance is on, which the components do not have";
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "gpu.h"
+
 /// Open MPI's convertor takes several times as long as a plain loop for each block of a vector.
 static bool find_stride(struct layout* it, const void* buffer, size_t count, const opal_datatype_t* type) {
   it->extent = type->ub - type->lb;
@@ -27,9 +29,10 @@ static struct layout* new_layout(const void* buffer, size_t count, ompi_datatype
   struct layout* it = malloc(sizeof *it);
   if (it == NULL) return NULL;
   it->size = count * type->super.size;
-  it->strided = find_stride(it, buffer, count, &type->super);
+  it->on_gpu = is_on_gpu((const char*)buffer + type->super.true_lb, it->size);
+  it->strided = !it->on_gpu && find_stride(it, buffer, count, &type->super);
   if (it->strided) return it;
-  it->converted = it->ahead_size = 0;
+  it->converted = it->ahead_size = it->rest.iov_len = 0;
   OBJ_CONSTRUCT(&it->convertor, opal_convertor_t);
   if (packs) {
     opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &type->super, count, buffer, 0,
@@ -107,6 +110,23 @@ static size_t convert(struct layout* it, void* into, size_t size) {
   return size;
 }
 
+static void copy_runs(struct layout* it, char* packed, size_t size, bool packs) {
+  while (size > 0) {
+    sennit_piece pieces[256];
+    size_t count = 0;
+    char* const first = packed;
+    for (; size > 0 && count < sizeof pieces / sizeof *pieces; ++count) {
+      if (it->rest.iov_len == 0) opal_convertor_raw(&it->convertor, &it->rest, &(uint32_t){1}, &(size_t){0});
+      const size_t length = least(it->rest.iov_len, size);
+      pieces[count] = (sennit_piece){it->rest.iov_base, length};
+      it->rest = (struct iovec){(char*)it->rest.iov_base + length, it->rest.iov_len - length};
+      packed += length;
+      size -= length;
+    }
+    copy_with_gpu(pieces, count, first, packs);
+  }
+}
+
 void pack_layout(void* layout, size_t offset, void* into, size_t size) {
   struct layout* it = layout;
   if (it->strided) {
@@ -116,9 +136,13 @@ void pack_layout(void* layout, size_t offset, void* into, size_t size) {
   // A send that was refused starts again.
   if (offset != it->converted) {
     opal_convertor_set_position(&it->convertor, &offset);
-    it->ahead_size = 0;
+    it->ahead_size = it->rest.iov_len = 0;
   }
   it->converted = offset + size;
+  if (it->on_gpu) {
+    copy_runs(it, into, size, true);
+    return;
+  }
   for (char *to = into, *end = to + size; to < end;) {
     if (it->ahead_size == 0) to += convert(it, to, (size_t)(end - to));
     if (it->ahead_size == 0 && to < end) it->ahead_size = convert(it, it->ahead, sizeof it->ahead);
@@ -133,17 +157,21 @@ void unpack_layout(void* layout, size_t offset, const void* from, size_t size) {
   struct layout* it = layout;
   if (it->strided) {
     copy_strided(it, offset, (char*)from, size, false);
-    return;
+  } else if (it->on_gpu) {
+    copy_runs(it, (char*)from, size, false);
+  } else {
+    opal_convertor_unpack(&it->convertor, &(struct iovec){(void*)from, size}, &(uint32_t){1}, &size);
   }
-  struct iovec piece = {(void*)from, size};
-  uint32_t pieces = 1;
-  opal_convertor_unpack(&it->convertor, &piece, &pieces, &size);
 }
 
 static bool copy_all(void* packed, const void* buffer, size_t count, ompi_datatype_t* type, bool packs) {
   sennit_piece piece;
   if (is_contiguous(buffer, count, type, &piece)) {
-    if (piece.size > 0) memcpy(packs ? packed : piece.data, packs ? piece.data : packed, piece.size);
+    if (is_on_gpu(piece.data, piece.size)) {
+      copy_with_gpu(&piece, 1, packed, packs);
+    } else if (piece.size > 0) {
+      memcpy(packs ? packed : piece.data, packs ? piece.data : packed, piece.size);
+    }
     return true;
   }
   struct layout* it = new_layout(buffer, count, type, packs);
@@ -159,4 +187,18 @@ bool pack_all(void* into, const void* buffer, size_t count, ompi_datatype_t* typ
 
 bool unpack_all(const void* from, void* buffer, size_t count, ompi_datatype_t* type) {
   return copy_all((void*)from, buffer, count, type, false);
+}
+
+int copy_items(const void* from, size_t from_count, ompi_datatype_t* from_type, void* to, size_t to_count,
+               ompi_datatype_t* to_type) {
+  const size_t size = from_count * from_type->super.size;
+  const size_t room = to_count * to_type->super.size;
+  if (size > room) return MPI_ERR_TRUNCATE;
+  void* packed = malloc(room + 1);
+  // What the bytes do not reach must stay as it is.
+  const bool copied = packed != NULL && (size == room || pack_all(packed, to, to_count, to_type)) &&
+                      pack_all(packed, from, from_count, from_type) &&
+                      unpack_all(packed, to, to_count, to_type);
+  free(packed);
+  return copied ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }

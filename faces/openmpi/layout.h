@@ -28,6 +28,8 @@ struct layout {
   size_t converted;
   char ahead[64];  ///< What it has packed beyond what was asked for, since it cannot stop within an element.
   size_t ahead_size;
+  bool on_gpu;        ///< The convertor then only says where the runs of bytes are.
+  struct iovec rest;  ///< Of the last run that it has given.
 };
 
 /// Returns null if there is no memory.
@@ -43,3 +45,7 @@ void unpack_layout(void* layout, size_t offset, const void* from, size_t size);
 /// The same for a whole buffer of any datatype. They return false if there is no memory.
 bool pack_all(void* into, const void* buffer, size_t count, ompi_datatype_t* type);
 bool unpack_all(const void* from, void* buffer, size_t count, ompi_datatype_t* type);
+
+/// Does what a message from the first buffer to the second would, and returns one of MPI's error classes.
+int copy_items(const void* from, size_t from_count, ompi_datatype_t* from_type, void* to, size_t to_count,
+               ompi_datatype_t* to_type);

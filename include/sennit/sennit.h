@@ -58,9 +58,6 @@ typedef enum sennit_log_level {
 
 void sennit_log(sennit_log_level level, const char* text);
 const char* sennit_version(void);
-bool sennit_takes_gpu_buffers(void);
-bool sennit_is_gpu_memory(const void* address);
-bool sennit_await_default_stream(const void* on_gpu);
 
 /* Addresses */
 
@@ -307,6 +304,14 @@ sennit_status sennit_receive_claimedv(sennit_endpoint* endpoint, uint64_t claim,
 sennit_status sennit_receive_claimed_packed(sennit_endpoint* endpoint, uint64_t claim,
                                             const sennit_unpacker* into, const sennit_options* options);
 sennit_status sennit_discard(sennit_endpoint* endpoint, uint64_t claim);
+
+/* GPU memory */
+
+bool sennit_takes_gpu_buffers(void);
+bool sennit_is_gpu_memory(const void* address);
+bool sennit_await_default_stream(const void* on_gpu);
+sennit_status sennit_gather_from_gpu(const sennit_piece* pieces, size_t count, void* into);
+sennit_status sennit_scatter_to_gpu(const sennit_piece* pieces, size_t count, const void* from);
 
 /* One-sided operations */
 

@@ -29,6 +29,10 @@ class GpuStream {
   bool failed_ = false;
 };
 
+inline Status failed_gpu_copy() {
+  return {Errc::no_resources, "CUDA cannot copy the buffer; the log has its error"};
+}
+
 /// How another process on this host names some GPU memory.
 struct GpuHandle {
   std::array<std::byte, 64> allocation;

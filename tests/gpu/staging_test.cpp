@@ -74,6 +74,24 @@ TEST_P(Gpu, ARegionTakesPutsGetsAtomicsAndSignals) {
   EXPECT_TRUE(same(contents_of(region.bytes.first(8)), bytes_of(26UL)));
 }
 
+TEST(GpuPieces, AreGatheredAndScatteredAndAFailureIsReported) {
+  const Buffer whole = pattern(3 << 20);
+  const OnGpu memory(Buffer(whole.size() + 1));
+  const std::array to{memory.bytes.last(100), MutableBytes(), memory.bytes.first(whole.size() - 100)};
+  const std::array<Bytes, 2> from{to[0], to[2]};
+  Buffer back(whole.size());
+  ASSERT_OK(scatter_to_gpu(to, whole.data()));
+  EXPECT_TRUE(same(contents_of(to[2]), Bytes(whole).subspan(100)));
+  ASSERT_OK(gather_from_gpu(from, back.data()));
+  EXPECT_TRUE(same(back, whole));
+  EXPECT_EQ(scatter_to_gpu(std::array{to[0], MutableBytes(back)}, whole.data()), Errc::invalid_argument);
+  if (mock_cuda_break == nullptr) return;
+  mock_cuda_break(true);
+  EXPECT_EQ(scatter_to_gpu(to, whole.data()), Errc::no_resources);
+  EXPECT_EQ(gather_from_gpu(from, back.data()), Errc::no_resources);
+  mock_cuda_break(false);
+}
+
 TEST_P(Gpu, ACopyThatFailsIsNoSuccess) {
   if (mock_cuda_break == nullptr) GTEST_SKIP() << "only the mock can be made to fail";
   const OnGpu memory(Buffer(10'000));

@@ -1,4 +1,4 @@
-"""The suites of Sennit's own test programs: patterns.c, components.c, and hybrid.c, which also runs under Slurm."""
+"""The suites of Sennit's own test programs, which are the C files beside this one."""
 
 import shlex
 from collections.abc import Container
@@ -77,6 +77,16 @@ def components(setting: Setting) -> list[Job]:
         example_job("components on 2, with threads", [*mpi.launcher(setting, 2), program, "threads"], 2),
         replace(example_job("spawn", spawn, 2), ranks=3),
     ]
+
+
+def gpu_buffers(setting: Setting) -> list[Job]:
+    mpi = Components()
+    program = str(setting.scratch / "gpu_buffers")
+    mock = setting.provider_dir.parents[1] / "tests/gpu/mock"
+    driver = (f"-L{mock}", f"-Wl,-rpath,{mock}", "-lcuda")
+    step(*mpi.compiler, *FLAGS, HERE / "gpu_buffers.c", *driver, "-o", program)
+    command = [*mpi.launcher(setting, 3), "env", "TEST_GPU_GUARDED=1", program]
+    return [example_job("GPU buffers on 3", command, 3)]
 
 
 def fallback(setting: Setting, mpi: OpenMpi) -> list[Job]:

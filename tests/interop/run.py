@@ -39,6 +39,7 @@ PROGRAMS: dict[str, Callable[[Setting], list[Job]]] = {
     "openmpi5-windows": lambda setting: programs.windows(setting, open_mpi_5()),
     "hpcc": lambda setting: programs.hpcc(setting, open_mpi_4()),
     "components": own_programs.components,
+    "components-gpu": own_programs.gpu_buffers,
     "components-hpcc": lambda setting: programs.hpcc(setting, Components()),
     "unsteady-hpcc": lambda setting: programs.unsteady_hpcc(setting, Components()),
     "openmpi5-fallback": lambda setting: own_programs.fallback(setting, open_mpi_5()),

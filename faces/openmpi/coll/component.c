@@ -84,7 +84,9 @@ static mca_coll_base_module_t* query_coll(ompi_communicator_t* comm, int* priori
   it->super.coll_module_enable = enable_coll;
   offer_data_movement(&it->super);
   offer_reductions(&it->super);
-  *priority = 60;  // Above Open MPI's general ones, and below those for a vendor's hardware.
+  // Below those for a vendor's hardware, and above Open MPI's general ones. Of those, `cuda` has 78, and gets
+  // a reduce-scatter in place wrong.
+  *priority = 79;
   return &it->super;
 }
 

@@ -1,6 +1,7 @@
 // The osc component, as Open MPI sees it, and a window's life. Open MPI's `sm` keeps the windows that it
 // allocates within one host.
 
+#include "gpu.h"
 #include "osc/window.h"
 
 // Each takes a descriptor. Later windows come from the heap, so neighbours reach them by messages.
@@ -64,8 +65,11 @@ static int osc_free(ompi_win_t* win) {
 }
 
 static int osc_attach(ompi_win_t* win, void* base, size_t size) {
-  (void)base, (void)size;
-  return win->w_flavor == MPI_WIN_FLAVOR_DYNAMIC ? MPI_SUCCESS : MPI_ERR_RMA_FLAVOR;
+  if (win->w_flavor != MPI_WIN_FLAVOR_DYNAMIC) return MPI_ERR_RMA_FLAVOR;
+  if (!is_on_gpu(base, size)) return MPI_SUCCESS;
+  sennit_log(SENNIT_LOG_ERROR,
+             "GPU memory cannot be attached to a dynamic window; give it to MPI_Win_create");
+  return MPI_ERR_RMA_ATTACH;
 }
 
 static int osc_detach(ompi_win_t* win, const void* base) { return osc_attach(win, (void*)base, 0); }

@@ -192,14 +192,14 @@ static int accumulate_under_lock(struct window* window, const struct operation* 
   }
   error = move_elements(window, what, elements, true);
   if (error == MPI_SUCCESS && what->result.type != NULL)
-    error = ompi_datatype_sndrcv(values, elements.count, element, what->result.address, what->result.count,
-                                 what->result.type);
+    error = copy_items(values, count, element, what->result.address, (size_t)what->result.count,
+                       what->result.type);
   if (error == MPI_SUCCESS && what->op != MPI_NO_OP) {
     char* const operands = what->op == MPI_REPLACE ? values : values + size;
     const size_t given =
         least(count, (size_t)what->origin.count * what->origin.type->super.size / element->super.size);
-    error = ompi_datatype_sndrcv(what->origin.address, what->origin.count, what->origin.type, operands,
-                                 elements.count, element);
+    error = copy_items(what->origin.address, (size_t)what->origin.count, what->origin.type, operands, count,
+                       element);
     if (what->op != MPI_REPLACE) ompi_op_reduce(what->op, operands, values, given, element);
     if (error == MPI_SUCCESS) error = move_elements(window, what, elements, false);
   }

@@ -1,5 +1,6 @@
 // The pml, as Open MPI sees it.
 
+#include "gpu.h"
 #include "pml/pml.h"
 
 // After open_mpi.h.
@@ -101,6 +102,7 @@ static mca_pml_base_module_t* init_pml(int* priority, bool progress_threads, boo
     close_requests();
     return NULL;
   }
+  open_gpu();
   if (!has_lock) take_over_waiting();
   *priority = 100;
   return &module;
@@ -110,6 +112,7 @@ static int finalize_pml(void) {
   if (endpoint == NULL) return OMPI_SUCCESS;
   hand_back_waiting();
   close_endpoint();
+  close_gpu();
   close_requests();
   return OMPI_SUCCESS;
 }

@@ -1,17 +1,12 @@
 #include "runtime/gpu/cuda.hpp"
 
-#include <cstring>
-
 #include "base/clock.hpp"
 #include "base/crypto/crypto.hpp"
 #include "base/os/thread.hpp"
-#include "base/settings/settings.hpp"
 #include "runtime/gpu/pipeline.hpp"
-#include "sennit/gpu.hpp"
 #include "sennit/remote.hpp"
 
-namespace sennit {
-namespace detail {
+namespace sennit::detail {
 namespace {
 
 void* default_stream() { return reinterpret_cast<void*>(1); }  // NOLINT(performance-no-int-to-ptr)
@@ -55,9 +50,20 @@ class Cuda final : public GpuMemory {
     return first == driver_.attribute<std::uint64_t>(cuda::buffer_id, &bytes.back()) ? first : 0;
   }
 
-  [[gnu::noinline]] bool read(std::byte* to, Bytes on_gpu) override { return copy_now(to, on_gpu, false); }
+  [[gnu::noinline]] bool read(std::byte* to, Bytes on_gpu) override {
+    if (on_gpu.empty()) return true;
+    Scope scope(driver_, on_gpu.data());
+    return scope.copy_now({to, on_gpu.size()}, cuda::Way::from_gpu, [&](MutableBytes part) {
+      scope.start_copy(part.data(), std::exchange(on_gpu, on_gpu.subspan(part.size())).first(part.size()));
+    });
+  }
+
   [[gnu::noinline]] bool write(std::byte* on_gpu, Bytes from) override {
-    return copy_now(on_gpu, from, true);
+    if (from.empty()) return true;
+    Scope scope(driver_, on_gpu);
+    return scope.copy_now(
+        {const_cast<std::byte*>(from.data()), from.size()}, cuda::Way::to_gpu,
+        [&](Bytes part) { scope.start_copy(std::exchange(on_gpu, on_gpu + part.size()), part); });
   }
 
   [[gnu::noinline]] bool update(MutableBytes on_gpu, bool writes,
@@ -151,21 +157,6 @@ class Cuda final : public GpuMemory {
       std::this_thread::yield();
   }
 
-  bool copy_now(std::byte* to, Bytes from, bool to_gpu) {
-    if (from.empty()) return true;
-    Scope scope(driver_, to_gpu ? to : from.data());
-    if (scope.error != 0) return scope.wait();
-    driver_.with_spare_chunk([&](MutableBytes spare) {
-      for (; !from.empty() && scope.error == 0; from = from.subspan(spare.size()), to += spare.size()) {
-        spare = spare.first(std::min(spare.size(), from.size()));
-        if (to_gpu) std::memcpy(spare.data(), from.data(), spare.size());
-        to_gpu ? scope.start_copy(to, spare) : scope.start_copy(spare.data(), from.first(spare.size()));
-        if (scope.wait() && !to_gpu) std::memcpy(to, spare.data(), spare.size());
-      }
-    });
-    return scope.error == 0;
-  }
-
   /// Closing may wait for the kernels, which may be waiting for the caller.
   void close_later(void* context, unsigned long long id, void* mapped) noexcept try {
     auto counted = std::shared_ptr<void>((++closes, nullptr), [](void*) { --closes; });
@@ -194,22 +185,4 @@ GpuMemory* cuda_memory() {
   return loaded ? driver : nullptr;
 }
 
-}  // namespace detail
-
-bool v1::takes_gpu_buffers() noexcept {
-  static const bool takes = [] {
-    const Result<detail::Settings> settings = detail::read_settings({});
-    return settings && settings->gpu_buffers && detail::cuda_memory() != nullptr;
-  }();
-  return takes;
-}
-
-bool v1::await_default_stream(const void* on_gpu) noexcept {
-  return is_gpu_memory(on_gpu) && detail::cuda_memory()->await_default_stream(on_gpu);
-}
-
-bool v1::is_gpu_memory(const void* address) noexcept {
-  return takes_gpu_buffers() && detail::cuda_memory()->holds(address);
-}
-
-}  // namespace sennit
+}  // namespace sennit::detail

@@ -4,6 +4,7 @@
 //
 // What uses them is `noinline`, or the hot functions that are flattened would take it all in.
 
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -20,6 +21,8 @@ enum Attribute : int {
   device_ordinal = 9,
   range_start = 11,
 };
+
+enum class Way : bool { from_gpu, to_gpu };
 
 struct IpcHandle {
   std::array<std::byte, 64> bytes;
@@ -47,6 +50,21 @@ class Driver {
     void start_copy(void* to, Bytes from);
     /// Waits for all copies that have been started. Logs a failure.
     bool wait();
+    /// Copies `host` through a chunk that is kept for copies which end within a call. `start` starts the
+    /// GPU's copy to or from each part, in turn.
+    template <typename Start>
+    bool copy_now(MutableBytes host, Way way, Start start) {
+      if (error != 0) return wait();
+      const std::lock_guard lock(driver_.spare_mutex_);
+      for (MutableBytes spare; !host.empty(); host = host.subspan(spare.size())) {
+        spare = {driver_.pinned_.data(), std::min(chunk_size, host.size())};
+        if (way == Way::to_gpu) std::memcpy(spare.data(), host.data(), spare.size());
+        start(spare);
+        if (!wait()) return false;
+        if (way == Way::from_gpu) std::memcpy(host.data(), spare.data(), spare.size());
+      }
+      return true;
+    }
 
     int error = 0;
     void* context = nullptr;
@@ -70,12 +88,6 @@ class Driver {
   /// Only after a Scope. Null if all are taken.
   std::byte* take_chunk();
   void give_chunk(std::byte* chunk);
-  /// Has `use` work with a chunk that is kept for copies which end within a call.
-  template <typename Use>
-  void with_spare_chunk(Use use) {
-    const std::lock_guard lock(spare_mutex_);
-    use(MutableBytes(pinned_.data(), chunk_size));
-  }
 
   int (*set_attribute)(const void*, Attribute, const void*) = nullptr;
   int (*export_ipc)(IpcHandle*, const void*) = nullptr;

@@ -38,16 +38,7 @@ MutableBytes Pipeline::start_copies(Driver::Scope& scope, MutableBytes host, Way
 
 void Pipeline::copy_now(MutableBytes host, Way way) {
   Driver::Scope scope(driver_, on_gpu_);
-  if (scope.error != 0) return void(failed_ = !scope.wait());
-  driver_.with_spare_chunk([&](MutableBytes spare) {
-    for (; !host.empty() && !failed_; host = host.subspan(spare.size())) {
-      spare = spare.first(std::min(spare.size(), host.size()));
-      if (way == Way::to_gpu) copy_bytes(spare.data(), host.data(), spare.size());
-      start_copies(scope, spare, way);
-      failed_ = !scope.wait();
-      if (way == Way::from_gpu) copy_bytes(host.data(), spare.data(), spare.size());
-    }
-  });
+  failed_ = failed_ || !scope.copy_now(host, way, [&](MutableBytes part) { start_copies(scope, part, way); });
 }
 
 [[gnu::noinline]] void Pipeline::read(MutableBytes into) noexcept {

@@ -18,8 +18,6 @@ class Pipeline final : public GpuStream {
   void stop() noexcept override;
 
  private:
-  enum class Way : bool { from_gpu, to_gpu };
-
   bool has_chunks();
   MutableBytes start_copies(Driver::Scope& scope, MutableBytes host, Way way);
   void copy_now(MutableBytes host, Way way);

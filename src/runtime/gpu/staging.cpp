@@ -3,11 +3,6 @@
 #include "base/bytes.hpp"
 
 namespace sennit::detail {
-namespace {
-
-Status unreadable() { return {Errc::no_resources, "CUDA cannot copy the buffer; the log has its error"}; }
-
-}  // namespace
 
 bool Staging::gather(std::byte* to, Sources pieces) {
   for (const Bytes piece : pieces) {
@@ -43,7 +38,7 @@ bool Staging::scatter(Targets pieces, Bytes bytes) {
   if (any_on_gpu(from)) {
     const std::size_t size = total_size(from);
     staged->source.reset(new std::byte[size]);
-    if (!gather(staged->source.get(), from)) return unreadable();
+    if (!gather(staged->source.get(), from)) return failed_gpu_copy();
     source = {staged->source.get(), size};
     from = {&source, 1};
   }
@@ -72,7 +67,7 @@ Status Staging::keep(std::unique_ptr<Staged> staged, Counter* counter,
   if (!any_on_gpu(Sources(&bytes, 1))) return {};
   gpu_.prepare(bytes.data());
   room.resize(bytes.size());
-  return gpu_.read(room.data(), std::exchange(bytes, room)) ? Status() : unreadable();
+  return gpu_.read(room.data(), std::exchange(bytes, room)) ? Status() : failed_gpu_copy();
 }
 
 [[gnu::noinline]] Counter* Staging::finish(Counter* counter, Completion& done) {
