@@ -194,7 +194,12 @@ int copy_items(const void* from, size_t from_count, ompi_datatype_t* from_type, 
   const size_t size = from_count * from_type->super.size;
   const size_t room = to_count * to_type->super.size;
   if (size > room) return MPI_ERR_TRUNCATE;
-  void* packed = malloc(room + 1);
+  sennit_piece piece;
+  if (is_contiguous(to, to_count, to_type, &piece) && !is_on_gpu(piece.data, room))
+    return pack_all(piece.data, from, from_count, from_type) ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+  if (size == room && is_contiguous(from, from_count, from_type, &piece) && !is_on_gpu(piece.data, size))
+    return unpack_all(piece.data, to, to_count, to_type) ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+  void* packed = malloc(room);
   // What the bytes do not reach must stay as it is.
   const bool copied = packed != NULL && (size == room || pack_all(packed, to, to_count, to_type)) &&
                       pack_all(packed, from, from_count, from_type) &&

@@ -107,6 +107,18 @@ CASE(scan) {
   MPI_Scan(MPI_IN_PLACE, out, count, type, MPI_SUM, WORLD);
 }
 
+/* Open MPI's own components do these, on copies. The pairs have a gap. */
+CASE(reduce_pairs) {
+  (void)type;
+  MPI_Reduce_scatter_block(MPI_IN_PLACE, out, count / 2 / ranks, MPI_2INT, MPI_MAXLOC, WORLD);
+  MPI_Reduce(out, in, count / 4, MPI_SHORT_INT, MPI_MINLOC, 1, WORLD);
+}
+
+CASE(alone) {
+  MPI_Allreduce(out, in, count, type, MPI_SUM, MPI_COMM_SELF);
+  MPI_Alltoall(in + 1, count / 2, type, out, count / 2, type, MPI_COMM_SELF);
+}
+
 CASE(fetch) {
   MPI_Win window;
   MPI_Win_create(in, long_count * sizeof *in, sizeof *in, MPI_INFO_NULL, WORLD, &window);
@@ -220,6 +232,8 @@ int main(void) {
     COMPARE(reduce, count, MPI_INT);
     COMPARE(reduce_scatter, count, MPI_INT);
     COMPARE(scan, count, MPI_INT);
+    COMPARE(reduce_pairs, count, MPI_INT);
+    COMPARE(alone, count, MPI_INT);
     COMPARE(fetch, count, MPI_INT);
   }
   send_a_long_vector();

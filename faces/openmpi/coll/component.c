@@ -3,6 +3,7 @@
 // messages.
 
 #include "coll/coll.h"
+#include "gpu.h"
 
 static void construct_coll(sennit_coll_t* it) {
   it->has_group = false;
@@ -78,7 +79,9 @@ static int enable_coll(mca_coll_base_module_t* module, ompi_communicator_t* comm
 }
 
 static mca_coll_base_module_t* query_coll(ompi_communicator_t* comm, int* priority) {
-  if (endpoint == NULL || OMPI_COMM_IS_INTER(comm) || ompi_comm_size(comm) < 2) return NULL;
+  if (endpoint == NULL || OMPI_COMM_IS_INTER(comm)) return NULL;
+  // Open MPI's component for one rank only copies, and may do that with the CPU.
+  if (ompi_comm_size(comm) == 1 && !takes_gpu_buffers) return NULL;
   sennit_coll_t* it = OBJ_NEW(sennit_coll_t);
   if (it == NULL) return NULL;
   it->super.coll_module_enable = enable_coll;

@@ -2,7 +2,34 @@
 // hand the collective to another component: it packs its buffer.
 
 #include "coll/coll.h"
-#include "coll/flat.h"
+#include "gpu.h"
+
+/// A buffer of the program's, and its bytes in one piece of the host's memory.
+struct flat {
+  void* buffer;
+  size_t count;
+  ompi_datatype_t* type;
+  sennit_piece piece;
+  void* copy;
+};
+
+/// Returns false if there is no memory. `reads` says whether the collective reads the buffer.
+static bool flatten(struct flat* it, const void* buffer, size_t count, ompi_datatype_t* type, bool reads) {
+  *it = (struct flat){.buffer = (void*)buffer, .count = count, .type = type};
+  if (is_contiguous(buffer, count, type, &it->piece) && !is_on_gpu(it->piece.data, it->piece.size))
+    return true;
+  it->piece.data = it->copy = malloc(it->piece.size);
+  return it->copy != NULL && (!reads || pack_all(it->copy, buffer, count, type));
+}
+
+/// Returns the collective's error class. `writes` says whether it has written the buffer.
+static int unflatten(struct flat* it, int error, bool writes) {
+  if (it->copy == NULL) return error;
+  if (error == MPI_SUCCESS && writes && !unpack_all(it->copy, it->buffer, it->count, it->type))
+    error = MPI_ERR_NO_MEM;
+  free(it->copy);
+  return error;
+}
 
 static int barrier(ompi_communicator_t* comm, mca_coll_base_module_t* module) {
   static const sennit_collective_args what = {.kind = SENNIT_BARRIER};

@@ -3,9 +3,12 @@
 #include "base/segments.hpp"
 #include "base/settings/settings.hpp"
 #include "runtime/gpu/cuda.hpp"
+#include "runtime/gpu/host_memory.hpp"
 
 namespace sennit {
 namespace {
+
+detail::HostMemory host_memory;
 
 /// Gives `use` a stream of the pieces, and their size.
 template <typename Piece, typename Use>
@@ -31,13 +34,17 @@ Status copy_with_stream(std::span<const Piece> pieces, Use use) noexcept try {
 bool v1::takes_gpu_buffers() noexcept {
   static const bool takes = [] {
     const Result<detail::Settings> settings = detail::read_settings({});
-    return settings && settings->gpu_buffers && detail::cuda_memory() != nullptr;
+    if (!settings || !settings->gpu_buffers || detail::cuda_memory() == nullptr) return false;
+    host_memory.survey();
+    return true;
   }();
   return takes;
 }
 
 bool v1::is_gpu_memory(const void* address) noexcept {
-  return takes_gpu_buffers() && detail::cuda_memory()->holds(address);
+  if (!takes_gpu_buffers() || host_memory.surely_holds(address)) return false;
+  host_memory.refresh();
+  return detail::cuda_memory()->holds(address);
 }
 
 bool v1::await_default_stream(const void* on_gpu) noexcept {
