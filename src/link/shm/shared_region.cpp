@@ -1,5 +1,6 @@
 #include "link/shm/shared_region.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "link/shm/liveness_word.hpp"

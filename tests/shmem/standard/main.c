@@ -56,6 +56,9 @@ int main(int argc, char** argv) {
   if (me == 0) printf("%d families passed on %d PEs\n", ran, n_pes);
   fflush(stdout);
   shmem_finalize();
-  shmem_query_initialized(&level);
-  return level;
+  int initialized = 0;
+#if SHMEM_MINOR_VERSION >= 6 /* Open MPI runs these too. */
+  shmem_query_initialized(&initialized);
+#endif
+  return initialized;
 }
