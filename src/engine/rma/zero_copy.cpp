@@ -29,8 +29,8 @@ class ReadToGpu final : public RdmaRead {
   Registered* region = regions_.find_registered(bytes);
   if (!on_gpu) return connection.pin(bytes, region != nullptr ? &region->memory : nullptr);
   if (region == nullptr) return nullptr;
-  return connection.traits().arrives_on_commit ? lend_from_gpu(channel, bytes, *region)
-                                               : connection.pin(bytes, &region->memory);
+  return connection.traits().pullable ? lend_from_gpu(channel, bytes, *region)
+                                      : connection.pin(bytes, &region->memory);
 } catch (const std::bad_alloc&) {
   return nullptr;
 }
