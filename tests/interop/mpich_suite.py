@@ -30,6 +30,17 @@ FREES_A_RECEIVE = {"rqfreeb"}
 SILENT = {"longdouble"}
 # These abort unless the number of ranks divides ten.
 DIVIDE_TEN = {"coll2", "coll6", "coll7", "gatherv", "nbcoll2", "p_gatherv"}
+# These are written for two ranks, and for one that sends to itself. With more they hang, on any transport.
+TWO_RANKS = {
+    "at_complete",
+    "bsendpending",
+    "dtype_send",
+    "rma_contig",
+    "sendrecvt2",
+    "sendrecvt4",
+    "subarray",
+}
+ONE_RANK = {"struct_ezhov", "zeroparms"}
 # These repeat one thing for minutes in all: millions of round trips, tens of gigabytes, or in multisend4
 # barriers at which sixteen threads spin.
 LONG = re.compile(r"atomic_get_|atomic_rmw_gacc|large_acc_flush_local|multisend4|mt_.*-count=4194304")
@@ -84,6 +95,8 @@ def configure(tree: Path, mpi: Mpich | Components) -> None:
 
 def parse_entry(words: list[str], allowed: range) -> Entry:
     program, ranks = words[0], max(min(int(words[1]), allowed[-1]), allowed[0])
+    if program in TWO_RANKS:
+        ranks = min(ranks, 2)
     while program in DIVIDE_TEN and 10 % ranks != 0:
         ranks -= 1
     return Entry(program, ranks, tuple(words[2:]))
@@ -107,6 +120,8 @@ def select(entries: list[Entry], names: list[str], skip_long: bool) -> list[Entr
     for entry in entries:
         if entry.program in SEND_CANCEL:
             print(f"left out {entry}: neither MPI cancels sends")
+        elif entry.program in ONE_RANK and entry.ranks > 1:
+            print(f"left out {entry}: it is for one rank")
         elif skip_long and entry.long:
             print(f"left out {entry}: it is long")
         elif any(float(need) > gigabytes for need in entry.values("mem")):
