@@ -1,6 +1,7 @@
 // Operations, and how they end.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "objects.hpp"
 
