@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <shmemx_device.hpp>
 
@@ -99,7 +100,7 @@ class Ibgda : public testing::Test {
   Heap& heap = heaps[0];
   std::unique_ptr<ring::Shared> shared = std::make_unique<ring::Shared>();
   std::uint32_t never_failed = 0;  // Only the NIC tells of a death.
-  std::atomic<long> life = LONG_MAX;
+  std::atomic<long> life = std::numeric_limits<long>::max();
   std::mutex bus;
   std::array<nic::Queue, 2> queues{};
   std::array<ring::Target, 2> targets{};
