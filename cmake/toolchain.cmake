@@ -49,9 +49,10 @@ function(sennit_optimize_as_one target)
   # Vectorized struct copies read wide what was just written narrow, which stalls the CPU.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)
   # Newer GCCs guess the targets of virtual calls, and so would flatten every link into each hot function.
-  # That takes GCC 16 many minutes and gigabytes.
+  # That takes GCC 16 many minutes and gigabytes. Where 16.2 thinks that it knows the target, it can be wrong:
+  # it has given a ControlChannel's bytes to another Reader's function.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-    target_compile_options(${target} PRIVATE -fno-devirtualize-speculatively)
-    target_link_options(${target} PRIVATE -fno-devirtualize-speculatively)
+    target_compile_options(${target} PRIVATE -fno-devirtualize -fno-devirtualize-speculatively)
+    target_link_options(${target} PRIVATE -fno-devirtualize -fno-devirtualize-speculatively)
   endif()
 endfunction()
