@@ -152,7 +152,7 @@ class Cuda final : public GpuMemory {
     void* const stream = default_stream();
     int capturing = 0;
     if (driver_.is_capturing(stream, &capturing) != 0) return;
-    for (const Time end = SystemClock().now() + 100ms;
+    for (const Time end = SystemClock().now() + 2s;
          driver_.query(stream) == not_ready && SystemClock().now() < end;)
       std::this_thread::yield();
   }
