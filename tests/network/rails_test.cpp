@@ -86,7 +86,12 @@ TEST_F(Rails, AnyButTheLastMayBeLostAndIsTakenBack) {
           for (const std::string name : {"rail0", "rail1"}) {
             use_rails(node, peer, 2);
             name == "rail0" ? drop("iifname rail0") : shell("ip link set rail1 down");
-            for (int i = 0; i < 4; ++i) ask(node, peer, 8 << 20);
+            // A rail that seems slow is given nothing for a while, and until then its loss is not noticed.
+            until([&] {
+              ask(node, peer, 8 << 20);
+              return HasFailure() || !std::ranges::all_of(rails_of(node), &RailState::up);
+            });
+            ask(node, peer, 8 << 20);
             name == "rail0" ? shell("nft delete table inet wall") : shell("ip link set rail1 up");
           }
           use_rails(node, peer, 2);
