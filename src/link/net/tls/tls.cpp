@@ -88,6 +88,7 @@ class TlsConnection final : public Tls {
   bool shake_hands();
   bool send_records();
   bool make_room(std::size_t size);
+  MutableBytes rest_of_opening() { return MutableBytes(opening_).subspan(opening_size_); }
 
   const OpenSsl& api_ = openssl();
   Duplex& under_;
@@ -121,9 +122,10 @@ int TlsConnection::give_records(BIO* bio, char* data, int size) {
   auto& it = *static_cast<TlsConnection*>(openssl().BIO_get_data(bio));
   const MutableBytes room = std::as_writable_bytes(std::span(data, static_cast<std::size_t>(size)));
   const std::ptrdiff_t got = it.drained_ ? 0 : it.under_.read({{}, room});
-  if (got > 0 && it.opening_size_ == 0) {
-    it.opening_size_ = std::min(static_cast<std::size_t>(got), it.opening_.size());
-    copy_bytes(it.opening_.data(), room.data(), it.opening_size_);
+  if (const MutableBytes rest = it.rest_of_opening(); got > 0) {
+    const std::size_t kept = std::min(static_cast<std::size_t>(got), rest.size());
+    copy_bytes(rest.data(), room.data(), kept);
+    it.opening_size_ += kept;
   }
   it.drained_ = got < size;
   it.read_ended_ |= got < 0;
@@ -143,7 +145,12 @@ bool TlsConnection::make_room(std::size_t size) try {
 /// Returns whether a call has succeeded.
 bool TlsConnection::check(int result) {
   if (result == 1 || std::exchange(waiting_, false)) return result == 1;
-  if (!read_ended_) rejected_ = true;
+  if (!read_ended_) {
+    // Newer OpenSSLs give up after a record's header, which is too short to tell who has sent it.
+    if (const MutableBytes rest = rest_of_opening(); !rest.empty())
+      opening_size_ += static_cast<std::size_t>(std::max<std::ptrdiff_t>(under_.read({{}, rest}), 0));
+    rejected_ = true;
+  }
   read_ended_ = true;
   api_.ERR_clear_error();  // The program may use OpenSSL too.
   send_records();          // An alert.
