@@ -5,17 +5,13 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <limits>
 
 namespace sennit::detail {
 
-Status Listener::listen(Fd socket) {
+Status Listener::listen(Fd socket, int backlog) {
   sockets_.reserve(sockets_.size() + 1);
-  // The kernel lowers the backlog to net.core.somaxconn.
-  if (::listen(socket.get(), std::numeric_limits<int>::max()) != 0 ||
-      !host_.reactor.watch(socket, EPOLLIN, *this)) {
+  if (::listen(socket.get(), backlog) != 0 || !host_.reactor.watch(socket, EPOLLIN, *this))
     return system_failure("listen");
-  }
   sockets_.push_back(std::move(socket));
   return {};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -16,8 +17,8 @@ class Listener final : Reactor::Handler {
   Listener& operator=(const Listener&) = delete;
   ~Listener() { forget(); }
 
-  /// Adds a bound socket.
-  Status listen(Fd socket);
+  /// Adds a bound socket. The kernel lowers `backlog` to net.core.somaxconn.
+  Status listen(Fd socket, int backlog = std::numeric_limits<int>::max());
   [[nodiscard]] bool has_pending() const { return has_pending_; }
   [[nodiscard]] bool resting() const { return resting_; }
   /// The next connection, non-blocking. Empty if there is none.

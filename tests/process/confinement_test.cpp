@@ -1,5 +1,6 @@
 // Containers, sandboxes and limits.
 
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -36,6 +37,13 @@ void set_limit(int resource, rlim_t value) {
   getrlimit(resource, &limit);
   limit.rlim_cur = std::min(value, limit.rlim_max);
   setrlimit(resource, &limit);
+}
+
+/// Root may have any number of descriptors in flight.
+void drop_capabilities() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+  if (syscall(SYS_capset, &header, none.data()) != 0) throw std::runtime_error("cannot drop capabilities");
 }
 
 void deny_reading_other_processes() {
@@ -160,6 +168,8 @@ TEST_P(FewDescriptors, AServerStaysFlatAsClientsComeAndGoAndMakesACrowdWait) {
   // By then the list of peers that have gone is full. The sanitizers hide the heap's size.
   const int first = sanitized ? 100 : static_cast<int>(max_listed) + 100;
   Child server([&](const Line& line) {
+    drop_capabilities();
+    set_limit(RLIMIT_NOFILE, 64);
     Node& node = add_with({.settings = GetParam().settings, .peer_events = true, .listen = port});
     ASSERT_OK(node.set_handler({}, [](ActiveMessage&) {}));
     int left = 0;
@@ -173,7 +183,6 @@ TEST_P(FewDescriptors, AServerStaysFlatAsClientsComeAndGoAndMakesACrowdWait) {
       return std::pair(heap_bytes(), entries_of("/proc/self/fd"));
     };
     const std::string log = stderr_of([&] {
-      set_limit(RLIMIT_NOFILE, 64);
       const auto early = serve_until([&] { return left == first; });
       line.signal();
       const auto late = serve_until([&] { return left == clients; });

@@ -12,11 +12,19 @@
 namespace sennit::detail::shm {
 namespace {
 
-/// A new descriptor has the lowest free number, and so shows how many are in use.
-bool is_among_plenty(const Fd& newest) {
+int descriptor_limit() {
   rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(newest.get()) < limit.rlim_cur / 8;
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, std::numeric_limits<int>::max()));
 }
+
+/// A new descriptor has the lowest free number, and so shows how many are in use.
+bool is_among_plenty(const Fd& newest) { return newest.get() < descriptor_limit() / 8; }
+
+/// A caller who waits to be accepted has up to three files in flight: two rings and a bounce pool. If those
+/// reached the limit, an endpoint that is out of descriptors could not pass its rings to the peers that it
+/// has, and they would never leave to make room.
+int most_waiting_callers() { return descriptor_limit() / 4; }
 
 }  // namespace
 
@@ -26,7 +34,8 @@ Result<std::unique_ptr<Link>> ShmLink::open(const Host& host) {
   if (const int error = bind_to(*socket, host.self.contact.incarnation))
     return system_failure("bind a Unix socket", error);
   auto link = std::make_unique<ShmLink>(host);
-  if (Status listening = link->listener_.listen(std::move(*socket)); !listening) return listening;
+  if (Status listening = link->listener_.listen(std::move(*socket), most_waiting_callers()); !listening)
+    return listening;
   if (const Status listening = link->listen_in_run_directory(); !listening)
     return Status(Errc::invalid_argument, fmt::format("SENNIT_RUN_DIR is {:?}, but this endpoint {}",
                                                       host.settings.run_directory, listening.message()));
@@ -42,7 +51,7 @@ Status ShmLink::listen_in_run_directory() {
   if (!hint) return hint.status();
   host_.self.contact.directory_hint = *hint;
   Result<Fd> socket = run_directory_->bind();
-  return socket ? listener_.listen(std::move(*socket)) : socket.status();
+  return socket ? listener_.listen(std::move(*socket), most_waiting_callers()) : socket.status();
 }
 
 /// Whether a peer that is not in this network namespace can be called.
