@@ -140,10 +140,9 @@ std::string Trial::small_messages() {
 }
 
 std::string Trial::large_message() {
-  echo(kLargeSize,
-       "small messages pass, so something on the path probably drops large packets. Lower the MTU on both "
-       "hosts to "
-       "what the switches take (`ip link set DEVICE mtu 1280` will tell), or set SENNIT_RDMA_MTU for RDMA");
+  echo(kLargeSize, fmt::format("small messages pass, so something on the path probably drops large packets: "
+                               "{}, or set SENNIT_RDMA_MTU for RDMA",
+                               kLowerMtu));
   return fmt::format("{} came back intact", format_size(kLargeSize));
 }
 

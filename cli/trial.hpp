@@ -73,6 +73,9 @@ class Trial {
   sennit::Duration timeout_;
 };
 
+inline constexpr const char* kLowerMtu =
+    "lower the MTU on both hosts to what the switches take (`ip link set DEVICE mtu 1280` will tell)";
+
 /// "1.25 ms".
 std::string format_time(sennit::Duration time);
 

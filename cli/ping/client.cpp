@@ -73,6 +73,9 @@ Trouble Stages::explain_control(sennit::Errc status) {
     said = said.substr(quote + 1, said.find('"', quote + 1) - quote - 1);
   if (const std::size_t cure = said.find("; "); cure != std::string::npos)
     return {said.substr(0, cure), said.substr(cure + 2)};
+  // With a job key, the handshake itself may fill a packet.
+  if (status == sennit::Errc::timed_out && knock(listener_, timeout_, true).drops_large_packets)
+    return {"connections are accepted, but something on the path drops large packets", kLowerMtu};
   return {"what listens there does not answer as Sennit does: it is another program, or it is stopped",
           other_port};
 }

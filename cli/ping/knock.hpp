@@ -10,10 +10,11 @@ struct Knock {
   int error = 0;         ///< ETIMEDOUT if nothing answered.
   std::string own_ip{};  ///< These are the ends of the connection, if there was one.
   std::string peer_ip{};
+  bool drops_large_packets = false;  ///< If they were tried.
 };
 
 /// Tries each address of "host:port".
-Knock knock(const std::string& place, sennit::Duration timeout);
+Knock knock(const std::string& place, sennit::Duration timeout, bool with_large_packets = false);
 
 /// Whether the address is one of this host's. If a peer has reached it at any other, NAT lies between them.
 bool is_own_ip(const std::string& ip);

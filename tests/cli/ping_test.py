@@ -224,16 +224,23 @@ class Ping(CommandTest):
             on_node1(f"ip link set veth1 mtu {mtu}")
             on_node2(f"ip link set veth2 mtu {mtu}")
 
+        set_mtu(9000)
+        self.addCleanup(set_mtu, 1500)
         # Segments must be cut before the firewall sees them.
         on_node1("ip link set veth1 gso_max_segs 1")
         self.addCleanup(on_node1, "ip link set veth1 gso_max_segs 65535")
-        self.firewall(on_node2, "meta length > 1400 drop")
+        self.firewall(on_node2, "meta length > 4000 drop")
         self.listen()
         self.expect(self.ping(FAILED), "large", "fail", "did not come back", "mtu 1280")
         set_mtu(1280)
-        self.addCleanup(set_mtu, 1500)
         self.listen()
         self.passes()
+
+    def test_a_path_that_drops_the_handshake_for_its_size(self):
+        # From OpenSSL 3.5 on, TLS's first message fills a packet. Before that it has about 300 bytes.
+        self.firewall(on_node2, "meta length > 200 drop")
+        self.listen()
+        self.expect(self.ping(NO_PEER), "handshake", "fail", "drops large packets", "mtu 1280")
 
     def test_mistakes_are_refused(self):
         self.fails(self.sennit("ping"), BAD_INPUT, "--listen")
