@@ -85,6 +85,24 @@ CASE(put_and_get) {
   MPI_Win_free(&window);
 }
 
+/* Within a host, Open MPI has a component of its own for these. */
+CASE(allocated_window) {
+  MPI_Comm host;
+  MPI_Win window;
+  int* memory = NULL;
+  MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Win_allocate(long_count * sizeof *in, sizeof *in, MPI_INFO_NULL, host, &memory, &window);
+  int place = 0;
+  MPI_Comm_rank(host, &place);
+  MPI_Win_fence(0, window);
+  MPI_Put(out, count, type, place, 0, count, type, window);
+  MPI_Win_fence(0, window);
+  MPI_Get(in, count, type, 0, 0, count, type, window);
+  MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+  MPI_Comm_free(&host);
+}
+
 /* These take only predefined types. */
 
 CASE(all_reduce) {
@@ -235,6 +253,7 @@ int main(void) {
     COMPARE(reduce_pairs, count, MPI_INT);
     COMPARE(alone, count, MPI_INT);
     COMPARE(fetch, count, MPI_INT);
+    COMPARE(allocated_window, count, MPI_INT);
   }
   send_a_long_vector();
   attach_to_a_dynamic_window();

@@ -1,5 +1,5 @@
 // The osc component, as Open MPI sees it, and a window's life. Open MPI's `sm` keeps the windows that it
-// allocates within one host.
+// allocates within one host, unless that has a CUDA driver.
 
 #include "gpu.h"
 #include "osc/window.h"
@@ -113,7 +113,9 @@ static int select_osc(ompi_win_t* win, void** base, size_t size, int unit, ompi_
 static int query_osc(ompi_win_t* win, void** base, size_t size, int unit, ompi_communicator_t* comm,
                      opal_info_t* info, int flavor) {
   (void)win, (void)base, (void)size, (void)unit, (void)comm, (void)info;
-  return endpoint != NULL && flavor != MPI_WIN_FLAVOR_SHARED ? 90 : -1;
+  if (endpoint == NULL || flavor == MPI_WIN_FLAVOR_SHARED) return -1;
+  // `sm` has 100. It would touch an origin's GPU buffer with the CPU.
+  return takes_gpu_buffers ? 110 : 90;
 }
 
 static int init_osc(bool progress_threads, bool threads) {
