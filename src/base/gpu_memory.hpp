@@ -56,8 +56,16 @@ class GpuMemory {
 
   [[nodiscard]] virtual bool holds(const void* address) const = 0;
   /// Before a buffer of the program's is used: waits for the driver's calls on it that only seemed to have
-  /// ended.
-  virtual void prepare(const void* address) = 0;
+  /// ended. It skips the pieces that are on the host.
+  template <typename Piece>
+  void prepare(std::span<const Piece> pieces) {
+    bool waits = true;
+    for (const Piece piece : pieces) {
+      if (!piece.empty() && holds(piece.data())) waits = prepare(piece.data(), waits);
+    }
+  }
+  /// For memory that it holds. Returns `waits`, or false if the wait has run out.
+  virtual bool prepare(const void* address, bool waits) = 0;
   virtual bool await_default_stream(const void* address) = 0;
   /// A number that no other allocation ever has. 0 unless the bytes lie in one.
   [[nodiscard]] virtual std::uint64_t allocation_of(Bytes bytes) const = 0;

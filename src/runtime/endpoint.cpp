@@ -331,7 +331,7 @@ Status Endpoint::watch(Peer peer, void* context) {
 
 Result<Key> Endpoint::expose(MutableBytes memory, const RegionOptions& options) {
   detail::GpuMemory* gpu = on_gpu(*impl_, memory) ? impl_->gpu() : nullptr;
-  if (gpu != nullptr) gpu->prepare(memory.data());
+  if (gpu != nullptr) gpu->prepare(memory.data(), true);
   return guarded(*impl_, [&] { return impl_->engine().expose(memory, options, gpu); });
 }
 

@@ -1,8 +1,10 @@
 // What the CUDA driver does behind a program's calls.
 
+#include <list>
 #include <thread>
 
 #include "gpu/driver.hpp"
+#include "sennit/gpu.hpp"
 #include "support/node.hpp"
 
 namespace sennit::test {
@@ -31,6 +33,28 @@ TEST_P(Driver, ASendAfterACopyOrAFillHasTheirBytes) {
     call_driver("cuMemsetD8_v2", source.bytes.data(), 7, size);
     EXPECT_TRUE(same(sent_from(source), Buffer(size, std::byte{7})));
   }
+}
+
+// A wait for each piece would outlast the kernel's patience.
+TEST_P(Driver, ManyNewAllocationsWaitOnlyOnceForAKernelThatWaitsForThem) {
+  const Buffer whole = pattern(200);
+  std::list<OnGpu> allocations;
+  std::vector<Bytes> pieces;
+  for (const std::byte& each : whole) pieces.push_back(allocations.emplace_back(Bytes(&each, 1)).bytes);
+  std::atomic<bool> ended = false;
+  const auto kernel = [](void* flag) {
+    auto& stop = *static_cast<std::atomic<bool>*>(flag);
+    for (const auto end = Clock::now() + patience; !stop && Clock::now() < end;)
+      std::this_thread::sleep_for(1ms);
+    stop = true;
+  };
+  const InContext current;
+  call_driver("cuLaunchHostFunc", static_cast<void*>(nullptr), +kernel, &ended);
+  Buffer back(whole.size());
+  EXPECT_OK(gather_from_gpu(pieces, back.data()));
+  EXPECT_FALSE(ended.exchange(true));
+  call_driver("cuCtxSynchronize");
+  EXPECT_TRUE(same(back, whole));
 }
 
 TEST_P(Driver, AGraphCaptureSurvivesASend) {

@@ -74,6 +74,37 @@ TEST_P(Gpu, ARegionTakesPutsGetsAtomicsAndSignals) {
   EXPECT_TRUE(same(contents_of(region.bytes.first(8)), bytes_of(26UL)));
 }
 
+TEST_P(Gpu, AnUnattendedRegionIsServedWithoutACallFromItsOwner) {
+  const OnGpu region(Buffer(never_eager + 8));
+  const Key key = b.expose(region.bytes, {.unattended = true}).value();
+  connect();
+  const auto ends_without_b = [&](const Op& op) {
+    for (const auto end = Clock::now() + patience; !op.done() && Clock::now() < end;) a.turn(1ms);
+    return op.done() ? op.completions[0].status : Errc::timed_out;
+  };
+  for (const bool direct : {false, true}) {
+    for (const std::size_t size : {8UL, 5000UL, never_eager}) {
+      const Buffer bytes = pattern(size, size + (direct ? 1 : 0));
+      const OnGpu source(bytes);
+      const OnGpu back{Buffer(size)};
+      const Key own = a.expose(source.bytes.first(direct ? size : 0)).value();
+      std::array<Op, 2> ops;
+      ASSERT_OK(a.put(to_b, {key, 8}, source.bytes, {.context = &ops[0], .signal = Signal{{key}, 2, true}}));
+      ASSERT_OK(a.get(to_b, {key, 8}, back.bytes, {.context = &ops[1]}));
+      for (const Op& op : ops) ASSERT_OK(ends_without_b(op));
+      EXPECT_TRUE(same(contents_of(back.bytes), bytes));
+      EXPECT_TRUE(same(contents_of(region.bytes.subspan(8, size)), bytes));
+      EXPECT_OK(a.revoke(own));
+    }
+  }
+  std::uint64_t signals = 0;
+  Op fetched;
+  ASSERT_OK(a.fetch_atomic(to_b, {key}, {}, room_of(signals), {.context = &fetched}));
+  ASSERT_OK(ends_without_b(fetched));
+  EXPECT_EQ(signals, 12U);
+  EXPECT_OK(b.revoke(key));
+}
+
 TEST(GpuPieces, AreGatheredAndScatteredAndAFailureIsReported) {
   const Buffer whole = pattern(3 << 20);
   const OnGpu memory(Buffer(whole.size() + 1));

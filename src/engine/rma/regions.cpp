@@ -38,7 +38,7 @@ Result<Key> Regions::expose(MutableBytes memory, const RegionOptions& options,
                                options.changes,
                                {std::move(allocation), {}, {}},
                                gpu,
-                               options.unattended && gpu == nullptr});
+                               options.unattended});
   allocated_.merge(entry);
   registered_.merge(registered);
   return key;

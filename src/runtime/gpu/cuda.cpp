@@ -30,12 +30,13 @@ class Cuda final : public GpuMemory {
   }
 
   /// cudaMemcpy and cudaMemset may return before they are done, unless the memory is marked.
-  [[gnu::noinline]] void prepare(const void* address) override {
-    if (driver_.attribute<unsigned>(cuda::sync_memops, address) != 0) return;
+  [[gnu::noinline]] bool prepare(const void* address, bool waits) override {
+    if (driver_.attribute<unsigned>(cuda::sync_memops, address) != 0) return waits;
     const Scope scope(driver_, address);
     const unsigned on = 1;
-    if (scope.error == 0 && (driver_.set_attribute(&on, cuda::sync_memops, address) == 0 || mark_context()))
-      await_earlier_calls();
+    const bool unmarked_before =
+        scope.error == 0 && (driver_.set_attribute(&on, cuda::sync_memops, address) == 0 || mark_context());
+    return waits && (!unmarked_before || await_earlier_calls());
   }
 
   bool await_default_stream(const void* address) override {
@@ -146,15 +147,17 @@ class Cuda final : public GpuMemory {
   }
 
   /// For the calls from before the mark. The wait is bounded, since a kernel there may be waiting for the
-  /// caller.
-  void await_earlier_calls() {
+  /// caller. False if it has run out.
+  bool await_earlier_calls() {
     constexpr int not_ready = 600;
     void* const stream = default_stream();
     int capturing = 0;
-    if (driver_.is_capturing(stream, &capturing) != 0) return;
-    for (const Time end = SystemClock().now() + 2s;
-         driver_.query(stream) == not_ready && SystemClock().now() < end;)
-      std::this_thread::yield();
+    if (driver_.is_capturing(stream, &capturing) != 0) return true;
+    for (const Time end = SystemClock().now() + 2s; driver_.query(stream) == not_ready;
+         std::this_thread::yield()) {
+      if (SystemClock().now() >= end) return false;
+    }
+    return true;
   }
 
   /// Closing may wait for the kernels, which may be waiting for the caller.

@@ -31,8 +31,8 @@ bool Staging::scatter(Targets pieces, Bytes bytes) {
 
 [[gnu::noinline]] Status Staging::run(Sources from, Targets into, Counter* counter, const Post& post) {
   auto staged = std::make_unique<Staged>();
-  prepare(from);
-  prepare(into);
+  gpu_.prepare(from);
+  gpu_.prepare(into);
   Bytes source;
   MutableBytes landing;
   if (any_on_gpu(from)) {
@@ -65,7 +65,7 @@ Status Staging::keep(std::unique_ptr<Staged> staged, Counter* counter,
 
 [[gnu::noinline]] Status Staging::bring(Bytes& bytes, std::vector<std::byte>& room) {
   if (!any_on_gpu(Sources(&bytes, 1))) return {};
-  gpu_.prepare(bytes.data());
+  gpu_.prepare(bytes.data(), true);
   room.resize(bytes.size());
   return gpu_.read(room.data(), std::exchange(bytes, room)) ? Status() : failed_gpu_copy();
 }

@@ -38,7 +38,7 @@ class Staging final : public CompletionQueue::Finisher {
     for (const Piece piece : pieces) list.emplace_back(const_cast<std::byte*>(piece.data()), piece.size());
     auto staged = std::make_unique<Staged>();
     if (!Segments<Piece>::is_source) staged->targets = {list[0]};
-    prepare(pieces);
+    gpu_.prepare(pieces);
     GpuStream& opened = *(staged->stream = gpu_.open(std::move(list), true));
     return keep(std::move(staged), counter,
                 [&](Counter* stand_in) { return post(Segments<Piece>(opened, pieces), stand_in); });
@@ -60,12 +60,6 @@ class Staging final : public CompletionQueue::Finisher {
     std::unique_ptr<GpuStream> stream;
   };
 
-  template <typename Piece>
-  void prepare(std::span<const Piece> pieces) {
-    for (const Piece piece : pieces) {
-      if (!piece.empty() && gpu_.holds(piece.data())) gpu_.prepare(piece.data());
-    }
-  }
   Status keep(std::unique_ptr<Staged> staged, Counter* counter, const std::function<Status(Counter*)>& post);
   bool gather(std::byte* to, Sources pieces);
   bool scatter(Targets pieces, Bytes bytes);
