@@ -49,6 +49,14 @@ Status OfiTransport::open(const Settings& settings, const std::string& name) {
     flags_ |= FI_INJECT;
     demux.limit_datagrams(Fabric::longest_inject);
   }
+  most_started_ = send_depth;
+  if (std::string_view(provider()).ends_with("ofi_rxd")) {
+    // Before 2.4 it drops a send that is past its depth, and reports success.
+    most_started_ = std::min(send_depth, fabric_.info->tx_attr->size);
+    // It lets a send overtake what is queued behind a read. If that has several packets, the rest of them
+    // then follow later ones, which the receiver drops, and the two wait for each other for ever.
+    if (has_bulk) demux.limit_datagrams(fabric_.info->tx_attr->inject_size);
+  }
   local_address_.resize(sizeof(AddressHead));
   store(local_address_.data(), AddressHead{digest(std::as_bytes(std::span(provider()))), has_bulk ? 1U : 0U});
   local_address_.insert(local_address_.end(), fabric_.address.begin(), fabric_.address.end());
@@ -86,7 +94,7 @@ Result<Entry> OfiTransport::insert(Bytes address) {
 template <typename Post>
 bool OfiTransport::start(OfiPath& path, Operation::Kind kind, const Entry& peer, const Packet& packet,
                          Post post) try {
-  if (started_.size() == send_depth) return false;
+  if (started_.size() == most_started_) return false;
   worked_ = true;
   Operation& operation = started_.make(Operation{{}, kind, packet, peer, path.token()});
   const ssize_t error = post(packet.bytes(), descriptor_of(packet), &operation);

@@ -80,6 +80,7 @@ class OfiTransport final : public Transport {
   std::vector<Operation*> unposted_;
   Pool<Operation> started_;
   std::uint64_t flags_ = FI_COMPLETION;  // Of a send.
+  std::size_t most_started_ = 0;
   Time last_work_{};
   bool worked_ = false;  // Since the last arm().
 };
