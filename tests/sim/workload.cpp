@@ -181,16 +181,17 @@ void Workload::claim(Process& process, Process& /*other*/, Peer peer) {
 }
 
 void Workload::take_claim(Process& process) {
-  const auto [claim, turn] = process.claims.back();
+  const Claim claim = process.claims.back().claim;
+  const std::uint64_t turn = process.claims.back().turn;
   if (dice_.one_in(5)) {
-    if (!process.call([&, &claim = claim] { return process.engine->receive(claim, {}, {}, true); })) return;
+    if (!process.call([&] { return process.engine->receive(claim, {}, {}, true); })) return;
     audit_.on_discard(process, claim.envelope);
   } else {
     Op& op = open(Operation::receive, process, nullptr, claim.envelope.size);
     op.group = Op::any_group;
     op.turn = turn;
     op.sink = OwnedBytes(op.size);
-    if (!post(op, [&, &claim = claim](Engine& it) {
+    if (!post(op, [&](Engine& it) {
           return it.receive(claim, split(op.sink.bytes()), {.context = &op, .counter = &op.counter}, false);
         }))
       return;

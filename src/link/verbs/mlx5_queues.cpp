@@ -9,7 +9,7 @@
 namespace sennit::detail::verbs {
 namespace {
 
-constexpr std::uint32_t depth = 256;
+constexpr std::uint32_t queue_depth = 256;
 constexpr std::uint32_t entry_size = 64;
 
 struct Mlx5 {
@@ -52,12 +52,12 @@ Status Mlx5Queues::open(std::size_t count) {
 
 Status Mlx5Queues::add_pair() {
   Pair& it = pairs_.emplace_back();
-  it.completions.reset(ibv().create_cq(device_->context.get(), 2 * depth - 1, nullptr, nullptr, 0));
+  it.completions.reset(ibv().create_cq(device_->context.get(), 2 * queue_depth - 1, nullptr, nullptr, 0));
   if (it.completions == nullptr) return verbs_failure("create a completion queue");
   // With `sq_sig_all`, the NIC would put short results in the completions, for libmlx5 to copy.
   ibv_qp_init_attr wanted{};
   wanted.send_cq = wanted.recv_cq = it.completions.get();
-  wanted.cap = {depth, 1, 1, 1, sizeof(std::uint64_t)};
+  wanted.cap = {queue_depth, 1, 1, 1, sizeof(std::uint64_t)};
   wanted.qp_type = IBV_QPT_RC;
   it.pair.reset(ibv().create_qp(device_->domain.get(), &wanted));
   if (it.pair == nullptr) return verbs_failure("create a queue pair");
