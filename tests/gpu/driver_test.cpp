@@ -40,7 +40,7 @@ TEST_P(Driver, ManyNewAllocationsWaitOnlyOnceForAKernelThatWaitsForThem) {
   const Buffer whole = pattern(200);
   std::list<OnGpu> allocations;
   std::vector<Bytes> pieces;
-  for (const std::byte& each : whole) pieces.push_back(allocations.emplace_back(Bytes(&each, 1)).bytes);
+  for (const std::byte& each : whole) pieces.emplace_back(allocations.emplace_back(Bytes(&each, 1)).bytes);
   std::atomic<bool> ended = false;
   const auto kernel = [](void* flag) {
     auto& stop = *static_cast<std::atomic<bool>*>(flag);
