@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 
+#include <atomic>
 #include <latch>
 #include <thread>
 
@@ -31,7 +32,7 @@ class LivenessWord {
   Mapping memory_;
   robust_list_head head_{};
   robust_list entry_{};
-  bool robust_ = false;
+  std::atomic<bool> robust_ = false;  // ThreadSanitizer cannot see that GCC 16's latch orders it.
   std::latch held_{1};
   std::latch released_{1};
   std::thread thread_;
