@@ -3,14 +3,7 @@
 namespace sennit::test {
 namespace {
 
-class Levels : public PairTest {
- protected:
-  /// Polls only the sender.
-  bool ends_without_b(const Op& op, Duration span) {
-    for (const auto end = Clock::now() + span; !op.done() && Clock::now() < end;) a.turn(1ms);
-    return op.done();
-  }
-};
+class Levels : public PairTest {};
 ON_LINKS(Levels, links_between_processes());
 
 TEST_P(Levels, ReusableAndArrivedNeedNoCallFromThePeer) {

@@ -51,7 +51,8 @@ TEST_P(Driver, ManyNewAllocationsWaitOnlyOnceForAKernelThatWaitsForThem) {
   const InContext current;
   call_driver("cuLaunchHostFunc", static_cast<void*>(nullptr), +kernel, &ended);
   Buffer back(whole.size());
-  EXPECT_OK(gather_from_gpu(pieces, back.data()));
+  const std::string said = stderr_of([&] { EXPECT_OK(gather_from_gpu(pieces, back.data())); });
+  EXPECT_NE(said.find("default stream is still busy"), std::string::npos) << said;
   EXPECT_FALSE(ended.exchange(true));
   call_driver("cuCtxSynchronize");
   EXPECT_TRUE(same(back, whole));

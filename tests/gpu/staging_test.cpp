@@ -78,9 +78,8 @@ TEST_P(Gpu, AnUnattendedRegionIsServedWithoutACallFromItsOwner) {
   const OnGpu region(Buffer(never_eager + 8));
   const Key key = b.expose(region.bytes, {.unattended = true}).value();
   connect();
-  const auto ends_without_b = [&](const Op& op) {
-    for (const auto end = Clock::now() + patience; !op.done() && Clock::now() < end;) a.turn(1ms);
-    return op.done() ? op.completions[0].status : Errc::timed_out;
+  const auto status_without_b = [&](const Op& op) {
+    return ends_without_b(op, patience) ? op.completions[0].status : Errc::timed_out;
   };
   for (const bool direct : {false, true}) {
     for (const std::size_t size : {8UL, 5000UL, never_eager}) {
@@ -91,7 +90,7 @@ TEST_P(Gpu, AnUnattendedRegionIsServedWithoutACallFromItsOwner) {
       std::array<Op, 2> ops;
       ASSERT_OK(a.put(to_b, {key, 8}, source.bytes, {.context = &ops[0], .signal = Signal{{key}, 2, true}}));
       ASSERT_OK(a.get(to_b, {key, 8}, back.bytes, {.context = &ops[1]}));
-      for (const Op& op : ops) ASSERT_OK(ends_without_b(op));
+      for (const Op& op : ops) ASSERT_OK(status_without_b(op));
       EXPECT_TRUE(same(contents_of(back.bytes), bytes));
       EXPECT_TRUE(same(contents_of(region.bytes.subspan(8, size)), bytes));
       EXPECT_OK(a.revoke(own));
@@ -100,7 +99,7 @@ TEST_P(Gpu, AnUnattendedRegionIsServedWithoutACallFromItsOwner) {
   std::uint64_t signals = 0;
   Op fetched;
   ASSERT_OK(a.fetch_atomic(to_b, {key}, {}, room_of(signals), {.context = &fetched}));
-  ASSERT_OK(ends_without_b(fetched));
+  ASSERT_OK(status_without_b(fetched));
   EXPECT_EQ(signals, 12U);
   EXPECT_OK(b.revoke(key));
 }

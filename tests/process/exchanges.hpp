@@ -34,10 +34,4 @@ class Exchanges : public testing::Test, protected Nodes {
   }
 };
 
-inline std::string stderr_of(const std::function<void()>& action) {
-  testing::internal::CaptureStderr();
-  action();
-  return testing::internal::GetCapturedStderr();
-}
-
 }  // namespace sennit::test

@@ -137,6 +137,17 @@ void PairTest::settle() {
   ASSERT_OK(await(received).status);
 }
 
+bool PairTest::ends_without_b(const Op& op, Duration span) {
+  for (const auto end = Clock::now() + span; !op.done() && Clock::now() < end;) a.turn(1ms);
+  return op.done();
+}
+
+std::string stderr_of(const std::function<void()>& action) {
+  testing::internal::CaptureStderr();
+  action();
+  return testing::internal::GetCapturedStderr();
+}
+
 std::string free_port() {
   // A socket that is bound and does not listen shares its port with one that does.
   const int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -84,6 +84,8 @@ class PairTest : public testing::TestWithParam<LinkCase>, protected Nodes {
   void connect();
   /// Returns once `b` has everything that `a` has sent, as expected or unexpected messages.
   void settle();
+  /// Polls only `a`.
+  bool ends_without_b(const Op& op, Duration span);
 
   Node& a;
   Node& b;
@@ -97,6 +99,8 @@ class PairTest : public testing::TestWithParam<LinkCase>, protected Nodes {
 
 /// "127.0.0.1:PORT". Until this process ends, the kernel gives that port to nobody who does not name it.
 std::string free_port();
+
+std::string stderr_of(const std::function<void()>& action);
 
 /// Resident memory, in bytes.
 std::size_t resident_bytes();

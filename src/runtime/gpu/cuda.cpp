@@ -2,7 +2,9 @@
 
 #include "base/clock.hpp"
 #include "base/crypto/crypto.hpp"
+#include "base/log.hpp"
 #include "base/os/thread.hpp"
+#include "base/settings/settings.hpp"
 #include "runtime/gpu/pipeline.hpp"
 #include "sennit/remote.hpp"
 
@@ -155,7 +157,13 @@ class Cuda final : public GpuMemory {
     if (driver_.is_capturing(stream, &capturing) != 0) return true;
     for (const Time end = SystemClock().now() + 2s; driver_.query(stream) == not_ready;
          std::this_thread::yield()) {
-      if (SystemClock().now() >= end) return false;
+      if (SystemClock().now() < end) continue;
+      UserLog(log_level_from_environment())
+          .warn(
+              "the GPU's default stream is still busy after 2 s, and an allocation is about to be used for "
+              "the first time. A cudaMemcpy or cudaMemset of it that is queued there will be missed: "
+              "synchronize before passing the buffer");
+      return false;
     }
     return true;
   }

@@ -14,14 +14,13 @@ detail::HostMemory host_memory;
 template <typename Piece, typename Use>
 Status copy_with_stream(std::span<const Piece> pieces, Use use) noexcept try {
   std::vector<MutableBytes> list;
-  bool waits = true;
   for (const Piece piece : pieces) {
     if (piece.empty()) continue;
     if (!is_gpu_memory(piece.data())) return {Errc::invalid_argument, "a piece is not in GPU memory"};
-    waits = detail::cuda_memory()->prepare(piece.data(), waits);
     list.emplace_back(const_cast<std::byte*>(piece.data()), piece.size());
   }
   if (list.empty()) return {};
+  detail::cuda_memory()->prepare(pieces);
   const std::unique_ptr<detail::GpuStream> stream = detail::cuda_memory()->open(std::move(list), false);
   use(*stream, detail::total_size(pieces));
   stream->finish();
