@@ -11,7 +11,7 @@ namespace sennit::detail {
 /// and the listener's incarnation without repeating either.
 struct Hello {
   static constexpr std::array<char, 6> sennit{'S', 'E', 'N', 'N', 'I', 'T'};
-  static constexpr std::uint16_t wire_version = 7;
+  static constexpr std::uint16_t wire_version = 8;
 
   enum class Kind : std::uint8_t {
     greeting,

@@ -116,19 +116,23 @@ void Relay::run() {
   }
 }
 
-int reset_connections() {
+int for_each_connection(const std::function<bool(int)>& action) {
   int count = 0;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     const int fd = std::stoi(entry.path().filename());
     tcp_info info{};
     socklen_t size = sizeof info;
-    const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
-    // TSan takes the C library's connect() for the making of a descriptor, which races with its use.
     if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state == TCP_ESTABLISHED &&
-        syscall(SYS_connect, fd, &nowhere, sizeof nowhere) == 0)
+        action(fd))
       ++count;
   }
   return count;
+}
+
+int reset_connections() {
+  const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
+  // TSan takes the C library's connect() for the making of a descriptor, which races with its use.
+  return for_each_connection([&](int fd) { return syscall(SYS_connect, fd, &nowhere, sizeof nowhere) == 0; });
 }
 
 RailState rail_totals(const Endpoint& endpoint) {

@@ -54,6 +54,8 @@ class Relay {
 
 /// Resets each TCP connection of this process, and drops what they had not read. Returns how many.
 int reset_connections();
+/// Calls `action` with each of their descriptors, and returns how often it succeeded.
+int for_each_connection(const std::function<bool(int)>& action);
 
 /// The counters of all of an endpoint's rails, added up.
 RailState rail_totals(const Endpoint& endpoint);

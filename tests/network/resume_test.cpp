@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <random>
 
@@ -143,6 +144,20 @@ TEST_P(Resume, ADeathDuringOneIsADeath) {
 }
 
 class TcpResume : public testing::Test, protected Traffic {};
+
+// Crossed dials can have each end give up one connection for another, which a reset then takes. Until there
+// is a new one, nothing would announce a death.
+TEST_F(TcpResume, AConnectionThatIsLeftForALostOneIsReplaced) {
+  Node& a = add(over_tcp);
+  Node& b = add(over_tcp);
+  ASSERT_NO_FATAL_FAILURE(deliver(a, a.add_peer(b.address()).value(), b, 8));
+  std::array<std::uint8_t, 32> leave{};  // A segment, as in docs/wire.md.
+  leave[20] = 2;
+  ASSERT_EQ(for_each_connection([&](int fd) { return send(fd, leave.data(), leave.size(), 0) > 0; }), 2);
+  const auto deadline = Clock::now() + 5s;  // Half of the time for which a stream is parked.
+  until([&] { return rail_totals(a).resumes > 0 || Clock::now() > deadline; });
+  EXPECT_GT(rail_totals(a).resumes, 0U);
+}
 
 TEST_F(TcpResume, AClientOfReplicasKeepsToTheOneThatAnswered) {
   std::array<Node*, 3> replicas{};

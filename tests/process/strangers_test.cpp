@@ -49,7 +49,7 @@ TEST_F(Strangers, AreDroppedAndCountedWhileTrafficGoesOn) {
     close(say(node, ""));
     std::vector<int> strangers;
     for (const std::string& words : {std::string(), std::string("SEN"), std::string("GET / HTTP/1.0\r\n\r\n"),
-                                     "SENNIT\7" + std::string(400, '\0')}) {
+                                     "SENNIT\x08" + std::string(400, '\0')}) {
       strangers.push_back(say(node, words));
       ASSERT_OK(peer.inject(peer.add_peer(node.address()).value(), strangers.size(), {}));
       until([&] { return node.probe(any_peer, strangers.size()).ok(); });
@@ -61,7 +61,7 @@ TEST_F(Strangers, AreDroppedAndCountedWhileTrafficGoesOn) {
 
 TEST_F(Strangers, ADiallerFromAFutureReleaseIsToldThisOnesVersion) {
   EXPECT_THAT(answer_on(say(add({{"SENNIT_LINKS", "tcp"}}), future_hello)),
-              testing::StartsWith(std::string("SENNIT\x07\0", 8)));
+              testing::StartsWith(std::string("SENNIT\x08\0", 8)));
 }
 
 TEST_F(Strangers, AServerFromAFutureReleaseIsRefusedWithBothVersions) {
@@ -75,7 +75,7 @@ TEST_F(Strangers, AServerFromAFutureReleaseIsRefusedWithBothVersions) {
   const int server = accept(listener, nullptr, nullptr);
   ASSERT_EQ(write(server, future_hello.data(), future_hello.size()), 8);
   EXPECT_THAT(stderr_of([&] { EXPECT_EQ(await(watched).status, Errc::peer_unreachable); }),
-              HasSubstr("it speaks protocol 9 and this library speaks 7"));
+              HasSubstr("it speaks protocol 9 and this library speaks 8"));
   for (const int fd : {server, listener}) close(fd);
 }
 

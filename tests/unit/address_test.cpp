@@ -76,7 +76,7 @@ TEST(Hello, IsGoodOnlyUnalteredAndForItsTarget) {
   EXPECT_NE(target.check(altered), Fault::none);
   altered.version = 9;
   EXPECT_THAT(altered.explain(target.check(altered)).message(),
-              HasSubstr("speaks protocol 9 and this library speaks 7"));
+              HasSubstr("speaks protocol 9 and this library speaks 8"));
 }
 
 TEST(Address, ResolvesAPortAsPeopleTypeIt) {

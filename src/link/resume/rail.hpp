@@ -12,8 +12,9 @@ struct SegmentHeader {
   enum class Kind : std::uint8_t {
     data,         ///< Without bytes it is an ack.
     ack_request,  ///< From a host whose kernel cannot say what has arrived.
-    leave,        ///< This connection ends on purpose. The stream goes on.
+    leave,        ///< This connection is given up for another.
     end,          ///< The stream ends at `offset`.
+    park,         ///< This connection ends, and none is needed until there is something to send.
   };
 
   std::uint64_t offset = 0;
@@ -56,7 +57,7 @@ struct Rail {
 
   struct {
     bool open = true;
-    bool left = false;  ///< It was ended with `leave`.
+    SegmentHeader::Kind last = SegmentHeader::Kind::data;  ///< Of the latest segment.
     std::array<std::byte, sizeof(SegmentHeader)> header{};
     std::size_t header_filled = 0;
     std::uint64_t at = 0;

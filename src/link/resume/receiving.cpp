@@ -84,7 +84,7 @@ bool ResumableStream::on_header(Rail& rail, const SegmentHeader& header) {
   using enum SegmentHeader::Kind;
   // No sender gets further ahead, which bounds what is held here.
   const std::uint64_t limit = received() + sizes_.window + longest_write;
-  if (header.kind > end || header.offset > limit ||
+  if (header.kind > park || header.offset > limit ||
       header.size > (header.kind == data ? limit - header.offset : 0))
     return false;
   if (header.received > peer_received_.load(std::memory_order_relaxed))
@@ -93,8 +93,8 @@ bool ResumableStream::on_header(Rail& rail, const SegmentHeader& header) {
   rail.in.end = header.offset + header.size;
   if (header.kind == ack_request) ack_wanted_ = true;
   if (header.kind == end) last_ = header.offset;
-  rail.in.left = header.kind == leave;
-  rail.in.open = header.kind != leave && header.kind != end;
+  rail.in.last = header.kind;
+  rail.in.open = header.kind == data || header.kind == ack_request;
   return true;
 }
 

@@ -138,7 +138,9 @@ void Rails::remove_ended(Time now) {
 }
 
 void Rails::note_loss(const Connection& connection, Time now) {
-  if (connection.in.left) {
+  // The successor is still being dialled, or has been lost itself.
+  if (connection.in.last == SegmentHeader::Kind::leave) return;
+  if (connection.in.last == SegmentHeader::Kind::park) {
     park(now);
     written_when_parked_ = stream_.acknowledged();
     return;
@@ -194,7 +196,7 @@ bool Rails::idle(Time now) {
 /// not.
 void Rails::park(Time now) {
   const Duration interval = std::min<Duration>(around_.host.settings.unreachable_timeout / 3, 10s);
-  stream_.close_all(SegmentHeader::Kind::leave);
+  stream_.close_all(SegmentHeader::Kind::park);
   for (Connection& each : connections_) retire(each);
   parked_until_ = now + (began_ ? interval : 2 * interval);
   written_when_parked_ = stream_.written();
